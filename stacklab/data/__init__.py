@@ -1,0 +1,1 @@
+"""Reading tables, finding what each column is for, and writing submissions."""

@@ -1,0 +1,184 @@
+"""What a run reports, in order. `--batch` prints these events and the app draws them.
+
+A model is known by its label: its name in layer 1, and `name@2` in layer 2. Scores are in the
+metric's own sign; a positive gain is always better.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from time import time
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+
+FitStatus = Literal["done", "reused", "failed", "skipped"]
+ModelStatus = Literal["done", "failed", "skipped"]
+Source = Literal["trained", "outside", "stored"]
+
+
+def label(name: str, layer: int) -> str:
+    return name if layer == 1 else f"{name}@{layer}"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class ModelResult(Record):
+    name: str
+    layer: int
+    status: ModelStatus
+    score: float | None = None
+    spread: float | None = None  # standard deviation of the folds' scores
+    seconds: float = 0.0
+    weight: float | None = None  # its share in the combiner, where the combiner has shares
+    source: Source = "trained"
+    reason: str | None = None  # why it failed or was skipped
+
+    @property
+    def label(self) -> str:
+        return label(self.name, self.layer)
+
+
+class StackResult(Record):
+    combiner: str
+    score: float | None
+    spread: float | None = None
+    best_single: str
+    gain: float | None
+    gain_interval: tuple[float, float] | None
+    verdict: str  # "clear gain", "no clear gain", "clear loss", or why there is none
+
+    def sentence(self) -> str:
+        if self.gain is None or self.gain_interval is None:
+            return self.verdict
+        low, high = self.gain_interval
+        return f"{self.gain:+.3g} over {self.best_single} [{low:+.2g}, {high:+.2g}] {self.verdict}"
+
+
+class FitCounts(Record):
+    trained: int = 0
+    reused: int = 0
+    failed: int = 0
+
+
+class Result(Record):
+    """What `--json` prints."""
+
+    run: str
+    task: str
+    metric: str
+    models: list[ModelResult]
+    stack: StackResult
+    fits: FitCounts
+    submission: str | None
+    notes: list[str]
+    seconds: float
+
+
+class _Event(Record):
+    at: float = Field(default_factory=time)
+
+
+class Loaded(_Event):
+    event: Literal["loaded"] = "loaded"
+    name: str
+    rows: int
+    columns: int
+    test_rows: int | None
+    target: str
+    task: str
+    metric: str
+    greater_is_better: bool
+    mode: str
+    folds: int
+    workers: int
+    inferred: list[str]  # what was inferred and why, a sentence each
+
+
+class Noted(_Event):
+    event: Literal["noted"] = "noted"
+    text: str
+
+
+class ModelPlanned(_Event):
+    """A model joined the run. Under a budget, more join as it goes."""
+
+    event: Literal["model_planned"] = "model_planned"
+    name: str
+    layer: int
+    fits: int  # its cells in the grid; with `refit`, the last one trains on all rows
+    source: Source = "trained"
+    params: dict[str, JsonValue] = {}
+
+    @property
+    def label(self) -> str:
+        return label(self.name, self.layer)
+
+
+class FitStarted(_Event):
+    event: Literal["fit_started"] = "fit_started"
+    model: str
+    fit: int
+
+
+class FitProgressed(_Event):
+    """Sent about twice a second by a fit that works in steps."""
+
+    event: Literal["fit_progressed"] = "fit_progressed"
+    model: str
+    fit: int
+    unit: Literal["round", "epoch", "trial"]
+    step: int
+    curve: list[tuple[int, float]] = []  # (step, validation loss) since the last of these events
+
+
+class FitEnded(_Event):
+    event: Literal["fit_ended"] = "fit_ended"
+    model: str
+    fit: int
+    status: FitStatus
+    seconds: float = 0.0
+    score: float | None = None
+    chosen: dict[str, JsonValue] = {}  # tuned parameters and stopping rounds
+    curve: list[tuple[int, float]] = []  # the whole learning curve, thinned
+    traceback: str | None = None
+
+
+class ModelEnded(_Event):
+    event: Literal["model_ended"] = "model_ended"
+    result: ModelResult
+
+
+class Finished(_Event):
+    event: Literal["finished"] = "finished"
+    result: Result
+
+
+class Failed(_Event):
+    event: Literal["failed"] = "failed"
+    message: str
+    exit_code: int  # 130 when it was interrupted, or stopped before any model had finished
+
+
+Event = (
+    Loaded
+    | Noted
+    | ModelPlanned
+    | FitStarted
+    | FitProgressed
+    | FitEnded
+    | ModelEnded
+    | Finished
+    | Failed
+)
+Emit = Callable[[Event], None]
+
+
+@cache
+def _adapter() -> TypeAdapter[Event]:
+    return TypeAdapter(Annotated[Event, Field(discriminator="event")])
+
+
+def parse(line: bytes) -> Event:
+    return _adapter().validate_json(line)

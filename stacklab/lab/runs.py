@@ -1,0 +1,175 @@
+"""A lab and the folders of its runs. This module is light enough for the app to import."""
+
+import fcntl
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO, Literal
+from urllib.parse import quote, unquote
+
+from stacklab import events, files, recipe
+from stacklab.errors import InputError, RunError, unknown
+from stacklab.events import Event, Record, Result
+from stacklab.recipe import Recipe
+
+FORMAT = 1
+State = Literal["running", "finished", "failed", "died"]
+
+
+class Remarks(Record):
+    """What the user has said about a run."""
+
+    note: str = ""
+    leaderboard: float | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def lab(self) -> "Lab":
+        return Lab(self.folder.parent.parent)
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "log.txt"
+
+    @property
+    def submission(self) -> Path:
+        return self.folder / "submission.csv"
+
+    @property
+    def started(self) -> datetime:
+        """When the run was made, in local time."""
+        moment = datetime.strptime(self.id[:15], "%Y%m%d-%H%M%S")
+        return moment.replace(tzinfo=UTC).astimezone()
+
+    def recipe(self) -> Recipe:
+        """The recipe as it was asked for, in the lab where it now stands."""
+        return recipe.load(self.folder / "recipe.toml", lab=self.lab.folder)
+
+    def result(self) -> Result | None:
+        try:
+            return Result.model_validate_json((self.folder / "result.json").read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def remarks(self) -> Remarks:
+        try:
+            return Remarks.model_validate_json((self.folder / "remarks.json").read_bytes())
+        except (OSError, ValueError):
+            return Remarks()
+
+    def save_remarks(self, remarks: Remarks) -> None:
+        files.write(self.folder / "remarks.json", remarks.model_dump_json())
+
+    def alive(self) -> bool:
+        try:
+            with (self.folder / "lock").open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
+        return False
+
+    def state(self) -> State:
+        alive = self.alive()  # asked first: a run that ends meanwhile must not look dead
+        if (self.folder / "result.json").exists():
+            return "finished"
+        if alive:
+            return "running"
+        failed = any(isinstance(event, events.Failed) for event in self.events()[0][-1:])
+        return "failed" if failed else "died"
+
+    def append(self, event: Event) -> None:
+        path = self.folder / "events.jsonl"
+        try:
+            with path.open("ab") as file:
+                file.write(event.model_dump_json().encode() + b"\n")
+        except OSError as error:
+            raise RunError(f"Could not write {path}: {error.strerror}.") from error
+
+    def events(self, offset: int = 0) -> tuple[list[Event], int]:
+        """The whole events written after byte `offset`, and the offset to ask for next."""
+        try:
+            with (self.folder / "events.jsonl").open("rb") as file:
+                file.seek(offset)
+                whole, end, _ = file.read().rpartition(b"\n")
+        except FileNotFoundError:
+            return [], offset
+        found = []
+        for line in whole.splitlines():
+            with suppress(ValueError):  # a line torn by a full disk
+                found.append(events.parse(line))
+        return found, offset + len(whole) + len(end)
+
+    def request_stop(self, model: str = "") -> None:
+        """Ask the run to give up one model, by its label, or with "" all that is unfinished."""
+        (self.folder / f"stop-{quote(model, safe='')}").touch()
+
+    def stop_requests(self) -> set[str]:
+        return {unquote(path.name.removeprefix("stop-")) for path in self.folder.glob("stop-*")}
+
+
+@dataclass(frozen=True)
+class Lab:
+    """Nothing is written until the first run is made."""
+
+    folder: Path
+
+    def __post_init__(self) -> None:
+        marker = self.folder / "lab.json"
+        try:
+            newer = json.loads(marker.read_bytes())["format"] > FORMAT
+        except FileNotFoundError:
+            return
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{marker} cannot be read ({error}). Pass another --lab.") from None
+        if newer:
+            raise InputError(
+                f"The lab {self.folder} has a newer format than this stacklab reads ({FORMAT}). "
+                "Upgrade stacklab, or pass another --lab."
+            )
+
+    def runs(self) -> list[Run]:
+        """Every run, the oldest first."""
+        return [Run(path.parent) for path in sorted(self.folder.glob("runs/*/recipe.toml"))]
+
+    def find(self, name: str) -> Run:
+        """The run with this id, or with a part of it; "last" is the latest finished one."""
+        runs = self.runs()
+        if name == "last":
+            if finished := [run for run in runs if run.state() == "finished"]:
+                return finished[-1]
+            raise InputError(f"No run has finished in {self.folder}. Pass --lab if it is elsewhere.")
+        matching = [run for run in runs if name in run.id]
+        if len(matching) > 1:
+            raise InputError(f"{name!r} fits {len(matching)} runs. `stacklab runs` lists them.")
+        if not matching:
+            raise unknown("run", name, [run.id for run in reversed(runs)])
+        return matching[0]
+
+    @contextmanager
+    def new_run(self, asked: Recipe) -> Iterator[tuple[Run, BinaryIO]]:
+        """Make a run, which is alive while this process or a child holds the yielded lock open."""
+        if not (self.folder / "lab.json").exists():
+            files.write(self.folder / "lab.json", json.dumps({"format": FORMAT}))
+        now = datetime.now(UTC)
+        name = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(2)}"
+        run = Run(self.folder.absolute() / "runs" / name)
+        files.write(run.folder / "lock", str(os.getpid()))
+        with (run.folder / "lock").open("r+b") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            files.write(run.folder / "recipe.toml", asked.anchored(Path.cwd()).to_toml())
+            yield run, lock

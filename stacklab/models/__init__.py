@@ -1,0 +1,1 @@
+"""The catalogue: estimators, their preprocessing and their search spaces."""

@@ -1,0 +1,280 @@
+"""The recipe: everything that decides a run, as one validated object that is saved as TOML."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+import tomli_w
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
+
+from stacklab.errors import InputError, suggestion
+
+Task = Literal["binary", "multiclass", "regression"]
+Mode = Literal["holdout", "cv", "multilayer", "naive"]
+Kind = Literal["number", "category", "date", "text"]
+AutoFeature = Literal["arithmetic", "target", "crosses", "counts", "splines"]
+Stopping = Literal["parts", "inner", "off"]
+
+T = TypeVar("T")
+
+
+def _split(value: object) -> object:
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",") if name.strip()]
+    return value
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _path(path: Path) -> Path:
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a null character")
+    return path
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
+AnyCase = Annotated[T, BeforeValidator(_lower)]
+File = Annotated[Path, AfterValidator(_path)]
+Seconds = Annotated[float, Field(gt=0, le=1e8)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Trials = Annotated[int, Field(ge=0, le=100_000)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        alias_generator=lambda name: name.rstrip("_").replace("_", "-"),
+        validate_by_name=True,
+        coerce_numbers_to_str=True,
+    )
+
+
+class Range(_Section):
+    """The values that tuning may try for a parameter. Two whole bounds give whole values."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if not self.low <= self.high or (self.log and self.low <= 0):
+            raise ValueError("low must be at most high, and above 0 on a log scale")
+        return self
+
+
+Space = dict[str, Range | Annotated[list[JsonValue], Field(min_length=1)]]
+
+
+class Model(_Section):
+    """A named estimator with its preprocessing and parameters. See docs/recipes.md."""
+
+    use: str
+    params: dict[str, JsonValue] = {}
+    columns: Names | None = None
+    features: str | None = None
+    auto_features: Annotated[tuple[AutoFeature, ...], BeforeValidator(_split)] | None = None
+    fill: dict[str, Names] = {}
+    log_target: bool | None = None
+    tune: Trials | None = None
+    space: Space | None = None
+    stopping: Stopping | None = None
+    seed: Seed | None = None
+    cut: tuple[Annotated[int, Field(ge=0)], ...] = ()
+
+
+class Recipe(_Section):
+    """Its keys are the command line's option names. See docs/recipes.md."""
+
+    data: File | None = None
+    test: File | None = None
+    sample: File | None = None
+    extra: File | None = None
+    target: str | None = None
+    id: str | None = None
+    drop: Names = ()
+    weight: str | None = None
+    task: AnyCase[Task] | None = None
+    positive: Annotated[str, BeforeValidator(str)] | None = None
+    metric: str | None = None
+    kind: dict[str, AnyCase[Kind]] = {}
+    drop_unlabelled: bool = False
+    sep: str | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: AnyCase[Literal["dmy", "mdy", "ymd"]] | None = None
+    header_row: Annotated[int, Field(ge=1)] | None = None
+    sheet: str | None = None
+
+    mode: AnyCase[Mode] = "cv"
+    models: Names | None = None
+    layer: tuple[Names, ...] = ()
+    combiner: str = "auto"
+    passthrough: bool = False
+    refit: bool = False
+    tune: Trials = 0
+    oof: File | None = None
+    from_lab: bool | tuple[str, ...] = False
+
+    folds: Annotated[int, Field(ge=2, le=1000)] = 5
+    repeats: Annotated[int, Field(ge=1, le=100)] = 1
+    group: str | None = None
+    time: str | None = None
+    fold_column: str | None = None
+    seed: Seed = 42
+
+    budget: Seconds | None = None
+    fit_timeout: Seconds | None = None
+    jobs: Annotated[int, Field(ge=-1)] | None = None
+    cluster: str | None = None
+    lab: File = Path(".stacklab")
+    out: File = Path("submission.csv")
+    json_: bool = False
+    code: File | None = None
+
+    model: dict[str, Model] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _layers_imply_multilayer(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and keys.get("layer") and _lower(keys.get("mode", "cv")) == "cv":
+            return {**keys, "mode": "multilayer"}
+        return keys
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        repeated, outside = self.repeats > 1, bool(self.oof or self.from_lab)
+        clashes = {
+            f"--layer needs --mode multilayer, not {self.mode}": (
+                self.layer and self.mode != "multilayer"
+            ),
+            "--layer needs at least one model": not all(self.layer),
+            "--time cannot go with --repeats: forward splits come out the same every time": (
+                self.time and repeated
+            ),
+            "--time cannot go with --group: a forward split cannot keep a group whole": (
+                self.time and self.group
+            ),
+            "--time cannot go with --fold-column: each of them decides the folds": (
+                self.time and self.fold_column
+            ),
+            "--fold-column cannot go with --repeats: the column gives only one set of folds": (
+                self.fold_column and repeated
+            ),
+            "--mode naive cannot go with --repeats or --fold-column: it has no folds": (
+                self.mode == "naive" and (repeated or self.fold_column)
+            ),
+            "--mode naive cannot go with --oof or --from-lab: those are out-of-fold predictions": (
+                self.mode == "naive" and outside
+            ),
+            "--models none leaves nothing to stack: add --oof DIR or --from-lab": (
+                self.models in ((), ("none",)) and not outside
+            ),
+        }
+        for message, clash in clashes.items():
+            if clash:
+                raise ValueError(message)
+        for name in self.model:
+            if name == "none" or not re.fullmatch(r"\w[\w.+ -]{0,79}", name):
+                raise ValueError(f"{name!r} cannot name a model: use letters, digits and - _ . +")
+        return self
+
+    def keys_set(self) -> dict[str, Any]:
+        """The keys that differ from their defaults, as TOML spells them."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+    def replace(self, **changes: Any) -> "Recipe":
+        """A checked copy with other values for some keys."""
+        return parse({**self.model_dump(exclude_defaults=True), **changes})
+
+    def anchored(self, folder: Path) -> "Recipe":
+        """A copy whose relative paths are read from `folder`, so that it runs from anywhere."""
+        paths = {key: value for key, value in self if isinstance(value, Path)}
+        return self.model_copy(update=_anchor({"code": Path(), **paths}, folder))
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(_without_none(self.keys_set()))
+
+
+def parse(keys: Mapping[str, Any], source: str = "") -> Recipe:
+    try:
+        return Recipe.model_validate(dict(keys))
+    except ValidationError as error:
+        raise InputError(f"{source}{': ' if source else ''}{_explain(error)}") from None
+
+
+def load(path: Path, **overrides: Any) -> Recipe:
+    """Read a recipe. Its own paths are relative to it; `overrides` win over its keys."""
+    try:
+        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        nearby = suggestion(path.name, (file.name for file in path.parent.glob("*.toml")))
+        raise InputError(f"There is no recipe {path}. {nearby}".strip()) from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} cannot be read as a TOML recipe: {error}") from None
+    keys = {_field(key): value for key, value in keys.items()}
+    paths = {key: Path(keys[key]) for key in _PATHS if isinstance(keys.get(key), str)}
+    keys |= _anchor({"code": Path(), **paths}, path.parent)
+    if overrides.get("mode", "multilayer") != "multilayer":
+        keys.pop("layer", None)
+    if "layer" in overrides:
+        keys.pop("mode", None)
+    return parse(keys | overrides, str(path))
+
+
+_PATHS = ("data", "test", "sample", "extra", "oof", "lab", "out", "code")
+
+
+def _field(key: str) -> str:
+    return "json_" if key == "json" else key.replace("-", "_")
+
+
+def _anchor(paths: dict[str, Path], folder: Path) -> dict[str, Path]:
+    home = Path.home()
+    return {
+        key: home.joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else folder.absolute() / path
+        for key, path in paths.items()
+    }
+
+
+def _without_none(value: Any) -> Any:
+    """TOML has no null, so a parameter that is None is spelled "None"."""
+    if isinstance(value, dict):
+        return {key: _without_none(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_none(item) for item in value]
+    return "None" if value is None else value
+
+
+def _explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    where = [str(part) for part in first["loc"]]
+    if first["type"] == "extra_forbidden":
+        section = Recipe if len(where) == 1 else Model if len(where) == 3 else Range
+        known = [field.alias or name for name, field in section.model_fields.items()]
+        return f"Unknown key {'.'.join(where)!r}. {suggestion(where[-1], known)}"
+    key = ".".join(where).replace("_", "-") if len(where) == 1 else ".".join(where)
+    if first["type"] == "literal_error":
+        choices = re.findall(r"'([^']+)'", first["ctx"]["expected"])
+        return f"Unknown {key} {first['input']!r}. {suggestion(str(first['input']), choices)}"
+    message = first["msg"].removeprefix("Value error, ")
+    return f"{key}: {message}." if key else f"{message}."
+
+
+MODES: tuple[Mode, ...] = get_args(Mode)
+KINDS: tuple[Kind, ...] = get_args(Kind)
