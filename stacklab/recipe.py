@@ -247,7 +247,9 @@ def _field(key: str) -> str:
 def _anchor(paths: dict[str, Path], folder: Path) -> dict[str, Path]:
     home = Path.home()
     return {
-        key: home.joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else folder.absolute() / path
+        key: home.joinpath(*path.parts[1:])
+        if path.parts[:1] == ("~",)
+        else folder.absolute() / path
         for key, path in paths.items()
     }
 

@@ -1,17 +1,13 @@
 """The metrics. The built-in ones are plain numpy, since combiners call them thousands of times."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from inspect import signature
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stacklab.errors import InputError, unknown
-from stacklab.models.imports import imported
 from stacklab.recipe import Task
 
 Array = NDArray[Any]
@@ -167,15 +163,15 @@ def _r2(truth: Array, answer: Array, weights: Weights) -> float:
     return 1 - _mean((truth - answer) ** 2, weights) / variance if variance else np.nan
 
 
-def _thresholded(name: str, of: Callable[[Array], Array], tasks: tuple[Task, ...]) -> Metric:
-    return Metric(name, FromConfusion(of), "labels", tasks, fitted="threshold")
+def _thresholded(name: str, of: Callable[[Array], Array]) -> Metric:
+    return Metric(name, FromConfusion(of), "labels", CLASSES, fitted="threshold")
 
 
 METRICS = {
     metric.name: metric
     for metric in [
         Metric("accuracy", _accuracy, "labels", CLASSES),
-        _thresholded("balanced_accuracy", _balanced_accuracy, CLASSES),
+        _thresholded("balanced_accuracy", _balanced_accuracy),
         Metric("auc", partial(_each_class, _binary_auc), "probabilities", CLASSES),
         Metric(
             "average_precision",
@@ -184,9 +180,9 @@ METRICS = {
             CLASSES,
         ),
         Metric("logloss", _logloss, "probabilities", CLASSES, greater_is_better=False),
-        _thresholded("f1", _binary_f1, CLASSES),
-        _thresholded("f1_macro", _macro_f1, CLASSES),
-        _thresholded("mcc", _mcc, CLASSES),
+        _thresholded("f1", _binary_f1),
+        _thresholded("f1_macro", _macro_f1),
+        _thresholded("mcc", _mcc),
         Metric("qwk", FromConfusion(_qwk), "labels", CLASSES, fitted="cuts"),
         Metric("map@3", _map, "ranking", CLASSES, top=3),
         Metric("rmse", _rmse, "values", NUMBERS, greater_is_better=False),
@@ -195,15 +191,3 @@ METRICS = {
         Metric("r2", _r2, "values", NUMBERS),
     ]
 }
-
-
-def metric_named(name: str, task: Task | None = None) -> Metric:
-    """Any metric that a recipe may name. Without a `task`, only its `tasks` can be relied on."""
-    if ":" in name:
-        return _own(name, task)
-    name = name.strip().lower()
-    if name == "f1" and task == "multiclass":
-        return _thresholded(name, _macro_f1, CLASSES)
-    if top := re.fullmatch(r"map@([1-9]\d{0,3})", name):
-        return Metric(name, _map, "ranking", CLASSES, top=int(top[1]))
-    return METRICS.get(name) or _scorer(name, task)

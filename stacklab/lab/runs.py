@@ -152,7 +152,9 @@ class Lab:
         if name == "last":
             if finished := [run for run in runs if run.state() == "finished"]:
                 return finished[-1]
-            raise InputError(f"No run has finished in {self.folder}. Pass --lab if it is elsewhere.")
+            raise InputError(
+                f"No run has finished in {self.folder}. Pass --lab if it is elsewhere."
+            )
         matching = [run for run in runs if name in run.id]
         if len(matching) > 1:
             raise InputError(f"{name!r} fits {len(matching)} runs. `stacklab runs` lists them.")

@@ -1,0 +1,45 @@
+"""What the data package hands to a run: typed tables, their roles, and how to repeat the reading."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from stacklab.engine.metrics import Array, Metric
+from stacklab.events import Record
+from stacklab.recipe import Kind, Task
+
+
+class Schema(Record):
+    """All that is needed to read more rows as the test file was read. Stored with each run."""
+
+    target: str
+    id: str | None
+    task: Task
+    classes: tuple[str, ...]  # as spelled in training; code i is classes[i]; binary: positive last
+    kinds: dict[str, Kind]  # the features, in order
+
+
+class Layout(Record):
+    """The shape of a submission. Stored with each run."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows from `--extra` stand last in `features` and in each array that is as long."""
+
+    name: str
+    schema: Schema
+    metric: Metric
+    features: pd.DataFrame  # the dtype tells the kind: float64, category, datetime64 or str
+    target: Array  # class codes as int64, or float64 values
+    ids: Array  # of the scored rows only, as spelled; row numbers from 0 without an id column
+    weights: Array | None
+    groups: Array | None  # int64 codes
+    times: Array | None  # int64 ranks; equal times have equal ranks
+    fold_codes: Array | None  # int64 codes from 0 of --fold-column, of the scored rows only
+    test: pd.DataFrame | None  # the same columns and dtypes as `features`, in the file's order
+    test_ids: Array | None
+    layout: Layout | None
+    order: Array | None  # the rows of `test` in the order in which the submission lists them
+    inferred: list[str]  # what was inferred and why, a sentence each
+    notes: list[str]
