@@ -1,0 +1,200 @@
+"""Finding a run's input files. The app imports this module, so it loads no heavy library."""
+
+import re
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from stacklab.errors import InputError, suggestion
+from stacklab.recipe import Recipe
+
+# Where one table comes in several forms, the earliest is read.
+FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+PACKINGS = (".gz", ".bz2", ".zst", ".zip")
+
+# For each file, its usual names and then looser ones, with "_" between words.
+_USUAL = {
+    "train": (r"train(ing)?(_?(data|set|df))?", r"(.+_)?train(ing)?(_?(data|set|df))?"),
+    "test": (r"test(ing)?(_?(data|set|df))?", r"(.+_)?test(ing)?(_?(data|set|df))?"),
+    "sample": (
+        r"sample_?submi(ssion|t)|submission_?(format|sample|example|template)",
+        r".*(sample|example).*sub.*|.*sub.*(sample|example).*|gender_submission|sample(_solution)?",
+    ),
+}
+_PREDICTIONS = (".csv", ".tsv", ".parquet", ".pq", ".npy")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file on disk, or one member of a zip archive."""
+
+    path: Path
+    member: str | None = None
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.member).name if self.member else self.path.name
+
+    def __str__(self) -> str:
+        return f"{self.name} in {self.path.name}" if self.member else self.name
+
+
+@dataclass(frozen=True)
+class Sources:
+    name: str
+    train: Source
+    test: Source | None
+    sample: Source | None
+    extra: Source | None
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every input file on disk."""
+        files = (self.train, self.test, self.sample, self.extra)
+        return list(dict.fromkeys(file.path for file in files if file))
+
+
+def find_sources(recipe: Recipe) -> Sources:
+    """The files of a recipe: those that its flags name, and the rest by their usual names."""
+    if recipe.data is None:
+        raise InputError("Name a competition folder or a training file, or pass --demo.")
+    data = _existing(recipe.data)
+    test, sample, extra = (
+        source_at(path) if path else None for path in (recipe.test, recipe.sample, recipe.extra)
+    )
+    files = _contents(data)
+    if not data.is_dir() and len(files) <= 1:
+        name, _ = split_name(data.name)
+        usual = re.fullmatch(_USUAL["train"][0], name.lower())
+        name = data.resolve().parent.name if usual else name
+        return Sources(name, Source(data), test, sample, extra)
+    if not (train := _usual("train", files, "as DATA")):
+        held = ", ".join(file.name for file in files[:8]) or "no table"
+        raise InputError(
+            f"{data} has no training file such as train.csv (it holds {held}). "
+            "Pass the training file itself, with --test FILE."
+        )
+    test = test or _usual("test", files, "with --test")
+    sample = sample or (_usual("sample", files, "with --sample") if test else None)
+    name = data.resolve().name if data.is_dir() else data.stem
+    return Sources(name, train, test, sample, extra)
+
+
+def source_at(path: Path) -> Source:
+    if _existing(path).is_dir():
+        raise InputError(f"{path} is a folder. Name a file in it.")
+    return Source(path)
+
+
+def is_competition(folder: Path) -> bool:
+    """Whether a folder or a zip archive holds a training file under a usual name."""
+    try:
+        return bool(_matches("train", _contents(folder)))
+    except InputError:
+        return False
+
+
+def samples() -> dict[str, Path]:
+    """The bundled competition folders, Titanic first."""
+    package = Path(__file__).resolve().parents[1]
+    home = package / "sample_data"
+    home = home if home.is_dir() else package.parent / "sample_data"
+    folders = [train.parent for train in home.glob("*/train.csv")]
+    return {f.name: f for f in sorted(folders, key=lambda f: (f.name != "titanic", f.name))}
+
+
+def outside_files(folder: Path) -> dict[str, dict[str, Path]]:
+    """For each name in a folder of outside predictions, its "oof" and its "test" file."""
+    if not _existing(folder).is_dir():
+        raise InputError(f"--oof takes a folder of predictions, and {folder} is a file.")
+    found: dict[str, dict[str, Path]] = {}
+    for path in _listing(folder):
+        stem, suffix = split_name(path.name)
+        match = re.fullmatch(r"(?i)(?P<name>.+)[_.-](?P<half>oof|test)", stem) or re.fullmatch(
+            r"(?i)(?P<half>oof|test)[_.-](?P<name>.+)", stem
+        )
+        if match and suffix in _PREDICTIONS:
+            other = found.setdefault(match["name"], {}).setdefault(match["half"].lower(), path)
+            if other != path:
+                raise InputError(
+                    f"{other.name} and {path.name} both hold predictions of {match['name']!r}. "
+                    f"Keep one of them in {folder}."
+                )
+    return dict(sorted(found.items()))
+
+
+def outside_names(folder: Path) -> list[str]:
+    return [name for name, halves in outside_files(folder).items() if "oof" in halves]
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """A file's stem and the suffix of its format: ("train", ".csv") for train.CSV.gz."""
+    path = PurePosixPath(name)
+    if path.suffix.lower() in PACKINGS:
+        path = PurePosixPath(path.stem)
+    return path.stem, path.suffix.lower()
+
+
+def tables_in(archive: zipfile.ZipFile) -> list[str]:
+    return [name for name in archive.namelist() if _is_table(PurePosixPath(name).name)]
+
+
+def _is_table(name: str) -> bool:
+    known = split_name(name)[1] in FORMATS or name.lower().endswith(PACKINGS)
+    return known and not name.startswith((".", "~$"))  # the litter of macOS and of Excel
+
+
+def _existing(path: Path) -> Path:
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        nearby = suggestion(path.name, (file.name for file in path.parent.glob("[!.]*")))
+        raise InputError(f"There is no file or folder {path}. {nearby}".strip()) from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    return path
+
+
+def _listing(folder: Path) -> list[Path]:
+    try:
+        return sorted(p for p in folder.iterdir() if not p.name.startswith(".") and p.is_file())
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read: {error.strerror}.") from None
+
+
+def _contents(data: Path) -> list[Source]:
+    if data.is_dir():
+        return [Source(path) for path in _listing(data) if _is_table(path.name)]
+    if data.suffix.lower() != ".zip":
+        return []
+    try:
+        with zipfile.ZipFile(data) as archive:
+            return [Source(data, member) for member in tables_in(archive)]
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
+        raise InputError(f"{data} cannot be read as a zip archive: {error}.") from None
+
+
+def _words(file: Source) -> str:
+    stem = re.sub(r" ?\(\d+\)$", "", split_name(file.name)[0])  # a browser's second download
+    return re.sub(r"[\W_]+", "_", stem.lower())
+
+
+def _matches(role: str, files: Iterable[Source]) -> list[Source]:
+    for pattern in _USUAL[role]:
+        if found := [file for file in files if re.fullmatch(pattern, _words(file))]:
+            return found
+    return []
+
+
+def _usual(role: str, files: list[Source], how: str) -> Source | None:
+    found = _matches(role, files)
+    if len({(split_name(f.name)[0], PurePosixPath(f.member or "").parent) for f in found}) > 1:
+        names = " and ".join(file.member or file.name for file in found[:4])
+        raise InputError(f"{names} could each be the {role} file. Name one {how}.")
+    return min(found, key=_preference, default=None)
+
+
+def _preference(file: Source) -> tuple[int, int]:
+    suffix = split_name(file.name)[1]
+    return FORMATS.index(suffix) if suffix in FORMATS else len(FORMATS), len(file.name)

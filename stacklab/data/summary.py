@@ -1,0 +1,37 @@
+"""What the app's data screen shows. Only records live here, so the app can import them at once."""
+
+from typing import Literal
+
+from stacklab.events import Record
+from stacklab.recipe import Kind, Task
+
+Role = Literal[
+    "feature", "target", "id", "weight", "group", "time", "fold", "dropped", "train only"
+]
+
+
+class Column(Record):
+    name: str
+    kind: Kind
+    role: Role
+    gaps: int
+    distinct: int
+    histogram: list[int]  # up to 8 equal bins, or the counts of the commonest values
+    example: str
+
+
+class Profile(Record):
+    name: str
+    rows: int
+    test_rows: int  # 0 without a test file
+    target: str
+    id: str | None
+    task: Task
+    metric: str
+    positive: str | None  # binary tasks only
+    columns: list[Column]  # every column of the training file, in its order
+    target_bars: list[tuple[str, int]]
+    preview_header: list[str]
+    preview: list[list[str]]
+    inferred: list[str]
+    notes: list[str]
