@@ -1,4 +1,4 @@
-"""What the data package hands to a run: typed tables, their roles, and how to repeat the reading."""
+"""What the data package hands to a run: typed tables, their roles, and how to read more rows."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,15 @@ from stacklab.events import Record
 from stacklab.recipe import Kind, Task
 
 
+class Reading(Record):
+    """What training showed about a feature, besides its kind."""
+
+    categories: tuple[str, ...] = ()
+    unit: str = ""  # the word after each number
+    date_order: str | None = None
+    blank: bool = False  # no training row had a value, so the kind is only a guess
+
+
 class Schema(Record):
     """All that is needed to read more rows as the test file was read. Stored with each run."""
 
@@ -17,10 +26,18 @@ class Schema(Record):
     task: Task
     classes: tuple[str, ...]  # as spelled in training; code i is classes[i]; binary: positive last
     kinds: dict[str, Kind]  # the features, in order
+    readings: dict[str, Reading] = {}  # noqa: RUF012 (pydantic copies it)
+    first_row: int = 0  # without an id column, new rows are numbered from here
 
 
 class Layout(Record):
     """The shape of a submission. Stored with each run."""
+
+    columns: tuple[str, ...]
+    id_at: int | None = 0  # the place of the id among the columns
+    classes: tuple[int, ...] = ()  # with a column for each class, their codes from left to right
+    header: bool = True
+    sep: str = ","
 
 
 @dataclass(frozen=True)

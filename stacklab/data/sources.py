@@ -11,7 +11,7 @@ from stacklab.recipe import Recipe
 
 # Where one table comes in several forms, the earliest is read.
 FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
-PACKINGS = (".gz", ".bz2", ".zst", ".zip")
+PACKINGS = (".gz", ".bz2", ".xz", ".zip")
 
 # For each file, its usual names and then looser ones, with "_" between words.
 _USUAL = {

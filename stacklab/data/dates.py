@@ -1,0 +1,148 @@
+"""Dates and times in their usual spellings. Those with an offset are moved to UTC."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stacklab.data.cells import Arrow, Cells
+from stacklab.data.numbers import Parsed, are_gaps, matches
+from stacklab.engine.metrics import Array
+from stacklab.errors import InputError
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = (
+    r"(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY = r"(\d{1,2})(?:st|nd|rd|th|\.)?"
+# Each brings a spelling nearer to year-month-day.
+_RESPELLINGS = [
+    (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
+    (r"^(\d{4})年 ?(\d{1,2})月 ?(\d{1,2})日", r"\1-\2-\3"),
+    (r"^(\d{4})[-/年](\d\d|\d月|\d\d月)$", r"\1-\2-1"),
+    ("月", ""),
+    (rf"^{_DAY}[ /-]?{_MONTH}[ ,/-]*(\d{{4}}|\d\d)\b", r"\3~\2~\1"),
+    (rf"^{_MONTH}[ /-]{_DAY}[ ,/-]+(\d{{4}}|\d\d)\b", r"\3~\1~\2"),
+    (rf"^{_MONTH}[ -](\d{{4}})$", r"\2~\1~1"),
+    (rf"^(\d{{4}})[ /-]{_MONTH}[ /-](\d{{1,2}})", r"\1~\2~\3"),
+    *((rf"~{name}[a-z]*~", f"~{number}~") for number, name in enumerate(_MONTHS, 1)),
+]
+_PARTS = (
+    r"^(?P<a>\d{4}|\d{1,2})(?P<mark>[-/.~])(?P<b>\d{1,2})[-/.~](?P<c>\d{4}|\d{1,2})"
+    r"(?:(?:t|,? +|:)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d{1,9})?))?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zh>\d\d):?(?P<zm>\d\d)?)?)?$"
+)
+_NAT = np.datetime64("NaT", "us")
+_DAY_US = 86_400e6
+
+
+def look_like_dates(texts: Arrow) -> Array:
+    texts = _respelled(texts)
+    versions = matches(texts, r"^\d{1,2}\.\d{1,2}\.\d{1,2}$") & ~matches(texts, r"^.{8}$")
+    return np.asarray(
+        matches(texts, _PARTS) & ~versions & ~matches(texts, r"^\d{1,2}\D\d{1,2}\D\d$")
+    )
+
+
+def parse_dates(cells: Cells, usual_order: str | None = None) -> tuple[Parsed, str | None]:
+    """The dates, and the order of day and month if it mattered. `usual_order` is training's."""
+    texts, codes = cells.distinct()
+    gaps, order = are_gaps(texts), None
+    values = _iso(pc.if_else(gaps, None, texts))
+    if values is None:
+        values, order = _any_spelling(texts, cells, codes, usual_order)
+    return Parsed(values[codes], (np.isnat(values) & ~gaps)[codes]), order
+
+
+def _iso(texts: Arrow) -> Array | None:
+    try:
+        texts[:100].cast(pa.timestamp("us"))  # a cast that fails is slow, so try a few cells first
+        return np.asarray(texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _respelled(texts: Arrow) -> Arrow:
+    texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+    if not matches(texts, _PARTS).all():
+        for pattern, replacement in _RESPELLINGS:
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def _any_spelling(
+    texts: Arrow, cells: Cells, codes: Array, usual_order: str | None
+) -> tuple[Array, str | None]:
+    texts = pc.replace_substring_regex(
+        _respelled(texts), r"^((?:19|20)\d\d)([01]\d)([0-3]\d)$", r"\1-\2-\3"
+    )
+    found = pc.extract_regex(texts, _PARTS)
+    parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+
+    def number(name: str) -> Array:
+        digits = pc.if_else(pc.equal(parts[name], ""), "0", parts[name]).cast(pa.float64())
+        return np.asarray(digits.to_numpy(zero_copy_only=False))
+
+    def equals(name: str, text: str) -> Array:
+        return np.asarray(pc.equal(parts[name], text).fill_null(False))
+
+    a, b, c = number("a"), number("b"), number("c")
+    year_first = matches(texts, r"^\d{4}") | equals("mark", "~")
+    open_ = ~year_first & ~np.isnan(a)
+    order = _order(a, b, open_, cells, codes, usual_order) if open_.any() else None
+    year_first |= (order == "ymd") & (c < 100)
+    year = np.where(year_first, a, c)
+    year += np.where(year < 69, 2000, np.where(year < 100, 1900, 0))
+    month = np.where(year_first | (order != "mdy"), b, a)
+    day = np.where(year_first, c, b if order == "mdy" else a)
+
+    hour, minute, second = number("hour"), number("minute"), number("second")
+    valid = (hour <= 24) & (minute < 60) & (second < 61) & (month >= 1) & (month <= 12)
+    hour = np.where(equals("half", ""), hour, hour % 12 + 12 * equals("half", "pm"))
+    offset = (number("zh") * 60 + number("zm")) * np.where(equals("sign", "-"), -1, 1)
+    months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(int).astype("datetime64[M]")
+    days = months + np.where(valid, day - 1, 0).astype(int).astype("timedelta64[D]")
+    valid &= days.astype("datetime64[M]") == months
+    clock = np.where(valid, ((hour * 60 + minute - offset) * 60 + second) * 1e6, 0)
+    values = days + clock.round().astype(int).astype("timedelta64[us]")
+    return np.where(valid, values, _counted_dates(texts)), order
+
+
+def _order(
+    a: Array, b: Array, open_: Array, cells: Cells, codes: Array, usual: str | None
+) -> str | None:
+    day_first, month_first = int((open_ & (a > 12)).sum()), int((open_ & (b > 12)).sum())
+    if cells.origin.date_order:
+        return cells.origin.date_order
+    if day_first and month_first:
+        unsure = open_ & ((a > 12) if day_first < month_first else (b > 12))
+        trouble = "has day and month the other way round from other rows"
+    elif day_first or month_first:
+        return "dmy" if day_first else "mdy"
+    else:
+        unsure, trouble = open_ & (a != b), "may have the day or the month first"
+        if usual or not unsure.any():
+            return usual
+    row = int(unsure[codes].argmax())
+    raise InputError(
+        f"{cells.where(row)}: {cells.quoted(row)} {trouble}. Pass --date-order dmy or mdy."
+    )
+
+
+def _counted_dates(texts: Arrow) -> Array:
+    """Years, a spreadsheet's days, and seconds or milliseconds since 1970, by their size."""
+    digits = pc.if_else(matches(texts, r"^\d{4,13}(\.\d+)?$"), texts, None).cast(pa.float64())
+    count = digits.to_numpy(zero_copy_only=False)
+    years = (np.where(count < 3000, count, 0) - 1970).astype(int).astype("datetime64[Y]")
+    micros = np.select(
+        [count < 3000, count < 1e5, count < 1e8, count < 1e11],
+        [
+            years.astype("datetime64[us]").astype(float),
+            ((count - 25569) * _DAY_US).round(-3),
+            np.nan,
+            count * 1e6,
+        ],
+        count * 1e3,
+    )
+    whole = np.nan_to_num(micros).astype(int).astype("datetime64[us]")
+    return np.where(np.isnan(micros), _NAT, whole)

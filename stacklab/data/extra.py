@@ -1,0 +1,69 @@
+"""Rows from --extra, which train in every fold and are never scored."""
+
+import numpy as np
+import pandas as pd
+
+from stacklab.data.cells import Table
+from stacklab.data.features import Columns
+from stacklab.data.names import counted, listed, matched, shown
+from stacklab.data.roles import Roles
+from stacklab.data.target import Goal, encoded, labelled
+from stacklab.engine.metrics import Array
+from stacklab.errors import InputError
+from stacklab.recipe import Kind, Recipe
+
+
+def read_extra(
+    table: Table,
+    roles: Roles,
+    kinds: dict[str, Kind],
+    goal: Goal,
+    recipe: Recipe,
+    notes: list[str],
+) -> Columns:
+    """Its rows that have a usable target; nothing if none has."""
+    special = [name for name in (roles.target, roles.weight, roles.group, roles.time) if name]
+    own = matched(dict.fromkeys([*special, *kinds]), table.names)
+    for name, what in ((roles.target, "target"), (roles.time, "--time column")):
+        if name and name not in own:
+            raise InputError(f"{table} (--extra) lacks the {what} {shown(name)}.")
+    if absent := [name for name in kinds if name not in own]:
+        if len(absent) == len(kinds):
+            raise InputError(
+                f"{table} (--extra) has none of the features, such as {listed(kinds)}."
+            )
+        notes.append(f"{table} lacks {listed(absent)}, so its rows have gaps there.")
+    if roles.weight and roles.weight not in own:
+        notes.append(f"{table} lacks {shown(roles.weight)}, so its rows get the mean weight.")
+    numbers = [own[n] for n in own if kinds.get(n) == "number" and n not in special]
+    read = table.read(own.values(), numbers)
+    columns = {name: read[spelled] for name, spelled in own.items()}
+    columns = kept(columns, labelled(columns[roles.target], recipe, notes))
+    if goal.classes and (foreign := encoded(columns[roles.target], goal) < 0).any():
+        labels = listed(columns[roles.target].take(foreign).distinct()[0].to_pylist())
+        if foreign.all():
+            raise InputError(
+                f"{table} (--extra) has the labels {labels}, and training has "
+                f"{listed(goal.classes)}. Spell them alike."
+            )
+        count = counted(int(foreign.sum()), "row")
+        notes.append(f"Left out {count} of {table} with labels that training lacks: {labels}.")
+        columns = kept(columns, ~foreign)
+    return columns
+
+
+def kept(columns: Columns, keep: Array) -> Columns:
+    return columns if keep.all() else {name: cells.take(keep) for name, cells in columns.items()}
+
+
+def copies(extra: pd.DataFrame, labels: Array, train: pd.DataFrame, target: Array) -> Array:
+    """Which extra rows repeat a scored row, whose answer they would teach to every fold."""
+
+    def hashes(frame: pd.DataFrame, answers: Array) -> Array:
+        rows = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+        return np.asarray(rows * np.uint64(31) + pd.util.hash_array(answers))
+
+    filled = extra.columns[extra.notna().any()]
+    if filled.empty:
+        return np.zeros(len(extra), bool)
+    return np.isin(hashes(extra[filled], labels), hashes(train[filled], target))

@@ -1,0 +1,89 @@
+"""From the cells of the training, extra and test files to frames with the same columns."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from stacklab.data.cells import Cells, Origin, Table
+from stacklab.data.columns import gaps_like, kind_of, reading_of, typed
+from stacklab.data.dataset import Reading, Schema
+from stacklab.data.names import listed, matched
+from stacklab.data.roles import Roles
+from stacklab.engine.metrics import Array
+from stacklab.errors import InputError
+from stacklab.recipe import Kind
+
+Columns = dict[str, Cells]  # under the training file's names
+
+
+def kinds_of(train: Columns, roles: Roles) -> dict[str, Kind]:
+    """The features. An id is one only if it is a date or the time, or if --kind names it."""
+    kinds: dict[str, Kind] = {}
+    for name in roles.features:
+        cells = train[name]
+        if name == roles.id and name != roles.time and name not in roles.kinds:
+            if not _may_be_date(cells) or kind_of(cells) != "date":
+                continue
+        kinds[name] = roles.kinds.get(name) or kind_of(cells)
+    return kinds
+
+
+def _may_be_date(cells: Cells) -> bool:
+    return not cells.values[0].as_py().isalnum() or not cells.values[-1].as_py().isascii()
+
+
+def readings_of(
+    kinds: Mapping[str, Kind], parts: Iterable[Columns], notes: list[str]
+) -> dict[str, Reading]:
+    """Only those that say something, to keep a wide table's schema small."""
+    found = {
+        name: reading_of(kind, [part[name] for part in parts if name in part], notes)
+        for name, kind in kinds.items()
+    }
+    return {name: reading for name, reading in found.items() if reading != _PLAIN}
+
+
+_PLAIN = Reading()
+
+
+def frame(columns: Columns, schema: Schema, notes: list[str]) -> pd.DataFrame:
+    """Empties `columns` of the features as it goes, so that no table is held twice."""
+    rows = next(iter(columns.values())).rows
+    numbers = [name for name, kind in schema.kinds.items() if kind == "number"]
+    block = np.empty((len(numbers), len(rows)))  # one block makes a wide frame quick to slice
+    places, others, freed = dict(zip(numbers, block, strict=True)), {}, 0
+    for name, kind in schema.kinds.items():
+        reading = schema.readings.get(name, _PLAIN)
+        if name in columns:
+            values = typed(columns.pop(name), kind, reading, notes)
+        else:
+            values = gaps_like(kind, reading, len(rows))
+        if kind == "number":
+            places[name][:] = values
+        else:
+            others[name] = values
+        if (freed := freed + len(rows)) > 4_000_000:
+            pa.default_memory_pool().release_unused()
+            freed = 0
+    found = pd.DataFrame(block.T, columns=pd.Index(numbers, dtype="str"), copy=False)
+    if others:
+        found = pd.concat([found, pd.DataFrame(others, copy=False)], axis=1)[list(schema.kinds)]
+    return found
+
+
+def own_names(table: Table, schema: Schema) -> tuple[dict[str, str], list[str]]:
+    """How new rows spell the id and the features, and which of those to read as numbers."""
+    own = matched(dict.fromkeys([*filter(None, [schema.id]), *schema.kinds]), table.names)
+    if absent := [name for name in (schema.id, *schema.kinds) if name and name not in own]:
+        raise InputError(
+            f"{table} lacks columns that the run reads: {listed(dict.fromkeys(absent))}."
+        )
+    numbers = [own[n] for n, kind in schema.kinds.items() if kind == "number" and n != schema.id]
+    return own, numbers
+
+
+def row_numbers(rows: Array, first: int, origin: Origin) -> Cells:
+    """The ids of a table that has none."""
+    return Cells("row", pa.chunked_array([rows + first]).cast(pa.string()), origin, rows)

@@ -1,0 +1,217 @@
+"""Reading a recipe's files into a data set, and new rows as its test file was read."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from stacklab.data import splitting
+from stacklab.data.cells import Cells, Table
+from stacklab.data.dataset import Dataset, Schema
+from stacklab.data.extra import copies, kept, read_extra
+from stacklab.data.features import Columns, frame, kinds_of, own_names, readings_of, row_numbers
+from stacklab.data.leaks import leak_warnings
+from stacklab.data.limits import borrowing_memory
+from stacklab.data.names import counted, matched, resolved
+from stacklab.data.roles import Roles, asked_id, assign_roles
+from stacklab.data.sample import Sample, first_row, layout_of, read_sample, row_order
+from stacklab.data.sources import find_sources, source_at
+from stacklab.data.submission import default_layout
+from stacklab.data.tables import opened
+from stacklab.data.target import encoded, goal_of, labelled
+from stacklab.engine.metrics import Array
+from stacklab.errors import InputError
+from stacklab.recipe import Recipe
+
+_MOST_NOTES = 30
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A recipe's open files, and the roles that their first rows show."""
+
+    name: str
+    train: Table
+    test: Table | None
+    extra: Table | None
+    sample: Sample | None
+    roles: Roles
+    inferred: list[str]
+    notes: list[str]
+
+
+def load(recipe: Recipe) -> Dataset:
+    with open_inputs(recipe) as inputs:
+        return dataset_of(inputs, recipe)
+
+
+def read_rows(
+    path: Path, schema: Schema, recipe: Recipe, chunk_rows: int = 100_000
+) -> Iterator[tuple[Array, pd.DataFrame]]:
+    """The ids and features of new rows, in the file's order."""
+    with borrowing_memory(), opened(source_at(path), recipe, list(schema.kinds)) as table:
+        own, numbers = own_names(table, schema)
+        size = max(1, min(chunk_rows, 20_000_000 // len(own)))
+        for chunk in table.chunks(own.values(), numbers, size):
+            columns = {name: chunk[spelled] for name, spelled in own.items()}
+            yield _ids(columns, schema).spelled(), frame(columns, schema, [])
+
+
+def column_named(name: str, schema: Schema) -> str:
+    """The feature that a recipe means by `name`."""
+    if name in (schema.target, schema.id) and name not in schema.kinds:
+        role = "target" if name == schema.target else "id"
+        raise InputError(f"{name!r} is the {role}, so a model cannot read it.")
+    return resolved(name, list(schema.kinds))
+
+
+@contextmanager
+def open_inputs(recipe: Recipe) -> Iterator[Inputs]:
+    sources = find_sources(recipe)
+    if sources.sample and not sources.test:
+        raise InputError("--sample lists the rows of a test file. Name that with --test.")
+    with borrowing_memory(), ExitStack() as stack:
+        train = stack.enter_context(opened(sources.train, recipe))
+        if len(train.names) < 2:
+            raise InputError(f"{train} has only one column. Name its separator with --sep.")
+        own_header = recipe.model_copy(update={"header_row": None})
+        test, extra, shape = (
+            source and stack.enter_context(opened(source, options, train.names))
+            for source, options in (
+                (sources.test, recipe),
+                (sources.extra, recipe),
+                (sources.sample, own_header),
+            )
+        )
+        sample = shape and test and read_sample(shape, train, test, asked_id(recipe, train, test))
+        inferred: list[str] = []
+        notes = [note for table in (train, test, extra, shape) if table for note in table.notes]
+        roles = assign_roles(recipe, train, test, sample, inferred, notes)
+        yield Inputs(sources.name, train, test, extra, sample, roles, inferred, notes)
+
+
+def dataset_of(inputs: Inputs, recipe: Recipe) -> Dataset:
+    roles, sample, inferred, notes = inputs.roles, inputs.sample, inputs.inferred, inputs.notes
+    train = _training_cells(inputs, recipe)
+    goal = goal_of(train[roles.target], sample, recipe, inferred, notes)
+    if not (kinds := kinds_of(train, roles)) and not (recipe.oof or recipe.from_lab):
+        raise InputError(
+            f"{inputs.train} has no column left to learn from. Check --drop, --id and --test."
+        )
+    tally = Counter(kinds.values())
+    inferred.append(f"Features: {', '.join(f'{n:,} {k}' for k, n in tally.items())} (--kind).")
+    extra = read_extra(inputs.extra, roles, kinds, goal, recipe, notes) if inputs.extra else {}
+    numbered = sample and inputs.test and roles.id is None
+    schema = Schema(
+        target=roles.target,
+        id=roles.id,
+        task=goal.task,
+        classes=goal.classes,
+        kinds=kinds,
+        readings=readings_of(kinds, [train, extra], notes),
+        first_row=first_row(sample, inputs.test.rows) if sample and inputs.test and numbered else 0,
+    )
+    layout = layout_of(sample, schema, goal.metric, notes) if sample else None
+
+    ids = _ids(train, schema.model_copy(update={"first_row": 0})).spelled()
+    target = encoded(train[roles.target], goal)
+    parts = [_special(train, roles)]
+    features = frame(train, schema, notes)
+    notes += leak_warnings(features, target, classes=bool(goal.classes))
+    if extra:
+        labels, special = encoded(extra[roles.target], goal), _special(extra, roles)
+        more = frame(extra, schema, notes)
+        fresh = ~copies(more, labels, features, target)
+        if repeated := int((~fresh).sum()):
+            notes.append(
+                f"Left out {counted(repeated, 'row')} of {inputs.extra} that training has too."
+            )
+        if fresh.any():
+            features = pd.concat([features, more[fresh]], ignore_index=True)
+            target = np.r_[target, labels[fresh]]
+            parts.append(kept(special, fresh))
+
+    def cells(name: str) -> list[Cells]:
+        return [part[name] for part in parts if name in part]
+
+    rows, time = len(target), roles.time
+    dataset = Dataset(
+        name=inputs.name,
+        schema=schema,
+        metric=goal.metric,
+        features=features,
+        target=target,
+        ids=ids,
+        weights=splitting.weights_of(cells(roles.weight), rows) if roles.weight else None,
+        groups=splitting.groups_of(cells(roles.group), rows, notes) if roles.group else None,
+        times=splitting.times_of(cells(time), roles.kinds.get(time)) if time else None,
+        fold_codes=splitting.folds_of(cells(roles.fold)[0]) if roles.fold else None,
+        test=None,
+        test_ids=None,
+        layout=layout,
+        order=None,
+        inferred=inferred,
+        notes=notes,
+    )
+    if inputs.test:
+        dataset = _with_test(dataset, inputs.test, sample)
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes on the data."]
+    return dataset
+
+
+def _training_cells(inputs: Inputs, recipe: Recipe) -> Columns:
+    roles = inputs.roles
+    special = [
+        n for n, role in roles.of.items() if role not in ("feature", "dropped", "train only")
+    ]
+    numbers = {n for n in roles.features if roles.kinds.get(n, "number") == "number"} - {*special}
+    columns = inputs.train.read(dict.fromkeys([*special, *roles.features]), numbers)
+    return kept(columns, labelled(columns[roles.target], recipe, inputs.notes))
+
+
+def _special(columns: Columns, roles: Roles) -> Columns:
+    names = (roles.weight, roles.group, roles.time, roles.fold)
+    return {name: columns[name] for name in names if name is not None and name in columns}
+
+
+def _ids(columns: Columns, schema: Schema) -> Cells:
+    if schema.id is not None and schema.id in columns:
+        return columns[schema.id]
+    any_column = next(iter(columns.values()))
+    return row_numbers(any_column.rows, schema.first_row, any_column.origin)
+
+
+def _with_test(dataset: Dataset, table: Table, sample: Sample | None) -> Dataset:
+    schema = dataset.schema
+    own, numbers = own_names(table, schema)
+    own = own or matched(table.names[:1], table.names)  # outside predictions need no feature
+    read = table.read(own.values(), numbers)
+    columns = {name: read.pop(spelled) for name, spelled in own.items()}
+    ids = _ids(columns, schema)
+    _check_ids(ids)
+    order, spelled = row_order(sample, ids) if sample else (np.arange(table.rows), ids.spelled())
+    return replace(
+        dataset,
+        test=frame(columns, schema, dataset.notes),
+        test_ids=spelled,
+        order=order,
+        layout=dataset.layout or default_layout(schema, dataset.metric),
+    )
+
+
+def _check_ids(ids: Cells) -> None:
+    if (blank := pc.index(ids.values, "").as_py()) >= 0:
+        raise InputError(f"{ids.where(blank)}: the id is blank. Mend it, or pass another --id.")
+    texts, codes = ids.distinct()
+    if len(texts) < len(codes):
+        row = int((codes != np.arange(len(codes))).argmax())
+        raise InputError(
+            f"{ids.where(row)}: the id {ids.quoted(row)} is also in row {codes[row] + 1:,}. "
+            "Mend it, or pass another --id."
+        )

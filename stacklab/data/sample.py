@@ -1,0 +1,209 @@
+"""The sample submission: which of its columns is what, and which test row each of its rows is."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stacklab.data.categories import places
+from stacklab.data.cells import Arrow, Cells, Table
+from stacklab.data.dataset import Layout, Schema
+from stacklab.data.dates import look_like_dates, parse_dates
+from stacklab.data.names import counted, listed, matched, shown
+from stacklab.data.labels import class_columns, sorted_codes
+from stacklab.engine.metrics import Array, Metric
+from stacklab.errors import InputError
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    sep: str
+    header: list[str] | None
+    columns: list[Cells]
+    id_at: int | None
+    id: str | None  # the test file's column that holds the same ids, if one does
+
+    @property
+    def answers(self) -> list[Cells]:
+        return [cells for at, cells in enumerate(self.columns) if at != self.id_at]
+
+    @property
+    def answer_names(self) -> list[str]:
+        return [name for at, name in enumerate(self.header or []) if at != self.id_at]
+
+
+def read_sample(table: Table, train: Table, test: Table, id_name: str | None) -> Sample:
+    """`id_name` is the test file's column that --id names."""
+    columns = list(table.read(table.names).values())
+    header = [table.header[position] for position in table.positions.values()]
+    named = matched(header, [*train.names, *test.names])
+    is_data = table.rows + 1 == test.rows and all(name.isdigit() for name in named)
+    if is_data or (not named and _is_number(header[0])):
+        columns = [_with_first(cells, first) for cells, first in zip(columns, header, strict=True)]
+        is_data = True
+    sample = Sample(str(table), table.sep, None if is_data else header, columns, None, id_name)
+    if len(columns) == 1:
+        return sample
+    in_test = {} if is_data else matched(table.names, [id_name] if id_name else test.names)
+    for at, cells in enumerate(columns):
+        if cells.name in in_test and (id_name or _tells_rows_apart(cells)):
+            return replace(sample, id_at=at, id=in_test[cells.name])
+    if not is_data and (name := in_test.get(columns[0].name)):
+        return replace(sample, id_at=0, id=name)
+    for at, cells in enumerate(columns[:2]):
+        if _tells_rows_apart(cells) and (name := _holder(cells, test, id_name)):
+            return replace(sample, id_at=at, id=name)
+    return replace(sample, id_at=0)
+
+
+def _is_number(text: str) -> bool:
+    return text.replace(".", "", 1).isdigit()
+
+
+def _with_first(cells: Cells, first: str) -> Cells:
+    """A file without a header has lost its first row to one."""
+    values = pa.chunked_array([pa.array([first], cells.values.type), *cells.values.chunks])
+    line = cells.origin.line
+    origin = replace(
+        cells.origin, line=line and (lambda row: line(row - 1) if row else line(0) - 1)
+    )
+    return Cells(cells.name, values, origin, np.arange(len(values)))
+
+
+def _tells_rows_apart(cells: Cells) -> bool:
+    first = cells.values[:1000]
+    return len(pc.unique(first)) == len(first)
+
+
+def _holder(ids: Cells, test: Table, only: str | None) -> str | None:
+    """The test column whose first values are all different, and all among these ids."""
+    known = _large(ids.values)
+    for name, head in test.head.items():
+        distinct = only in (None, name) and len(set(head)) == len(head)
+        if distinct and (places(pa.array(head, known.type), known) >= 0).all():
+            return name
+    return None
+
+
+def _large(values: Arrow) -> Arrow:
+    return values.cast(pa.large_string()).combine_chunks()
+
+
+def first_row(sample: Sample, rows: int) -> int:
+    """Where the sample starts to count, when the test file has no ids and it numbers the rows."""
+    if sample.id_at is None:
+        return 0
+    ids = sample.columns[sample.id_at]
+    for first in (0, 1):
+        numbers = pa.array(np.arange(first, first + rows)).cast(ids.values.type)
+        if pc.all(pc.is_in(ids.values, numbers)).as_py() and str(first) in ids.spelled():
+            return first
+    raise InputError(
+        f"No column of the test file holds the ids of {sample.name}, such as {ids.quoted(0)}. "
+        "Name the id column with --id, or the right sample with --sample."
+    )
+
+
+def row_order(sample: Sample, ids: Cells) -> tuple[Array, Array]:
+    """The test row for each of the sample's rows, and the test ids as the sample spells them."""
+    count, test = len(sample.columns[0].rows), ids.origin.name
+    if sample.id_at is None:
+        if count != len(ids.rows):
+            raise InputError(
+                f"{sample.name} has {counted(count, 'row')} and {test} has {len(ids.rows):,}. "
+                "Name the right files with --sample and --test."
+            )
+        return np.arange(count), ids.spelled()
+    wanted = sample.columns[sample.id_at]
+    if wanted.values.equals(ids.values):
+        return np.arange(count), ids.spelled()
+    order = rows_by_id(wanted, ids)
+    advice = "Check --sample, --test and --id."
+    if (lost := order < 0).any():
+        row = int(lost.argmax())
+        raise InputError(
+            f"{wanted.origin.where(row)}: the id {wanted.quoted(row)} is not in {test} "
+            f"({counted(int(lost.sum()), 'such id')}). {advice}"
+        )
+    uses = np.bincount(order, minlength=len(ids.rows))
+    if (uses != 1).any():
+        row = int(uses.argmax() if uses.max() > 1 else uses.argmin())
+        trouble = "repeats" if uses[row] else "lacks"
+        raise InputError(f"{sample.name} {trouble} the id {ids.quoted(row)} of {test}. {advice}")
+    spelled = np.empty(count, object)
+    spelled[order] = wanted.spelled()
+    return order, spelled
+
+
+def rows_by_id(wanted: Cells, ids: Cells) -> Array:
+    """For each wanted id its row in `ids`, or -1. A spreadsheet may have respelled either."""
+    left, right = _large(wanted.values), _large(ids.values)
+    found = places(left, right)
+    if (found >= 0).all():
+        return found
+    if look_like_dates(left[:20]).all() and look_like_dates(right[:20]).all():
+        left, right = (pa.array(parse_dates(cells)[0].values) for cells in (wanted, ids))
+    else:
+        left, right = (pc.replace_substring_regex(v, r"^0+(\d+)$", r"\1") for v in (left, right))
+    again = np.asarray(pc.index_in(left, right, skip_nulls=True).fill_null(-1), np.int64)
+    return again if (again >= 0).all() and len(pc.unique(right)) == len(right) else found
+
+
+def layout_of(sample: Sample, schema: Schema, metric: Metric, notes: list[str]) -> Layout:
+    """Refuses a sample that has no room for what the metric asks for."""
+    names, width = sample.answer_names, len(sample.answers)
+    codes: tuple[int, ...] = ()
+    if width > 1:
+        codes = _class_codes(sample, schema, metric, notes)
+    elif metric.needs == "probabilities" and schema.task == "multiclass":
+        raise InputError(
+            f"{metric.name} needs a column for each of the {len(schema.classes)} classes, and "
+            f"{sample.name} has one. Pass another --metric, such as accuracy, or another --sample."
+        )
+    elif metric.needs == "labels":
+        texts, _ = sample.answers[0].distinct()
+        if (places(texts, pa.array(schema.classes, texts.type)) < 0).all() and texts[0].as_py():
+            notes.append(
+                f"{sample.name} holds {shown(texts[0].as_py())}, which is not a label. With "
+                f"{metric.name} the submission holds labels: {listed(schema.classes)} (--metric)."
+            )
+    elif metric.needs == "probabilities" and names[:1] == [schema.classes[0]] != [schema.target]:
+        raise InputError(
+            f"{sample.name} asks for the probability of {shown(names[0])}. "
+            f"Pass --positive {shown(names[0])}."
+        )
+    return Layout(
+        columns=tuple(sample.header or [""] * len(sample.columns)),
+        id_at=sample.id_at,
+        classes=codes,
+        header=sample.header is not None,
+        sep=sample.sep,
+    )
+
+
+def _class_codes(
+    sample: Sample, schema: Schema, metric: Metric, notes: list[str]
+) -> tuple[int, ...]:
+    names, width = sample.answer_names, len(sample.answers)
+    if schema.task == "regression" or metric.needs == "ranking":
+        raise InputError(
+            f"{sample.name} has {width} columns to fill, and {metric.name} fills one. Several "
+            "targets are not supported; if the columns are classes, pass --metric logloss."
+        )
+    if sample.header is None and width == len(schema.classes):
+        order = sorted_codes(schema)
+        labels = listed(schema.classes[code] for code in order)
+        notes.append(f"{sample.name} has no header, so its columns are taken to be {labels}.")
+        return order
+    codes = class_columns(names, schema.classes)
+    if codes is None:
+        raise InputError(
+            f"The {width} columns of {sample.name}{f' ({listed(names)})' if names else ''} do not "
+            f"name the classes of {shown(schema.target)} ({listed(schema.classes)}). "
+            "Several targets are not supported; check --target and --sample."
+        )
+    if unseen := [name for name, code in zip(names, codes, strict=True) if code < 0]:
+        notes.append(f"No training row is of the class {listed(unseen)}, so it gets probability 0.")
+    return codes

@@ -1,0 +1,119 @@
+"""From a source to a plain file on disk, and what one look at its bytes tells."""
+
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import chardet
+
+from stacklab.data.limits import LIMITS, within
+from stacklab.data.sources import Source, split_name, tables_in
+from stacklab.errors import InputError
+
+Format = Literal["text", "parquet", "workbook"]
+
+DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_STREAMS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_BLOCK = 1 << 20
+# What spreadsheets and databases write. Among all that chardet knows, a few accented names are
+# too little evidence.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949"),
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    lines: int  # not counting empty ones at the end
+    encoding: str | None  # None if the bytes are not text
+
+
+def format_of(start: bytes) -> Format:
+    if start.startswith(b"PAR1"):
+        return "parquet"
+    return "workbook" if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else "text"
+
+
+def unpacked(source: Source, scratch: Path) -> Path:
+    """The file itself if it is plain, or else a plain copy in `scratch`."""
+    with ExitStack() as stack:
+        stream: IO[bytes] = stack.enter_context(source.path.open("rb"))
+        name, plain = source.path.name, source.path.is_file()
+        for member in (source.member, None):  # Kaggle puts train.csv.zip inside a zip
+            suffix = Path(name).suffix.lower()
+            if suffix == ".zip":
+                stream, name = _member(stream, member, source)
+            elif suffix in _STREAMS:
+                stream, name = _STREAMS[suffix](stream), Path(name).stem
+            else:
+                break
+            stack.enter_context(stream)
+            plain = False
+        if plain:
+            return source.path
+        with (scratch / f"unpacked{split_name(name)[1]}").open("wb") as copy:
+            copy.writelines(block for block, _ in _blocks(stream, source))
+        return Path(copy.name)
+
+
+def survey(path: Path, source: Source) -> Survey:
+    lines, start, end, foreign = 0, b"", b"", b""
+    with path.open("rb") as stream:
+        for block, breaks in _blocks(stream, source):
+            lines += breaks
+            start, end = start or block[:4096], end[-4096:] + block[-4096:]
+            if len(foreign) < 8192 and not block.isascii():
+                foreign += _foreign_words(block, whole=len(block) < _BLOCK)
+    # A table is mostly digits, which drown the evidence. Only UTF-16 shows in those too.
+    evidence = start if start.count(0) > len(start) / 5 else foreign
+    encoding = chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)
+    return Survey(lines + 1 - _breaks(end[len(end.rstrip(b"\r\n")) :]), encoding["encoding"])
+
+
+def _foreign_words(block: bytes, whole: bool) -> bytes:
+    lines = [line for line in block.splitlines()[: None if whole else -1] if not line.isascii()]
+    words = re.split(rb'[\0-\x20,;"]+', b" ".join(lines[:500]))
+    return b"".join(word + b" " for word in words if not word.isascii())
+
+
+def _member(stream: IO[bytes], member: str | None, source: Source) -> tuple[IO[bytes], str]:
+    try:
+        archive = zipfile.ZipFile(stream)
+        if member is None:
+            if len(tables := tables_in(archive)) != 1:
+                raise InputError(f"{source} holds {len(tables)} tables. Unpack it and name one.")
+            member = tables[0]
+        within("bytes unpacked", archive.getinfo(member).file_size, source)
+        return archive.open(member), member
+    except (RuntimeError, UnicodeError) as error:  # a password, or an unknown method
+        raise InputError(f"{source} cannot be unpacked: {error}. Unpack it yourself.") from None
+
+
+def _breaks(block: bytes) -> int:
+    return block.count(b"\n") or block.count(b"\r")
+
+
+def _blocks(stream: IO[bytes], source: Source) -> Iterator[tuple[bytes, int]]:
+    """Each block with its number of line ends. Limits apply as they come, to stop a bomb early."""
+    size = lines = unbroken = 0
+    is_text = None
+    while block := stream.read(_BLOCK):
+        is_text = format_of(block) == "text" if is_text is None else is_text
+        breaks = _breaks(block)
+        size, lines = size + len(block), lines + breaks
+        unbroken = 0 if breaks else unbroken + len(block)
+        within("bytes unpacked", size, source)
+        if is_text:
+            within("bytes in a row", unbroken, source, "Is it a table?")
+            if lines > LIMITS["rows"] + 100:  # leaves room for the header and a title
+                within("rows", lines, source, "Use a part of its rows.")
+        yield block, breaks
