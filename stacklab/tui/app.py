@@ -1,0 +1,179 @@
+"""The app: its keys, and the way between its screens."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from functools import partial
+from importlib import import_module
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import ActiveBinding, Binding, BindingType
+from textual.constants import DEFAULT_THEME
+from textual.filter import LineFilter
+from textual.screen import Screen
+from textual.signal import Signal
+
+from stacklab.errors import InputError, printable
+from stacklab.recipe import Recipe
+from stacklab.tui import terminal
+from stacklab.tui.main.screen import MainScreen
+from stacklab.tui.state.session import Session
+from stacklab.tui.state.watched import Watched
+from stacklab.tui.widgets.keys import described, key, spelled
+from stacklab.tui.widgets.page import telling
+
+# Imported when first visited, to keep the first frame quick.
+PAGES = {
+    "start": ("screens.start", "StartScreen"),
+    "data": ("screens.data", "DataScreen"),
+    "models": ("stack.screen", "StackScreen"),
+    "plots": ("screens.plots", "PlotsScreen"),
+    "compare": ("screens.plots", "CompareScreen"),
+    "history": ("screens.history", "HistoryScreen"),
+}
+
+
+class StacklabApp(App[None]):
+    TITLE = "stacklab"
+    CSS_PATH = "app.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("r", "run", "run", "Run the recipe"),
+        key("u", "resume", "resume", "Resume this run, reusing its finished fits"),
+        key("x", "stop_run", "stop", "Stop the run, and stack the models that have finished"),
+        key("e", "export", "export", "Export a submission"),
+        key("o", "visit('start')", "open", "Open other data"),
+        key("d", "visit('data')", "data", "Data: columns, roles and the metric"),
+        key("m", "visit('models')", "models", "Models: layers, parameters and the recipe"),
+        key("p", "visit('plots')", "plots", "Plots of the finished run"),
+        key("h", "visit('history')", "history", "History: open, repeat and compare runs"),
+        key("c", "visit('compare')", "compare", "Compare the stacking methods", show=False),
+        key("t", "switch_theme", "theme", "Switch between light and dark", show=False),
+        key("question_mark", "help", "help", "Show the keys"),
+        key("q", "quit", "quit", "Quit, and leave any run going"),
+        Binding("ctrl+c", "quit", show=False),
+    ]
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.changed: Signal[None] = Signal(self, "changed")
+        self.session = Session(recipe, partial(self.changed.publish, None), self.tell)
+        self.last_message = ""
+        self._legible = terminal.Legible()
+        for theme in terminal.THEMES:
+            self.register_theme(theme)
+        chosen = DEFAULT_THEME != "textual-dark" and DEFAULT_THEME in self.available_themes
+        self.theme = DEFAULT_THEME if chosen else terminal.first_theme(self.colours)
+
+    @property
+    def colours(self) -> str | None:
+        return self.console.color_system
+
+    def get_default_screen(self) -> MainScreen:
+        return MainScreen()
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), self._legible]
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for active in described(screen):
+            binding = active.binding
+            yield SystemCommand(binding.tooltip, spelled(binding), partial(self.press, active))
+        yield SystemCommand("Choose a theme", "", self.search_themes)
+
+    async def on_mount(self) -> None:
+        with telling(self):
+            self.session.attach()
+        if self.session.recipe.data is None:
+            await self.action_visit("start")
+        self.call_after_refresh(self.session.inspect)
+
+    def on_unmount(self) -> None:
+        self.session.close()
+
+    def tell(self, message: str, error: bool = False) -> None:
+        self.last_message = printable(message)
+        self.clear_notifications()
+        severity, mark = ("error", "✗") if error else ("information", "✓")
+        self.notify(f"{mark} {self.last_message}", severity=severity, markup=False)  # type: ignore[arg-type]
+
+    def press(self, active: ActiveBinding | None) -> None:
+        if active:
+            self.call_next(self.run_action, active.binding.action, active.node)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        watched = self.session.watched
+        return action != "resume" or bool(watched and watched.state in ("died", "failed"))
+
+    def action_home(self) -> None:
+        while len(self.screen_stack) > 1:
+            self.pop_screen()
+
+    async def action_visit(self, page: str) -> None:
+        with telling(self):
+            if page == "plots":
+                self._finished()
+            elif page in ("data", "models", "compare") and self.session.recipe.data is None:
+                raise InputError("Open some data first.")
+            module, name = PAGES[page]
+            screen = getattr(import_module(f"stacklab.tui.{module}"), name)()
+            with self.batch_update():
+                self.action_home()
+                await self.push_screen(screen)
+
+    def start(self, recipe: Recipe) -> None:
+        with telling(self):
+            self.session.start(recipe)
+            self.clear_notifications()
+            self.action_home()
+
+    def action_run(self) -> None:
+        self.start(self.session.recipe)
+
+    def action_resume(self) -> None:
+        if self.session.watched:
+            self.start(self.session.watched.recipe)
+
+    def action_stop_run(self) -> None:
+        with telling(self):
+            self.session.stop()
+
+    async def action_export(self) -> None:
+        from stacklab.tui.dialogs.export import Export
+
+        with telling(self):
+            await self.push_screen(Export(self._finished()))
+
+    def _finished(self) -> Watched:
+        if watched := self.session.finished:
+            return watched
+        if self.session.running:
+            raise InputError("The run has not finished. x stops it and stacks what is done.")
+        raise InputError("There is no result yet. Press r to run.")
+
+    def action_switch_theme(self) -> None:
+        if self.current_theme.ansi:
+            self.tell("The app is using your terminal's own colours.")
+        else:
+            self.theme = (terminal.LIGHT if self.current_theme.dark else terminal.DARK).name
+
+    async def action_help(self) -> None:
+        from stacklab.tui.dialogs.help import Help
+
+        await self.push_screen(Help(self.screen), self.press)
+
+    async def action_quit(self) -> None:
+        self.last_message = ""
+        await self.session.finish_exports()
+        self.exit()
+
+
+def open_app(recipe: Recipe) -> int:
+    app = StacklabApp(recipe)
+    terminal.leave_on_hangup()
+    app.run()
+    if app.last_message:  # of an export that ended too late to be seen
+        print(app.last_message, file=sys.stderr)
+    if (watched := app.session.watched) and watched.run.state() == "running":
+        print("The run goes on. Open stacklab in this lab again to watch it.", file=sys.stderr)
+    return app.return_code or 0

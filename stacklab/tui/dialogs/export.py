@@ -1,0 +1,114 @@
+"""Choosing what to submit, seeing its first rows, and writing it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from textual import work
+from textual.binding import BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.widget import Widget
+
+from stacklab.errors import InputError, StacklabError, printable
+from stacklab.tui.dialogs.prompts import Ask, Confirm
+from stacklab.tui.state import jobs
+from stacklab.tui.state.watched import Watched
+from stacklab.tui.text import ACCENT, GOOD, MUTED, STRONG, WARN, count, figure, short
+from stacklab.tui.widgets.keys import key
+from stacklab.tui.widgets.page import Dialog
+from stacklab.tui.widgets.panel import Panel
+from stacklab.tui.widgets.rows import Column, Row, Rows
+from stacklab.tui.widgets.words import Words
+
+
+def typed_path(text: str) -> Path:
+    try:
+        path = Path(text).expanduser()
+        if not text or path.is_dir():
+            raise InputError("Give the name of a file.")
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"That cannot name a file: {error}") from None
+    return path
+
+
+class Export(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "write", "write", "Write the submission"),
+        key("f", "rename", "change file", "Write to another file"),
+    ]
+
+    def __init__(self, watched: Watched) -> None:
+        super().__init__("Export")
+        self._watched = watched
+        self._list = Rows(id="what")
+
+    def body(self) -> Iterator[Widget]:
+        yield Horizontal(self._list, Words(id="preview"), id="choice")
+        yield VerticalScroll(Words(id="checks"), classes="prose aside", can_focus=False)
+        yield Words(id="destination", classes="aside")
+
+    def on_mount(self) -> None:
+        watched, members = self._watched, self._watched.finished_members
+        name = f"stack of {len(watched.kept)}" if watched.kept else "stack"
+        rows = [Row("stack", [(name, STRONG), figure(watched.stack and watched.stack.score)])]
+        if len(layers := sorted({member.layer for member in members})) > 1:
+            rows += [Row(f"layer:{layer}", [f"layer {layer}", ""]) for layer in layers]
+        rows += [Row(member.label, [member.label, figure(member.score)]) for member in members]
+        self._list.show([Column(flex=True), Column(right=True)], rows)
+        self._show_destination()
+
+    def _show_destination(self) -> None:
+        out = self.session.recipe.out
+        warning = ("  is already there" if out.exists() else "", WARN)
+        self.query_one("#destination", Words).show(("to ", MUTED), (short(out), ACCENT), warning)
+
+    def on_rows_highlighted(self, event: Rows.Highlighted) -> None:
+        self._preview(event.key)
+
+    @work(exclusive=True)
+    async def _preview(self, what: str) -> None:
+        lines, checks = self.query_one("#preview", Words), self.query_one("#checks", Words)
+        lines.show(("reading…", MUTED))
+        members = self._watched.kept if what == "stack" else None
+        try:
+            preview = await self.session.child.call(jobs.preview, self._watched.run, what, members)
+        except StacklabError as error:
+            lines.show()
+            checks.show()
+            self.complain(error)
+            return
+        self.complain("")
+        lines.show("\n".join(map(printable, preview.lines)))
+        checks.show(
+            *(
+                [("\n✓ " if place else "✓ ", GOOD), (printable(check), "")]
+                for place, check in enumerate(preview.checks)
+            )
+        )
+        self.query_one(Panel).label(count(preview.rows, "row"))
+
+    def on_rows_selected(self) -> None:
+        self.action_write()
+
+    def action_rename(self) -> None:
+        def rename(text: str) -> None:
+            self.session.recipe = self.session.recipe.replace(out=typed_path(text))
+            self._show_destination()
+
+        now = short(self.session.recipe.out)
+        self.app.push_screen(Ask("Export to", "The submission's file", now, rename))
+
+    def action_write(self) -> None:
+        out = self.session.recipe.out
+
+        def write(agreed: bool | None) -> None:
+            if agreed:
+                self.session.export(self._watched, out, self._list.key or "stack")
+                self.answer(None)
+
+        if not self.is_active:
+            return
+        if out.is_file():
+            self.app.push_screen(Confirm("Replace", f"Replace {short(out)}?"), write)
+        else:
+            write(True)

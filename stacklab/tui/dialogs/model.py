@@ -1,0 +1,119 @@
+"""One model of the run, live: its folds, learning curve, parameters, and log or traceback."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.widget import Widget
+
+from stacklab.errors import printable
+from stacklab.study.plots import Series
+from stacklab.tui.state.progress import Fit, Member
+from stacklab.tui.state.watched import Watched
+from stacklab.tui.text import BAD, MARKS, MUTED, Span, duration, figure, spread
+from stacklab.tui.widgets.chart import Chart
+from stacklab.tui.widgets.keys import key
+from stacklab.tui.widgets.page import Dialog, app_of, telling
+from stacklab.tui.widgets.panel import Panel
+from stacklab.tui.widgets.rows import Column, Row, Rows
+from stacklab.tui.widgets.words import Words
+
+COLUMNS = [Column("fit", right=True), Column(), Column("score", right=True), Column("time", right=True)]
+LOG_BYTES = 20_000
+CURVE_POINTS = 200
+
+
+def log_tail(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - LOG_BYTES, 0))
+            return file.read().decode(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+class ModelDetail(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("l", "log", "log", "Switch between the parameters and the run's log"),
+        key("x,X", "stop", "stop this model", "Give up this model and go on with the rest"),
+        Binding("q", "close", show=False),
+    ]
+
+    def __init__(self, watched: Watched, label: str) -> None:
+        super().__init__(label, "-large")
+        self._watched, self._label = watched, label
+        self._list = Rows(id="fits")
+        self._logging = False
+
+    def body(self) -> Iterator[Widget]:
+        curve = Vertical(Words(id="caption"), Chart(), id="curve")
+        yield Horizontal(self._list, curve, id="top")
+        yield VerticalScroll(Words(id="facts"), id="bottom")
+
+    @property
+    def member(self) -> Member:
+        return self._watched.progress.members[self._label]
+
+    def on_mount(self) -> None:
+        app_of(self).changed.subscribe(self, lambda _: self.redraw())
+        self.redraw()
+        telling_fits = (n for n, f in enumerate(self.member.fits) if f.status in ("failed", "running"))
+        self._list.go_to(str(next(telling_fits, 0)))
+
+    def on_rows_highlighted(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        member, result = self.member, self.member.result
+        self._list.show(COLUMNS, [_row(place, fit) for place, fit in enumerate(member.fits)])
+        score = f"{figure(member.score, 6)} {spread(result and result.spread)}".strip()
+        self.query_one(Panel).label(score or (result.status if result else ""))
+        fit = member.fits[self._list.cursor] if member.fits else Fit()
+        points = fit.curve[:: len(fit.curve) // CURVE_POINTS + 1]
+        caption = f"validation loss by {fit.unit}" if points else "no learning curve for this fit"
+        self.query_one("#caption", Words).show((caption, MUTED))
+        self.query_one(Chart).display = bool(points)
+        self.query_one(Chart).show([Series(x=[x for x, _ in points], y=[y for _, y in points])])
+        self.set_class(bool(fit.traceback) or self._logging, "-reading")
+        self.query_one("#facts", Words).show(self._facts(fit))
+        self.refresh_bindings()
+
+    def _facts(self, fit: Fit) -> list[Span]:
+        if self._logging:
+            return [("the run's log\n", MUTED), (log_tail(self._watched.run.log) or "is empty", "")]
+        facts: list[Span] = []
+        if (result := self.member.result) and result.reason:
+            facts.append((f"{result.status}: {printable(result.reason)}\n", BAD))
+        if fit.traceback:
+            return [*facts, (fit.traceback.rstrip(), "")]
+        for title, params in (("chosen", fit.chosen), ("parameters", self.member.planned.params)):
+            if params:
+                pairs = "  ".join(f"{name}={_brief(value)}" for name, value in params.items())
+                facts += [(f"{title}  ", MUTED), (f"{printable(pairs)}\n", "")]
+        source = self.member.planned.source
+        return facts or [("default parameters" if source == "trained" else f"{source} member", MUTED)]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "stop" or (self._watched.state == "running" and not self.member.result)
+
+    def action_log(self) -> None:
+        self._logging = not self._logging
+        self.redraw()
+
+    def action_stop(self) -> None:
+        with telling(self):
+            self.session.stop(self._label)
+
+
+def _brief(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _row(place: int, fit: Fit) -> Row:
+    state = fit.step if fit.status == "running" and fit.step else fit.status
+    seconds = duration(fit.seconds) if fit.seconds else ""
+    mark = [MARKS[fit.status], (f" {state}", "")]
+    return Row(str(place), [str(place + 1), mark, figure(fit.score), (seconds, MUTED)])

@@ -1,0 +1,134 @@
+"""Small questions. Each hands its answer to `then`, and stays open if that refuses it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Input
+
+from stacklab.errors import StacklabError
+from stacklab.tui.text import KEY, MUTED, Cell
+from stacklab.tui.widgets.keys import key
+from stacklab.tui.widgets.page import Dialog
+from stacklab.tui.widgets.rows import Column, Row, Rows
+from stacklab.tui.widgets.words import Field, Words
+
+
+class Ask(Dialog[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "accept", "accept", priority=True, tooltip="Accept")
+    ]
+
+    def __init__(
+        self, title: str, about: str, value: str, then: Callable[[str], object] = lambda text: None
+    ) -> None:
+        super().__init__(title, "-small")
+        self._about, self._then = about, then
+        self.field = Field(value)
+
+    def body(self) -> Iterator[Widget]:
+        yield Words((self._about, MUTED), classes="about")
+        yield self.field
+
+    def action_accept(self) -> None:
+        self.offer(self.field.value.strip())
+
+    def offer(self, text: str) -> None:
+        try:
+            self._then(text)
+        except StacklabError as error:
+            self.complain(error)
+        else:
+            self.answer(text)
+
+
+class Choose(Ask):
+    """Typing narrows the list. With `free`, what is typed can be the answer itself."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)", show=False),
+        Binding("down", "move(1)", show=False),
+        Binding("pageup", "move(-8)", show=False),
+        Binding("pagedown", "move(8)", show=False),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        about: str,
+        options: Sequence[str],
+        now: str,
+        then: Callable[[str], object],
+        free: bool = False,
+    ) -> None:
+        super().__init__(title, about, "", then)
+        self._options, self._now, self._free = options, now, free
+        self.field.placeholder = "type a value, or search" if free else "type to search"
+        self._list = Rows()
+        self._list.can_focus = False
+        self._list.styles.height = min(len(options) + free, 10)
+
+    def body(self) -> Iterator[Widget]:
+        yield from super().body()
+        yield self._list
+
+    def on_mount(self) -> None:
+        self._narrow()
+        self._list.go_to(self._now)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._narrow()
+
+    def _narrow(self) -> None:
+        typed = self.field.value.strip()
+        found = [option for option in self._options if typed.casefold() in option.casefold()]
+        if typed in found or (self._free and typed):
+            # A number is meant as it is typed; a word is more likely the start of a name.
+            first = typed in found or typed[0].isdigit()
+            found = list(dict.fromkeys([typed, *found] if first else [*found, typed]))
+        rows = [Row(name, [("✓" * (name == self._now), KEY), name]) for name in found]
+        changed = rows != self._list.rows
+        self._list.show([Column(least=1), Column(flex=True, gap=1)], rows)
+        if typed and found and changed:
+            self._list.go_to(found[0])
+
+    def action_move(self, step: int) -> None:
+        self._list.action_move(step)
+
+    def action_accept(self) -> None:
+        self._narrow()
+        if self._list.key is not None:
+            self.offer(self._list.key)
+
+    def on_rows_selected(self, event: Rows.Selected) -> None:
+        self.offer(event.key)
+
+
+class Confirm(Dialog[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("y,enter", "yes", "yes", "Go ahead"),
+        key("n", "close", "no", "Leave it"),
+    ]
+
+    def __init__(self, title: str, question: str) -> None:
+        super().__init__(title, "-small")
+        self._question = question
+
+    def body(self) -> Iterator[Widget]:
+        yield Words(self._question)
+
+    def action_yes(self) -> None:
+        self.answer(True)
+
+
+class Read(Dialog[None]):
+    """Text of any length."""
+
+    def __init__(self, title: str, *text: Cell) -> None:
+        super().__init__(title)
+        self._text = text
+
+    def body(self) -> Iterator[Widget]:
+        yield VerticalScroll(Words(*self._text), classes="prose")

@@ -1,0 +1,106 @@
+"""The grid: a row for each model, and a cell for each fit."""
+
+from itertools import groupby
+from math import ceil
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from stacklab.tui.state.progress import Fit, Member
+from stacklab.tui.state.watched import Watched
+from stacklab.tui.text import BAD, MARKS, MUTED, WARN, Cell, Span, clock, duration, figure, spread
+from stacklab.tui.widgets.keys import key
+from stacklab.tui.widgets.page import app_of, telling
+from stacklab.tui.widgets.rows import Column, Row, Rows, heading
+
+COLUMNS = [
+    Column(flex=True, most=32),
+    Column(),
+    Column(right=True, least=6),
+    Column(least=7, optional=True, gap=1),
+    Column(right=True, least=9, most=11, gap=1),
+]
+BESIDE_CELLS = 40  # the width that the other columns need
+URGENCY = ("failed", "running", "waiting", "skipped", "done", "reused")
+
+
+class Folds(Rows):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "select", "open", "Open the model: folds, learning curve, parameters, log"),
+        key("X", "stop", "stop model", "Give up this model and go on with the rest"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._ended: dict[str, tuple[object, Row]] = {}
+
+    def draw(self, watched: Watched | None) -> None:
+        members = list(watched.progress.members.values()) if watched else []
+        members.sort(key=lambda member: member.planned.layer)
+        most = max((len(member.fits) for member in members), default=0)
+        room = max(self.size.width - BESIDE_CELLS, 5)
+        layered = bool(members) and members[-1].planned.layer > 1
+        rows = []
+        for layer, group in groupby(members, lambda member: member.planned.layer):
+            rows += [heading(f"layer {layer}")] if layered else []
+            rows += [self._row(member, most, room) for member in group]
+        self.show(COLUMNS, rows)
+
+    def _row(self, member: Member, most: int, room: int) -> Row:
+        """The rows of models that have ended are kept: there can be hundreds."""
+        label, made_from = member.planned.label, (member.result, most, room)
+        if member.result and label in self._ended and self._ended[label][0] == made_from:
+            return self._ended[label][1]
+        score = (figure(member.score), "" if member.result else MUTED)
+        doubt = (spread(member.result and member.result.spread), MUTED)
+        cells = _cells(member.fits, most, room)
+        row = Row(label, [member.planned.name, cells, score, doubt, _activity(member)])
+        self._ended[label] = made_from, row
+        return row
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "stop" or app_of(self).session.running
+
+    def action_stop(self) -> None:
+        if self.key:
+            with telling(self):
+                app_of(self).session.stop(self.key)
+
+
+def _cells(fits: list[Fit], most: int, room: int) -> list[Span]:
+    """With scores where there is room; where there is none, a cell stands for several fits."""
+    if most * 10 <= room - 8:
+        scored = [(MARKS[f.status], (f" {figure(f.score)[:7]:7} ", MUTED)) for f in fits]
+        return [span for pair in scored for span in pair]
+    each, gap = max(ceil(most / room), 1), " " * (most * 2 - 1 <= room)
+    groups = [fits[start : start + each] for start in range(0, len(fits), each)]
+    marks = [MARKS[min((fit.status for fit in group), key=URGENCY.index)] for group in groups]
+    return [(gap * bool(place) + mark, style) for place, (mark, style) in enumerate(marks)]
+
+
+def _activity(member: Member) -> Cell:
+    if not (result := member.result):
+        steps = [fit.step for fit in member.fits if fit.status == "running"]
+        return (steps[0] if steps else "", WARN)
+    if result.status != "done":
+        return (result.status, BAD if result.status == "failed" else MUTED)
+    if result.source != "trained":
+        return (result.source, MUTED)
+    reused = all(fit.status == "reused" for fit in member.fits)
+    return ("reused" if reused else duration(result.seconds), MUTED)
+
+
+def status(watched: Watched) -> Cell:
+    ended, total = watched.progress.counts()
+    tally = f"{ended}/{total} · " if total else ""
+    if watched.state == "running":
+        left = watched.seconds_left()
+        if watched.stopping:
+            return f"{tally}stopping"
+        if not total or ended == total:
+            return f"{tally}{'combining' if total else 'starting'}"
+        return f"{tally}{'running' if left is None else f'{clock(left)} left'}"
+    if result := watched.progress.result:
+        when = f" · {watched.run.started:%d %b %H:%M}"
+        return [(f"{tally}done in {duration(result.seconds)}", ""), (when, MUTED)]
+    return (f"{tally}{watched.state}", BAD) if watched.state != "finished" else ""

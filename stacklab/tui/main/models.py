@@ -1,0 +1,62 @@
+"""The short picker: every model with a tick, and the members of later layers."""
+
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from stacklab.tui.state.picks import Picks
+from stacklab.tui.text import MUTED, count, tick
+from stacklab.tui.widgets.keys import key
+from stacklab.tui.widgets.page import app_of, telling
+from stacklab.tui.widgets.rows import Column, Row, Rows, heading
+
+COLUMNS = [Column(least=1), Column(flex=True, gap=1)]
+
+
+class Models(Rows):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("space,enter", "pick", "pick", "Pick or unpick the model"),
+        key("O", "only", "only", "Pick this model alone", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._first: tuple[str, ...] = ()  # the pick at the start leads, so that rows never jump
+
+    def draw(self, picks: Picks) -> None:
+        first, *later = picks.layers
+        fresh = not self._first and bool(first)
+        if fresh or not picks.known:
+            self._first = first
+        offered = picks.offered()
+        names = dict.fromkeys([*(name for name in self._first if name in offered), *offered])
+        rows = []
+        for layer, members in reversed(list(enumerate(later, 2))):
+            rows += [heading(f"layer {layer}"), *(_row(layer, name, True) for name in members)]
+        rows += [heading("layer 1"), *(_row(1, name, name in first) for name in names)]
+        if joining := len(picks.stored) + len(picks.plan.outside if picks.plan else ()):
+            rows.insert(-len(names), heading(f"+ {count(joining, 'other')}"))
+        untouched = self.cursor <= 1
+        self.show(COLUMNS, rows)
+        if fresh and untouched:
+            self.action_page(-len(rows))
+
+    def action_pick(self, alone: bool = False) -> None:
+        if self.key:
+            session = app_of(self).session
+            layer, name = self.key.split(" ", 1)
+            with telling(self):
+                if alone:
+                    session.edit(session.picks.fill(int(layer), (name,)))
+                else:
+                    session.edit(session.picks.toggle(name, int(layer)))
+
+    def action_only(self) -> None:
+        self.action_pick(alone=True)
+
+    def cell_clicked(self, column: int, again: bool) -> None:
+        self.action_pick()
+
+
+def _row(layer: int, name: str, picked: bool) -> Row:
+    return Row(f"{layer} {name}", [tick(picked), (name, "" if picked else MUTED)])

@@ -1,0 +1,143 @@
+"""The scores, by layer, under the stack's own."""
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from stacklab.events import ModelResult
+from stacklab.tui.state.watched import Watched
+from stacklab.tui.text import (
+    ACCENT,
+    KEY,
+    MUTED,
+    STRONG,
+    Cell,
+    bar,
+    duration,
+    figure,
+    spread,
+    tick,
+    verdict_style,
+)
+from stacklab.tui.widgets.keys import key
+from stacklab.tui.widgets.page import app_of, telling
+from stacklab.tui.widgets.rows import Column, Row, Rows, heading
+
+STACK = "★"  # the key of the stack's row, which no model can be named
+ORDERS = ("model", "score", "spread", "time", "weight")
+
+
+class Results(Rows):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("space", "toggle_member", "leave out", "Leave a member out, and score the stack again"),
+        key("s", "sort", "sort", "Sort by the next column"),
+        key("enter", "select", "open", "Open the model", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.order = "score"
+        self._drawn: object = None
+
+    def draw(self, watched: Watched | None) -> None:
+        members = watched.finished_members if watched else []
+        made_from = watched and (members, watched.stack, watched.left_out, self.order, self.size)
+        if made_from == self._drawn:
+            return
+        self._drawn = made_from
+        if not (watched and members):
+            self.show([], [])
+            return
+        members = sorted(members, key=self._sort_key(watched))
+        members.sort(key=lambda member: -member.layer)
+        rows = [_stack_row(watched)] if watched.progress.result else []
+        width = 5 if self.size.width < 64 else 12 if self.size.width < 100 else 30
+        for layer, group in groupby(members, lambda member: member.layer):
+            last = layer == members[0].layer
+            rows += [heading(f"layer {layer}")] if members[0].layer > 1 else []
+            rows += [_row(watched, member, last, width) for member in group]
+        name, score, doubt, time, weight = (o + "▾" * (o == self.order) for o in ORDERS)
+        columns = [
+            Column(least=1),
+            Column(name, flex=True, gap=1),
+            Column(score, right=True, gap=1),
+            Column(doubt, right=True, optional=True, gap=1 if width == 5 else 2),
+            Column(time, right=True, optional=True, gap=1 if width == 5 else 2),
+            Column(weight, least=width + 5 if width > 5 else 0),
+        ]
+        self.show(columns, rows)
+
+    def _sort_key(self, watched: Watched) -> Callable[[ModelResult], tuple[bool, float | str]]:
+        sign = 1 if watched.progress.loaded and not watched.progress.loaded.greater_is_better else -1
+
+        def value(member: ModelResult) -> tuple[bool, float | str]:
+            values: dict[str, float | str | None] = {
+                "model": member.name.casefold(),
+                "score": None if member.score is None else sign * member.score,
+                "spread": member.spread,
+                "time": member.seconds,
+                "weight": -(watched.weight(member) or 0),
+            }
+            found = values[self.order]
+            return found is None, 0 if found is None else found
+
+        return value
+
+    def sort_by(self, order: str) -> None:
+        self.order = order
+        self.draw(app_of(self).session.watched)
+
+    def action_sort(self) -> None:
+        self.sort_by(ORDERS[(ORDERS.index(self.order) + 1) % len(ORDERS)])
+
+    def title_clicked(self, column: int) -> None:
+        self.sort_by(ORDERS[max(column - 1, 0)])
+
+    def action_toggle_member(self) -> None:
+        if self.key and self.key != STACK:
+            with telling(self):
+                app_of(self).session.toggle_member(self.key)
+
+    def cell_clicked(self, column: int, again: bool) -> None:
+        if column == 0:
+            self.action_toggle_member()
+        else:
+            super().cell_clicked(column, again)
+
+
+def _stack_row(watched: Watched) -> Row:
+    stack = watched.stack
+    score = figure(stack.score, 6) if stack else "…"
+    doubt = (spread(stack and stack.spread), MUTED)
+    combiner = (stack.combiner if stack else "", MUTED)
+    return Row(STACK, [(STACK, KEY), ("stack", STRONG), (score, STRONG), doubt, "", combiner])
+
+
+def _row(watched: Watched, member: ModelResult, last: bool, width: int) -> Row:
+    kept, weight = member.label not in watched.left_out, watched.weight(member)
+    share: Cell = "" if kept else ("left out", MUTED)
+    if kept and weight is not None:
+        share = [(f"{weight:.2f} ", "" if weight else MUTED), (bar(weight, width), ACCENT)]
+    style = "" if kept else MUTED
+    return Row(
+        member.label,
+        [
+            tick(kept) if last else "",
+            (member.name, style),
+            (figure(member.score, 6), style),
+            (spread(member.spread), MUTED),
+            (duration(member.seconds) if member.seconds else "", MUTED),
+            share,
+        ],
+    )
+
+
+def verdict(watched: Watched | None) -> Cell:
+    if not (watched and watched.progress.result):
+        return ""
+    if not (stack := watched.stack):
+        return ("scoring the stack again…", MUTED)
+    gain = stack.sentence().removesuffix(stack.verdict)
+    return [(gain, ""), (stack.verdict, f"bold {verdict_style(stack.verdict)}")]

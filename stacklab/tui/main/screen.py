@@ -1,0 +1,132 @@
+"""Pick models on the left, and watch the folds and the scores come in on the right."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import ActiveBinding, Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+
+from stacklab.tui.main import folds, results
+from stacklab.tui.main.folds import Folds
+from stacklab.tui.main.models import Models
+from stacklab.tui.main.results import Results
+from stacklab.tui.stack.diagram import diagram, workload
+from stacklab.tui.state import settings
+from stacklab.tui.state.session import Session
+from stacklab.tui.text import KEY, MUTED, WARN, Cell, Span, bullets, count
+from stacklab.tui.widgets.keys import key
+from stacklab.tui.widgets.page import Page
+from stacklab.tui.widgets.panel import Panel
+from stacklab.tui.widgets.rows import Rows
+from stacklab.tui.widgets.settings import Settings
+from stacklab.tui.widgets.words import Words
+
+
+class MainScreen(Page):
+    AUTO_FOCUS = "Models"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("1", "app.focus('picks')", show=False),
+        Binding("2", "app.focus('grid')", show=False),
+        Binding("3", "app.focus('scores')", show=False),
+        key("n", "notes", "notes", "Read the notes: what was inferred, and any warnings", False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.models, self.settings = Models(), Settings()
+        self.folds, self.results = Folds(), Results()
+        self.models.id, self.folds.id, self.results.id = "picks", "grid", "scores"
+
+    def body(self) -> ComposeResult:
+        with Horizontal(id="columns"):
+            yield Panel("Models", self.models, self.settings, hotkey="1", id="models")
+            with Vertical():
+                yield Panel("Folds", Words(id="hint"), self.folds, hotkey="2", id="folds")
+                yield Panel("Results", self.results, Words(id="verdict"), hotkey="3", id="results")
+                with Horizontal(id="extras"):
+                    yield Panel("Stack", Words(id="diagram"), id="stack")
+                    text = VerticalScroll(Words(id="remarks"), can_focus=False)
+                    yield Panel("Notes", text, hotkey="n", id="notes")
+
+    def redraw(self) -> None:
+        session, watched = self.session, self.session.watched
+        picks, roomy = session.picks, self.size.height >= 36
+        self.models.draw(picks)
+        self.settings.offer(settings.STACK if roomy else settings.MAIN, {})
+        self.folds.draw(watched)
+        self.results.draw(watched)
+        self.query_one("#hint", Words).show(_hint(session))
+        self.query_one("#verdict", Words).show(results.verdict(watched))
+        picked = sum(map(len, picks.layers))
+        self.query_one("#models", Panel).label((str(picked or ""), MUTED))
+        self.query_one("#folds", Panel).label(folds.status(watched) if watched else "")
+        self.query_one("#results", Panel).label(_scored_by(session))
+        if roomy:
+            self.query_one("#diagram", Words).show(diagram(picks))
+            self.query_one("#remarks", Words).show(_notes(session))
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.update)
+
+    def problem(self) -> str:
+        watched = self.session.watched
+        if self.session.problem:
+            return self.session.problem
+        if watched and watched.progress.failure:
+            return watched.progress.failure.message
+        if watched and watched.state == "died":
+            return "This run's process died. Press u to resume: its finished fits are kept."
+        return ""
+
+    def offers(self, active: ActiveBinding) -> bool:
+        session, action = self.session, active.binding.action
+        now = {
+            "run": not session.running,
+            "stop_run": session.running,
+            "export": session.finished is not None,
+            "visit('plots')": session.finished is not None,
+            "visit('start')": bool(session.problem),
+        }
+        return now.get(action, True)
+
+    def on_rows_selected(self, event: Rows.Selected) -> None:
+        from stacklab.tui.dialogs.model import ModelDetail
+
+        if event.key == results.STACK:
+            self.app.call_next(self.app.run_action, "visit('plots')")
+        elif (watched := self.session.watched) and event.key in watched.progress.members:
+            self.app.push_screen(ModelDetail(watched, event.key))
+
+    def action_notes(self) -> None:
+        from stacklab.tui.dialogs.prompts import Read
+
+        self.app.push_screen(Read("Notes", _notes(self.session) or ("There are none.", MUTED)))
+
+
+def _hint(session: Session) -> Cell:
+    if watched := session.watched:
+        waiting = watched.state == "running" and not watched.progress.members
+        return ("Reading the data and starting the workers…" if waiting else "", MUTED)
+    if session.problem:
+        return [("o", KEY), (" opens other data, and ", MUTED), ("d", KEY), (" sets its columns.", MUTED)]
+    work = f"\n{workload(session.plan)}" if session.plan else ""
+    return [("Pick models, then press ", MUTED), ("r", KEY), (f" to run.{work}", MUTED)]
+
+
+def _warnings(session: Session) -> list[str]:
+    if session.watched and session.watched.progress.loaded:
+        return session.watched.progress.notes
+    return session.profile.notes if session.profile else []
+
+
+def _scored_by(session: Session) -> Cell:
+    loaded = session.watched.progress.loaded if session.watched else None
+    spans = [(f"{loaded.metric} {'↑' if loaded.greater_is_better else '↓'}", MUTED)] if loaded else []
+    if notes := _warnings(session):
+        spans += [(" · " * len(spans), MUTED), ("n ", KEY), (count(len(notes), "note"), WARN)]
+    return spans
+
+
+def _notes(session: Session) -> list[Span]:
+    source = (session.watched and session.watched.progress.loaded) or session.profile
+    return bullets(_warnings(session), source.inferred if source else [])

@@ -1,0 +1,1 @@
+"""The screens that fit in one file each."""

@@ -1,0 +1,1 @@
+"""The model picker: layers, parameters and the recipe."""

@@ -1,0 +1,138 @@
+"""A run as its events have told it so far."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal
+
+from pydantic import JsonValue
+
+from stacklab import events
+from stacklab.events import Event, FitStatus, ModelPlanned, ModelResult
+
+Status = Literal["waiting", "running"] | FitStatus
+UNFINISHED = ("waiting", "running")
+
+
+@dataclass
+class Fit:
+    status: Status = "waiting"
+    started: float = 0.0
+    seconds: float = 0.0
+    score: float | None = None
+    step: str = ""  # such as "epoch 31"
+    unit: str = "step"
+    curve: list[tuple[int, float]] = field(default_factory=list)
+    chosen: dict[str, JsonValue] = field(default_factory=dict)
+    traceback: str | None = None
+
+
+@dataclass
+class Member:
+    planned: ModelPlanned
+    fits: list[Fit]
+    result: ModelResult | None = None
+
+    @property
+    def score(self) -> float | None:
+        """The final score, or until then the mean of the folds that are in."""
+        if self.result:
+            return self.result.score
+        scores = [fit.score for fit in self.fits if fit.score is not None]
+        return fmean(scores) if scores else None
+
+    def give_up(self) -> None:
+        for fit in self.fits:
+            if fit.status in UNFINISHED:
+                fit.status = "skipped"
+
+
+@dataclass
+class Progress:
+    loaded: events.Loaded | None = None
+    members: dict[str, Member] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    result: events.Result | None = None
+    failure: events.Failed | None = None
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case events.Loaded():
+                self.loaded = event
+            case events.Noted():
+                self.notes.append(event.text)
+            case ModelPlanned():
+                self.members[event.label] = Member(event, [Fit() for _ in range(event.fits)])
+            case events.FitStarted() | events.FitProgressed() | events.FitEnded():
+                member = self.members.get(event.model)
+                if member and event.fit < len(member.fits):
+                    _advance(member.fits[event.fit], event)
+            case events.ModelEnded():
+                self._end(event.result)
+            case events.Finished():
+                self.finish(event.result)
+            case events.Failed():
+                self.failure = event
+                for member in self.members.values():
+                    member.give_up()
+
+    def finish(self, result: events.Result) -> None:
+        self.result = result
+        self.notes = list(dict.fromkeys([*self.notes, *result.notes]))
+        for model in result.models:
+            self._end(model)
+
+    def _end(self, result: ModelResult) -> None:
+        planned = ModelPlanned(name=result.name, layer=result.layer, fits=0, source=result.source)
+        member = self.members.setdefault(result.label, Member(planned, []))
+        member.result = result
+        member.give_up()
+
+    def halt(self) -> None:
+        """The run's process is gone, so no fit is running any more."""
+        for fit in self.fits():
+            if fit.status == "running":
+                fit.status = "waiting"
+
+    def fits(self) -> Iterator[Fit]:
+        return (fit for member in self.members.values() for fit in member.fits)
+
+    def counts(self) -> tuple[int, int]:
+        """How many fits have ended, and of how many."""
+        ended = [fit.status not in UNFINISHED for fit in self.fits()]
+        return sum(ended), len(ended)
+
+    def seconds_left(self, now: float) -> float | None:
+        """Each fit to come is taken to last as long as its model's others, or else as all."""
+        known = [fit.seconds for fit in self.fits() if fit.status == "done"]
+        if not known or not self.loaded:
+            return None
+        usual = fmean(known)
+        left: list[float] = []
+        for member in self.members.values():
+            if member.result:
+                continue
+            each = fmean([fit.seconds for fit in member.fits if fit.status == "done"] or [usual])
+            left += [
+                max(each - (now - fit.started), 0) if fit.status == "running" else each
+                for fit in member.fits
+                if fit.status in UNFINISHED
+            ]
+        return max(sum(left) / max(self.loaded.workers, 1), *left) if left else None
+
+
+def _advance(fit: Fit, event: events.FitStarted | events.FitProgressed | events.FitEnded) -> None:
+    match event:
+        case events.FitStarted():
+            fit.status, fit.started, fit.curve = "running", event.at, []
+        case events.FitProgressed():
+            fit.step = f"{event.unit} {event.step}"
+            if event.curve:
+                if fit.curve and event.curve[0][0] <= fit.curve[-1][0]:  # it has begun again
+                    fit.curve = []
+                fit.unit = event.unit
+                fit.curve += event.curve
+        case events.FitEnded():
+            fit.status, fit.seconds, fit.score = event.status, event.seconds, event.score
+            fit.chosen, fit.traceback = event.chosen, event.traceback
+            fit.curve = list(event.curve) or fit.curve

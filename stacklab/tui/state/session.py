@@ -1,0 +1,203 @@
+"""One sitting at the app: the recipe being written, and the run being watched."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any
+
+from stacklab.data.sources import is_competition
+from stacklab.data.summary import Profile
+from stacklab.errors import InputError, StacklabError
+from stacklab.lab.launch import launch
+from stacklab.lab.runs import Lab, Run
+from stacklab.recipe import Recipe, parse
+from stacklab.study.records import Plan
+from stacklab.tui.state import jobs
+from stacklab.tui.state.child import Child
+from stacklab.tui.state.picks import Picks
+from stacklab.tui.state.watched import Watched
+from stacklab.tui.text import short
+
+POLL_SECONDS = 0.25
+# The keys that have no say in how the data is read, and so outlive a change of data.
+STACK_KEYS = {
+    *("mode", "models", "layer", "combiner", "passthrough", "refit", "tune", "folds", "repeats"),
+    *("seed", "budget", "fit_timeout", "jobs", "cluster", "lab", "out", "code", "model"),
+}
+
+
+class Session:
+    def __init__(
+        self, recipe: Recipe, changed: Callable[[], None], told: Callable[[str, bool], None]
+    ) -> None:
+        """`told(message, is_error)` reports the end of work that was left to go on by itself."""
+        here = recipe.data is None and is_competition(Path())
+        self.recipe = recipe.replace(data=Path()) if here else recipe
+        self.lab = Lab(recipe.lab)
+        self.child = Child()
+        self.profile: Profile | None = None
+        self.columns: list[str] = []
+        self.plan: Plan | None = None
+        self.problem = ""  # why the recipe cannot run
+        self.watched: Watched | None = None
+        self.changed, self._told = changed, told
+        self._profiled: object = None
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    @property
+    def picks(self) -> Picks:
+        return Picks(self.recipe, self.plan)
+
+    @property
+    def running(self) -> bool:
+        return self.watched is not None and self.watched.state == "running"
+
+    @property
+    def finished(self) -> Watched | None:
+        return self.watched if self.watched and self.watched.progress.result else None
+
+    def busy(self, work: str) -> bool:
+        return work in self._tasks and not self._tasks[work].done()
+
+    def attach(self) -> None:
+        """Take up the lab's live run on this data, or else show its latest one."""
+        runs = self.lab.runs()[::-1]
+        data = self.recipe.data and self.recipe.data.resolve()
+        for run in [*filter(Run.alive, runs), *(runs[:1] if data else [])]:
+            try:
+                theirs = run.recipe()
+            except StacklabError:
+                continue
+            if not data or (theirs.data and theirs.data.resolve() == data):
+                bare = self.recipe.keys_set().keys() <= {"data", "lab", "out"}
+                if run.alive() and (bare or not data):
+                    self.adopt(theirs)
+                return self.watch(run)
+        return None
+
+    def edit(self, recipe: Recipe) -> None:
+        if recipe.data != self.recipe.data:
+            self.profile, self.plan, self.columns = None, None, []
+        self.recipe, self.problem = recipe, ""
+        self.inspect()
+
+    def adopt(self, recipe: Recipe) -> None:
+        """Go on from another recipe, but in this lab, and with any --out that was given."""
+        mine = self.recipe.keys_set()
+        paths = {key: Path(short(path)).expanduser() for key, path in recipe if isinstance(path, Path)}
+        kept = {"lab": self.recipe.lab} | ({"out": self.recipe.out} if "out" in mine else {})
+        self.edit(recipe.replace(**paths | kept))
+
+    def open_data(self, path: Path) -> None:
+        keys = self.recipe.model_dump(exclude_defaults=True)
+        if self.profile:  # the columns that were named belong to the data that is being left
+            keys = {key: value for key, value in keys.items() if key in STACK_KEYS}
+        if not self.running:
+            self.watched = None
+        self.edit(parse({**keys, "data": path}))
+
+    def inspect(self) -> None:
+        if self.recipe.data is not None:
+            self._begin("inspect", self._inspect(self.recipe))
+        self.changed()
+
+    async def _inspect(self, recipe: Recipe) -> None:
+        reading = recipe.model_dump(exclude=STACK_KEYS | {"from_lab", "oof"})
+        try:
+            if reading != self._profiled or not self.profile:
+                self.profile = await self.child.call(jobs.profile, recipe)
+                self.columns = [column.name for column in self.profile.columns]
+                self._profiled = reading
+                self.changed()
+            self.plan = await self.child.call(jobs.plan, recipe)
+        except StacklabError as error:
+            self.problem = str(error)
+            self.changed()
+        if not self.columns:  # with their names, the user can still say which is the target
+            try:
+                self.columns = await self.child.call(jobs.column_names, recipe)
+            except StacklabError:
+                return
+
+    def start(self, recipe: Recipe) -> None:
+        if recipe.data is None:
+            raise InputError("Open some data first.")
+        if self.running:
+            raise InputError("A run is going. Wait for it, or stop it with x.")
+        try:
+            self.watch(launch(recipe))
+        except OSError as error:
+            raise InputError(f"Could not start a run in {recipe.lab}: {error.strerror}.") from None
+
+    def watch(self, run: Run) -> None:
+        self.watched = Watched(run, run.recipe(), run.state())
+        self._begin("follow", self._follow(self.watched))
+        self.changed()
+
+    async def _follow(self, watched: Watched) -> None:
+        live = watched.state == "running"
+        await watched.catch_up()
+        while watched.state == "running":
+            self.changed()
+            await asyncio.sleep(POLL_SECONDS)
+            await watched.catch_up()
+        if live:  # the lab now holds more fits to reuse
+            self.inspect()
+
+    def stop(self, label: str = "") -> None:
+        if not (self.watched and self.running):
+            raise InputError("No run is going.")
+        try:
+            self.watched.run.request_stop(label)
+        except OSError as error:
+            raise InputError(f"Could not ask the run to stop: {error.strerror}.") from None
+        self.watched.stopping |= not label
+        self.changed()
+
+    def toggle_member(self, label: str) -> None:
+        if not (watched := self.finished):
+            raise InputError("Members can be left out once the run has finished.")
+        if label not in watched.candidates:
+            raise InputError("Only the members of the last layer go to the combiner.")
+        if len(left_out := watched.left_out ^ {label}) == len(watched.candidates):
+            raise InputError("The stack needs at least one member.")
+        watched.left_out, watched.restacked = left_out, None
+        self._begin("restack", self._restack(watched))
+        self.changed()
+
+    async def _restack(self, watched: Watched) -> None:
+        try:
+            if kept := watched.kept:
+                watched.restacked = await self.child.call(jobs.restack, watched.run, kept)
+        except StacklabError:
+            watched.left_out = frozenset()
+            raise
+
+    def export(self, watched: Watched, out: Path, what: str) -> None:
+        async def write(members: list[str] | None) -> None:
+            await self.child.call(jobs.export, watched.run, out, what, members)
+            self._told(f"Wrote {short(out)}.", False)
+
+        self._begin(f"export {out}", write(watched.kept if what == "stack" else None))
+
+    async def finish_exports(self) -> None:
+        exports = [task for name, task in self._tasks.items() if name.startswith("export")]
+        await asyncio.gather(*exports, return_exceptions=True)
+
+    def close(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+        self.child.close()
+
+    def _begin(self, name: str, work: Coroutine[Any, Any, None]) -> None:
+        """Work of the same name that is still going is out of date, and is dropped."""
+        if name in self._tasks:
+            self._tasks[name].cancel()
+        self._tasks[name] = asyncio.create_task(work)
+        self._tasks[name].add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled():
+            if error := task.exception():
+                self._told(str(error) or type(error).__name__, True)
+            self.changed()

@@ -1,0 +1,127 @@
+"""What all screens share: the title line, the place for an error, the keys and the session."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+
+from textual.app import ComposeResult
+from textual.binding import ActiveBinding, BindingType
+from textual.dom import DOMNode
+from textual.screen import ModalScreen, Screen
+
+from stacklab.errors import StacklabError, printable
+from stacklab.tui.state.session import Session
+from stacklab.tui.text import BAD, KEY, MUTED, STRONG, Span, count, short
+from stacklab.tui.widgets.keys import KeyBar, key
+from stacklab.tui.widgets.panel import Panel
+from stacklab.tui.widgets.words import Words
+
+if TYPE_CHECKING:
+    from stacklab.tui.app import StacklabApp
+
+T = TypeVar("T")
+BACK = key("escape", "app.home", "back", "Go back to the main screen")
+
+
+def app_of(node: DOMNode) -> "StacklabApp":
+    return cast("StacklabApp", node.app)
+
+
+@contextmanager
+def telling(node: DOMNode) -> Iterator[None]:
+    """Show a refusal as a passing message."""
+    try:
+        yield
+    except StacklabError as error:
+        app_of(node).tell(str(error), True)
+
+
+class Page(Screen[None]):
+    """A full screen. `redraw` reads the session, and is called whenever that has changed."""
+
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
+    APP_KEYS: ClassVar[tuple[str, ...]] = ()  # the app's actions that this page's bar shows
+
+    @property
+    def session(self) -> Session:
+        return app_of(self).session
+
+    def compose(self) -> ComposeResult:
+        yield Words(id="title")
+        yield Words(id="problem")
+        yield from self.body()
+        yield KeyBar()
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        """Bring the body up to date."""
+
+    def problem(self) -> str:
+        return self.session.problem
+
+    def offers(self, active: ActiveBinding) -> bool:
+        """Whether the bar shows this key."""
+        return active.node is not self.app or active.binding.action in (*self.APP_KEYS, "help")
+
+    def on_mount(self) -> None:
+        app_of(self).changed.subscribe(self, lambda _: self.update(), immediate=True)
+        self.update()
+
+    def on_screen_resume(self) -> None:
+        self.update()
+
+    def update(self) -> None:
+        if self.is_current:
+            problem = printable(self.problem())
+            self.query_one("#title", Words).show(_title(self.session))
+            self.query_one("#problem", Words).show((problem and f"✗ {problem}", BAD))
+            self.redraw()
+            self.query_one(KeyBar).update()
+
+
+def _title(session: Session) -> list[Span]:
+    recipe, profile = session.recipe, session.profile
+    if recipe.data is None:
+        return [("stacklab", KEY), ("  stack models on a table, and trust the score", MUTED)]
+    if profile is None:
+        facts = [] if session.problem else ["reading the data…"]
+    else:
+        folds = f", {recipe.folds} folds" if recipe.mode in ("cv", "multilayer") else ""
+        scheme = recipe.mode + ("" if recipe.fold_column else folds)
+        facts = [count(profile.rows, "row"), profile.target, profile.task, profile.metric, scheme]
+    name = profile.name if profile else short(recipe.data)
+    line = printable(" · ".join(facts))
+    return [("stacklab", KEY), (f"  {printable(name)}   ", STRONG), (line, MUTED)]
+
+
+class Dialog(ModalScreen[T | None]):
+    """A box over the screen. Escape closes it with no answer."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [key("escape", "close", "close", "Close")]
+
+    def __init__(self, title: str, classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self._heading = title
+
+    @property
+    def session(self) -> Session:
+        return app_of(self).session
+
+    def compose(self) -> ComposeResult:
+        yield Panel(self._heading, *self.body(), Words(classes="error"), KeyBar())
+
+    def body(self) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def complain(self, error: object) -> None:
+        self.query_one(".error", Words).show((f"✗ {printable(str(error))}" if error else "", BAD))
+
+    def answer(self, value: T | None) -> None:
+        if self.is_active:  # a doubled key must not close the screen underneath too
+            self.dismiss(value)
+
+    def action_close(self) -> None:
+        self.answer(None)

@@ -1,0 +1,51 @@
+"""A rounded box with a title and a status set into its top edge."""
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widget import Widget
+
+from stacklab.tui.text import KEY, Cell
+from stacklab.tui.widgets.words import content
+
+
+class Edge(Widget):
+    """A widget of its own, because a changed border title would send the whole box again."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, title: str, hotkey: str) -> None:
+        super().__init__()
+        self.title, self.hotkey = title, hotkey
+        self.status: Cell = ""
+
+    def render(self) -> Content:
+        width = self.size.width
+        title = content(" ", (self.hotkey and f"{self.hotkey} ", KEY), self.title, " ")
+        title = title.truncate(max(width - 4, 1), ellipsis=True).stylize_before("bold $foreground")
+        status, room = content(self.status), width - title.cell_length - 7
+        if status and room > 3:
+            status = Content.assemble(" ", status.truncate(room, ellipsis=True), " ")
+        else:
+            status = Content()
+        rule = "─" * (width - 4 - title.cell_length - status.cell_length)
+        return Content.assemble("╭─", title, rule, status.stylize_before("$foreground"), "─╮")
+
+
+class Panel(Widget):
+    def __init__(
+        self, title: str, *children: Widget, hotkey: str = "", id: str | None = None
+    ) -> None:
+        super().__init__(id=id)
+        self.edge = Edge(title, hotkey)
+        self._body = Vertical(*children, classes="body")
+
+    def compose(self) -> ComposeResult:
+        yield self.edge
+        yield self._body
+
+    def label(self, status: Cell, title: str | None = None) -> None:
+        wanted = (self.edge.title if title is None else title, status)
+        if wanted != (self.edge.title, self.edge.status):
+            self.edge.title, self.edge.status = wanted
+            self.edge.refresh()

@@ -1,0 +1,247 @@
+"""The one list of the app. It draws only the lines in view, and sends only those that changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from stacklab.errors import printable
+from stacklab.tui.text import MUTED, Cell, Span, spans
+
+NARROWEST = 8
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str = ""
+    right: bool = False
+    least: int = 0
+    most: int = 200
+    flex: bool = False  # takes up the slack, and is cut first
+    optional: bool = False  # left out where it does not fit, the last one first
+    gap: int = 2  # before it
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row without a key is a heading: one cell, as wide as the list, that the cursor skips."""
+
+    key: str | None
+    cells: Sequence[Cell]
+
+
+def heading(text: str, style: str = MUTED) -> Row:
+    return Row(None, [(text, style)])
+
+
+class Rows(ScrollView, can_focus=True):
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("home", "page(-1000000)", show=False),
+        Binding("end", "page(1000000)", show=False),
+        Binding("enter", "select", show=False),
+    ]
+
+    @dataclass
+    class Highlighted(Message):
+        rows: "Rows"
+        key: str
+
+    @dataclass
+    class Selected(Message):
+        rows: "Rows"
+        key: str
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.columns: Sequence[Column] = ()
+        self.rows: Sequence[Row] = ()
+        self.cursor = 0
+        self._widths: list[int] = []
+
+    @property
+    def key(self) -> str | None:
+        """The key of the row under the cursor."""
+        return self.rows[self.cursor].key if self.cursor < len(self.rows) else None
+
+    @property
+    def header_height(self) -> int:
+        return int(any(column.title for column in self.columns))
+
+    def show(self, columns: Sequence[Column], rows: Sequence[Row]) -> None:
+        """Replace the contents. The cursor stays with its row."""
+        if columns == self.columns and rows == self.rows:
+            return
+        key, old, frame = self.key, self.rows, (self.columns, self._widths, self.cursor)
+        self.columns, self.rows = columns, rows
+        same = (index for index, row in enumerate(rows) if key is not None and row.key == key)
+        self.cursor = self._nearest(next(same, self.cursor), 1)
+        self._measure()
+        if frame != (columns, self._widths, self.cursor):
+            self.refresh()
+        for index in range(self.scroll_offset.y, self.scroll_offset.y + self.size.height):
+            if old[index : index + 1] != rows[index : index + 1]:
+                self.refresh_line(index + self.header_height)
+        if self.key != key and self.key is not None:
+            self.post_message(self.Highlighted(self, self.key))
+
+    def go_to(self, key: str) -> None:
+        keys = [row.key for row in self.rows]
+        if key in keys:
+            self.action_move(keys.index(key) - self.cursor)
+
+    def reveal(self, index: int) -> None:
+        """Scroll just enough to see this row, and the heading above it."""
+        top = index - 1 if index and self.rows[index - 1].key is None else index
+        lines = Region(self.scroll_offset.x, top, 1, index - top + 1 + self.header_height)
+        self.scroll_to_region(lines, animate=False, immediate=True)
+
+    def action_move(self, step: int) -> None:
+        before, self.cursor = self.cursor, self._nearest(self.cursor + step, step)
+        if self.cursor != before and self.key is not None:
+            self.refresh_line(before + self.header_height)
+            self.refresh_line(self.cursor + self.header_height)
+            self.reveal(self.cursor)
+            self.post_message(self.Highlighted(self, self.key))
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(self.size.height - 2, 1))
+
+    def action_select(self) -> None:
+        if self.key is not None:
+            self.post_message(self.Selected(self, self.key))
+
+    def cell_clicked(self, column: int, again: bool) -> None:
+        """The first click on a row moves the cursor there, and the next one is Enter."""
+        if again:
+            self.action_select()
+
+    def title_clicked(self, column: int) -> None:
+        """For lists that can be sorted."""
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) is None:
+            return
+        column, edge = 0, -self.scroll_offset.x
+        for place, (spec, width) in enumerate(zip(self.columns, self._widths, strict=True)):
+            if width and offset.x >= edge + (spec.gap if edge else 0):
+                column = place
+            edge += width + (spec.gap if place else 1) if width else 0
+        index = offset.y + self.scroll_offset.y - self.header_height
+        if offset.y < self.header_height:
+            self.title_clicked(column)
+        elif index < len(self.rows) and self.rows[index].key is not None:
+            again = index == self.cursor
+            self.action_move(index - self.cursor)
+            self.cell_clicked(column, again)
+
+    def on_resize(self) -> None:
+        self._measure()
+        self.refresh()
+        if self.key is not None and self.cursor:
+            self.reveal(self.cursor)
+
+    def render_line(self, y: int) -> Strip:
+        left, top = self.scroll_offset
+        index, base, width = y + top - self.header_height, self.rich_style, self.size.width
+        if y < self.header_height:
+            line = self._line([(column.title, MUTED) for column in self.columns])
+        elif index >= len(self.rows):
+            line = []
+        elif (row := self.rows[index]).key is None:
+            line, left = [(" ", ""), *_fit(row.cells[0], max(width - 2, 1), False)], 0
+        else:
+            line = self._line(row.cells)
+            if index == self.cursor:
+                base += self.get_component_rich_style("rows--cursor", partial=not self.has_focus)
+        segments = [Segment(text, base + self._style(style, base)) for text, style in line if text]
+        return Strip(segments).crop_extend(left, left + width, base).simplify()
+
+    def _style(self, style: str, base: Style) -> Style:
+        if not style or base.reverse:  # colours would make a patchwork of a reversed cursor
+            return Style.null()
+        return self.app.stylesheet.parse_style(style).rich_style
+
+    def _line(self, cells: Sequence[Cell]) -> list[Span]:
+        line: list[Span] = []
+        for cell, column, width in zip(cells, self.columns, self._widths, strict=False):
+            if width:
+                line += [(" " * (column.gap if line else 1), ""), *_fit(cell, width, column.right)]
+        return line
+
+    def _nearest(self, index: int, direction: int) -> int:
+        """The closest row that can take the cursor, looking in `direction` first."""
+        index = max(min(index, len(self.rows) - 1), 0)
+        ways = [range(index, len(self.rows)), range(min(index, len(self.rows) - 1), -1, -1)]
+        order = (place for way in ways[:: -1 if direction < 0 else 1] for place in way)
+        return next((place for place in order if self.rows[place].key is not None), 0)
+
+    def _measure(self) -> None:
+        height = len(self.rows) + self.header_height
+        room = self.size.width - (height > self.size.height > 0)  # the scrollbar takes a cell
+        table = [row.cells for row in self.rows if row.key is not None]
+        self._widths = _share(self.columns, table, room)
+        self.virtual_size = Size(_total(self.columns, self._widths), height)
+
+
+def _share(columns: Sequence[Column], table: list[Sequence[Cell]], room: int) -> list[int]:
+    """The columns' widths; 0 for one that is left out."""
+    wanted = [
+        min(max(c.least, _length(c.title), *(_length(row[n]) for row in table)), c.most)
+        for n, c in enumerate(columns)
+    ]
+    widths = [
+        min(width, max(column.least, NARROWEST)) if column.flex else width
+        for column, width in zip(columns, wanted, strict=True)
+    ]
+    for place in reversed(range(len(columns))):
+        if columns[place].optional and _total(columns, widths) > room:
+            widths[place] = 0
+    flexible = [place for place, column in enumerate(columns) if column.flex and widths[place]]
+    for place in flexible:
+        slack = max(room - _total(columns, widths), 0)
+        widths[place] += slack if place == flexible[-1] else min(slack, wanted[place] - widths[place])
+    return widths
+
+
+def _total(columns: Sequence[Column], widths: list[int]) -> int:
+    gaps = [column.gap for column, width in zip(columns, widths, strict=True) if width]
+    return sum(widths) + sum(gaps[1:]) + 2
+
+
+@lru_cache(8192)
+def _cells(text: str) -> int:
+    return cell_len(printable(text))
+
+
+def _length(cell: Cell) -> int:
+    if isinstance(cell, list):
+        return sum(_cells(text) for text, _ in cell)
+    return _cells(cell if isinstance(cell, str) else cell[0])
+
+
+def _fit(cell: Cell, width: int, right: bool) -> list[Span]:
+    parts = [(printable(text), style) for text, style in spans(cell)]
+    if (slack := width - _length(cell)) >= 0:
+        return [(" " * slack, ""), *parts] if right else [*parts, (" " * slack, "")]
+    kept, room = [], width - 1
+    for text, style in parts:
+        taken = min(cell_len(text), room)
+        kept.append((set_cell_size(text, taken), style))
+        room -= taken
+    return [*kept, ("…", MUTED)]
