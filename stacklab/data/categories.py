@@ -11,6 +11,8 @@ from stacklab.data.cells import Arrow, Cells
 from stacklab.data.numbers import matches
 from stacklab.engine.metrics import Array
 
+NUMERAL = r"^[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?$"
+
 
 @dataclass(frozen=True)
 class Levels:
@@ -39,7 +41,7 @@ def levels_of(columns: Sequence[Cells]) -> Levels:
 def in_order(names: Sequence[str] | Arrow) -> tuple[str, ...]:
     """By value if all are numbers, or else by the alphabet, whatever their case."""
     texts = pa.array(names, pa.large_string())
-    if matches(texts, r"^[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?$").all():
+    if matches(texts, NUMERAL).all():
         keys = pc.replace_substring(texts, ",", ".").cast(pa.float64())
     else:
         keys = _keys(texts)

@@ -51,6 +51,10 @@ class Cells:
     def take(self, keep: Array) -> "Cells":
         return replace(self, values=self.values.filter(keep), rows=self.rows[keep])
 
+    def texts(self) -> Arrow:
+        """In one piece, and of one type whatever the format."""
+        return self.values.cast(pa.large_string()).combine_chunks()
+
     def distinct(self) -> tuple[Arrow, Array]:
         """The different texts, and which of them each row holds."""
         encoded = pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
@@ -89,8 +93,23 @@ class Table:
     def __str__(self) -> str:
         return self.origin.name
 
-    def read(self, names: Collection[str], numbers: Collection[str] = ()) -> dict[str, Cells]:
-        return self._cells(names, self.reader.whole(*self._request(names, numbers)), 0)
+    def read(
+        self, names: Collection[str], numbers: Collection[str] = (), *, limited: bool = True
+    ) -> dict[str, Cells]:
+        """Only columns that are `limited` are refused for a cell that is too long."""
+        return self._cells(names, self.reader.whole(*self._request(names, numbers)), 0, limited)
+
+    def read_headless(self) -> list[Cells]:
+        """All columns of a file without a header, whose first row was taken for one."""
+        line = self.origin.line
+        origin = replace(
+            self.origin, line=line and (lambda row: line(row - 1) if row else line(0) - 1)
+        )
+        rows, found = np.arange(self.rows + 1), []
+        for name, cells in self.read(self.names).items():
+            first = pa.array([self.header[self.positions[name]]], cells.values.type)
+            found.append(Cells(name, pa.chunked_array([first, *cells.values.chunks]), origin, rows))
+        return found
 
     def chunks(
         self, names: Collection[str], numbers: Collection[str], size: int
@@ -111,17 +130,22 @@ class Table:
         plain = {self.positions[name] for name in self.numeric.intersection(numbers)}
         return [self.positions[name] for name in names], plain
 
-    def _cells(self, names: Collection[str], columns: list[Arrow], start: int) -> dict[str, Cells]:
+    def _cells(
+        self, names: Collection[str], columns: list[Arrow], start: int, limited: bool = True
+    ) -> dict[str, Cells]:
         rows = np.arange(start, start + len(columns[0]))
         found = {}
         for name in names:
             cells = Cells(name, columns.pop(0), self.origin, rows)
-            found[name] = _trimmed(cells) if cells.is_text else cells
+            if cells.is_text:
+                if limited:
+                    _check_lengths(cells)
+                cells = replace(cells, values=pc.utf8_trim_whitespace(cells.values))
+            found[name] = cells
         return found
 
 
-def _trimmed(cells: Cells) -> Cells:
+def _check_lengths(cells: Cells) -> None:
     lengths = pc.binary_length(cells.values).to_numpy()
     longest = int(lengths.argmax())
     within("bytes in a cell", lengths[longest], cells.where(longest), "Shorten it, or --drop it.")
-    return replace(cells, values=pc.utf8_trim_whitespace(cells.values))

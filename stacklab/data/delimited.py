@@ -76,7 +76,9 @@ class _Grid:
         types = {names[c]: pa.float64() if c in numbers else pa.string() for c in columns}
         return {
             "read_options": arrow_csv.ReadOptions(column_names=names, block_size=self.block),
-            "parse_options": arrow_csv.ParseOptions(self.sep, newlines_in_values=self.multiline),
+            "parse_options": arrow_csv.ParseOptions(
+                delimiter=self.sep, newlines_in_values=self.multiline
+            ),
             "convert_options": arrow_csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
@@ -130,7 +132,8 @@ def open_text(
     start = len("".join(lines[: header.end]).encode(encoding))
     block = min(max(1 << 20, 500 * len(lines[-1])), 1 << 25)
     grid = _Grid(path, name, start, sep, width, block, decimal or ".")
-    count, notes = seen.lines - header.end, []
+    count = seen.lines - header.end
+    notes: list[str] = []
     numbered: Sequence[int] = range(header.end + 1, seen.lines + 1)
     if not _is_plain(text, grid, lines, count):
         grid, numbered, notes = _rewritten(text, replace(grid, path=scratch / "grid.csv"))
@@ -161,7 +164,7 @@ def _encoding(name: str, detected: str | None, asked: str | None, *, binding: bo
             encoding = codecs.lookup(asked).name
         except (LookupError, ValueError):
             raise InputError(f"Unknown --encoding {asked!r}. Try utf-8 or cp932.") from None
-        return detected if (encoding, detected) == ("utf-8", "utf-8-sig") else encoding
+        return "utf-8-sig" if (encoding, detected) == ("utf-8", "utf-8-sig") else encoding
     if detected is None:
         raise InputError(f"{name} is not CSV, Parquet or Excel. If it is text, pass --encoding.")
     return detected

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stacklab.data.cells import Cells, Origin, Table
+from stacklab.data.cells import Cells, Table
 from stacklab.data.columns import gaps_like, kind_of, reading_of, typed
 from stacklab.data.dataset import Reading, Schema
+from stacklab.data.dates import look_like_dates
 from stacklab.data.names import listed, matched
 from stacklab.data.roles import Roles
-from stacklab.engine.metrics import Array
 from stacklab.errors import InputError
 from stacklab.recipe import Kind
 
@@ -23,15 +23,11 @@ def kinds_of(train: Columns, roles: Roles) -> dict[str, Kind]:
     kinds: dict[str, Kind] = {}
     for name in roles.features:
         cells = train[name]
-        if name == roles.id and name != roles.time and name not in roles.kinds:
-            if not _may_be_date(cells) or kind_of(cells) != "date":
-                continue
-        kinds[name] = roles.kinds.get(name) or kind_of(cells)
+        if name != roles.id or name == roles.time or name in roles.kinds:
+            kinds[name] = roles.kinds.get(name) or kind_of(cells)
+        elif look_like_dates(cells.values[:20]).any() and kind_of(cells) == "date":
+            kinds[name] = "date"
     return kinds
-
-
-def _may_be_date(cells: Cells) -> bool:
-    return not cells.values[0].as_py().isalnum() or not cells.values[-1].as_py().isascii()
 
 
 def readings_of(
@@ -82,8 +78,3 @@ def own_names(table: Table, schema: Schema) -> tuple[dict[str, str], list[str]]:
         )
     numbers = [own[n] for n, kind in schema.kinds.items() if kind == "number" and n != schema.id]
     return own, numbers
-
-
-def row_numbers(rows: Array, first: int, origin: Origin) -> Cells:
-    """The ids of a table that has none."""
-    return Cells("row", pa.chunked_array([rows + first]).cast(pa.string()), origin, rows)

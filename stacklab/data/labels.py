@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from stacklab.data.categories import in_order, places
+from stacklab.data.categories import NUMERAL, in_order, places
 from stacklab.data.dataset import Schema
 from stacklab.data.names import matched
+from stacklab.data.numbers import matches
 
 
 def class_columns(names: Sequence[str], classes: Sequence[str]) -> tuple[int, ...] | None:
@@ -29,8 +30,9 @@ def class_columns(names: Sequence[str], classes: Sequence[str]) -> tuple[int, ..
 
 
 def sorted_codes(schema: Schema) -> tuple[int, ...]:
-    """The codes in the order of their labels, which --positive may have turned round."""
-    return tuple(map(schema.classes.index, in_order(schema.classes)))
+    """The codes in the order that scikit-learn gives their labels: capitals come first."""
+    are_numbers = matches(pa.array(schema.classes), NUMERAL).all()
+    return tuple(map(schema.classes.index, (in_order if are_numbers else sorted)(schema.classes)))
 
 
 def _shared(names: Sequence[str]) -> int:

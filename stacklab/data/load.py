@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from stacklab.data import splitting
 from stacklab.data.cells import Cells, Table
 from stacklab.data.dataset import Dataset, Schema
 from stacklab.data.extra import copies, kept, read_extra
-from stacklab.data.features import Columns, frame, kinds_of, own_names, readings_of, row_numbers
+from stacklab.data.features import Columns, frame, kinds_of, own_names, readings_of
+from stacklab.data.ids import check_ids, row_numbers
 from stacklab.data.leaks import leak_warnings
 from stacklab.data.limits import borrowing_memory
 from stacklab.data.names import counted, matched, resolved
 from stacklab.data.roles import Roles, asked_id, assign_roles
 from stacklab.data.sample import Sample, first_row, layout_of, read_sample, row_order
-from stacklab.data.sources import find_sources, source_at
+from stacklab.data.sources import Source, find_sources, source_at
 from stacklab.data.submission import default_layout
 from stacklab.data.tables import opened
 from stacklab.data.target import encoded, goal_of, labelled
@@ -79,16 +79,15 @@ def open_inputs(recipe: Recipe) -> Iterator[Inputs]:
         train = stack.enter_context(opened(sources.train, recipe))
         if len(train.names) < 2:
             raise InputError(f"{train} has only one column. Name its separator with --sep.")
-        own_header = recipe.model_copy(update={"header_row": None})
-        test, extra, shape = (
-            source and stack.enter_context(opened(source, options, train.names))
-            for source, options in (
-                (sources.test, recipe),
-                (sources.extra, recipe),
-                (sources.sample, own_header),
-            )
-        )
-        sample = shape and test and read_sample(shape, train, test, asked_id(recipe, train, test))
+
+        def beside(source: Source | None, options: Recipe = recipe) -> Table | None:
+            return stack.enter_context(opened(source, options, train.names)) if source else None
+
+        test, extra = beside(sources.test), beside(sources.extra)
+        shape = beside(sources.sample, recipe.model_copy(update={"header_row": None}))
+        sample = None
+        if shape and test:
+            sample = read_sample(shape, train, test, asked_id(recipe, train, test))
         inferred: list[str] = []
         notes = [note for table in (train, test, extra, shape) if table for note in table.notes]
         roles = assign_roles(recipe, train, test, sample, inferred, notes)
@@ -194,7 +193,7 @@ def _with_test(dataset: Dataset, table: Table, sample: Sample | None) -> Dataset
     read = table.read(own.values(), numbers)
     columns = {name: read.pop(spelled) for name, spelled in own.items()}
     ids = _ids(columns, schema)
-    _check_ids(ids)
+    check_ids(ids)
     order, spelled = row_order(sample, ids) if sample else (np.arange(table.rows), ids.spelled())
     return replace(
         dataset,
@@ -203,15 +202,3 @@ def _with_test(dataset: Dataset, table: Table, sample: Sample | None) -> Dataset
         order=order,
         layout=dataset.layout or default_layout(schema, dataset.metric),
     )
-
-
-def _check_ids(ids: Cells) -> None:
-    if (blank := pc.index(ids.values, "").as_py()) >= 0:
-        raise InputError(f"{ids.where(blank)}: the id is blank. Mend it, or pass another --id.")
-    texts, codes = ids.distinct()
-    if len(texts) < len(codes):
-        row = int((codes != np.arange(len(codes))).argmax())
-        raise InputError(
-            f"{ids.where(row)}: the id {ids.quoted(row)} is also in row {codes[row] + 1:,}. "
-            "Mend it, or pass another --id."
-        )

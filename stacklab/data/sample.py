@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.data.categories import places
-from stacklab.data.cells import Arrow, Cells, Table
+from stacklab.data.cells import Cells, Table
 from stacklab.data.dataset import Layout, Schema
-from stacklab.data.dates import look_like_dates, parse_dates
-from stacklab.data.names import counted, listed, matched, shown
+from stacklab.data.ids import rows_by_id
 from stacklab.data.labels import class_columns, sorted_codes
+from stacklab.data.names import counted, listed, matched, shown
 from stacklab.engine.metrics import Array, Metric
 from stacklab.errors import InputError
 
@@ -36,13 +36,11 @@ class Sample:
 
 def read_sample(table: Table, train: Table, test: Table, id_name: str | None) -> Sample:
     """`id_name` is the test file's column that --id names."""
-    columns = list(table.read(table.names).values())
     header = [table.header[position] for position in table.positions.values()]
     named = matched(header, [*train.names, *test.names])
     is_data = table.rows + 1 == test.rows and all(name.isdigit() for name in named)
-    if is_data or (not named and _is_number(header[0])):
-        columns = [_with_first(cells, first) for cells, first in zip(columns, header, strict=True)]
-        is_data = True
+    is_data = is_data or (not named and _is_number(header[0]))
+    columns = table.read_headless() if is_data else list(table.read(table.names).values())
     sample = Sample(str(table), table.sep, None if is_data else header, columns, None, id_name)
     if len(columns) == 1:
         return sample
@@ -62,16 +60,6 @@ def _is_number(text: str) -> bool:
     return text.replace(".", "", 1).isdigit()
 
 
-def _with_first(cells: Cells, first: str) -> Cells:
-    """A file without a header has lost its first row to one."""
-    values = pa.chunked_array([pa.array([first], cells.values.type), *cells.values.chunks])
-    line = cells.origin.line
-    origin = replace(
-        cells.origin, line=line and (lambda row: line(row - 1) if row else line(0) - 1)
-    )
-    return Cells(cells.name, values, origin, np.arange(len(values)))
-
-
 def _tells_rows_apart(cells: Cells) -> bool:
     first = cells.values[:1000]
     return len(pc.unique(first)) == len(first)
@@ -79,16 +67,12 @@ def _tells_rows_apart(cells: Cells) -> bool:
 
 def _holder(ids: Cells, test: Table, only: str | None) -> str | None:
     """The test column whose first values are all different, and all among these ids."""
-    known = _large(ids.values)
+    known = ids.texts()
     for name, head in test.head.items():
         distinct = only in (None, name) and len(set(head)) == len(head)
         if distinct and (places(pa.array(head, known.type), known) >= 0).all():
             return name
     return None
-
-
-def _large(values: Arrow) -> Arrow:
-    return values.cast(pa.large_string()).combine_chunks()
 
 
 def first_row(sample: Sample, rows: int) -> int:
@@ -135,20 +119,6 @@ def row_order(sample: Sample, ids: Cells) -> tuple[Array, Array]:
     spelled = np.empty(count, object)
     spelled[order] = wanted.spelled()
     return order, spelled
-
-
-def rows_by_id(wanted: Cells, ids: Cells) -> Array:
-    """For each wanted id its row in `ids`, or -1. A spreadsheet may have respelled either."""
-    left, right = _large(wanted.values), _large(ids.values)
-    found = places(left, right)
-    if (found >= 0).all():
-        return found
-    if look_like_dates(left[:20]).all() and look_like_dates(right[:20]).all():
-        left, right = (pa.array(parse_dates(cells)[0].values) for cells in (wanted, ids))
-    else:
-        left, right = (pc.replace_substring_regex(v, r"^0+(\d+)$", r"\1") for v in (left, right))
-    again = np.asarray(pc.index_in(left, right, skip_nulls=True).fill_null(-1), np.int64)
-    return again if (again >= 0).all() and len(pc.unique(right)) == len(right) else found
 
 
 def layout_of(sample: Sample, schema: Schema, metric: Metric, notes: list[str]) -> Layout:

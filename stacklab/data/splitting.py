@@ -24,7 +24,7 @@ def weights_of(columns: Sequence[Cells], rows: int) -> Array:
     if not parts[0].any():
         raise InputError(f"--weight {shown(columns[0].name)} is 0 in every row.")
     weights = np.concatenate(parts)
-    return np.r_[weights, np.full(rows - len(weights), parts[0].mean())]
+    return np.concatenate([weights, np.full(rows - len(weights), parts[0].mean())])
 
 
 def groups_of(columns: Sequence[Cells], rows: int, notes: list[str]) -> Array:

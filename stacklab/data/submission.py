@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 
 from stacklab.data.dataset import Layout, Schema
-from stacklab.data.names import counted, listed, shown
+from stacklab.data.names import counted, listed, loose, shown
 from stacklab.engine.metrics import Array, Metric
 from stacklab.errors import RunError
 
 
+def id_column(schema: Schema) -> str:
+    """The name over the ids, or over the row numbers of a table that has none."""
+    return schema.id or ("row" if loose(schema.target) == "id" else "id")
+
+
 def default_layout(schema: Schema, metric: Metric) -> Layout:
     """The id and the target, or a column for each class where there are many probabilities."""
-    id_name = schema.id or ("row" if schema.target == "id" else "id")
+    id_name = id_column(schema)
     if metric.needs == "probabilities" and schema.task == "multiclass":
         names = (f"{schema.target}_{label}" for label in schema.classes)
         return Layout(columns=(id_name, *names), classes=tuple(range(len(schema.classes))))

@@ -14,7 +14,7 @@ def export_sheet(
 ) -> list[str]:
     """Write `sheet`, or else the largest one, to `out`, and return the notes.
 
-    `sheet` is not `binding` for the files beside the training file, which may name theirs otherwise.
+    `sheet` is not `binding` for the files beside the training file, which may name theirs anew.
     """
     try:
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
