@@ -1,0 +1,123 @@
+"""LightGBM, driven round by round."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from stacklab.errors import RunError
+from stacklab.models.learner import Lesson, Step
+from stacklab.models.rows import Array, Problem
+
+_FIXED_ROUNDS = 300  # where nothing stops it, and the recipe gives no n_estimators
+
+
+def lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise RunError(
+            "LightGBM needs the OpenMP runtime: `apt-get install libgomp1` on Debian or Ubuntu, "
+            f"`brew install libomp` on macOS ({error})."
+        ) from error
+    return lightgbm
+
+
+@cache
+def _main_names() -> dict[str, str]:
+    """LightGBM takes several names for a parameter, and ignores one that it does not know."""
+    table = lightgbm().basic._ConfigAliases._get_all_param_aliases()
+    return {alias: main for main, aliases in table.items() for alias in aliases}
+
+
+@dataclass(frozen=True)
+class Boosted:
+    booster: Any
+    rounds: int
+    problem: Problem
+    raw: bool  # it adds to another model's scores
+
+    def __call__(self, matrix: Array) -> Array:
+        options = {"num_iteration": self.rounds, "raw_score": self.raw, "num_threads": 1}
+        return np.asarray(self.booster.predict(matrix, **options))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        text = self.booster.model_to_string(num_iteration=self.rounds)
+        return _restored, (text, self.rounds, self.problem, self.raw)
+
+
+def _restored(text: str, rounds: int, problem: Problem, raw: bool) -> Boosted:
+    return Boosted(lightgbm().Booster(model_str=text), rounds, problem, raw)
+
+
+class _LightGBM:
+    def parameters(self, problem: Problem) -> Collection[str]:
+        return [*_main_names(), "start", "class_weight"]
+
+    def steps(self, lesson: Lesson) -> Iterator[Step]:
+        names, rows = _main_names(), lesson.rows
+        params = _defaults(lesson) | {names.get(k, k): v for k, v in lesson.params.items()}
+        most = params.pop("num_iterations", _FIXED_ROUNDS if lesson.held is None else 20_000)
+        last, rate = lesson.rounds or most, params["learning_rate"]
+        patience = params.pop("early_stopping_round", None) or int(np.clip(2 / rate, 20, 150))
+        weights = rows.weights
+        if balance := params.pop("class_weight", None):
+            from sklearn.utils.class_weight import compute_sample_weight
+
+            weights = rows.mass * compute_sample_weight(balance, rows.target)
+        start, held_start = lesson.start or (None, None)
+        table = lightgbm().Dataset(
+            lesson.matrix,
+            rows.target,
+            weight=weights,
+            init_score=start,
+            categorical_feature=lesson.coded,
+            params=params,
+        )
+        booster = lightgbm().Booster(params, table)
+        seen: list[Array] = []
+
+        def look(predicted: Array, _: object) -> tuple[str, float, bool]:
+            seen[:] = [predicted]
+            return "", 0.0, False
+
+        if lesson.held is not None:
+            blank = np.zeros(len(lesson.held))
+            booster.add_valid(table.create_valid(lesson.held, blank, init_score=held_start), "held")
+        stride = max(1, round(0.25 / rate))
+        for number in range(1, last + 1):
+            booster.update()
+            if number % stride == 0 or number in (1, last):
+                if lesson.held is not None:
+                    booster.eval_valid(look)
+                model = Boosted(booster, number, lesson.problem, raw=start is not None)
+                yield Step(number, model, seen[0] if seen else None, patience)
+
+
+def _defaults(lesson: Lesson) -> dict[str, Any]:
+    problem, rows = lesson.problem, len(lesson.rows)
+    objective = {"regression": "l1" if problem.absolute else "l2"}.get(problem.task, problem.task)
+    return {
+        "objective": objective,
+        "num_class": problem.classes if problem.task == "multiclass" else 1,
+        "learning_rate": 0.05 if rows * max(problem.classes - 1, 1) < 30_000 else 0.1,
+        "num_leaves": int(np.clip(np.sqrt(rows) / 3, 8, 127)),
+        "min_data_in_leaf": int(np.clip(rows // 40, 1, 15)),
+        "min_data_in_bin": 1 if rows < 200 else 3,
+        "feature_fraction": 0.6 if lesson.matrix.shape[1] < 30 else 0.35,
+        "bagging_fraction": 0.8 if rows > 20 else 1.0,
+        "bagging_freq": 1,
+        "lambda_l2": 1.0,
+        "min_data_per_group": int(np.clip(rows // 100, 5, 100)),
+        "max_cat_to_onehot": 8,
+        "metric": "None",
+        "seed": lesson.seed % 2**31,
+        "num_threads": 1,
+        "force_col_wise": True,  # left open, it is settled by a timing, and results would vary
+        "verbosity": -1,
+    }
+
+
+LightGBM = _LightGBM()

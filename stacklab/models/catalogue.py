@@ -1,0 +1,188 @@
+"""The table of models. It names its learners without importing them, so it loads at once."""
+
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Literal
+
+from stacklab.errors import unknown
+from stacklab.recipe import AutoFeature, Model, Range, Space
+
+# How columns become a matrix: categories as codes, few columns for trees, or imputed and scaled.
+Family = Literal["native", "trees", "scaled"]
+Unit = Literal["round", "epoch"]
+
+KERNEL_ROWS = 10_000
+NEIGHBOUR_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    summary: str
+    learner: str  # "module:name" within this package
+    family: Family
+    space: Space
+    unit: Unit | None = None  # set where it learns in steps, and so can stop early
+    auto_features: tuple[AutoFeature, ...] = ()
+    package: str = "sklearn"
+    shortcuts: dict[int, str] = field(default_factory=dict)  # what it does above so many rows
+
+    def installed(self) -> bool:
+        return find_spec(self.package) is not None
+
+
+def _log(low: float, high: float) -> Range:
+    return Range(low=low, high=high, log=True)
+
+
+def _even(low: float, high: float) -> Range:
+    return Range(low=low, high=high)
+
+
+_FOREST: Space = {"max_features": _even(0.1, 1.0), "min_samples_leaf": _log(1, 30)}
+
+CATALOGUE = {
+    "lgbm": Entry(
+        "LightGBM, stopped early",
+        "boosters:LightGBM",
+        "native",
+        {
+            "num_leaves": _log(4, 160),
+            "min_child_samples": _log(2, 100),
+            "colsample_bytree": _even(0.25, 1.0),
+            "reg_lambda": _log(0.01, 30.0),
+            "extra_trees": [False, True],
+        },
+        unit="round",
+        package="lightgbm",
+    ),
+    "forest": Entry("a random forest", "plain:FOREST", "trees", _FOREST),
+    "extra-trees": Entry("extremely randomised trees", "plain:EXTRA_TREES", "trees", _FOREST),
+    "tree": Entry(
+        "one decision tree",
+        "plain:TREE",
+        "trees",
+        {"max_depth": _even(2, 16), "min_samples_leaf": _log(1, 50)},
+    ),
+    "svm": Entry(
+        "a kernel support vector machine, with calibrated probabilities",
+        "plain:SVM",
+        "scaled",
+        {"C": _log(0.1, 100.0), "gamma": _log(0.001, 1.0)},
+        shortcuts={KERNEL_ROWS: "approximates its kernel"},
+    ),
+    "linear": Entry(
+        "logistic or ridge regression", "plain:LINEAR", "scaled", {"C": _log(0.001, 100.0)}
+    ),
+    "gam": Entry(
+        "a smooth curve for each column, added up",
+        "additive:Additive",
+        "scaled",
+        {"knots": _log(2, 48)},
+        unit="round",
+        auto_features=("splines",),
+    ),
+    "knn": Entry(
+        "nearest neighbours",
+        "plain:KNN",
+        "scaled",
+        {"n_neighbors": _log(3, 100), "weights": ["uniform", "distance"]},
+        shortcuts={NEIGHBOUR_ROWS: f"keeps a sample of {NEIGHBOUR_ROWS:,} rows"},
+    ),
+    "mlp": Entry(
+        "a neural network with averaged weights, stopped early",
+        "network:Network",
+        "scaled",
+        {
+            "hidden_layer_sizes": [[64], [128, 64], [256, 128], [128, 128, 64]],
+            "alpha": _log(0.0001, 1.0),
+            "learning_rate_init": _log(0.0005, 0.01),
+        },
+        unit="epoch",
+        auto_features=("splines",),
+    ),
+    "adaboost": Entry(
+        "AdaBoost on small trees",
+        "plain:ADABOOST",
+        "trees",
+        {"n_estimators": _log(25, 300), "learning_rate": _log(0.03, 1.5)},
+    ),
+    "bagging": Entry(
+        "bagged decision trees",
+        "plain:BAGGING",
+        "trees",
+        {"max_samples": _even(0.3, 1.0), "max_features": _even(0.4, 1.0)},
+    ),
+    "xgboost": Entry(
+        "XGBoost, stopped early",
+        "extras:XGBoost",
+        "native",
+        {
+            "max_depth": _even(2, 10),
+            "min_child_weight": _log(0.1, 30.0),
+            "colsample_bytree": _even(0.3, 1.0),
+            "reg_lambda": _log(0.1, 30.0),
+        },
+        unit="round",
+        package="xgboost",
+    ),
+    "catboost": Entry(
+        "CatBoost, cut back to its best round",
+        "extras:CatBoost",
+        "native",
+        {"depth": _even(3, 8), "l2_leaf_reg": _log(0.5, 30.0)},
+        unit="round",
+        package="catboost",
+    ),
+}
+
+_PRESETS = {
+    "lgbm-extra": (
+        "LightGBM with random splits, on arithmetic and target-encoded crosses",
+        Model(
+            use="lgbm",
+            params={"extra_trees": True, "min_child_samples": 5, "colsample_bytree": 0.5},
+            auto_features=("arithmetic", "target", "crosses"),
+        ),
+    ),
+    "lgbm-shallow": (
+        "LightGBM with small trees and fine bins",
+        Model(use="lgbm", params={"num_leaves": 6, "max_bin": 1023, "min_child_samples": 5}),
+    ),
+    "lgbm-gam": (
+        "LightGBM that starts from gam's scores",
+        Model(use="lgbm", params={"start": "gam"}),
+    ),
+    "lgbm-log": (
+        "LightGBM on the log of the target (regression)",
+        Model(use="lgbm", log_target=True),
+    ),
+    "mlp-plain": ("mlp without splines", Model(use="mlp", auto_features=())),
+}
+PRESETS = {name: model for name, (_, model) in _PRESETS.items()}
+
+
+def describe(name: str) -> str:
+    return CATALOGUE[name].summary if name in CATALOGUE else _PRESETS[name][0]
+
+
+def spelled(name: str, defined: dict[str, Model]) -> str:
+    """A model's name as the recipe or the catalogue spells it."""
+    known = [*defined, *CATALOGUE, *PRESETS]
+    if name in known or ":" in name:
+        return name
+    for option in known:
+        if option.casefold().replace("_", "-") == name.casefold().replace("_", "-"):
+            return option
+    raise unknown("model", name, known)
+
+
+def definition(name: str, defined: dict[str, Model]) -> Model:
+    """What a name stands for, in terms of a catalogue entry or a class."""
+    model = defined.get(spelled(name, defined)) or Model(use=name)
+    use = spelled(model.use, {})
+    if preset := PRESETS.get(use):
+        own = {key: getattr(model, key) for key in model.model_dump(exclude_defaults=True)}
+        return preset.model_copy(
+            update=own | {"use": preset.use, "params": preset.params | model.params}
+        )
+    return model.model_copy(update={"use": use})

@@ -1,0 +1,52 @@
+"""Filling a column's gaps from the training rows that agree with it in other columns."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stacklab.models.columns import Columns
+from stacklab.models.features import Category, Cross, Label
+
+
+@dataclass(frozen=True)
+class Fill:
+    """The group's median, or its commonest value. An unknown group gets that of all rows."""
+
+    column: str
+    group: Category
+    values: Any  # one for each code of the group
+
+    @classmethod
+    def fitted(cls, column: str, by: tuple[str, ...], columns: Columns) -> "Fill":
+        group = reduce(
+            lambda first, second: Category.fitted(Cross(first, second), columns),
+            [Category.fitted(Label(name), columns) for name in by],
+        )
+        values = pd.Series(columns.values(column))
+        usual = "median" if columns.kind(column) in ("number", "date") else _commonest
+        table = values.groupby(group(columns)).agg(usual).reindex(range(group.size))
+        overall = values.median() if usual == "median" else _commonest(values)
+        table = table.astype(object).where(table.notna() & (table.index < group.size - 1), overall)
+        return cls(column, group, table.to_numpy())
+
+    def __call__(self, columns: Columns) -> pd.Series:
+        values = pd.Series(columns.values(self.column))
+        filled = values.astype(object).where(values.notna(), self.values[self.group(columns)])
+        kind = columns.kind(self.column)
+        return filled.astype({"number": float, "category": "category"}.get(kind, values.dtype))
+
+
+def filled(columns: Columns, fills: list[Fill]) -> Columns:
+    if not fills:
+        return columns
+    frame = columns.frame()
+    for fill in fills:
+        frame[fill.column] = fill(columns)
+    return Columns.of(frame)
+
+
+def _commonest(values: pd.Series) -> Any:
+    return next(iter(values.mode()), np.nan)

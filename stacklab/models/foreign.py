@@ -1,0 +1,160 @@
+"""Training any scikit-learn-compatible estimator: seeds, weights, probabilities and classes."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from inspect import Parameter, signature
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.pipeline import Pipeline
+
+from stacklab.models.learner import Lesson, Predictor, Step
+from stacklab.models.rows import Array, Problem, Rows
+
+
+@dataclass(frozen=True)
+class Estimated:
+    estimator: Any
+    problem: Problem
+    classes: Array  # the codes that its training rows held
+    exact: bool  # hand it float64, so that a row's result does not depend on the other rows
+    method: str = "predict_proba"
+
+    def __call__(self, matrix: Any) -> Array:
+        matrix = matrix.astype(float) if self.exact else matrix
+        if self.problem.task == "regression":
+            return np.asarray(self.estimator.predict(matrix), float).reshape(-1)
+        given = np.asarray(getattr(self.estimator, self.method)(matrix), float)
+        if self.method == "predict":
+            return self.problem.ideal(given.astype(int).reshape(-1))
+        if self.method == "decision_function":
+            if self.problem.task == "binary":
+                return given
+            given = np.column_stack([-given, given]) if given.ndim == 1 else given
+        absent = 0.0 if self.method == "predict_proba" else np.finfo(np.float32).min
+        every = np.full((len(given), self.problem.classes), absent, float)
+        every[:, self.classes] = given
+        return every[:, 1] if self.problem.task == "binary" else every
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: Array
+
+    def __call__(self, matrix: Any) -> Array:
+        count = matrix.shape[0] if hasattr(matrix, "shape") else len(matrix)
+        return np.repeat(self.value[None], count, axis=0)
+
+
+@dataclass(frozen=True)
+class Rescaled:
+    inner: Predictor
+    centre: float
+    spread: float
+
+    def __call__(self, matrix: Any) -> Array:
+        return self.inner(matrix) * self.spread + self.centre
+
+
+@dataclass(frozen=True)
+class Given:
+    """An estimator that Python code handed over. It reads the caller's X as it is."""
+
+    estimator: Any
+    scores: bool = False  # pass on decision values where it has no probabilities
+
+    def parameters(self, problem: Problem) -> Collection[str]:
+        return list(self.estimator.get_params())
+
+    def steps(self, lesson: Lesson) -> Iterator[Step]:
+        estimator = clone(self.estimator)
+        if lesson.params:
+            estimator = seeded(estimator, lesson.params["random_state"])
+        yield Step(1, fitted(estimator, lesson, exact=False, scores=self.scores))
+
+
+@dataclass(frozen=True)
+class Named:
+    """A class that a recipe names."""
+
+    kind: Any
+
+    def parameters(self, problem: Problem) -> Collection[str]:
+        taken = signature(self.kind).parameters.values()
+        return [] if any(p.kind is Parameter.VAR_KEYWORD for p in taken) else [p.name for p in taken]
+
+    def steps(self, lesson: Lesson) -> Iterator[Step]:
+        yield Step(1, fitted(seeded(self.kind(**lesson.params), lesson.seed), lesson))
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """Give each random_state that was left open the run's seed."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    unset = [k for k, v in params.items() if k.split("__")[-1] == "random_state" and v is None]
+    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
+
+
+def fitted(estimator: Any, lesson: Lesson, *, exact: bool = True, scores: bool = False) -> Estimated:
+    matrix, rows, problem = lesson.matrix, lesson.rows, lesson.problem
+    options = weight_options(estimator, rows.weights)
+    if rows.weights is not None and not options:
+        drawn = _in_proportion(rows.weights)
+        matrix, rows = take(matrix, drawn), rows[drawn]
+    methods = ("predict_proba", "decision_function", "predict")
+    method = next((name for name in methods if hasattr(estimator, name)), "predict")
+    classes, target = np.array([]), rows.target
+    if problem.task != "regression":
+        classes, target = np.unique(target, return_inverse=True)
+        if method == "decision_function" and not scores:
+            estimator, method = _calibrated(estimator, rows, lesson.seed), "predict_proba"
+            options |= {"sample_weight": rows.weights} if options else {}
+    estimator.fit(matrix, target, **options)
+    return Estimated(estimator, problem, classes, exact, method)
+
+
+def weight_options(estimator: Any, weights: Array | None) -> dict[str, Array]:
+    """The arguments of `fit` that carry weights to an estimator, or to a pipeline's steps."""
+    if weights is None or not hasattr(estimator, "fit"):
+        return {}
+    if isinstance(estimator, Pipeline):
+        steps = {name: weight_options(step, weights) for name, step in estimator.steps}
+        routed = {f"{name}__{key}": weights for name, keys in steps.items() for key in keys}
+        return routed if not hasattr(estimator, "predict") or [*steps.values()][-1] else {}
+    taken = signature(estimator.fit).parameters
+    if "sample_weight" in taken:
+        return {"sample_weight": weights}
+    inner = getattr(estimator, "estimator", None) or getattr(estimator, "regressor", None)
+    passes_on = any(p.kind is Parameter.VAR_KEYWORD for p in taken.values())
+    return weight_options(inner, weights) if passes_on else {}
+
+
+def take(table: Any, rows: Array) -> Any:
+    """Some rows of a frame, a list, an array or anything that is indexed like one."""
+    if isinstance(table, list | tuple):
+        return [table[row] for row in rows]
+    return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
+
+
+def _in_proportion(weights: Array) -> Array:
+    """For an estimator that takes no weights: as many rows, each as often as its weight says."""
+    marks = (np.arange(len(weights)) + 0.5) * weights.mean()
+    return np.searchsorted(np.cumsum(weights), marks)
+
+
+def _calibrated(estimator: Any, rows: Rows, seed: int) -> Any:
+    classes = len(np.unique(rows.target))
+    splits = [
+        (split.train, split.held)
+        for split in rows.splits(3, seed, stratify=True)
+        if len(np.unique(rows.target[split.train])) == classes
+    ]
+    everything = np.arange(len(rows))
+    whole = sum(len(held) for _, held in splits) == len(rows)
+    return CalibratedClassifierCV(
+        estimator,
+        method="sigmoid" if classes == 2 else "temperature",
+        cv=splits or [(everything, everything)],
+        ensemble=not whole,
+    )

@@ -1,0 +1,38 @@
+"""What every kind of model implements."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from stacklab.models.rows import Array, Problem, Rows
+
+Predictor = Callable[[Any], Array]  # it must survive pickling
+
+
+@dataclass(frozen=True)
+class Lesson:
+    matrix: Any
+    rows: Rows
+    problem: Problem
+    params: dict[str, Any]
+    seed: int
+    coded: list[int]  # the columns that hold category codes
+    held: Any = None  # rows to predict at each step; their targets are not given
+    rounds: int | None = None  # a last step other than the model's own
+    start: tuple[Array, Array | None] | None = None  # scores to start from: training's, held's
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    predictor: Predictor
+    held: Array | None = None  # given where that is cheaper than asking the predictor
+    patience: int = 0  # steps without progress after which to stop
+
+
+class Learner(Protocol):
+    def parameters(self, problem: Problem) -> Collection[str]:
+        """The names that `params` may hold."""
+
+    def steps(self, lesson: Lesson) -> Iterator[Step]:
+        """Train, and yield the model so far now and then. The caller may stop asking."""

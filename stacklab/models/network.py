@@ -1,0 +1,89 @@
+"""scikit-learn's neural network, trained epoch by epoch, with a moving average of its weights."""
+
+from collections.abc import Collection, Iterator
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+from stacklab.models.learner import Lesson, Step
+from stacklab.models.rows import Array, Problem
+
+_SLICE = 6_000  # rows between two updates of the average
+_FIXED_EPOCHS = 30  # where nothing stops it, and the recipe gives no max_iter
+
+
+@dataclass(frozen=True)
+class Averaged:
+    network: Any
+    problem: Problem
+    centre: float
+    spread: float
+
+    def __call__(self, matrix: Array) -> Array:
+        # In float32 a row's result would depend on the rows that are predicted with it.
+        return self.quickly(matrix.astype(float))
+
+    def quickly(self, matrix: Array) -> Array:
+        if self.problem.task == "regression":
+            return np.asarray(self.network.predict(matrix), float) * self.spread + self.centre
+        likely = np.asarray(self.network.predict_proba(matrix), float)
+        return likely[:, 1] if self.problem.task == "binary" else likely
+
+
+class _Network:
+    def parameters(self, problem: Problem) -> Collection[str]:
+        return [*MLPClassifier().get_params(), "knots"]
+
+    def steps(self, lesson: Lesson) -> Iterator[Step]:
+        matrix, rows, problem = lesson.matrix, lesson.rows, lesson.problem
+        params: dict[str, Any] = {
+            "hidden_layer_sizes": (128, 64),
+            "learning_rate_init": 0.003,
+            "alpha": 0.01,
+            "batch_size": int(np.clip(len(rows) // 16, 32, 256)),
+            "n_iter_no_change": 8 if len(rows) < 10_000 else 4,
+            "max_iter": _FIXED_EPOCHS if lesson.held is None else 300,
+        } | lesson.params
+        random = np.random.RandomState(params.get("random_state", lesson.seed))
+        params |= {"random_state": random, "shuffle": False, "early_stopping": False}
+        slices = len(rows) // _SLICE + 1
+        if params["batch_size"] != "auto":
+            params["batch_size"] = min(params["batch_size"], len(rows) // slices)
+        target, centre, spread, options = rows.target, 0.0, 1.0, {}
+        if problem.task == "regression":
+            network = MLPRegressor(**params)
+            centre, spread = np.average(target, weights=rows.mass), target.std() or 1.0
+            target = ((target - centre) / spread).astype(np.float32)
+        else:
+            network = MLPClassifier(**params)
+            options = {"classes": np.arange(problem.classes)}
+        average: list[Array] = []
+        updates = 0
+        for epoch in range(1, (lesson.rounds or params["max_iter"]) + 1):
+            for part in np.array_split(random.permutation(len(rows)), slices):
+                weights = None if rows.weights is None else rows.weights[part].astype(np.float32)
+                network.partial_fit(matrix[part], target[part], sample_weight=weights, **options)
+                options = {}
+                now = network.coefs_ + network.intercepts_
+                for layer in now:
+                    layer[np.abs(layer) < 1e-12] = 1e-12  # denormal floats are very slow
+                updates += 1
+                share = 4 / (updates + 3)  # mostly the last quarter of the way so far
+                average = [
+                    old + share * (new - old) for old, new in zip(average or now, now, strict=True)
+                ]
+            model = Averaged(_with_weights(network, average), problem, centre, spread)
+            predicted = None if lesson.held is None else model.quickly(lesson.held)
+            yield Step(epoch, model, predicted, params["n_iter_no_change"])
+
+
+def _with_weights(network: Any, weights: list[Array]) -> Any:
+    twin, layers = copy(network), len(network.coefs_)
+    twin.coefs_, twin.intercepts_ = weights[:layers], weights[layers:]
+    return twin
+
+
+Network = _Network()

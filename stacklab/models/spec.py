@@ -1,0 +1,109 @@
+"""A model of a recipe, resolved into what training needs."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from stacklab.errors import InputError, RunError, suggestion
+from stacklab.models.catalogue import CATALOGUE, Entry, Unit
+from stacklab.models.encoding import Encoding
+from stacklab.models.imports import imported, source_stamp
+from stacklab.models.learner import Learner
+from stacklab.models.rows import Problem
+from stacklab.recipe import Model, Space
+
+
+@dataclass(frozen=True)
+class Spec:
+    """`model` has its seed and trials filled in. `given` is an estimator from Python code."""
+
+    model: Model
+    given: Learner | None = None
+    code: dict[str, Any] = field(default_factory=dict)  # the user's objects, by their references
+
+    @classmethod
+    def of(cls, model: Model) -> "Spec":
+        references = [text for text in (model.use, model.features) if text and ":" in text]
+        return cls(model, code={reference: imported(reference) for reference in references})
+
+    @property
+    def entry(self) -> Entry | None:
+        return CATALOGUE.get(self.model.use)
+
+    @property
+    def unit(self) -> Unit | None:
+        return self.entry.unit if self.entry else None
+
+    @property
+    def seed(self) -> int:
+        return self.model.seed or 0
+
+    @property
+    def space(self) -> Space:
+        """What tuning may change: the recipe's own space, or what its params leave open."""
+        if self.model.space is not None:
+            return self.model.space
+        usual = self.entry.space if self.entry else {}
+        return {name: values for name, values in usual.items() if name not in self.model.params}
+
+    @property
+    def trials(self) -> int:
+        return (self.model.tune or 0) if self.space else 0
+
+    def learner(self) -> Learner:
+        if self.given:
+            return self.given
+        if self.entry:
+            return _learner(self.entry.learner)
+        from stacklab.models.foreign import Named
+
+        return Named(self.code[self.model.use])
+
+    def encoding(self, params: dict[str, Any]) -> Encoding:
+        entry, auto = self.entry, self.model.auto_features
+        family = entry.family if entry else "scaled"
+        if auto is None:
+            auto = entry.auto_features if entry else ()
+        return Encoding(family, tuple(sorted(auto)), params.get("knots", 8) if entry else 8)
+
+    def stamp(self) -> str:
+        """A text that changes with anything that this model's fits depend on."""
+        settings = self.model.model_dump(exclude={"cut"}) | {"tune": self.trials}
+        sources = [source_stamp(reference) for reference in self.code]
+        return json.dumps([settings, sources], sort_keys=True)
+
+    def check(self, name: str, problem: Problem) -> None:
+        """Refuse what could only fail, or be ignored, in training."""
+        model = self.model
+        if self.entry and not self.entry.installed():
+            raise InputError(f"{name} is not installed: pip install 'stacklab[{model.use}]'")
+        if model.features and model.features not in self.code:
+            raise InputError(f'{name}: features must look like "module:function".')
+        for reference, found in self.code.items():
+            if not callable(found):
+                raise InputError(f"{name}: {reference} is not a class or a function.")
+        if model.log_target and problem.task != "regression":
+            raise InputError(f"{name} takes the log of the target, which needs a regression.")
+        if model.params.get("start", "gam") != "gam" and model.use == "lgbm":
+            raise InputError(f'{name}: start can only be "gam".')
+        if not all(model.fill.values()):
+            raise InputError(f"{name}: fill needs at least one column to group by.")
+
+    def check_parameters(self, name: str, problem: Problem) -> None:
+        if not (asked := [*self.model.params, *(self.model.space or {})]):
+            return
+        try:
+            known = self.learner().parameters(problem)
+        except RunError:  # its library does not load, which fails this model alone
+            return
+        for parameter in asked:
+            if known and parameter not in known:
+                hint = suggestion(parameter, known)
+                raise InputError(f"{name} has no parameter {parameter!r}. {hint}")
+
+
+@cache
+def _learner(reference: str) -> Learner:
+    learner: Learner = imported(f"stacklab.models.{reference}")
+    return learner

@@ -1,0 +1,185 @@
+"""Training one model on some rows, and predicting the rows that were held out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from stacklab.models.additive import Additive
+from stacklab.models.columns import Columns
+from stacklab.models.encoding import Encoding
+from stacklab.models.foreign import Constant
+from stacklab.models.learner import Lesson, Predictor
+from stacklab.models.preparing import Preparation, prepare
+from stacklab.models.rows import Array, Problem, Rows
+from stacklab.models.spec import Spec
+from stacklab.models.stopping import PARTS, Referee
+
+_CHUNK_CELLS = 2_000_000
+
+Curve = list[tuple[int, float]]
+Watch = Callable[[int, Curve], bool]  # told each step and the curve so far; False ends training
+
+
+@dataclass(frozen=True)
+class Sample:
+    features: Any  # Columns, unless the model was given as an estimator
+    rows: Rows
+
+    def __getitem__(self, rows: Array) -> "Sample":
+        from stacklab.models.foreign import take
+
+        return Sample(take(self.features, rows), self.rows[rows])
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A trained model with its preparation. Calling it predicts."""
+
+    predictor: Predictor
+    problem: Problem
+    preparation: Preparation | None = None
+    start: "Fitted | None" = None  # the model to whose scores this one adds
+    shift: float | None = None  # it learned log(target + shift)
+
+    def __call__(self, features: Any) -> Array:
+        if self.preparation is None:
+            return self.predictor(features)
+        columns = Columns.of(features)
+        size = max(_CHUNK_CELLS // max(len(columns.whole), 20), 1)
+        chunks = np.array_split(np.arange(len(columns)), len(columns) // size + 1)
+        return np.concatenate([self._predict(self.preparation, columns[rows]) for rows in chunks])
+
+    def _predict(self, preparation: Preparation, columns: Columns) -> Array:
+        predicted = self.predictor(preparation(columns))
+        if self.start:
+            predicted = self.problem.unlink(predicted + self.problem.link(self.start(columns)))
+        return self.unlogged(predicted)
+
+    def unlogged(self, predicted: Array) -> Array:
+        return predicted if self.shift is None else np.exp(np.minimum(predicted, 80)) - self.shift
+
+
+@dataclass(frozen=True)
+class Trained:
+    fitted: Fitted
+    held: Array | None = None
+    rounds: int | None = None  # the step that new rows are predicted at
+    curve: Curve = field(default_factory=list)
+
+
+def train(
+    spec: Spec,
+    problem: Problem,
+    sample: Sample,
+    held: Sample | None = None,
+    *,
+    rounds: int | None = None,
+    watch: Watch = lambda *_: True,
+) -> Trained:
+    """With `rounds`, a model that learns in steps takes so many and does not stop early."""
+    stopping = spec.model.stopping or "parts"
+    if spec.unit and not rounds and stopping != "off":
+        if held and stopping == "parts" and held.rows.times is None:
+            parts = held.rows.parts(PARTS, spec.seed)
+            if parts.any():
+                return _train(spec, problem, sample, held, parts=parts, watch=watch)
+        if splits := sample.rows.splits(5, spec.seed, stratify=problem.task != "regression"):
+            inner, judged = sample[splits[-1].train], sample[splits[-1].held]
+            parts = np.zeros(len(judged.rows), int)
+            search = _train(spec, problem, inner, judged, parts=parts, watch=watch)
+            final = _train(spec, problem, sample, held, rounds=search.rounds)
+            return replace(final, curve=search.curve)
+    return _train(spec, problem, sample, held, rounds=rounds, watch=watch)
+
+
+def _train(
+    spec: Spec,
+    problem: Problem,
+    sample: Sample,
+    held: Sample | None,
+    *,
+    parts: Array | None = None,
+    rounds: int | None = None,
+    watch: Watch = lambda *_: True,
+) -> Trained:
+    if (weights := sample.rows.weights) is not None and not spec.given:
+        sample = sample if weights.all() else sample[np.flatnonzero(weights)]
+        sample = Sample(sample.features, replace(sample.rows, weights=sample.rows.mass))
+    target = sample.rows.target
+    if target.min() == target.max() and (problem.task != "regression" or spec.entry):
+        constant = Fitted(Constant(problem.ideal(target[:1])[0]), problem)
+        return Trained(constant, constant(held.features) if held else None)
+
+    watched = held if parts is not None else None
+    lesson, fitted = _lesson(spec, problem, sample, watched)
+    referee, step = None, None
+    if watched and parts is not None:
+        referee = Referee(_logged(watched.rows, fitted.shift), parts, problem)
+    for step in spec.learner().steps(replace(lesson, rounds=rounds)):
+        if referee:
+            predicted = step.predictor(lesson.held) if step.held is None else step.held
+            if not referee.goes_on(step, predicted):
+                break
+        if spec.unit and not watch(step.number, referee.curve if referee else []):
+            break
+    if not (step := referee.best if referee else step):
+        raise ValueError("It trained for no rounds at all.")
+    fitted = replace(fitted, predictor=step.predictor)
+    if referee:
+        return Trained(fitted, fitted.unlogged(referee.predicted), step.number, referee.curve)
+    del lesson
+    return Trained(fitted, fitted(held.features) if held else None, spec.unit and step.number)
+
+
+def _lesson(
+    spec: Spec, problem: Problem, sample: Sample, held: Sample | None
+) -> tuple[Lesson, Fitted]:
+    """The lesson, and a fitted model that lacks only its predictor."""
+    params = {name: _parsed(value) for name, value in spec.model.params.items()}
+    untrained = Constant(np.zeros(problem.shape))
+    if spec.given:
+        lesson = Lesson(sample.features, sample.rows, problem, params, spec.seed, [])
+        return lesson, Fitted(untrained, problem)
+    shift = _shift(sample.rows.target) if spec.model.log_target else None
+    columns, rows = Columns.of(sample.features), _logged(sample.rows, shift)
+    others = Columns.of(held.features) if held else None
+    encoding, start, scores = spec.encoding(params), None, None
+    if spec.entry:
+        params.pop("knots", None)
+        if params.pop("start", None):
+            start, own = _smooth_start(spec, problem, columns, rows)
+            scores = problem.link(own), problem.link(start(others)) if others else None
+    preparation, matrix = prepare(spec, encoding, columns, rows, problem)
+    coded, watched = preparation.encoder.coded, preparation(others) if others else None
+    lesson = Lesson(matrix, rows, problem, params, spec.seed, coded, watched, start=scores)
+    return lesson, Fitted(untrained, problem, preparation, start, shift)
+
+
+def _smooth_start(
+    spec: Spec, problem: Problem, columns: Columns, rows: Rows
+) -> tuple[Fitted, Array]:
+    """A gam, and its predictions of its own training rows."""
+    preparation, matrix = prepare(spec, Encoding("scaled", ("splines",)), columns, rows, problem)
+    [step] = Additive.steps(Lesson(matrix, rows, problem, {}, spec.seed, []))
+    chunks = np.array_split(matrix, matrix.size // _CHUNK_CELLS + 1)
+    own = np.concatenate([step.predictor(chunk) for chunk in chunks])
+    return Fitted(step.predictor, problem, preparation), own
+
+
+def _shift(target: Array) -> float:
+    return 0.0 if target.min() > 0 else float(0.1 * target.std() - target.min())
+
+
+def _logged(rows: Rows, shift: float | None) -> Rows:
+    if shift is None:
+        return rows
+    return replace(rows, target=np.log(np.maximum(rows.target + shift, 1e-9)))
+
+
+def _parsed(value: Any) -> Any:
+    """TOML has no null, and no keys but text."""
+    if isinstance(value, dict):
+        return {int(key) if key.isdigit() else key: item for key, item in value.items()}
+    return None if isinstance(value, str) and value == "None" else value

@@ -1,0 +1,1 @@
+"""Questions about recipes and finished runs, which the command line and the app both ask."""

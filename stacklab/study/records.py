@@ -1,0 +1,62 @@
+"""The answers that this package gives. The app imports them, so they load no heavy library."""
+
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from stacklab.events import StackResult
+
+
+@dataclass(frozen=True)
+class StoredMember:
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a recipe would do. Under a budget, more models may join its first layer."""
+
+    layers: list[list[str]]
+    params: dict[str, dict[str, JsonValue]]  # by name: the parameters that the recipe sets
+    outside: list[str]
+    stored: list[StoredMember]  # all that the lab holds for these rows and folds
+    train: int
+    reuse: int
+
+
+@dataclass(frozen=True)
+class Restacked:
+    stack: StackResult
+    weights: dict[str, float]  # by label
+
+
+@dataclass(frozen=True)
+class Preview:
+    lines: list[str]
+    checks: list[str]
+    rows: int
+
+
+@dataclass(frozen=True)
+class Difference:
+    """From a first run to a second. Without a gain, the verdict says why there is none."""
+
+    changes: list[tuple[str, str, str]]  # a recipe key, its first value and its second
+    gain: float | None
+    gain_interval: tuple[float, float] | None
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    estimate: float  # what the method says of itself
+    score: float  # on the outer rows, which it never saw
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: str
+    rows: list[Method]
+    outer_rows: int = 0
