@@ -15,6 +15,7 @@ from stacklab.data.dataset import Reading
 from stacklab.data.dates import look_like_dates, parse_dates
 from stacklab.data.names import counted, shown
 from stacklab.data.numbers import LARGEST, Parsed, are_gaps, matches, parse_numbers, unit_of
+from stacklab.engine.metrics import Array
 from stacklab.errors import InputError
 from stacklab.recipe import Kind
 
@@ -45,8 +46,8 @@ def kind_of(cells: Cells) -> Kind:
                 return "date"
         elif _are_numbers(few, cells, allowed):
             return "number"
-    lengths = pc.utf8_length(texts).to_numpy()
-    wordy = matches(texts, r"\s").mean() > 0.5 or lengths.mean() > 40
+    lengths = pc.binary_length(texts).to_numpy()  # in bytes, as a kanji says more than a letter
+    wordy = matches(texts, r"[\s\pZ]").mean() > 0.5 or lengths.mean() > 40
     varied = len(texts) > max(20, filled / 2) or (len(texts) > 200 and lengths.mean() > 40)
     return "text" if wordy and varied else "category"
 
@@ -80,7 +81,8 @@ def reading_of(kind: Kind, columns: Sequence[Cells], notes: list[str]) -> Readin
 
 def typed(cells: Cells, kind: Kind, reading: Reading, notes: list[str]) -> Values:
     if kind == "text":
-        return pd.array(pc.if_else(pc.equal(cells.values, ""), None, cells.values), dtype="str")
+        texts = pc.replace_substring(cells.values, "\N{NO-BREAK SPACE}", " ")
+        return pd.array(pc.if_else(pc.equal(texts, ""), None, texts), dtype="str")
     if kind == "category":
         return _categories(cells, reading, notes)
     if kind == "date":
@@ -104,24 +106,29 @@ def gaps_like(kind: Kind, reading: Reading, rows: int) -> Values:
 
 def _categories(cells: Cells, reading: Reading, notes: list[str]) -> Values:
     codes = codes_of(cells, reading.categories)
-    filled = np.asarray(pc.not_equal(cells.values, ""))
-    unseen = filled & (codes < 0)
     # Among many categories new ones are to be expected. Among a few, they are another spelling.
-    if unseen.any() and len(reading.categories) <= 20:
+    if len(reading.categories) <= 20 and (unseen := _unseen(cells, codes)).any():
         notes.append(_as_gaps(cells, unseen, "is in no training row"))
     return pd.Categorical.from_codes(codes, pd.Index(reading.categories, dtype="str"))
+
+
+def _unseen(cells: Cells, codes: Array) -> Array:
+    unseen = codes < 0
+    unseen[unseen] = ~are_gaps(cells.values.filter(unseen))
+    return unseen
 
 
 def _refuse_if_mostly_strays(cells: Cells, parsed: Parsed, kind: Kind) -> None:
     strays = cells.take(parsed.strays)
     if len(strays.rows) > max(2, pd.notna(parsed.values).sum()) and len(strays.distinct()[0]) > 1:
+        better = "date" if look_like_dates(strays.values[:20]).all() else "category"
         raise InputError(
             f"{strays.where(0)}: {strays.quoted(0)} is not a {kind}, nor is most of the column. "
-            f"Mend it, or pass --kind {shown(cells.name + '=category')} or --drop."
+            f"Mend it, or pass --kind {shown(f'{cells.name}={better}')} or --drop."
         )
 
 
-def _as_gaps(cells: Cells, which: Any, why: str) -> str:
+def _as_gaps(cells: Cells, which: Array, why: str) -> str:
     first, others = int(which.argmax()), int(which.sum()) - 1
     rest = f", as do {counted(others, 'more cell')}".replace("do 1 ", "does 1 ") if others else ""
     return f"{cells.where(first)}: {cells.quoted(first)} {why}. It counts as a gap{rest}."

@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 from stacklab.data import dialect
 from stacklab.data.cells import Arrow, Origin, Table
 from stacklab.data.limits import LIMITS, table_within, within
-from stacklab.data.names import distinct
+from stacklab.data.names import counted, distinct, shown
 from stacklab.data.numbers import GAP_SPELLINGS, are_plain, decimal_mark
 from stacklab.data.sources import Source
 from stacklab.data.unpack import survey
@@ -242,8 +242,9 @@ def _data_rows(text: _Text) -> Iterator[tuple[int, list[str], bool]]:
             continue
         if len(cells) < named or any(map(str.strip, cells[text.width :])):
             raise InputError(
-                f"{text.name}, line {line:,} has {len(cells):,} cells, and the header on line "
-                f"{text.header.start + 1} has {named:,}. Mend it, or pass --sep or --header-row."
+                f"{text.name}, line {line:,} ({shown(text.sep.join(cells))}) has "
+                f"{counted(len(cells), 'cell')}, and the header on line {text.header.start + 1} "
+                f"has {named:,}. Mend it, or pass --sep or --header-row."
             )
         if held:
             yield *held, False

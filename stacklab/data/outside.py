@@ -122,7 +122,7 @@ def _array(path: Path, index: IdIndex, dataset: Dataset) -> Array:
 
 def _table(path: Path, index: IdIndex, dataset: Dataset) -> Array:
     schema = dataset.schema
-    with opened(Source(path), Recipe(), [id_column(schema), _own_name(schema)]) as table:
+    with opened(Source(path), Recipe(), [id_column(schema)]) as table:
         if table.rows + 1 == len(index.ids) and _is_prediction(table.header[-1]):
             columns = table.read_headless()
             width = len(schema.classes) if schema.task == "multiclass" else 1
@@ -130,7 +130,7 @@ def _table(path: Path, index: IdIndex, dataset: Dataset) -> Array:
             columns = [columns[at] for at in _unnamed_places(len(columns), schema, path.name)]
         else:
             id_name = _id_name(table, index, dataset)
-            names = _prediction_names([n for n in table.names if n != id_name], schema, path.name)
+            names = _prediction_names(table, id_name, schema)
             read = table.read([*filter(None, [id_name]), *names], names)
             ids, columns = read.get(id_name or ""), [read[name] for name in names]
     if ids is None:
@@ -162,11 +162,13 @@ def _id_name(table: Table, index: IdIndex, dataset: Dataset) -> str | None:
     return first if is_index(first) or index.holds(cells) else None
 
 
-def _prediction_names(names: list[str], schema: Schema, file: str) -> list[str]:
+def _prediction_names(table: Table, id_name: str | None, schema: Schema) -> list[str]:
     """The one column of predictions, or with more than two classes one for each class code."""
+    names, file = [name for name in table.names if name != id_name], str(table)
     if schema.classes and set(own := _own_names(schema)) <= set(names):
         return own[1:] if schema.task == "binary" else own
     names = [n for n in names if not is_index(n) and not re.fullmatch(r"k?fold(id)?", loose(n))]
+    names = [name for name in names if re.search(r"\d", "".join(table.head[name]))] or names
     if len(names) > 1:  # beside predictions, the target's name stands over the truth
         names = [name for name in names if loose(name) != loose(schema.target)]
     if len(names) <= 1:

@@ -43,6 +43,10 @@ def read_sample(table: Table, train: Table, test: Table, id_name: str | None) ->
     columns = table.read_headless() if is_data else list(table.read(table.names).values())
     sample = Sample(str(table), table.sep, None if is_data else header, columns, None, id_name)
     if len(columns) == 1:
+        if _tells_rows_apart(columns[0]) and _holder(columns[0], test, None) in named.values():
+            raise InputError(
+                f"{table} lists ids and has no column for the answers. Check --sample and --sep."
+            )
         return sample
     in_test = {} if is_data else matched(table.names, [id_name] if id_name else test.names)
     for at, cells in enumerate(columns):

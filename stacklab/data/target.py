@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from stacklab.data.categories import codes_of, levels_of, places
 from stacklab.data.cells import Cells
 from stacklab.data.limits import within
-from stacklab.data.names import counted, listed, shown
+from stacklab.data.names import counted, listed, matched, shown
 from stacklab.data.numbers import LARGEST, are_gaps, matches, parse_numbers
 from stacklab.data.sample import Sample
 from stacklab.engine.metrics import Array, Metric
@@ -130,7 +130,7 @@ def _is_regression(
         return True, f"{metric.name} scores amounts"
     if (metric and "regression" not in metric.tasks) or count == 2 or parsed.strays.mean() > 0.5:
         return False, has
-    if sample and len(sample.answers) > 1:
+    if sample and len(sample.answers) > 1 and not matched([cells.name], sample.answer_names):
         return False, f"{sample.name} has a column for each class"
     if (values % 1 != 0).any():
         return True, f"{shown(cells.name)} holds fractions"
@@ -191,5 +191,6 @@ def _holds_fractions(sample: Sample) -> bool:
 
 
 def _ranked(sample: Sample) -> int:
+    """How many words every row has."""
     words = pc.utf8_split_whitespace(sample.answers[0].values[:100])
-    return int(pc.max(pc.list_value_length(words)).as_py())
+    return int(pc.min(pc.list_value_length(words)).as_py())

@@ -26,7 +26,7 @@ _BLOCK = 1 << 20
 # What spreadsheets and databases write. Among all that chardet knows, a few accented names are
 # too little evidence.
 _ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949"),
 )
 
@@ -66,23 +66,23 @@ def unpacked(source: Source, scratch: Path) -> Path:
 
 
 def survey(path: Path, source: Source) -> Survey:
-    lines, start, end, foreign = 0, b"", b"", b""
+    lines, end, words = 0, b"", b""
     with path.open("rb") as stream:
+        start = stream.read(4096)
+        stream.seek(0)
         for block, breaks in _blocks(stream, source):
-            lines += breaks
-            start, end = start or block[:4096], end[-4096:] + block[-4096:]
-            if len(foreign) < 8192 and not block.isascii():
-                foreign += _foreign_words(block, whole=len(block) < _BLOCK)
-    # A table is mostly digits, which drown the evidence. Only UTF-16 shows in those too.
-    evidence = start if start.count(0) > len(start) / 5 else foreign
-    encoding = chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)
-    return Survey(lines + 1 - _breaks(end[len(end.rstrip(b"\r\n")) :]), encoding["encoding"])
+            lines, end = lines + breaks, end[-4096:] + block[-4096:]
+            if not words and not block.isascii():
+                words = _foreign_words(block)
+    sample = start if start.count(0) > len(start) / 5 else words  # UTF-16 shows in digits too
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    return Survey(lines + 1 - _breaks(end[len(end.rstrip(b"\r\n")) :]), found["encoding"])
 
 
-def _foreign_words(block: bytes, whole: bool) -> bytes:
-    lines = [line for line in block.splitlines()[: None if whole else -1] if not line.isascii()]
-    words = re.split(rb'[\0-\x20,;"]+', b" ".join(lines[:500]))
-    return b"".join(word + b" " for word in words if not word.isascii())
+def _foreign_words(block: bytes) -> bytes:
+    """A table is mostly digits and repeats, which say nothing of its encoding."""
+    words = dict.fromkeys(re.split(rb'[\0-\x20,;"]', block))
+    return b" ".join(word for word in words if not word.isascii())
 
 
 def _member(stream: IO[bytes], member: str | None, source: Source) -> tuple[IO[bytes], str]:
@@ -106,7 +106,7 @@ def _blocks(stream: IO[bytes], source: Source) -> Iterator[tuple[bytes, int]]:
     """Each block with its number of line ends. Limits apply as they come, to stop a bomb early."""
     size = lines = unbroken = 0
     is_text = None
-    while block := stream.read(_BLOCK):
+    while block := stream.read(_BLOCK) + stream.readline(_BLOCK):
         is_text = format_of(block) == "text" if is_text is None else is_text
         breaks = _breaks(block)
         size, lines = size + len(block), lines + breaks
