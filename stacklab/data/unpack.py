@@ -14,7 +14,7 @@ from typing import IO, Any, Literal
 
 import chardet
 
-from stacklab.data.limits import LIMITS, within
+from stacklab.data.limits import within
 from stacklab.data.sources import Source, split_name, tables_in
 from stacklab.errors import InputError
 
@@ -104,16 +104,17 @@ def _breaks(block: bytes) -> int:
 
 def _blocks(stream: IO[bytes], source: Source) -> Iterator[tuple[bytes, int]]:
     """Each block with its number of line ends. Limits apply as they come, to stop a bomb early."""
-    size = lines = unbroken = 0
-    is_text = None
+    size = lines = unbroken = width = 0
     while block := stream.read(_BLOCK) + stream.readline(_BLOCK):
-        is_text = format_of(block) == "text" if is_text is None else is_text
         breaks = _breaks(block)
+        if not size and format_of(block) == "text":
+            width = max(map(block.count, b",;\t|")) // (breaks + 1) or 1
         size, lines = size + len(block), lines + breaks
         unbroken = 0 if breaks else unbroken + len(block)
         within("bytes unpacked", size, source)
-        if is_text:
+        if width:
             within("bytes in a row", unbroken, source, "Is it a table?")
-            if lines > LIMITS["rows"] + 100:  # leaves room for the header and a title
-                within("rows", lines, source, "Use a part of its rows.")
+            rows = max(lines - 100, 0)  # leaves room for the header and a title
+            within("rows", rows, source, "Use a part of its rows.")
+            within("cells", rows * width, source, "Use a part of its rows or columns.")
         yield block, breaks
