@@ -18,7 +18,6 @@ from stacklab.recipe import Recipe
 from stacklab.tui import terminal
 from stacklab.tui.main.screen import MainScreen
 from stacklab.tui.state.session import Session
-from stacklab.tui.state.watched import Watched
 from stacklab.tui.widgets.keys import described, key, spelled
 from stacklab.tui.widgets.page import telling
 
@@ -27,8 +26,7 @@ PAGES = {
     "start": ("screens.start", "StartScreen"),
     "data": ("screens.data", "DataScreen"),
     "models": ("stack.screen", "StackScreen"),
-    "plots": ("screens.plots", "PlotsScreen"),
-    "compare": ("screens.plots", "CompareScreen"),
+    "plots": ("plots.screen", "PlotsScreen"),
     "history": ("screens.history", "HistoryScreen"),
 }
 
@@ -46,7 +44,6 @@ class StacklabApp(App[None]):
         key("m", "visit('models')", "models", "Models: layers, parameters and the recipe"),
         key("p", "visit('plots')", "plots", "Plots of the finished run"),
         key("h", "visit('history')", "history", "History: open, repeat and compare runs"),
-        key("c", "visit('compare')", "compare", "Compare the stacking methods", show=False),
         key("t", "switch_theme", "theme", "Switch between light and dark", show=False),
         key("question_mark", "help", "help", "Show the keys"),
         key("q", "quit", "quit", "Quit, and leave any run going"),
@@ -78,7 +75,9 @@ class StacklabApp(App[None]):
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for active in described(screen):
             binding = active.binding
-            yield SystemCommand(binding.tooltip, spelled(binding), partial(self.press, active))
+            yield SystemCommand(
+                f"{binding.tooltip}  ({spelled(binding)})", "", partial(self.press, active)
+            )
         yield SystemCommand("Choose a theme", "", self.search_themes)
 
     async def on_mount(self) -> None:
@@ -94,8 +93,8 @@ class StacklabApp(App[None]):
     def tell(self, message: str, error: bool = False) -> None:
         self.last_message = printable(message)
         self.clear_notifications()
-        severity, mark = ("error", "✗") if error else ("information", "✓")
-        self.notify(f"{mark} {self.last_message}", severity=severity, markup=False)  # type: ignore[arg-type]
+        text = f"{'✗' if error else '✓'} {self.last_message}"
+        self.notify(text, severity="error" if error else "information", markup=False)
 
     def press(self, active: ActiveBinding | None) -> None:
         if active:
@@ -109,11 +108,12 @@ class StacklabApp(App[None]):
         while len(self.screen_stack) > 1:
             self.pop_screen()
 
+    def visit(self, page: str) -> None:
+        self.call_next(self.action_visit, page)
+
     async def action_visit(self, page: str) -> None:
         with telling(self):
-            if page == "plots":
-                self._finished()
-            elif page in ("data", "models", "compare") and self.session.recipe.data is None:
+            if page in ("data", "models") and self.session.recipe.data is None:
                 raise InputError("Open some data first.")
             module, name = PAGES[page]
             screen = getattr(import_module(f"stacklab.tui.{module}"), name)()
@@ -127,12 +127,18 @@ class StacklabApp(App[None]):
             self.clear_notifications()
             self.action_home()
 
+    def repeat(self, recipe: Recipe) -> None:
+        """Run an earlier recipe, and go on from it."""
+        if not self.session.running:
+            self.session.adopt(recipe)
+        self.start(self.session.recipe)
+
     def action_run(self) -> None:
         self.start(self.session.recipe)
 
     def action_resume(self) -> None:
         if self.session.watched:
-            self.start(self.session.watched.recipe)
+            self.repeat(self.session.watched.recipe)
 
     def action_stop_run(self) -> None:
         with telling(self):
@@ -142,14 +148,7 @@ class StacklabApp(App[None]):
         from stacklab.tui.dialogs.export import Export
 
         with telling(self):
-            await self.push_screen(Export(self._finished()))
-
-    def _finished(self) -> Watched:
-        if watched := self.session.finished:
-            return watched
-        if self.session.running:
-            raise InputError("The run has not finished. x stops it and stacks what is done.")
-        raise InputError("There is no result yet. Press r to run.")
+            await self.push_screen(Export(self.session.require_finished()))
 
     def action_switch_theme(self) -> None:
         if self.current_theme.ansi:

@@ -47,7 +47,9 @@ def spread(value: float | None) -> str:
 
 def clock(seconds: float) -> str:
     minutes, rest = divmod(math.ceil(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes > 59 else f"{minutes}:{rest:02}"
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes > 59 else f"{minutes}:{rest:02}"
+    )
 
 
 def duration(seconds: float) -> str:
@@ -72,8 +74,8 @@ def tick(picked: bool) -> Span:
     return ("✓", KEY) if picked else ("·", MUTED)
 
 
-def verdict_style(verdict: str) -> str:
-    return {"clear gain": GOOD, "clear loss": BAD}.get(verdict, WARN)
+def verdict(words: str) -> Span:
+    return words, "bold " + {"clear gain": GOOD, "clear loss": BAD}.get(words, WARN)
 
 
 def short(path: Path) -> str:

@@ -1,7 +1,6 @@
 """Choosing what to submit, seeing its first rows, and writing it."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import ClassVar
 
 from textual import work
@@ -9,31 +8,23 @@ from textual.binding import BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.widget import Widget
 
-from stacklab.errors import InputError, StacklabError, printable
+from stacklab.errors import StacklabError, printable
+from stacklab.tui.dialogs.files import typed_path
 from stacklab.tui.dialogs.prompts import Ask, Confirm
 from stacklab.tui.state import jobs
 from stacklab.tui.state.watched import Watched
 from stacklab.tui.text import ACCENT, GOOD, MUTED, STRONG, WARN, count, figure, short
-from stacklab.tui.widgets.keys import key
+from stacklab.tui.widgets.columns import Column
+from stacklab.tui.widgets.keys import enter, key
 from stacklab.tui.widgets.page import Dialog
 from stacklab.tui.widgets.panel import Panel
-from stacklab.tui.widgets.rows import Column, Row, Rows
+from stacklab.tui.widgets.rows import Row, Rows
 from stacklab.tui.widgets.words import Words
-
-
-def typed_path(text: str) -> Path:
-    try:
-        path = Path(text).expanduser()
-        if not text or path.is_dir():
-            raise InputError("Give the name of a file.")
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"That cannot name a file: {error}") from None
-    return path
 
 
 class Export(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter", "write", "write", "Write the submission"),
+        enter("write", "write", "Write the submission"),
         key("f", "rename", "change file", "Write to another file"),
     ]
 
@@ -50,7 +41,8 @@ class Export(Dialog[None]):
     def on_mount(self) -> None:
         watched, members = self._watched, self._watched.finished_members
         name = f"stack of {len(watched.kept)}" if watched.kept else "stack"
-        rows = [Row("stack", [(name, STRONG), figure(watched.stack and watched.stack.score)])]
+        score = figure(watched.stack.score if watched.stack else None)
+        rows = [Row("stack", [(name, STRONG), score])]
         if len(layers := sorted({member.layer for member in members})) > 1:
             rows += [Row(f"layer:{layer}", [f"layer {layer}", ""]) for layer in layers]
         rows += [Row(member.label, [member.label, figure(member.score)]) for member in members]

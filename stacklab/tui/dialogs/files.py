@@ -1,46 +1,76 @@
-"""textual-fspicker's dialog, for a file or for a competition's folder."""
+"""Finding a file or a competition's folder, by browsing or by typing its path."""
 
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import ClassVar
 
-from rich.text import Text
-from textual.binding import Binding, BindingType
-from textual.widgets import Button, Input, Select
-from textual_fspicker import FileOpen, Filters, Icons, SelectDirectory
-from textual_fspicker.parts import CurrentDirectory
-from textual_fspicker.safe_tests import is_dir
+from stacklab.data.sources import FORMATS, PACKINGS, is_competition
+from stacklab.errors import InputError
+from stacklab.tui.dialogs.prompts import Choose
+from stacklab.tui.text import MUTED, short
+from stacklab.tui.widgets.columns import Column
+from stacklab.tui.widgets.rows import Row
 
-from stacklab.data.sources import FORMATS, PACKINGS
-
-# Emoji are two cells wide in some terminals and one in others.
-Icons.set_picker(lambda path: Text("▸" if is_dir(Path(path)) else ""))
-
-TABLES = Filters(
-    ("Tables", lambda path: path.suffix.lower() in (*FORMATS, *PACKINGS)),
-    ("All", lambda path: True),
-)
-RECIPES = Filters(("Recipes", lambda path: path.suffix.lower() == ".toml"))
+TABLES = (*FORMATS, *PACKINGS)
+RECIPES = (".toml",)
+COLUMNS = [Column(flex=True), Column(right=True)]
 
 
-class PickFile(FileOpen):
-    def __init__(self, title: str, filters: Filters) -> None:
-        super().__init__(title=title, filters=filters)
-
-    def on_mount(self) -> None:
-        _quieten(self)
-
-
-class PickFolder(SelectDirectory):
-    def __init__(self, title: str) -> None:
-        super().__init__(title=title, select_button="Use this folder")
-
-    def on_mount(self) -> None:
-        _quieten(self)
+def typed_path(text: str) -> Path:
+    """The path of a file to write."""
+    try:
+        path = Path(text).expanduser()
+        if not text or path.is_dir():
+            raise InputError("Give the name of a file.")
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"That cannot name a file: {error}") from None
+    return path
 
 
-def _quieten(picker: FileOpen | SelectDirectory) -> None:
-    for control in picker.query("Button, Input, Select"):
-        if isinstance(control, Button | Input | Select):
-            control.compact = True
-        if isinstance(control, Input):
-            control.cursor_blink = False
+class Browse(Choose):
+    """The field holds a path: its folder is listed, and its last part narrows the list."""
+
+    def __init__(self, title: str, suffixes: Sequence[str], then: Callable[[Path], object]) -> None:
+        about = "Enter goes into a folder, or opens what is chosen"
+        super().__init__(title, about, (), "", lambda text: then(Path(text).expanduser()))
+        self._suffixes = suffixes
+        self.field.placeholder = "type a path, or search"
+        self.field.select_on_focus = False
+        self.choices.styles.height = 10
+
+    def narrow(self) -> None:
+        start, typed = os.path.split(self.field.value)
+        try:
+            rows = self._listing(Path(start).expanduser(), typed)
+        except (OSError, RuntimeError):
+            rows = []
+        if rows != self.choices.rows:
+            self.choices.show(COLUMNS, rows)
+            self.choices.action_move(-len(rows))
+
+    def _listing(self, folder: Path, typed: str) -> list[Row]:
+        rows = []
+        if not typed and self._suffixes == TABLES and is_competition(folder):
+            rows.append(Row(str(folder), ["this folder", ("competition", MUTED)]))
+        entries = [
+            (entry.name != typed, not entry.is_dir(), entry.name)
+            for entry in os.scandir(folder)
+            if typed.casefold() in entry.name.casefold()
+            and (typed.startswith(".") or not entry.name.startswith("."))
+        ]
+        for _, is_file, name in sorted(entries):
+            if not is_file:
+                rows.append(Row(f"{folder / name}/", [f"{name}/", ""]))
+            elif name == typed or name.lower().endswith(tuple(self._suffixes)):
+                rows.append(Row(str(folder / name), [name, ""]))
+        if "..".startswith(typed):
+            above = short(folder.resolve().parent).rstrip("/")
+            rows.append(Row(f"{above}/", [("../", MUTED), ""]))
+        return rows
+
+    def offer(self, text: str) -> None:
+        if text.endswith("/"):
+            self.field.value = text
+            self.field.action_end()
+        else:
+            super().offer(text)

@@ -9,9 +9,10 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from stacklab.tui.text import KEY, MARKS, MUTED, Span
-from stacklab.tui.widgets.keys import described, key, spelled
+from stacklab.tui.widgets.columns import Column
+from stacklab.tui.widgets.keys import described, enter, key, spelled
 from stacklab.tui.widgets.page import Dialog
-from stacklab.tui.widgets.rows import Column, Row, Rows, heading
+from stacklab.tui.widgets.rows import Row, Rows, heading
 from stacklab.tui.widgets.words import Words
 
 
@@ -22,7 +23,7 @@ def legend() -> list[Span]:
 class Help(Dialog[ActiveBinding]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("question_mark,q", "close", "close", "Close", show=False),
-        key("enter", "select", "do it", "Press the chosen key"),
+        enter("select", "do it", "Press the chosen key"),
     ]
 
     def __init__(self, screen: Screen[Any]) -> None:
@@ -39,7 +40,9 @@ class Help(Dialog[ActiveBinding]):
         for general, group in groupby(enumerate(self._keys), lambda k: k[1].node is self.app):
             rows.append(heading("everywhere" if general else "here"))
             for place, active in group:
-                rows.append(Row(str(place), [(spelled(active.binding), KEY), active.binding.tooltip]))
+                rows.append(
+                    Row(str(place), [(spelled(active.binding), KEY), active.binding.tooltip])
+                )
         self.query_one(Rows).styles.height = len(rows)
         self.query_one(Rows).show([Column(right=True, least=7), Column(flex=True)], rows)
 

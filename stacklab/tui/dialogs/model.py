@@ -10,18 +10,23 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widget import Widget
 
 from stacklab.errors import printable
-from stacklab.study.plots import Series
 from stacklab.tui.state.progress import Fit, Member
 from stacklab.tui.state.watched import Watched
 from stacklab.tui.text import BAD, MARKS, MUTED, Span, duration, figure, spread
-from stacklab.tui.widgets.chart import Chart
+from stacklab.tui.widgets.chart import Chart, Drawing
+from stacklab.tui.widgets.columns import Column
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import Dialog, app_of, telling
 from stacklab.tui.widgets.panel import Panel
-from stacklab.tui.widgets.rows import Column, Row, Rows
+from stacklab.tui.widgets.rows import Row, Rows
 from stacklab.tui.widgets.words import Words
 
-COLUMNS = [Column("fit", right=True), Column(), Column("score", right=True), Column("time", right=True)]
+COLUMNS = [
+    Column("fit", right=True),
+    Column(),
+    Column("score", right=True),
+    Column("time", right=True),
+]
 LOG_BYTES = 20_000
 CURVE_POINTS = 200
 
@@ -45,7 +50,7 @@ class ModelDetail(Dialog[None]):
     def __init__(self, watched: Watched, label: str) -> None:
         super().__init__(label, "-large")
         self._watched, self._label = watched, label
-        self._list = Rows(id="fits")
+        self._list = Rows(id="fits", keeps_cursor=True)
         self._logging = False
 
     def body(self) -> Iterator[Widget]:
@@ -60,7 +65,9 @@ class ModelDetail(Dialog[None]):
     def on_mount(self) -> None:
         app_of(self).changed.subscribe(self, lambda _: self.redraw())
         self.redraw()
-        telling_fits = (n for n, f in enumerate(self.member.fits) if f.status in ("failed", "running"))
+        telling_fits = (
+            n for n, f in enumerate(self.member.fits) if f.status in ("failed", "running")
+        )
         self._list.go_to(str(next(telling_fits, 0)))
 
     def on_rows_highlighted(self) -> None:
@@ -69,14 +76,13 @@ class ModelDetail(Dialog[None]):
     def redraw(self) -> None:
         member, result = self.member, self.member.result
         self._list.show(COLUMNS, [_row(place, fit) for place, fit in enumerate(member.fits)])
-        score = f"{figure(member.score, 6)} {spread(result and result.spread)}".strip()
+        score = f"{figure(member.score, 6)} {spread(result.spread if result else None)}".strip()
         self.query_one(Panel).label(score or (result.status if result else ""))
         fit = member.fits[self._list.cursor] if member.fits else Fit()
         points = fit.curve[:: len(fit.curve) // CURVE_POINTS + 1]
         caption = f"validation loss by {fit.unit}" if points else "no learning curve for this fit"
         self.query_one("#caption", Words).show((caption, MUTED))
-        self.query_one(Chart).display = bool(points)
-        self.query_one(Chart).show([Series(x=[x for x, _ in points], y=[y for _, y in points])])
+        self.query_one(Chart).show(Drawing([points]))
         self.set_class(bool(fit.traceback) or self._logging, "-reading")
         self.query_one("#facts", Words).show(self._facts(fit))
         self.refresh_bindings()
@@ -94,7 +100,9 @@ class ModelDetail(Dialog[None]):
                 pairs = "  ".join(f"{name}={_brief(value)}" for name, value in params.items())
                 facts += [(f"{title}  ", MUTED), (f"{printable(pairs)}\n", "")]
         source = self.member.planned.source
-        return facts or [("default parameters" if source == "trained" else f"{source} member", MUTED)]
+        return facts or [
+            ("default parameters" if source == "trained" else f"{source} member", MUTED)
+        ]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "stop" or (self._watched.state == "running" and not self.member.result)

@@ -1,8 +1,10 @@
 """Small questions. Each hands its answer to `then`, and stays open if that refuses it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from inspect import isawaitable
 from typing import ClassVar
 
+from textual import work
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widget import Widget
@@ -10,16 +12,15 @@ from textual.widgets import Input
 
 from stacklab.errors import StacklabError
 from stacklab.tui.text import KEY, MUTED, Cell
-from stacklab.tui.widgets.keys import key
+from stacklab.tui.widgets.columns import Column
+from stacklab.tui.widgets.keys import enter, key
 from stacklab.tui.widgets.page import Dialog
-from stacklab.tui.widgets.rows import Column, Row, Rows
+from stacklab.tui.widgets.rows import Row, Rows
 from stacklab.tui.widgets.words import Field, Words
 
 
 class Ask(Dialog[str]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "accept", "accept", priority=True, tooltip="Accept")
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [enter("accept", "accept", "Accept")]
 
     def __init__(
         self, title: str, about: str, value: str, then: Callable[[str], object] = lambda text: None
@@ -29,15 +30,20 @@ class Ask(Dialog[str]):
         self.field = Field(value)
 
     def body(self) -> Iterator[Widget]:
-        yield Words((self._about, MUTED), classes="about")
+        yield Words((self._about, MUTED))
         yield self.field
 
     def action_accept(self) -> None:
         self.offer(self.field.value.strip())
 
     def offer(self, text: str) -> None:
+        self._try(text)
+
+    @work(exclusive=True)
+    async def _try(self, text: str) -> None:
         try:
-            self._then(text)
+            if isawaitable(outcome := self._then(text)):
+                await outcome
         except StacklabError as error:
             self.complain(error)
         else:
@@ -66,22 +72,22 @@ class Choose(Ask):
         super().__init__(title, about, "", then)
         self._options, self._now, self._free = options, now, free
         self.field.placeholder = "type a value, or search" if free else "type to search"
-        self._list = Rows()
-        self._list.can_focus = False
-        self._list.styles.height = min(len(options) + free, 10)
+        self.choices = Rows(keeps_cursor=True)
+        self.choices.can_focus = False
+        self.choices.styles.height = min(len(options) + free, 10)
 
     def body(self) -> Iterator[Widget]:
         yield from super().body()
-        yield self._list
+        yield self.choices
 
     def on_mount(self) -> None:
-        self._narrow()
-        self._list.go_to(self._now)
+        self.narrow()
+        self.choices.go_to(self._now)
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self._narrow()
+        self.narrow()
 
-    def _narrow(self) -> None:
+    def narrow(self) -> None:
         typed = self.field.value.strip()
         found = [option for option in self._options if typed.casefold() in option.casefold()]
         if typed in found or (self._free and typed):
@@ -89,18 +95,18 @@ class Choose(Ask):
             first = typed in found or typed[0].isdigit()
             found = list(dict.fromkeys([typed, *found] if first else [*found, typed]))
         rows = [Row(name, [("✓" * (name == self._now), KEY), name]) for name in found]
-        changed = rows != self._list.rows
-        self._list.show([Column(least=1), Column(flex=True, gap=1)], rows)
+        changed = rows != self.choices.rows
+        self.choices.show([Column(least=1), Column(flex=True, gap=1)], rows)
         if typed and found and changed:
-            self._list.go_to(found[0])
+            self.choices.go_to(found[0])
 
     def action_move(self, step: int) -> None:
-        self._list.action_move(step)
+        self.choices.action_move(step)
 
     def action_accept(self) -> None:
-        self._narrow()
-        if self._list.key is not None:
-            self.offer(self._list.key)
+        self.narrow()
+        if self.choices.key is not None:
+            self.offer(self.choices.key)
 
     def on_rows_selected(self, event: Rows.Selected) -> None:
         self.offer(event.key)
@@ -108,7 +114,8 @@ class Choose(Ask):
 
 class Confirm(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("y,enter", "yes", "yes", "Go ahead"),
+        key("y", "yes", "yes", "Go ahead"),
+        Binding("enter", "yes", show=False),
         key("n", "close", "no", "Leave it"),
     ]
 
@@ -121,6 +128,18 @@ class Confirm(Dialog[bool]):
 
     def action_yes(self) -> None:
         self.answer(True)
+
+
+class Table(Dialog[None]):
+    def __init__(self, title: str, columns: Sequence[Column], rows: Sequence[Row]) -> None:
+        super().__init__(title, "-large")
+        self._contents = columns, rows
+
+    def body(self) -> Iterator[Widget]:
+        yield Rows()
+
+    def on_mount(self) -> None:
+        self.query_one(Rows).show(*self._contents)
 
 
 class Read(Dialog[None]):

@@ -9,9 +9,10 @@ from textual.binding import BindingType
 from stacklab.tui.state.progress import Fit, Member
 from stacklab.tui.state.watched import Watched
 from stacklab.tui.text import BAD, MARKS, MUTED, WARN, Cell, Span, clock, duration, figure, spread
+from stacklab.tui.widgets.columns import Column
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import app_of, telling
-from stacklab.tui.widgets.rows import Column, Row, Rows, heading
+from stacklab.tui.widgets.rows import Row, Rows, heading
 
 COLUMNS = [
     Column(flex=True, most=32),
@@ -52,7 +53,7 @@ class Folds(Rows):
         if member.result and label in self._ended and self._ended[label][0] == made_from:
             return self._ended[label][1]
         score = (figure(member.score), "" if member.result else MUTED)
-        doubt = (spread(member.result and member.result.spread), MUTED)
+        doubt = (spread(member.result.spread if member.result else None), MUTED)
         cells = _cells(member.fits, most, room)
         row = Row(label, [member.planned.name, cells, score, doubt, _activity(member)])
         self._ended[label] = made_from, row

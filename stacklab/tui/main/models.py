@@ -6,16 +6,17 @@ from textual.binding import BindingType
 
 from stacklab.tui.state.picks import Picks
 from stacklab.tui.text import MUTED, count, tick
+from stacklab.tui.widgets.columns import Column
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import app_of, telling
-from stacklab.tui.widgets.rows import Column, Row, Rows, heading
+from stacklab.tui.widgets.rows import Row, Rows, heading
 
 COLUMNS = [Column(least=1), Column(flex=True, gap=1)]
 
 
 class Models(Rows):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("space,enter", "pick", "pick", "Pick or unpick the model"),
+        key("space", "pick", "pick", "Pick or unpick the model"),
         key("O", "only", "only", "Pick this model alone", show=False),
     ]
 
@@ -34,8 +35,8 @@ class Models(Rows):
         for layer, members in reversed(list(enumerate(later, 2))):
             rows += [heading(f"layer {layer}"), *(_row(layer, name, True) for name in members)]
         rows += [heading("layer 1"), *(_row(1, name, name in first) for name in names)]
-        if joining := len(picks.stored) + len(picks.plan.outside if picks.plan else ()):
-            rows.insert(-len(names), heading(f"+ {count(joining, 'other')}"))
+        if picks.joining:
+            rows.insert(-len(names), heading(f"+ {count(picks.joining, 'other')}"))
         untouched = self.cursor <= 1
         self.show(COLUMNS, rows)
         if fresh and untouched:
@@ -50,6 +51,9 @@ class Models(Rows):
                     session.edit(session.picks.fill(int(layer), (name,)))
                 else:
                     session.edit(session.picks.toggle(name, int(layer)))
+
+    def action_select(self) -> None:
+        self.action_pick()
 
     def action_only(self) -> None:
         self.action_pick(alone=True)

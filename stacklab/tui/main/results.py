@@ -19,11 +19,12 @@ from stacklab.tui.text import (
     figure,
     spread,
     tick,
-    verdict_style,
+    verdict,
 )
+from stacklab.tui.widgets.columns import Column
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import app_of, telling
-from stacklab.tui.widgets.rows import Column, Row, Rows, heading
+from stacklab.tui.widgets.rows import Row, Rows, heading
 
 STACK = "★"  # the key of the stack's row, which no model can be named
 ORDERS = ("model", "score", "spread", "time", "weight")
@@ -70,7 +71,9 @@ class Results(Rows):
         self.show(columns, rows)
 
     def _sort_key(self, watched: Watched) -> Callable[[ModelResult], tuple[bool, float | str]]:
-        sign = 1 if watched.progress.loaded and not watched.progress.loaded.greater_is_better else -1
+        sign = (
+            1 if watched.progress.loaded and not watched.progress.loaded.greater_is_better else -1
+        )
 
         def value(member: ModelResult) -> tuple[bool, float | str]:
             values: dict[str, float | str | None] = {
@@ -110,7 +113,7 @@ class Results(Rows):
 def _stack_row(watched: Watched) -> Row:
     stack = watched.stack
     score = figure(stack.score, 6) if stack else "…"
-    doubt = (spread(stack and stack.spread), MUTED)
+    doubt = (spread(stack.spread if stack else None), MUTED)
     combiner = (stack.combiner if stack else "", MUTED)
     return Row(STACK, [(STACK, KEY), ("stack", STRONG), (score, STRONG), doubt, "", combiner])
 
@@ -134,10 +137,10 @@ def _row(watched: Watched, member: ModelResult, last: bool, width: int) -> Row:
     )
 
 
-def verdict(watched: Watched | None) -> Cell:
+def conclusion(watched: Watched | None) -> Cell:
     if not (watched and watched.progress.result):
         return ""
     if not (stack := watched.stack):
         return ("scoring the stack again…", MUTED)
     gain = stack.sentence().removesuffix(stack.verdict)
-    return [(gain, ""), (stack.verdict, f"bold {verdict_style(stack.verdict)}")]
+    return [(gain, ""), verdict(stack.verdict)]

@@ -10,12 +10,12 @@ from stacklab.tui.main import folds, results
 from stacklab.tui.main.folds import Folds
 from stacklab.tui.main.models import Models
 from stacklab.tui.main.results import Results
-from stacklab.tui.stack.diagram import diagram, workload
+from stacklab.tui.stack.diagram import Diagram, workload
 from stacklab.tui.state import settings
 from stacklab.tui.state.session import Session
 from stacklab.tui.text import KEY, MUTED, WARN, Cell, Span, bullets, count
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.page import Page
+from stacklab.tui.widgets.page import Page, app_of
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.rows import Rows
 from stacklab.tui.widgets.settings import Settings
@@ -35,17 +35,22 @@ class MainScreen(Page):
         super().__init__()
         self.models, self.settings = Models(), Settings()
         self.folds, self.results = Folds(), Results()
+        self.diagram = Diagram()
+        self.diagram.can_focus = False
         self.models.id, self.folds.id, self.results.id = "picks", "grid", "scores"
 
     def body(self) -> ComposeResult:
         with Horizontal(id="columns"):
             yield Panel("Models", self.models, self.settings, hotkey="1", id="models")
             with Vertical():
-                yield Panel("Folds", Words(id="hint"), self.folds, hotkey="2", id="folds")
-                yield Panel("Results", self.results, Words(id="verdict"), hotkey="3", id="results")
+                yield Panel(
+                    "Folds", Words(id="hint", classes="inset"), self.folds, hotkey="2", id="folds"
+                )
+                verdict = Words(id="verdict", classes="inset")
+                yield Panel("Results", self.results, verdict, hotkey="3", id="results")
                 with Horizontal(id="extras"):
-                    yield Panel("Stack", Words(id="diagram"), id="stack")
-                    text = VerticalScroll(Words(id="remarks"), can_focus=False)
+                    yield Panel("Stack", self.diagram, id="stack")
+                    text = VerticalScroll(Words(id="remarks", classes="inset"), can_focus=False)
                     yield Panel("Notes", text, hotkey="n", id="notes")
 
     def redraw(self) -> None:
@@ -56,17 +61,14 @@ class MainScreen(Page):
         self.folds.draw(watched)
         self.results.draw(watched)
         self.query_one("#hint", Words).show(_hint(session))
-        self.query_one("#verdict", Words).show(results.verdict(watched))
+        self.query_one("#verdict", Words).show(results.conclusion(watched))
         picked = sum(map(len, picks.layers))
         self.query_one("#models", Panel).label((str(picked or ""), MUTED))
         self.query_one("#folds", Panel).label(folds.status(watched) if watched else "")
         self.query_one("#results", Panel).label(_scored_by(session))
         if roomy:
-            self.query_one("#diagram", Words).show(diagram(picks))
+            self.diagram.draw(picks)
             self.query_one("#remarks", Words).show(_notes(session))
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(self.update)
 
     def problem(self) -> str:
         watched = self.session.watched
@@ -92,8 +94,10 @@ class MainScreen(Page):
     def on_rows_selected(self, event: Rows.Selected) -> None:
         from stacklab.tui.dialogs.model import ModelDetail
 
-        if event.key == results.STACK:
-            self.app.call_next(self.app.run_action, "visit('plots')")
+        if event.rows is self.diagram:
+            app_of(self).visit("models")
+        elif event.key == results.STACK:
+            app_of(self).visit("plots")
         elif (watched := self.session.watched) and event.key in watched.progress.members:
             self.app.push_screen(ModelDetail(watched, event.key))
 
@@ -108,7 +112,12 @@ def _hint(session: Session) -> Cell:
         waiting = watched.state == "running" and not watched.progress.members
         return ("Reading the data and starting the workers…" if waiting else "", MUTED)
     if session.problem:
-        return [("o", KEY), (" opens other data, and ", MUTED), ("d", KEY), (" sets its columns.", MUTED)]
+        return [
+            ("o", KEY),
+            (" opens other data, and ", MUTED),
+            ("d", KEY),
+            (" sets its columns.", MUTED),
+        ]
     work = f"\n{workload(session.plan)}" if session.plan else ""
     return [("Pick models, then press ", MUTED), ("r", KEY), (f" to run.{work}", MUTED)]
 
@@ -121,7 +130,9 @@ def _warnings(session: Session) -> list[str]:
 
 def _scored_by(session: Session) -> Cell:
     loaded = session.watched.progress.loaded if session.watched else None
-    spans = [(f"{loaded.metric} {'↑' if loaded.greater_is_better else '↓'}", MUTED)] if loaded else []
+    spans = (
+        [(f"{loaded.metric} {'↑' if loaded.greater_is_better else '↓'}", MUTED)] if loaded else []
+    )
     if notes := _warnings(session):
         spans += [(" · " * len(spans), MUTED), ("n ", KEY), (count(len(notes), "note"), WARN)]
     return spans

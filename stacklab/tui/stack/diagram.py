@@ -1,29 +1,31 @@
 """The stack as a few lines of text, from the features down to the prediction."""
 
-from stacklab.errors import printable
 from stacklab.study.records import Plan
 from stacklab.tui.state.picks import Picks
 from stacklab.tui.text import ACCENT, KEY, MUTED, Span, count
+from stacklab.tui.widgets.columns import Column
+from stacklab.tui.widgets.rows import Row, Rows
 
-BOXES = 12
+BOXES = 10
 
 
-def diagram(picks: Picks, current: int = 0) -> list[Span]:
-    """A box for each member. The `current` layer is marked."""
-    joining = len(picks.stored) + len(picks.plan.outside if picks.plan else ())
-    lines: list[Span] = [("  ╭ features\n", MUTED)]
-    for layer, names in enumerate(picks.layers, 1):
-        more = joining if layer == 1 else 0
-        boxes = ("■" * min(len(names), BOXES) + "≡" * min(more, BOXES))[:BOXES]
-        lines += [
-            ("▸ " if layer == current else "  ", KEY),
-            ("├ ", MUTED),
-            (f"layer {layer} ", "bold" if layer == current else ""),
-            (boxes, ACCENT),
-            (f" {len(names) + more}", MUTED),
-            (" + features\n" if layer > 1 and picks.recipe.passthrough else "\n", MUTED),
-        ]
-    return [*lines, ("  ╰ ", MUTED), ("★ ", KEY), (printable(picks.recipe.combiner), "")]
+class Diagram(Rows):
+    """A row for each layer, keyed by its number, with a box for each member."""
+
+    def draw(self, picks: Picks, current: int = 0) -> None:
+        rows = [Row(None, [("╭ features", MUTED)])]
+        for layer, names in enumerate(picks.layers, 1):
+            more = picks.joining if layer == 1 else 0
+            line: list[Span] = [
+                ("▸ ", KEY) if layer == current else ("├ ", MUTED),
+                (f"layer {layer} ", ""),
+                (("■" * len(names) + "≡" * more)[:BOXES], ACCENT),
+                (f" {len(names) + more}", MUTED),
+                (" + features" if layer > 1 and picks.recipe.passthrough else "", MUTED),
+            ]
+            rows.append(Row(str(layer), [line]))
+        rows.append(Row(None, [[("╰ ", MUTED), ("★ ", KEY), (picks.recipe.combiner, "")]]))
+        self.show([Column(flex=True)], rows)
 
 
 def workload(plan: Plan) -> str:

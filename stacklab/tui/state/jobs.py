@@ -1,7 +1,7 @@
 """What the app asks of its child. The imports are inside, so that only the child pays for them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from stacklab.data.summary import Profile
 from stacklab.lab.runs import Run
@@ -10,7 +10,7 @@ from stacklab.study.records import Comparison, Difference, Plan, Preview, Restac
 from stacklab.tui.state.child import report
 
 if TYPE_CHECKING:
-    from stacklab.study.plots import Figure
+    from stacklab.study.plots import Curves, Matrix
 
 
 def profile(recipe: Recipe) -> Profile:
@@ -61,10 +61,22 @@ def difference(first: Run, second: Run) -> Difference:
     return difference(first, second)
 
 
-def figure(run: Run, name: str) -> "Figure":
-    from stacklab.study.plots import figure
+def curves(run: Run, name: Literal["roc", "calibration", "residuals"]) -> "Curves":
+    from stacklab.study.plots import calibration, residuals, roc
 
-    return figure(run, name)
+    return {"roc": roc, "calibration": calibration, "residuals": residuals}[name](run)
+
+
+def matrix(run: Run, name: Literal["correlation", "confusion"]) -> "Matrix":
+    from stacklab.study.plots import confusion, correlation
+
+    return {"correlation": correlation, "confusion": confusion}[name](run)
+
+
+def greedy_path(run: Run) -> list[tuple[str, float]]:
+    from stacklab.study.restack import greedy_path
+
+    return greedy_path(run)
 
 
 def importance(run: Run) -> list[tuple[str, float]]:

@@ -1,13 +1,19 @@
 """Changes to a recipe's layers. Each returns a new recipe, and pins only what it has to."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 from typing import Any
 
 from stacklab.errors import InputError
 from stacklab.models.catalogue import CATALOGUE, PRESETS, describe
-from stacklab.recipe import Model, Recipe
+from stacklab.recipe import Model, Recipe, Space
 from stacklab.study.records import Plan
+
+
+@cache
+def _installed() -> list[str]:
+    return [name for name, entry in CATALOGUE.items() if entry.installed()]
 
 
 @dataclass(frozen=True)
@@ -37,13 +43,22 @@ class Picks:
             return chosen
         return tuple(member.id for member in self.plan.stored) if chosen and self.plan else ()
 
+    @property
+    def joining(self) -> int:
+        """How many outside and stored members join layer 1."""
+        return len(self.stored) + len(self.plan.outside if self.plan else ())
+
     def offered(self) -> list[str]:
         picked = [name for layer in self.layers for name in layer]
-        installed = [name for name, entry in CATALOGUE.items() if entry.installed()]
-        return list(dict.fromkeys([*self.recipe.model, *installed, *PRESETS, *picked]))
+        return list(dict.fromkeys([*self.recipe.model, *_installed(), *PRESETS, *picked]))
 
     def definition(self, name: str) -> Model:
         return self.recipe.model.get(name) or PRESETS.get(name) or Model(use=name)
+
+    def space(self, name: str) -> Space:
+        model = self.definition(name)
+        entry = CATALOGUE.get(PRESETS.get(model.use, model).use)
+        return model.space or (entry.space if entry else {})
 
     def summary(self, name: str) -> str:
         if model := self.recipe.model.get(name):
@@ -81,9 +96,16 @@ class Picks:
         models = self.layers[0] or ("none",)
         return self.recipe.replace(model={**self.recipe.model, name: model}, models=models)
 
+    def clone(self, name: str, copy: str, layer: int) -> Recipe:
+        if copy in self.offered():
+            raise InputError(f"There is already a model named {copy}.")
+        return Picks(self.define(copy, self.definition(name)), self.plan).toggle(copy, layer)
+
     def forget(self, name: str) -> Recipe:
         """Drop a variant, or give a catalogue model its own parameters back."""
-        changes: dict[str, Any] = {"model": {k: m for k, m in self.recipe.model.items() if k != name}}
+        changes: dict[str, Any] = {
+            "model": {k: m for k, m in self.recipe.model.items() if k != name}
+        }
         if name not in CATALOGUE and name not in PRESETS and any(name in n for n in self.layers):
             raise InputError(f"{name} is in the stack. Unpick it first.")
         return self.recipe.replace(models=self.layers[0] or ("none",), **changes)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
-from stacklab.data.sources import is_competition
+from stacklab.data.sources import find_sources, is_competition
 from stacklab.data.summary import Profile
 from stacklab.errors import InputError, StacklabError
 from stacklab.lab.launch import launch
@@ -56,6 +56,13 @@ class Session:
     def finished(self) -> Watched | None:
         return self.watched if self.watched and self.watched.progress.result else None
 
+    def require_finished(self) -> Watched:
+        if watched := self.finished:
+            return watched
+        if self.running:
+            raise InputError("The run has not finished. x stops it and stacks what is done.")
+        raise InputError("There is no result yet. Press r to run.")
+
     def busy(self, work: str) -> bool:
         return work in self._tasks and not self._tasks[work].done()
 
@@ -84,7 +91,9 @@ class Session:
     def adopt(self, recipe: Recipe) -> None:
         """Go on from another recipe, but in this lab, and with any --out that was given."""
         mine = self.recipe.keys_set()
-        paths = {key: Path(short(path)).expanduser() for key, path in recipe if isinstance(path, Path)}
+        paths = {
+            key: Path(short(path)).expanduser() for key, path in recipe if isinstance(path, Path)
+        }
         kept = {"lab": self.recipe.lab} | ({"out": self.recipe.out} if "out" in mine else {})
         self.edit(recipe.replace(**paths | kept))
 
@@ -92,9 +101,16 @@ class Session:
         keys = self.recipe.model_dump(exclude_defaults=True)
         if self.profile:  # the columns that were named belong to the data that is being left
             keys = {key: value for key, value in keys.items() if key in STACK_KEYS}
+        recipe = parse({**keys, "data": path})
+        find_sources(recipe)
         if not self.running:
             self.watched = None
-        self.edit(parse({**keys, "data": path}))
+        self.edit(recipe)
+
+    def open_run(self, run: Run) -> None:
+        """Show a run, and go on from its recipe."""
+        self.adopt(run.recipe())
+        self.watch(run)
 
     def inspect(self) -> None:
         if self.recipe.data is not None:

@@ -35,7 +35,7 @@ class Setting:
         if self.key == "mode" and text != "multilayer":
             changes["layer"] = ()
         if self.key == "target":  # these were about the old target
-            changes |= {"task": None, "positive": None, "metric": None} if recipe.target else {}
+            changes |= {"task": None, "positive": None}
         return recipe.replace(**changes)
 
     def step(self, recipe: Recipe, by: int) -> Recipe:
@@ -64,6 +64,17 @@ STACK = (
     Setting("passthrough", "Give later layers the features too", ("no", "yes")),
     Setting("seed", "The seed of the folds and the models", ("0", "1", "42"), free=True),
 )
+
+
+ROLES = ("feature", "dropped", "target", "id", "group", "time", "weight")
+
+
+def with_role(recipe: Recipe, column: str, role: str) -> Recipe:
+    """The recipe in which the column has this role, and no other."""
+    freed = {key: None for key in (*ROLES[2:], "fold_column") if getattr(recipe, key) == column}
+    drop = [name for name in recipe.drop if name != column] + [column] * (role == "dropped")
+    recipe = recipe.replace(drop=drop, **freed)
+    return recipe if role in ROLES[:2] else Setting(role, "").put(recipe, column)
 
 
 def roles(columns: Sequence[str], classes: Sequence[str]) -> list[Setting]:

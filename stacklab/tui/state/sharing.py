@@ -9,13 +9,24 @@ from stacklab.recipe import Recipe
 
 
 def save(recipe: Recipe, path: Path) -> None:
+    files.write(path, _toml(recipe, path))
+
+
+def is_saved(recipe: Recipe, path: Path) -> bool:
+    try:
+        return path.read_bytes() == _toml(recipe, path).encode()
+    except OSError:
+        return False
+
+
+def _toml(recipe: Recipe, path: Path) -> str:
     """Its paths are written relative to the file, which is how they are read."""
     given = {key: value for key, value in recipe if key in recipe.keys_set()}
     paths = {"code": Path(), **{k: v for k, v in given.items() if isinstance(v, Path)}}
     home = path.parent.resolve()
     moved = {key: Path(os.path.relpath(value.resolve(), home)) for key, value in paths.items()}
     code = None if moved["code"] == Path() else moved["code"]
-    files.write(path, recipe.model_copy(update={**moved, "code": code}).to_toml())
+    return recipe.model_copy(update={**moved, "code": code}).to_toml()
 
 
 def needs_file(recipe: Recipe) -> bool:

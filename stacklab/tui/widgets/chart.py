@@ -1,50 +1,63 @@
 """textual-plot in the app's colours. This module brings numpy, so it is imported late."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-from textual.widget import Widget
 from textual_plot import HiResMode, PlotWidget
 
-from stacklab.study.plots import Series
-from stacklab.tui.text import ACCENT, BAD, GOOD, MUTED, WARN
+from stacklab.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, Span
 
-COLOURS = (ACCENT, WARN, GOOD, "$secondary", BAD)
+Points = Sequence[tuple[float, float]]
+# Each series has a letter of its own too, so that none is told by colour alone.
+PENS = (("a", ACCENT), ("b", WARN), ("c", GOOD), ("d", "$secondary"), ("e", BAD))
+
+
+@dataclass(frozen=True)
+class Drawing:
+    series: Sequence[Points] = ()
+    shape: Literal["line", "steps", "dots"] = "line"
+    guide: Points = ()  # the two ends of a line to judge the series by
 
 
 class Chart(PlotWidget, can_focus=False):
     def __init__(self) -> None:
         super().__init__(allow_pan_and_zoom=False)
-        self._series: Sequence[Series] = ()
+        self._drawing = Drawing()
 
     def on_mount(self) -> None:
-        self.margin_top, self.margin_bottom, self.margin_left = 0, 2, 8
+        self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 8
         self.app.theme_changed_signal.subscribe(self, lambda _: self.call_after_refresh(self._draw))
         self.call_after_refresh(self._draw)
 
-    def show(self, series: Sequence[Series]) -> None:
-        if series != self._series:
-            self._series = series
-            self._draw()
+    def show(self, drawing: Drawing) -> None:
+        self.display = any(drawing.series)
+        if drawing != self._drawing:
+            self._drawing = drawing
+            self.call_after_refresh(self._draw)
 
     def _draw(self) -> None:
+        drawing, fine = self._drawing, HiResMode.BRAILLE
         self.clear()
-        for series, style in reversed(list(zip(self._series, styles(self._series), strict=True))):
-            if not series.x:
-                continue
-            colour = _rich(self, style)
-            if series.shape == "dots":
-                self.scatter(series.x, series.y, marker_style=colour, hires_mode=HiResMode.BRAILLE)
-            elif series.shape == "guide":
-                self.scatter(series.x, series.y, marker="·", marker_style=colour)
+        if drawing.guide:
+            x, y = zip(*drawing.guide, strict=True)
+            self.plot(x, y, line_style=self._colour("$border-blurred"), hires_mode=fine)
+        for points, (letter, style) in zip(filter(None, drawing.series), PENS, strict=False):
+            (x, y), colour = zip(*points, strict=True), self._colour(style)
+            if drawing.shape == "dots":
+                self.scatter(x, y, marker_style=colour, hires_mode=fine)
             else:
-                self.plot(series.x, series.y, line_style=colour, hires_mode=HiResMode.BRAILLE)
-            if series.shape == "steps":
-                self.scatter(series.x, series.y, marker="●", marker_style=colour)
+                self.plot(x, y, line_style=colour, hires_mode=fine)
+            if len(drawing.series) > 1:
+                every = len(x) // 4 + 1
+                self.scatter(x[1::every], y[1::every], marker=letter, marker_style=colour)
+            elif drawing.shape == "steps":
+                self.scatter(x, y, marker="●", marker_style=colour)
+
+    def _colour(self, style: str) -> str:
+        return str(self.app.stylesheet.parse_style(style).rich_style)
 
 
-def styles(series: Sequence[Series]) -> list[str]:
-    return [MUTED if s.shape == "guide" else COLOURS[n % len(COLOURS)] for n, s in enumerate(series)]
-
-
-def _rich(widget: Widget, style: str) -> str:
-    return str(widget.app.stylesheet.parse_style(style).rich_style)
+def legend(names: Sequence[str]) -> list[Span]:
+    pairs = zip(PENS, names, strict=False)
+    return [span for pen, name in pairs for span in (("  ", ""), pen, (f" {name}", MUTED))]

@@ -10,7 +10,18 @@ from textual.widget import Widget
 
 from stacklab.tui.text import KEY, MUTED
 
-NAMES = {"escape": "esc", "question_mark": "?", "left": "←", "right": "→", "delete": "del"}
+NAMES = {
+    "escape": "esc",
+    "delete": "del",
+    "left": "←",
+    "right": "→",
+    "question_mark": "?",
+    "slash": "/",
+    "plus": "+",
+    "minus": "-",
+    "left_square_bracket": "[",
+    "right_square_bracket": "]",
+}
 ALWAYS_SHOWN = ("escape", "question_mark", "q")
 
 
@@ -19,16 +30,20 @@ def key(keys: str, action: str, word: str, sentence: str, show: bool = True) -> 
     return Binding(keys, action, word, show=show, tooltip=sentence)
 
 
+def enter(action: str, word: str, sentence: str) -> Binding:
+    """Enter for a whole screen, ahead of the list or the field that has the focus."""
+    return Binding("enter", action, word, priority=True, tooltip=sentence)
+
+
 def spelled(binding: Binding) -> str:
-    symbols = {"slash": "/", "plus": "+", "minus": "-"}
-    return (NAMES | symbols).get(binding.key, binding.key)
+    return NAMES.get(binding.key, binding.key)
 
 
 def described(screen: Screen[Any]) -> list[ActiveBinding]:
     """Those of the focused widget first, and each action once."""
     found: dict[str, ActiveBinding] = {}
     for active in screen.active_bindings.values():
-        if active.binding.tooltip and not active.binding.system:
+        if active.binding.tooltip and not active.binding.key.startswith("ctrl+"):
             found.setdefault(active.binding.action, active)
     return list(found.values())
 
@@ -68,7 +83,9 @@ class KeyBar(Widget):
     async def on_click(self, event: events.Click) -> None:
         x = event.x - self.gutter.left
         for binding in self._keys:
-            if 0 <= x < _width(binding) and (active := self.screen.active_bindings.get(binding.key)):
+            if 0 <= x < _width(binding) and (
+                active := self.screen.active_bindings.get(binding.key)
+            ):
                 self.app.call_next(self.app.run_action, binding.action, active.node)
             x -= _width(binding)
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from stacklab.tui.app import StacklabApp
 
 T = TypeVar("T")
-BACK = key("escape", "app.home", "back", "Go back to the main screen")
+BACK = key("escape", "back", "back", "Go back to the main screen")
 
 
 def app_of(node: DOMNode) -> "StacklabApp":
@@ -66,12 +66,21 @@ class Page(Screen[None]):
         """Whether the bar shows this key."""
         return active.node is not self.app or active.binding.action in (*self.APP_KEYS, "help")
 
+    def action_back(self) -> None:
+        if self.session.recipe.data is None:
+            app_of(self).visit("start")
+        else:
+            app_of(self).action_home()
+
     def on_mount(self) -> None:
         app_of(self).changed.subscribe(self, lambda _: self.update(), immediate=True)
         self.update()
 
     def on_screen_resume(self) -> None:
         self.update()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.update)
 
     def update(self) -> None:
         if self.is_current:

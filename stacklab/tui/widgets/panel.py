@@ -44,6 +44,17 @@ class Panel(Widget):
         yield self.edge
         yield self._body
 
+    def on_descendant_focus(self) -> None:
+        self._light(True)
+
+    def on_descendant_blur(self) -> None:
+        self._light(self.has_focus_within)
+
+    def _light(self, active: bool) -> None:
+        """With `:focus-within`, every change of focus would style the whole screen again."""
+        self.edge.set_class(active, "-active")
+        self._body.set_class(active, "-active")
+
     def label(self, status: Cell, title: str | None = None) -> None:
         wanted = (self.edge.title if title is None else title, status)
         if wanted != (self.edge.title, self.edge.status):

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import ClassVar
 
-from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
@@ -15,21 +13,8 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from stacklab.errors import printable
-from stacklab.tui.text import MUTED, Cell, Span, spans
-
-NARROWEST = 8
-
-
-@dataclass(frozen=True)
-class Column:
-    title: str = ""
-    right: bool = False
-    least: int = 0
-    most: int = 200
-    flex: bool = False  # takes up the slack, and is cut first
-    optional: bool = False  # left out where it does not fit, the last one first
-    gap: int = 2  # before it
+from stacklab.tui.text import MUTED, Cell, Span
+from stacklab.tui.widgets.columns import Column, fit, share, total
 
 
 @dataclass(frozen=True)
@@ -67,8 +52,10 @@ class Rows(ScrollView, can_focus=True):
         rows: "Rows"
         key: str
 
-    def __init__(self, *, id: str | None = None) -> None:
+    def __init__(self, *, id: str | None = None, keeps_cursor: bool = False) -> None:
+        """The cursor is drawn while the list has the focus, or with `keeps_cursor` always."""
         super().__init__(id=id)
+        self.keeps_cursor = keeps_cursor
         self.columns: Sequence[Column] = ()
         self.rows: Sequence[Row] = ()
         self.cursor = 0
@@ -98,6 +85,7 @@ class Rows(ScrollView, can_focus=True):
             if old[index : index + 1] != rows[index : index + 1]:
                 self.refresh_line(index + self.header_height)
         if self.key != key and self.key is not None:
+            self.call_after_refresh(self._reveal_cursor)
             self.post_message(self.Highlighted(self, self.key))
 
     def go_to(self, key: str) -> None:
@@ -105,18 +93,19 @@ class Rows(ScrollView, can_focus=True):
         if key in keys:
             self.action_move(keys.index(key) - self.cursor)
 
-    def reveal(self, index: int) -> None:
-        """Scroll just enough to see this row, and the heading above it."""
-        top = index - 1 if index and self.rows[index - 1].key is None else index
-        lines = Region(self.scroll_offset.x, top, 1, index - top + 1 + self.header_height)
-        self.scroll_to_region(lines, animate=False, immediate=True)
+    def _reveal_cursor(self) -> None:
+        """Scroll just enough to see the cursor's row, and the heading above it."""
+        if self.key is not None and self.size.height:
+            top = self.cursor - (self.cursor > 0 and self.rows[self.cursor - 1].key is None)
+            lines = Region(self.scroll_offset.x, top, 1, self.cursor - top + 1 + self.header_height)
+            self.scroll_to_region(lines, animate=False, immediate=True)
 
     def action_move(self, step: int) -> None:
         before, self.cursor = self.cursor, self._nearest(self.cursor + step, step)
         if self.cursor != before and self.key is not None:
             self.refresh_line(before + self.header_height)
             self.refresh_line(self.cursor + self.header_height)
-            self.reveal(self.cursor)
+            self._reveal_cursor()
             self.post_message(self.Highlighted(self, self.key))
 
     def action_page(self, pages: int) -> None:
@@ -153,8 +142,7 @@ class Rows(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         self._measure()
         self.refresh()
-        if self.key is not None and self.cursor:
-            self.reveal(self.cursor)
+        self._reveal_cursor()
 
     def render_line(self, y: int) -> Strip:
         left, top = self.scroll_offset
@@ -164,24 +152,29 @@ class Rows(ScrollView, can_focus=True):
         elif index >= len(self.rows):
             line = []
         elif (row := self.rows[index]).key is None:
-            line, left = [(" ", ""), *_fit(row.cells[0], max(width - 2, 1), False)], 0
+            line, left = [(" ", ""), *fit(row.cells[0], max(width - 2, 1), False)], 0
         else:
             line = self._line(row.cells)
-            if index == self.cursor:
-                base += self.get_component_rich_style("rows--cursor", partial=not self.has_focus)
+            if index == self.cursor and (self.has_focus or self.keeps_cursor):
+                base += self.get_component_rich_style("rows--cursor")
         segments = [Segment(text, base + self._style(style, base)) for text, style in line if text]
         return Strip(segments).crop_extend(left, left + width, base).simplify()
 
     def _style(self, style: str, base: Style) -> Style:
         if not style or base.reverse:  # colours would make a patchwork of a reversed cursor
             return Style.null()
-        return self.app.stylesheet.parse_style(style).rich_style
+        parsed = self.app.stylesheet.parse_style(style)
+        if parsed.background is None:
+            return parsed.rich_style
+        if self.app.native_ansi_color:  # sixteen colours have no tints
+            return Style.null()
+        return Style(bgcolor=(self.background_colors[1] + parsed.background).rich_color)
 
     def _line(self, cells: Sequence[Cell]) -> list[Span]:
         line: list[Span] = []
         for cell, column, width in zip(cells, self.columns, self._widths, strict=False):
             if width:
-                line += [(" " * (column.gap if line else 1), ""), *_fit(cell, width, column.right)]
+                line += [(" " * (column.gap if line else 1), ""), *fit(cell, width, column.right)]
         return line
 
     def _nearest(self, index: int, direction: int) -> int:
@@ -195,53 +188,5 @@ class Rows(ScrollView, can_focus=True):
         height = len(self.rows) + self.header_height
         room = self.size.width - (height > self.size.height > 0)  # the scrollbar takes a cell
         table = [row.cells for row in self.rows if row.key is not None]
-        self._widths = _share(self.columns, table, room)
-        self.virtual_size = Size(_total(self.columns, self._widths), height)
-
-
-def _share(columns: Sequence[Column], table: list[Sequence[Cell]], room: int) -> list[int]:
-    """The columns' widths; 0 for one that is left out."""
-    wanted = [
-        min(max(c.least, _length(c.title), *(_length(row[n]) for row in table)), c.most)
-        for n, c in enumerate(columns)
-    ]
-    widths = [
-        min(width, max(column.least, NARROWEST)) if column.flex else width
-        for column, width in zip(columns, wanted, strict=True)
-    ]
-    for place in reversed(range(len(columns))):
-        if columns[place].optional and _total(columns, widths) > room:
-            widths[place] = 0
-    flexible = [place for place, column in enumerate(columns) if column.flex and widths[place]]
-    for place in flexible:
-        slack = max(room - _total(columns, widths), 0)
-        widths[place] += slack if place == flexible[-1] else min(slack, wanted[place] - widths[place])
-    return widths
-
-
-def _total(columns: Sequence[Column], widths: list[int]) -> int:
-    gaps = [column.gap for column, width in zip(columns, widths, strict=True) if width]
-    return sum(widths) + sum(gaps[1:]) + 2
-
-
-@lru_cache(8192)
-def _cells(text: str) -> int:
-    return cell_len(printable(text))
-
-
-def _length(cell: Cell) -> int:
-    if isinstance(cell, list):
-        return sum(_cells(text) for text, _ in cell)
-    return _cells(cell if isinstance(cell, str) else cell[0])
-
-
-def _fit(cell: Cell, width: int, right: bool) -> list[Span]:
-    parts = [(printable(text), style) for text, style in spans(cell)]
-    if (slack := width - _length(cell)) >= 0:
-        return [(" " * slack, ""), *parts] if right else [*parts, (" " * slack, "")]
-    kept, room = [], width - 1
-    for text, style in parts:
-        taken = min(cell_len(text), room)
-        kept.append((set_cell_size(text, taken), style))
-        room -= taken
-    return [*kept, ("…", MUTED)]
+        self._widths = share(self.columns, table, room)
+        self.virtual_size = Size(total(self.columns, self._widths), height)

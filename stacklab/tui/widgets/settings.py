@@ -7,9 +7,10 @@ from textual.binding import Binding, BindingType
 
 from stacklab.tui.state.settings import Setting
 from stacklab.tui.text import ACCENT, MUTED
+from stacklab.tui.widgets.columns import Column
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import app_of, telling
-from stacklab.tui.widgets.rows import Column, Row, Rows
+from stacklab.tui.widgets.rows import Row, Rows
 
 
 class Settings(Rows):
@@ -32,7 +33,9 @@ class Settings(Rows):
             value = (text, ACCENT)
             if text == setting.unset:
                 value = (inferred.get(setting.key) or text.strip("()"), "")
-            rows.append(Row(setting.key, [(setting.key, MUTED), [("‹ ", MUTED), value, (" ›", MUTED)]]))
+            rows.append(
+                Row(setting.key, [(setting.key, MUTED), [("‹ ", MUTED), value, (" ›", MUTED)]])
+            )
         self.show([Column(), Column(flex=True, gap=1)], rows)
 
     def action_step(self, by: int) -> None:

@@ -1,0 +1,73 @@
+"""Sharing a width among columns, and fitting a cell into its share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from rich.cells import cell_len, set_cell_size
+
+from stacklab.errors import printable
+from stacklab.tui.text import MUTED, Cell, Span, spans
+
+NARROWEST = 8
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str = ""
+    right: bool = False
+    least: int = 0
+    most: int = 200
+    flex: bool = False  # takes up the slack, and is cut first
+    optional: bool = False  # left out where it does not fit, the last one first
+    gap: int = 2  # before it
+
+
+def share(columns: Sequence[Column], table: list[Sequence[Cell]], room: int) -> list[int]:
+    """The columns' widths; 0 for one that is left out."""
+    wanted = [
+        min(max(c.least, _length(c.title), *(_length(row[n]) for row in table)), c.most)
+        for n, c in enumerate(columns)
+    ]
+    widths = [
+        min(width, max(column.least, NARROWEST)) if column.flex else width
+        for column, width in zip(columns, wanted, strict=True)
+    ]
+    for place in reversed(range(len(columns))):
+        if columns[place].optional and total(columns, widths) > room:
+            widths[place] = 0
+    flexible = [place for place, column in enumerate(columns) if column.flex and widths[place]]
+    for place in flexible:
+        slack = max(room - total(columns, widths), 0)
+        widths[place] += (
+            slack if place == flexible[-1] else min(slack, wanted[place] - widths[place])
+        )
+    return widths
+
+
+def total(columns: Sequence[Column], widths: list[int]) -> int:
+    gaps = [column.gap for column, width in zip(columns, widths, strict=True) if width]
+    return sum(widths) + sum(gaps[1:]) + 2
+
+
+@lru_cache(8192)
+def _cells(text: str) -> int:
+    return cell_len(printable(text))
+
+
+def _length(cell: Cell) -> int:
+    if isinstance(cell, list):
+        return sum(_cells(text) for text, _ in cell)
+    return _cells(cell if isinstance(cell, str) else cell[0])
+
+
+def fit(cell: Cell, width: int, right: bool) -> list[Span]:
+    parts = [(printable(text), style) for text, style in spans(cell)]
+    if (slack := width - _length(cell)) >= 0:
+        return [(" " * slack, ""), *parts] if right else [*parts, (" " * slack, "")]
+    kept, room = [], width - 1
+    for text, style in parts:
+        taken = min(cell_len(text), room)
+        kept.append((set_cell_size(text, taken), style))
+        room -= taken
+    return [*kept, ("…", MUTED)]
