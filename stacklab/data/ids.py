@@ -1,5 +1,7 @@
 """Ids: checking them, and finding the same ones in another file."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -59,10 +61,9 @@ class IdIndex:
                 "It needs one prediction for each."
             )
 
-    def holds(self, cells: Cells) -> bool:
+    def holds(self, values: Arrow) -> bool:
         """Whether a column starts with different ones of these ids."""
-        first = cells.take(cells.rows < 200)
-        rows = rows_by_id(first, self._cells)
+        rows = rows_by_id(replace(self._cells, values=values[:200]), self._cells)
         return bool((rows >= 0).all()) and len(set(rows)) == len(rows)
 
     def rows_in(self, other: Cells) -> Array:

@@ -62,7 +62,7 @@ def _columns(inputs: Inputs, dataset: Dataset) -> list[Column]:
         else:
             kind, values = _unread(others.pop(name), asked.get(name))
         filled = values.dropna()
-        counts = filled.value_counts()
+        counts = filled.value_counts().loc[lambda counts: counts > 0]
         measured = kind in ("number", "date") and len(counts) > _BINS
         if kind in ("number", "date") and not measured:
             counts = counts.sort_index()
@@ -73,7 +73,7 @@ def _columns(inputs: Inputs, dataset: Dataset) -> list[Column]:
                 kind=kind,
                 role=roles.of[name],
                 gaps=len(values) - len(filled),
-                distinct=int((counts > 0).sum()),
+                distinct=len(counts),
                 histogram=[int(count) for count in bars],
                 example=next(filter(None, train.head[name]), "")[:_PREVIEW_LETTERS],
             )

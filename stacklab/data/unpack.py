@@ -15,13 +15,14 @@ from typing import IO, Any, Literal
 import chardet
 
 from stacklab.data.limits import within
-from stacklab.data.sources import Source, split_name, tables_in
+from stacklab.data.sources import Source, tables_in
 from stacklab.errors import InputError
 
 Format = Literal["text", "parquet", "workbook"]
 
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
-_STREAMS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# Told by their first bytes, since a browser may unpack a download and keep its name.
+_STREAMS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ": lzma}
 _BLOCK = 1 << 20
 # What spreadsheets and databases write. Among all that chardet knows, a few accented names are
 # too little evidence.
@@ -46,21 +47,21 @@ def format_of(start: bytes) -> Format:
 def unpacked(source: Source, scratch: Path) -> Path:
     """The file itself if it is plain, or else a plain copy in `scratch`."""
     with ExitStack() as stack:
-        stream: IO[bytes] = stack.enter_context(source.path.open("rb"))
+        stream: Any = stack.enter_context(source.path.open("rb"))
         name, plain = source.path.name, source.path.is_file()
         for member in (source.member, None):  # Kaggle puts train.csv.zip inside a zip
-            suffix = Path(name).suffix.lower()
-            if suffix == ".zip":
+            start = stream.peek(10)
+            if name.lower().endswith(".zip"):
                 stream, name = _member(stream, member, source)
-            elif suffix in _STREAMS:
-                stream, name = _STREAMS[suffix](stream), Path(name).stem
+            elif packers := [p for magic, p in _STREAMS.items() if re.match(magic, start)]:
+                stream = packers[0].open(stream)
             else:
                 break
             stack.enter_context(stream)
             plain = False
         if plain:
             return source.path
-        with (scratch / f"unpacked{split_name(name)[1]}").open("wb") as copy:
+        with (scratch / "unpacked").open("wb") as copy:
             copy.writelines(block for block, _ in _blocks(stream, source))
         return Path(copy.name)
 
@@ -89,7 +90,7 @@ def _member(stream: IO[bytes], member: str | None, source: Source) -> tuple[IO[b
     try:
         archive = zipfile.ZipFile(stream)
         if member is None:
-            if len(tables := tables_in(archive)) != 1:
+            if len(tables := tables_in(archive) or archive.namelist()) != 1:
                 raise InputError(f"{source} holds {len(tables)} tables. Unpack it and name one.")
             member = tables[0]
         within("bytes unpacked", archive.getinfo(member).file_size, source)
