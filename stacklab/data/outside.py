@@ -6,14 +6,16 @@ from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
+import pyarrow as pa
 
+from stacklab.data.categories import NUMERAL
 from stacklab.data.cells import Cells
 from stacklab.data.dataset import Dataset, Schema
 from stacklab.data.ids import IdIndex
 from stacklab.data.limits import borrowing_memory
 from stacklab.data.names import counted, shown
-from stacklab.data.numbers import LARGEST, parse_numbers
-from stacklab.data.predictions import own_name, own_names, predictions_in, unnamed_places
+from stacklab.data.numbers import LARGEST, matches, parse_numbers
+from stacklab.data.predictions import own_name, own_names, predictions_in, unnamed_places, wanted
 from stacklab.data.sources import Source, outside_files, split_name
 from stacklab.data.submission import as_csv, id_column, shortest
 from stacklab.data.tables import opened
@@ -81,6 +83,8 @@ def _read(path: Path, index: IdIndex, dataset: Dataset) -> Array:
             )
 
     require(np.abs(values) <= LARGEST, "is missing or infinite")
+    if dataset.schema.task == "multiclass" and values.ndim == 1:
+        return _between_grades(values, dataset, path.name)
     if dataset.schema.task == "regression" or (
         values.ndim == 1 and dataset.metric.function in _BY_RANK
     ):
@@ -92,6 +96,15 @@ def _read(path: Path, index: IdIndex, dataset: Dataset) -> Array:
     sums = values.sum(axis=1, keepdims=True)
     require(sums > 0, "is 0 for every class")
     return values if np.abs(sums - 1).max() < 1e-4 else np.asarray(values / sums)
+
+
+def _between_grades(values: Array, dataset: Dataset, file: str) -> Array:
+    """A regressed grade, shared between its neighbours: 5.25 is three parts 5 and one part 6."""
+    classes = dataset.schema.classes
+    if dataset.metric.fitted != "cuts" or not matches(pa.array(classes), NUMERAL).all():
+        raise InputError(f"{file} has 1 column of predictions. It needs {wanted(dataset.schema)}.")
+    grades = [float(label.replace(",", ".")) for label in classes]
+    return np.column_stack([np.interp(values, grades, share) for share in np.eye(len(grades))])
 
 
 def _array(path: Path, index: IdIndex, dataset: Dataset) -> Array:
@@ -136,5 +149,5 @@ def _numbers(cells: Cells) -> Array:
 
 def _joined(columns: Sequence[Array], schema: Schema) -> Array:
     """Of two classes, only the positive one's column is kept."""
-    many = schema.task == "multiclass"
+    many = schema.task == "multiclass" and len(columns) > 1
     return np.array(np.column_stack(columns) if many else columns[-1], np.float64)

@@ -92,22 +92,22 @@ def _prediction_names(names: list[str], table: Table, schema: Schema) -> list[st
         return [names[numbers.index(at)] for at in unnamed_places(len(names), schema, file)]
     raise InputError(
         f"Which of {listed(names)} in {file} are the predictions? Keep only the id "
-        f"({shown(id_column(schema))}) and {_wanted(schema)}."
+        f"({shown(id_column(schema))}) and {wanted(schema)}."
     )
 
 
 def unnamed_places(width: int, schema: Schema, file: str) -> list[int]:
     """Which columns to take when they have no names, and so stand in scikit-learn's order."""
-    if width == 1 and schema.task != "multiclass":
+    if width == 1:
         return [0]
     if width != len(schema.classes) or not width:
         raise InputError(
-            f"{file} has {counted(width, 'column')} of predictions. It needs {_wanted(schema)}."
+            f"{file} has {counted(width, 'column')} of predictions. It needs {wanted(schema)}."
         )
     return list(np.argsort(sorted_codes(schema)).tolist())
 
 
-def _wanted(schema: Schema) -> str:
+def wanted(schema: Schema) -> str:
     if schema.task == "multiclass":
         return f"a probability for each class, named as it is: {listed(schema.classes)}"
     return f"the probability of {shown(schema.classes[1])}" if schema.classes else "one value a row"

@@ -99,6 +99,15 @@ def test_named_class_columns_may_stand_in_any_order_and_need_not_sum_to_1(read):
     assert read(table, "multiclass")[0] == [0.125, 0.375, 0.5]
 
 
+def test_under_qwk_a_regressed_grade_is_shared_between_its_neighbours(tmp_path, loaded):
+    train = {"x": [1] * 4, "y": [3, 5, 6, 6]}
+    np.save(tmp_path / "m_oof.npy", [2, 4, 5.25, 6])
+    (member,) = read_outside(tmp_path, loaded(train, metric="qwk"))
+    assert member.oof.tolist() == [[1, 0, 0], [0.5, 0.5, 0], [0, 0.75, 0.25], [0, 0, 1]]
+    with pytest.raises(InputError, match="a probability for each class"):
+        next(read_outside(tmp_path, loaded(train, metric="logloss")))
+
+
 def test_any_score_will_do_for_auc_alone(read):
     scores = np.array([-3, 9, 0, 1, 2, 5])
     assert read(scores, metric="auc") == scores.tolist()
