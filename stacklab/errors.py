@@ -18,6 +18,12 @@ class InputError(StacklabError, ValueError):
     exit_code = 2
 
 
+class Stopped(StacklabError):
+    """The user ended the run."""
+
+    exit_code = 130
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that points from a mistyped name to the nearest known one, or lists a few."""
     spelled = {option.casefold(): option for option in known}

@@ -1,9 +1,10 @@
-"""Writing a file so that it is either whole or absent."""
+"""Writing a file so that it is either whole or absent, and sending stray output to one."""
 
 import os
+import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,3 +39,25 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write(path: Path, content: str | bytes) -> None:
     with replacing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def output_to(path: Path) -> Iterator[None]:
+    """Append to `path` whatever this process writes to descriptors 1 and 2 during the block."""
+
+    def point(targets: list[int]) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):  # a full disk, or a terminal that went away
+                stream.flush()
+        for descriptor, target in enumerate(targets, 1):
+            os.dup2(target, descriptor)
+
+    before = [os.dup(1), os.dup(2)]
+    try:
+        with path.open("ab") as file:
+            point([file.fileno()] * 2)
+        yield
+    finally:
+        point(before)
+        for descriptor in before:
+            os.close(descriptor)

@@ -49,6 +49,16 @@ class Run:
         return self.folder / "submission.csv"
 
     @property
+    def uses(self) -> Path:
+        """The keys of the fits and members that it needs, one to a line."""
+        return self.folder / "uses.txt"
+
+    @property
+    def repeat(self) -> Path:
+        """The recipe that repeats a finished run, with all that a budget chose spelled out."""
+        return self.folder / "repeat.toml"
+
+    @property
     def started(self) -> datetime:
         """When the run was made, in local time."""
         moment = datetime.strptime(self.id[:15], "%Y%m%d-%H%M%S")
@@ -57,6 +67,9 @@ class Run:
     def recipe(self) -> Recipe:
         """The recipe as it was asked for, in the lab where it now stands."""
         return recipe.load(self.folder / "recipe.toml", lab=self.lab.folder)
+
+    def repeating(self) -> Recipe:
+        return recipe.load(self.repeat, lab=self.lab.folder)
 
     def result(self) -> Result | None:
         try:
@@ -142,6 +155,10 @@ class Lab:
                 "Upgrade stacklab, or pass another --lab."
             )
 
+    def create(self) -> None:
+        if not (self.folder / "lab.json").exists():
+            files.write(self.folder / "lab.json", json.dumps({"format": FORMAT}))
+
     def runs(self) -> list[Run]:
         """Every run, the oldest first."""
         return [Run(path.parent) for path in sorted(self.folder.glob("runs/*/recipe.toml"))]
@@ -165,8 +182,7 @@ class Lab:
     @contextmanager
     def new_run(self, asked: Recipe) -> Iterator[tuple[Run, BinaryIO]]:
         """Make a run, which is alive while this process or a child holds the yielded lock open."""
-        if not (self.folder / "lab.json").exists():
-            files.write(self.folder / "lab.json", json.dumps({"format": FORMAT}))
+        self.create()
         now = datetime.now(UTC)
         name = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(2)}"
         run = Run(self.folder.absolute() / "runs" / name)

@@ -40,7 +40,7 @@ class _Additive:
 def _ridge(lesson: Lesson, penalties: Array) -> Iterator[Linear]:
     matrix, target, mass = lesson.matrix, lesson.rows.target, lesson.rows.mass
     chunks = [slice(start, start + 8192) for start in range(0, len(matrix), 8192)]
-    means = sum(mass[chunk] @ matrix[chunk] for chunk in chunks) / len(mass)
+    means = np.sum([mass[chunk] @ matrix[chunk] for chunk in chunks], axis=0) / len(mass)
     centre = np.average(target, weights=mass)
     gram, pull = np.zeros((len(means), len(means))), np.zeros(len(means))
     for chunk in chunks:

@@ -85,7 +85,9 @@ class _LightGBM:
 
         if lesson.held is not None:
             blank = np.zeros(len(lesson.held))
-            booster.add_valid(table.create_valid(lesson.held, blank, init_score=held_start), "held")
+            booster.add_valid(
+                table.create_valid(lesson.held, blank, init_score=held_start, params=params), "held"
+            )
         stride = max(1, round(0.25 / rate))
         for number in range(1, last + 1):
             booster.update()

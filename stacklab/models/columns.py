@@ -60,6 +60,13 @@ class Columns:
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)), copy=False)
 
 
+def take(table: Any, rows: Array) -> Any:
+    """Some rows of a frame, a list, an array or anything that is indexed like one."""
+    if isinstance(table, list | tuple):
+        return [table[row] for row in rows]
+    return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
+
+
 def bounded(values: Array) -> Array:
     return np.asarray(np.clip(values, -_LARGEST, _LARGEST, out=values))
 

@@ -143,7 +143,9 @@ def fit_encoder(
         derived += [features.count(c, columns) for c in dict.fromkeys([*categories, *wide])]
 
     blocks: list[_Block] = [
-        _Codes(c) if family == "native" else _OneHot(c, 1 if c.size == 3 else min(c.size - 1, widest))
+        _Codes(c)
+        if family == "native"
+        else _OneHot(c, 1 if c.size == 3 else min(c.size - 1, widest))
         for c in categories
         if c.size > 2 or c(columns).any()
     ]

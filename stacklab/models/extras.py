@@ -34,7 +34,9 @@ class _XGBoost:
         params: dict[str, Any] = {
             "binary": {"objective": "binary:logistic"},
             "multiclass": {"objective": "multi:softprob", "num_class": problem.classes},
-            "regression": {"objective": f"reg:{'absolute' if problem.absolute else 'squared'}error"},
+            "regression": {
+                "objective": f"reg:{'absolute' if problem.absolute else 'squared'}error"
+            },
         }[problem.task]  # type: ignore[assignment]
         params |= {"eta": 0.05, "max_depth": 5, "subsample": 0.8, "colsample_bytree": 0.6}
         params |= {"nthread": 1, "seed": lesson.seed, **lesson.params}
@@ -61,7 +63,9 @@ class _CatBoosted:
     problem: Problem
 
     def __call__(self, matrix: Array) -> Array:
-        scores = self.model.predict(_frame(matrix, self.coded), ntree_end=self.rounds, thread_count=1)
+        scores = self.model.predict(
+            _frame(matrix, self.coded), ntree_end=self.rounds, thread_count=1
+        )
         return self.problem.unlink(scores)
 
 

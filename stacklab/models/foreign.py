@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import Pipeline
 
+from stacklab.models.columns import take
 from stacklab.models.learner import Lesson, Predictor, Step
 from stacklab.models.rows import Array, Problem, Rows
 
@@ -83,7 +84,9 @@ class Named:
 
     def parameters(self, problem: Problem) -> Collection[str]:
         taken = signature(self.kind).parameters.values()
-        return [] if any(p.kind is Parameter.VAR_KEYWORD for p in taken) else [p.name for p in taken]
+        return (
+            [] if any(p.kind is Parameter.VAR_KEYWORD for p in taken) else [p.name for p in taken]
+        )
 
     def steps(self, lesson: Lesson) -> Iterator[Step]:
         yield Step(1, fitted(seeded(self.kind(**lesson.params), lesson.seed), lesson))
@@ -96,7 +99,9 @@ def seeded(estimator: Any, seed: int) -> Any:
     return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
 
 
-def fitted(estimator: Any, lesson: Lesson, *, exact: bool = True, scores: bool = False) -> Estimated:
+def fitted(
+    estimator: Any, lesson: Lesson, *, exact: bool = True, scores: bool = False
+) -> Estimated:
     matrix, rows, problem = lesson.matrix, lesson.rows, lesson.problem
     options = weight_options(estimator, rows.weights)
     if rows.weights is not None and not options:
@@ -109,7 +114,7 @@ def fitted(estimator: Any, lesson: Lesson, *, exact: bool = True, scores: bool =
         classes, target = np.unique(target, return_inverse=True)
         if method == "decision_function" and not scores:
             estimator, method = _calibrated(estimator, rows, lesson.seed), "predict_proba"
-            options |= {"sample_weight": rows.weights} if options else {}
+            options = weight_options(estimator, rows.weights) | options if options else {}
     estimator.fit(matrix, target, **options)
     return Estimated(estimator, problem, classes, exact, method)
 
@@ -130,17 +135,10 @@ def weight_options(estimator: Any, weights: Array | None) -> dict[str, Array]:
     return weight_options(inner, weights) if passes_on else {}
 
 
-def take(table: Any, rows: Array) -> Any:
-    """Some rows of a frame, a list, an array or anything that is indexed like one."""
-    if isinstance(table, list | tuple):
-        return [table[row] for row in rows]
-    return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
-
-
 def _in_proportion(weights: Array) -> Array:
     """For an estimator that takes no weights: as many rows, each as often as its weight says."""
     marks = (np.arange(len(weights)) + 0.5) * weights.mean()
-    return np.searchsorted(np.cumsum(weights), marks)
+    return np.asarray(np.searchsorted(np.cumsum(weights), marks))
 
 
 def _calibrated(estimator: Any, rows: Rows, seed: int) -> Any:

@@ -28,7 +28,9 @@ class Averaged:
 
     def quickly(self, matrix: Array) -> Array:
         if self.problem.task == "regression":
-            return np.asarray(self.network.predict(matrix), float) * self.spread + self.centre
+            return np.asarray(
+                self.network.predict(matrix).astype(float) * self.spread + self.centre
+            )
         likely = np.asarray(self.network.predict_proba(matrix), float)
         return likely[:, 1] if self.problem.task == "binary" else likely
 

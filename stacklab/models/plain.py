@@ -21,7 +21,7 @@ _SMALL = 10_000_000  # cells; a smaller matrix is worth float64
 class _Plain:
     classifier: type
     regressor: type
-    defaults: Callable[[Lesson], dict[str, Any]] = lambda _: {}  # noqa: E731
+    defaults: Callable[[Lesson], dict[str, Any]] = lambda _: {}
 
     def parameters(self, problem: Problem) -> Collection[str]:
         return list(self.kind(problem)().get_params())
@@ -72,7 +72,9 @@ class _Kernel(_Plain):
             gamma = 1 / (lesson.matrix.shape[1] * (lesson.matrix[:KERNEL_ROWS].var() or 1))
         regression = lesson.problem.task == "regression"
         top = linear_model.Ridge if regression else linear_model.RidgeClassifier
-        return make_pipeline(Nystroem(exact.kernel, gamma=gamma, n_components=500), top(1 / exact.C))
+        return make_pipeline(
+            Nystroem(exact.kernel, gamma=gamma, n_components=500), top(1 / exact.C)
+        )
 
     def steps(self, lesson: Lesson) -> Iterator[Step]:
         lesson = _at_most(100_000, lesson)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stacklab.models.additive import Additive
-from stacklab.models.columns import Columns
+from stacklab.models.columns import Columns, take
 from stacklab.models.encoding import Encoding
 from stacklab.models.foreign import Constant
 from stacklab.models.learner import Lesson, Predictor
@@ -28,8 +28,6 @@ class Sample:
     rows: Rows
 
     def __getitem__(self, rows: Array) -> "Sample":
-        from stacklab.models.foreign import take
-
         return Sample(take(self.features, rows), self.rows[rows])
 
 

@@ -1,0 +1,1 @@
+"""A run without the app: progress on stderr, the result on stdout."""

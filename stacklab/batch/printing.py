@@ -1,0 +1,64 @@
+"""Results and tables on stdout."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich.cells import cell_len
+
+from stacklab.errors import printable
+from stacklab.events import Result
+
+_MOST_ROWS = 40
+
+
+def number(value: float | None, spec: str = ".6g") -> str:
+    return "" if value is None else format(value, spec)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:
+    """Columns as wide as their cells, so that nothing is ever cut off in a log."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    aligned = set(right)
+    for line in lines:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [
+            pad + cell if place in aligned else cell + pad
+            for place, (cell, pad) in enumerate(zip(line, pads, strict=True))
+        ]
+        print("  ".join(cells).rstrip())
+
+
+def result(found: Result, log: Path) -> None:
+    stack, models = found.stack, found.models
+    if len(models) > _MOST_ROWS:
+        telling = sorted(
+            models,
+            key=lambda m: (m.label != stack.best_single, m.status == "done", -(m.weight or 0)),
+        )
+        models = [model for model in models if model in telling[:_MOST_ROWS]]
+    rows = [
+        [
+            model.label,
+            number(model.score, "#.6g") if model.status == "done" else model.status,
+            number(model.spread, "#.2g"),
+            f"{model.seconds:.1f}" if model.source == "trained" else model.source,
+            number(model.weight, ".2f"),
+        ]
+        for model in models
+    ]
+    top = [f"stack ({stack.combiner})", number(stack.score, "#.6g"), number(stack.spread, "#.2g")]
+    table(
+        ["model", found.metric, "spread", "seconds", "weight"], [[*top, "", ""], *rows], range(1, 5)
+    )
+    if hidden := len(found.models) - len(models):
+        print(f"and {hidden} more with less weight, which --json lists")
+    fits = found.fits
+    print(f"\n{printable(stack.sentence())}")
+    print(
+        f"Run {found.run}: {fits.trained} fits trained, {fits.reused} reused, {fits.failed} failed."
+    )
+    if fits.failed:
+        print(printable(f"The tracebacks are in {log}."))
+    if found.submission:
+        print(printable(f"Wrote {found.submission}."))

@@ -1,0 +1,125 @@
+"""A run's events on stderr: live bars on a terminal, plain lines in a log."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
+
+from stacklab import events
+from stacklab.batch.printing import number
+from stacklab.errors import printable
+from stacklab.events import Emit, Event
+
+
+@contextmanager
+def following() -> Iterator[Emit]:
+    """It writes to a copy of stderr, which stays on the screen while the run's output is logged."""
+    stream = open(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")  # noqa: PTH123, SIM115
+    with _closing(stream):
+        if stream.isatty() and os.environ.get("TERM") != "dumb":
+            with _bars(stream) as show:
+                yield _undaunted(show)
+        else:
+            yield _undaunted(_Lines(stream))
+
+
+@contextmanager
+def _closing(stream: TextIO) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            stream.close()
+
+
+def _undaunted(show: Emit) -> Emit:
+    """A reader that goes away, such as `head`, does not end the run."""
+
+    def tolerant(event: Event) -> None:
+        with suppress(OSError):
+            show(event)
+
+    return tolerant
+
+
+def _remarks(event: Event) -> list[str]:
+    """The lines that stay on the screen."""
+    match event:
+        case events.Loaded():
+            folds = f", {event.folds} folds" if event.folds > 1 else ""
+            head = f"{event.name}: {event.rows:,} rows, {event.task}, {event.metric}, {event.mode}"
+            return [head + folds, *(f"  {line}" for line in event.inferred)]
+        case events.Noted():
+            return [f"note: {event.text}"]
+        case events.ModelEnded(result=model) if model.status == "done":
+            spread = f" +/- {model.spread:.2g}" if model.spread is not None else ""
+            return [f"{model.label}: {number(model.score) or 'no score'}{spread}"]
+    return []
+
+
+class _Lines:
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.sizes: dict[str, int] = {}
+        self.told: dict[tuple[str, int], float] = {}
+
+    def __call__(self, event: Event) -> None:
+        for line in [*self._about_fits(event), *_remarks(event)]:
+            print(printable(line), file=self.stream)
+
+    def _about_fits(self, event: Event) -> Iterator[str]:
+        match event:
+            case events.ModelPlanned():
+                self.sizes[event.label] = event.fits
+            case events.FitStarted():
+                self.told[event.model, event.fit] = event.at
+            case events.FitProgressed():
+                first_trial = (event.unit, event.step) == ("trial", 1)
+                if first_trial or event.at - self.told.get((event.model, event.fit), 0) > 10:
+                    self.told[event.model, event.fit] = event.at
+                    yield f"{self._cell(event.model, event.fit)} {event.unit} {event.step}"
+            case events.FitEnded():
+                took = f"{event.seconds:.1f} s" if event.status == "done" else event.status
+                facts = [number(event.score), took, *(f"{k}={v}" for k, v in event.chosen.items())]
+                yield f"{self._cell(event.model, event.fit)} {', '.join(filter(None, facts))}"
+
+    def _cell(self, model: str, fit: int) -> str:
+        return f"  {model} fit {fit + 1}/{self.sizes[model]}:"
+
+
+@contextmanager
+def _bars(stream: TextIO) -> Iterator[Emit]:
+    from rich import progress
+    from rich.console import Console
+
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(bar_width=24),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.fields[step]}", markup=False),
+        console=Console(file=stream, markup=False, highlight=False, emoji=False),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    tasks: dict[str, progress.TaskID] = {}
+
+    def show(event: Event) -> None:
+        for line in _remarks(event):
+            bars.console.print(printable(line))
+        match event:
+            case events.ModelPlanned() if event.fits:
+                tasks[event.label] = bars.add_task(
+                    printable(event.label), total=event.fits, step=""
+                )
+            case events.FitProgressed() if event.model in tasks:
+                bars.update(tasks[event.model], step=f"{event.unit} {event.step}")
+            case events.FitEnded() if event.model in tasks:
+                bars.update(tasks[event.model], advance=1)
+            case events.ModelEnded(result=model) if model.label in tasks:
+                bars.remove_task(tasks.pop(model.label))
+
+    with bars:
+        yield show

@@ -1,0 +1,151 @@
+"""The commands. Each imports what it needs, so that `--help` and the app start at once."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+
+from stacklab.cli import BEGAN, keeping
+from stacklab.cli.flags import Flags
+from stacklab.errors import InputError
+from stacklab.lab.runs import Lab
+
+Data = Annotated[Path | None, Parameter(help="A competition folder, its zip, or a training file.")]
+RunName = Annotated[str, Parameter(help='A run\'s id, a part of it, or "last".')]
+_NO_FLAGS = Flags()
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("stacklab")
+
+
+app = App(
+    name="stacklab",
+    help="Stacked ensembles on tabular data. Without --batch, it opens the app.",
+    version=_version,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_default=False),
+)
+app.register_install_completion_command()
+
+
+@app.default
+def start(
+    data: Data = None,
+    /,
+    *,
+    batch: Annotated[bool, Parameter(help="Run without the app.")] = False,
+    flags: Flags = _NO_FLAGS,
+) -> int:
+    recipe = flags.recipe(data)
+    if batch:
+        from stacklab.batch.command import run_batch
+
+        run_batch(recipe, BEGAN, flags.config)
+        return 0
+    if flags.json or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        cause = "--json is for a run without the app" if flags.json else "The app needs a terminal"
+        raise InputError(f"{cause}. Pass --batch to run headless.")
+    from stacklab.data.sources import find_sources
+    from stacklab.run.naming import check_names
+    from stacklab.tui.app import open_app
+
+    check_names(recipe)
+    if recipe.data and not recipe.data.exists():
+        find_sources(recipe)
+    return open_app(recipe)
+
+
+@app.command
+def compare(
+    data: Data = None,
+    /,
+    *,
+    batch: Annotated[bool, Parameter(show=False)] = False,
+    flags: Flags = _NO_FLAGS,
+) -> None:
+    """Score every way of stacking on the same untouched rows."""
+    from stacklab.batch.command import run_comparison
+
+    run_comparison(flags.recipe(data))
+
+
+@app.command
+def predict(
+    run: RunName,
+    file: Annotated[Path, Parameter(help="The rows to predict.")],
+    /,
+    *,
+    out: Annotated[Path, Parameter(help="The file to write.")] = Path("predictions.csv"),
+    lab: keeping.LabFolder = keeping.LAB,
+) -> None:
+    """Score new rows with a finished run."""
+    from stacklab.run.starting import one_thread_each
+
+    found = Lab(lab).find(run)
+    one_thread_each()
+    from stacklab.study.predict import predict
+
+    keeping.say(f"Wrote {out}: {predict(found, file, out):,} rows.")
+
+
+@app.command
+def export(
+    run: RunName = "last",
+    /,
+    *,
+    model: Annotated[str | None, Parameter(help="One model, such as lgbm or lgbm@2.")] = None,
+    layer: Annotated[int | None, Parameter(help="One layer, by its number.")] = None,
+    out: Annotated[Path | None, Parameter(help="Write the submission to this file.")] = None,
+    oof: Annotated[Path | None, Parameter(help="Write OOF and test predictions here.")] = None,
+    recipe: Annotated[Path | None, Parameter(help="Write the recipe that repeats it.")] = None,
+    lab: keeping.LabFolder = keeping.LAB,
+) -> None:
+    """Write a run's submission, its predictions or its recipe."""
+    from stacklab.run.starting import one_thread_each
+
+    if model and layer is not None:
+        raise InputError("Pass either --model or --layer, not both.")
+    found, what = Lab(lab).find(run), model or ("stack" if layer is None else f"layer:{layer}")
+    one_thread_each()
+    from stacklab.study import export
+
+    if out or not (oof or recipe):
+        export.export_submission(found, out := out or Path("submission.csv"), what)
+        keeping.say(f"Wrote {out}.")
+    for path in export.export_predictions(found, oof, what) if oof else ():
+        keeping.say(f"Wrote {path}.")
+    if recipe:
+        export.export_recipe(found, recipe)
+        keeping.say(f"Wrote {recipe}.")
+
+
+@app.command
+def models() -> None:
+    """List the models and the combiners."""
+    from stacklab.batch.printing import table
+    from stacklab.engine.names import COMBINERS
+    from stacklab.models.catalogue import CATALOGUE, PRESETS, describe
+
+    missing = {
+        n: f" (pip install 'stacklab[{n}]')" for n, e in CATALOGUE.items() if not e.installed()
+    }
+    table(["model", ""], [[n, describe(n) + missing.get(n, "")] for n in (*CATALOGUE, *PRESETS)])
+    print()
+    table(["combiner", ""], [*COMBINERS.items(), ("any model", "such as linear")])
+
+
+app.command(keeping.runs)
+app.command(keeping.clean)
+
+
+def dispatch(arguments: Sequence[str]) -> int:
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        raise InputError(" ".join(str(error).split())) from None
+    return int(command(*bound.args, **bound.kwargs) or 0)

@@ -1,0 +1,166 @@
+"""A fit: one model trained on one fold. It is a pure function of its table and its job."""
+
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import median_high
+from typing import Any, Literal
+
+import cloudpickle
+import numpy as np
+from pydantic import JsonValue
+
+from stacklab.engine.goal import Goal
+from stacklab.engine.tuning import tuned
+from stacklab.events import FitProgressed, FitStarted
+from stacklab.models.rows import Array, Split
+from stacklab.models.spec import Spec
+from stacklab.models.training import Curve, Sample, Trained, train
+
+Report = Callable[[FitStarted | FitProgressed], None]
+
+
+@dataclass(frozen=True)
+class Table:
+    """All that a layer's fits read. Each worker gets it once."""
+
+    sample: Sample
+    test: Any
+    splits: list[Split]
+    goal: Goal
+    key: str = ""
+
+    def out_of_fold(self, held: Sequence[Array]) -> Array:
+        """Each split's predictions, put back in the rows' order. Repeats are averaged."""
+        rows = len(self.sample.rows)
+        total, times = np.zeros((rows, *held[0].shape[1:])), np.zeros(rows)
+        for split, predicted in zip(self.splits, held, strict=True):
+            total[split.held] += predicted
+            times[split.held] += 1
+        return np.asarray((total.T / np.where(times, times, np.nan)).T)
+
+
+@dataclass(frozen=True)
+class Job:
+    label: str
+    spec: Spec
+    place: int  # of its split; one past the last is the refit on all rows
+    rounds: int | None = None  # of a refit
+    seconds: float | None = None  # under a budget, the time after which it is cut short
+
+    @property
+    def cut(self) -> int:
+        """The round, or trial, at which a budget once cut this fit short. 0 if none did."""
+        cuts = self.spec.model.cut
+        return cuts[self.place] if self.place < len(cuts) else 0
+
+
+@dataclass(frozen=True)
+class Fit:
+    held: Array | None
+    test: Array | None
+    seconds: float
+    chosen: dict[str, JsonValue] = field(default_factory=dict)
+    curve: Curve = field(default_factory=list)
+    cut: int = 0
+
+
+@dataclass(frozen=True)
+class Fault:
+    reason: str
+    traceback: str | None = None
+
+
+Outcome = tuple[Fit, bytes] | Fault  # the bytes are the pickled model
+
+
+def attempt(table: Table, job: Job, report: Report) -> Outcome:
+    """What a worker runs. Whatever the model raises comes back as a value."""
+    try:
+        report(FitStarted(model=job.label, fit=job.place))
+        began = time.monotonic()
+        pace = _Pace(job, table, report)
+        trained, chosen = train_fit(table, job, pace)
+        test = None if table.test is None else trained.fitted(table.test)
+        for predicted in (trained.held, test):
+            if predicted is not None and not np.isfinite(predicted).all():
+                raise ValueError("Some of its predictions are not finite numbers.")
+        model = cloudpickle.dumps(trained.fitted)
+        seconds = time.monotonic() - began
+        return Fit(trained.held, test, seconds, chosen, _thinned(trained.curve), pace.cut), model
+    except (Exception, SystemExit) as error:
+        first_line = str(error).strip().partition("\n")[0][:300]
+        reason = f"{type(error).__name__}: {first_line}".rstrip(": ")
+        return Fault(reason, traceback.format_exc())
+
+
+def train_fit(
+    table: Table, job: Job, pace: "_Pace | None" = None
+) -> tuple[Trained, dict[str, JsonValue]]:
+    sample, held = table.sample, None
+    if job.place < len(table.splits):
+        split = table.splits[job.place]
+        sample, held = table.sample[split.train], table.sample[split.held]
+    elif job.spec.given is None:
+        sample = sample[np.arange(len(sample.rows))]
+    # A naive fit predicts its own training rows, which must not also stop it.
+    naive = held is not None and bool(np.isin(split.held[0], split.train))
+    spec, chosen = tuned(job.spec, table.goal, sample, pace.trial if pace else lambda _: True)
+    trained = train(
+        spec,
+        table.goal.problem,
+        sample,
+        None if naive else held,
+        rounds=job.rounds,
+        watch=pace.step if pace else lambda *_: True,
+    )
+    if naive and held:
+        trained = Trained(trained.fitted, trained.fitted(held.features), trained.rounds)
+    return trained, chosen | ({"rounds": trained.rounds} if trained.rounds else {})
+
+
+def refit_rounds(spec: Spec, rounds: Sequence[Any]) -> int | None:
+    """The folds' median round. A tuned model finds its own, as its parameters may differ."""
+    known = [number for number in rounds if number]
+    return int(median_high(known)) if known and not spec.trials else None
+
+
+class _Pace:
+    """Reports a fit's progress, and ends its search when the time or the recorded cut says so."""
+
+    def __init__(self, job: Job, table: Table, report: Report) -> None:
+        self.job, self.report = job, report
+        self.reported, self.sent, self.cut = time.monotonic(), 0, 0
+        rows = table.sample.rows
+        # What follows the search: predicting the test rows, or training again on all rows.
+        after = 0.15 + (0 if table.test is None else 0.3 * len(table.test) / len(rows))
+        inner = rows.times is not None or job.spec.model.stopping == "inner"
+        after += 1.3 if inner or job.spec.trials else 0
+        self.deadline = self.reported + job.seconds / (1 + after) if job.seconds else np.inf
+
+    def trial(self, number: int) -> bool:
+        self._tell("trial", number, [])
+        return self._may_pass(number) or number >= self.job.spec.trials
+
+    def step(self, number: int, curve: Curve) -> bool:
+        self._tell(self.job.spec.unit or "round", number, curve)
+        return bool(self.job.spec.trials) or self._may_pass(number)
+
+    def _may_pass(self, number: int) -> bool:
+        if time.monotonic() > self.deadline or 0 < self.job.cut <= number:
+            self.cut = number
+        return not self.cut
+
+    def _tell(self, unit: Literal["round", "epoch", "trial"], step: int, curve: Curve) -> None:
+        if time.monotonic() - self.reported > 0.5 or (unit, step) == ("trial", 1):
+            fresh, self.sent = _thinned(curve[self.sent :], 8), len(curve)
+            job, self.reported = self.job, time.monotonic()
+            self.report(
+                FitProgressed(model=job.label, fit=job.place, unit=unit, step=step, curve=fresh)
+            )
+
+
+def _thinned(curve: Curve, most: int = 40) -> Curve:
+    points = curve[:: -(len(curve) // most + 1)][::-1]
+    return [(step, float(f"{loss:.6g}")) for step, loss in points if np.isfinite(loss)]

@@ -1,0 +1,95 @@
+"""How the metric steers a run: what models learn, and how predictions become answers.
+
+A prediction is on the scale that models learn. An answer is what the metric scores and the
+submission holds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stacklab.engine.metrics import Array, Metric
+from stacklab.models.rows import Problem, Rows
+from stacklab.recipe import Task
+
+
+@dataclass(frozen=True)
+class Goal:
+    task: Task
+    classes: int
+    metric: Metric
+
+    @property
+    def learns(self) -> Task:
+        """Ordered grades are learned as numbers, and cut into grades afterwards."""
+        return "regression" if self.metric.fitted == "cuts" else self.task
+
+    @property
+    def problem(self) -> Problem:
+        classes = 0 if self.learns == "regression" else self.classes
+        return Problem(self.learns, classes, absolute=self.metric.loss == "absolute")
+
+    def learned(self, truth: Array) -> Array:
+        """The target as models learn it."""
+        if self.metric.loss == "log":
+            return np.asarray(np.log1p(np.maximum(truth, 0)))
+        return truth.astype(float if self.learns == "regression" else int, copy=False)
+
+    def truth(self, target: Array) -> Array:
+        return self.restore(target) if self.task == "regression" else target.astype(int, copy=False)
+
+    def restore(self, predicted: Array) -> Array:
+        if self.metric.loss == "log":
+            return np.asarray(np.expm1(np.clip(predicted, 0, 700)))
+        return predicted
+
+    def exported(self, predicted: Array) -> Array:
+        """Predictions as other tools spell them: values or probabilities."""
+        if self.metric.fitted != "cuts":
+            return self.restore(predicted)
+        grade = np.clip(predicted, 0, self.classes - 1)
+        nearness = np.maximum(1 - np.abs(grade[:, None] - np.arange(self.classes)), 0)
+        return grade if self.task == "binary" else np.asarray(nearness)
+
+    def imported(self, values: Array) -> Array:
+        if self.metric.fitted == "cuts" and values.ndim == 2:
+            return np.asarray(values @ np.arange(self.classes))
+        return self.learned(values) if self.metric.loss == "log" else values
+
+    def answer(self, predicted: Array, decision: Array | None = None) -> Array:
+        """`decision` is the fitted threshold, cut points or class factors, if there are any."""
+        needs = self.metric.needs
+        if needs in ("values", "probabilities"):
+            return self.restore(predicted)
+        if needs == "ranking":
+            likely = (
+                predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
+            )
+            return np.argsort(-likely, axis=1, kind="stable")[:, : self.metric.top]
+        if predicted.ndim == 2:
+            return np.asarray((predicted if decision is None else predicted * decision).argmax(1))
+        cuts = np.arange(self.classes - 1) + 0.5 if decision is None else decision
+        return np.searchsorted(cuts, predicted)
+
+    def score(self, rows: Rows, answer: Array) -> float:
+        """NaN where the metric has no value, as for the AUC of one class."""
+        if rows.weights is not None and not rows.weights.any():
+            return np.nan
+        try:
+            return self.metric.function(self.truth(rows.target), answer, rows.weights)
+        except ValueError as error:
+            if self.metric.built_in or type(error) is not ValueError:
+                raise
+            return np.nan
+
+    def guide(self, rows: Rows, predicted: Array) -> float:
+        """What searches maximise: the metric, with the smooth loss to settle its ties."""
+        if self.metric.needs in ("values", "probabilities"):
+            score = self.metric.sign * self.score(rows, self.answer(predicted))
+            if np.isfinite(score):
+                return score
+        loss = float(np.average(self.problem.losses(rows.target, predicted), weights=rows.mass))
+        if self.metric.fitted or self.metric.needs in ("values", "probabilities"):
+            return -loss
+        score = self.metric.sign * self.score(rows, self.answer(predicted))
+        return float(np.nan_to_num(score)) - 1e-6 * loss

@@ -1,0 +1,67 @@
+"""The `greedy` combiner: forward selection with replacement."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stacklab.engine.goal import Goal
+from stacklab.engine.inputs import Inputs
+from stacklab.engine.metrics import METRICS
+from stacklab.engine.weights import Weighted
+from stacklab.models.rows import Array, Rows
+
+STEPS = 50
+_EXHAUSTIVE = 10_000_000  # up to so many numbers, every step tries every member
+_SHORTLIST = 32
+
+
+def greedy(inputs: Inputs, rows: Rows, goal: Goal) -> Weighted:
+    picks = path(inputs, rows, goal)
+    return Weighted(np.bincount(picks, minlength=len(inputs)) / len(picks))
+
+
+def path(inputs: Inputs, rows: Rows, goal: Goal) -> list[int]:
+    """The members in the order in which they are picked, up to the best step.
+
+    On large inputs, all are tried at steps 1, 2, 4, 8 and so on, and between those the best few.
+    """
+    fast = goal.metric.function is METRICS["auc"].function and goal.task == "binary"
+    fast = fast and rows.weights is None and 0 < rows.target.sum() < len(rows)
+    members = [m.astype(np.float32) if fast else m for m in inputs]
+    merit = _auc_of_sum(rows.target) if fast else lambda total, n: goal.guide(rows, total / n)
+    total, picks, scores = np.zeros_like(members[0]), [], []
+    everyone = np.arange(len(members))
+    tried, exhaustive = everyone, len(members) * members[0].size <= _EXHAUSTIVE
+    for step in range(1, STEPS + 1):
+        if wide := exhaustive or step & (step - 1) == 0:
+            tried = everyone
+        merits = np.array([merit(total + members[place], step) for place in tried])
+        picks.append(int(tried[merits.argmax()]))
+        scores.append(merits.max())
+        total += members[picks[-1]]
+        if wide:
+            tried = np.union1d(tried[np.argsort(-merits, kind="stable")[:_SHORTLIST]], picks)
+    return picks[: int(np.argmax(scores)) + 1]
+
+
+def _auc_of_sum(target: Array) -> Callable[[Array, int], float]:
+    """The AUC by one sort of plain numbers, which is far quicker than sorting their places.
+
+    A non-negative float32 sorts as its bits do, and its sign bit makes room for the label.
+    """
+    labels, places = target.astype(np.uint32), np.arange(len(target), dtype=np.uint32)
+    positive = int(target.sum())
+    pairs = positive * (len(target) - positive)
+
+    def auc(total: Array, _: int) -> float:
+        keys = total.view(np.uint32)
+        keys <<= 1
+        keys |= labels
+        keys.sort()
+        wins = int(((keys & 1) * places).sum(dtype=np.uint64)) - positive * (positive - 1) // 2
+        ties = np.flatnonzero((keys[1:] ^ keys[:-1]) == 1) + 1  # negatives, then equal positives
+        negatives = ties - np.searchsorted(keys, keys[ties - 1])
+        positives = np.searchsorted(keys, keys[ties], side="right") - ties
+        return float((wins - negatives @ positives / 2) / pairs)
+
+    return auc

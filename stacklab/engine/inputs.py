@@ -1,0 +1,56 @@
+"""What a later layer or a combiner reads: the predictions of the layer below."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from stacklab.models.columns import Columns, take
+from stacklab.models.rows import Array
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Rows are taken only when a member is read, since hundreds of members may be large."""
+
+    members: Sequence[Array]
+    features: Any = None  # with passthrough
+    rows: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self.member(place) for place in range(len(self)))
+
+    def __getitem__(self, rows: Array) -> "Inputs":
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+
+    def member(self, place: int | np.integer[Any]) -> Array:
+        whole = self.members[place]
+        return np.asarray(whole if self.rows is None else whole[self.rows], float)
+
+    def only(self, places: Sequence[int] | Array) -> "Inputs":
+        return replace(self, members=[self.members[place] for place in places])
+
+    def table(self) -> Any:
+        """The predictions as columns, and after them the features."""
+        features = self.features
+        if features is not None and self.rows is not None:
+            features = take(features, self.rows)
+        if isinstance(features, Columns):
+            columns = [c for member in self for c in member.reshape(len(member), -1).T.copy()]
+            whole = {f"prediction {place}": column for place, column in enumerate(columns)}
+            whole |= {f"feature {name}": features.values(name) for name in features.whole}
+            return Columns(whole, np.arange(len(features)))
+        matrix = np.column_stack(list(self))
+        if sparse.issparse(features):
+            return sparse.hstack([matrix, features], format="csr")
+        return matrix if features is None else np.hstack([matrix, features])
+
+
+def averaged(predictions: Sequence[Array]) -> Array:
+    """Added in order, so that the result is the same however the rows are chunked."""
+    return np.asarray(sum(predictions[1:], predictions[0].astype(float)) / len(predictions))

@@ -1,0 +1,95 @@
+"""Scoring, with all that is fitted after the models cross-fitted too."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stacklab.engine.combiners import Blend, Combiner
+from stacklab.engine.decisions import decide
+from stacklab.engine.folds import predicted_by
+from stacklab.engine.goal import Goal
+from stacklab.engine.inputs import Inputs
+from stacklab.models.rows import Array, Rows, Split
+
+
+@dataclass(frozen=True)
+class Final:
+    """A fitted combiner, with its threshold or cut points."""
+
+    blend: Blend
+    decision: Array | None
+
+
+@dataclass(frozen=True)
+class Stacked:
+    final: Final
+    oof: Array  # over all rows; NaN where none was scored
+    answers: Array  # of the scored rows
+    flattered: Array  # the final combiner's own answers there, which it has seen
+
+
+@dataclass(frozen=True)
+class Judge:
+    goal: Goal
+    rows: Rows
+    splits: list[Split]
+
+    @cached_property
+    def scored(self) -> Array:
+        return predicted_by(self.splits)
+
+    @cached_property
+    def known(self) -> Array:
+        """The rows that the final combiner learns from. Under --time, more than are scored."""
+        return np.union1d(self.scored, self.splits[0].train)
+
+    def score(self, answers: Array) -> tuple[float | None, float | None]:
+        """The score over all scored rows, and its standard deviation between the folds."""
+        whole = self.goal.score(self.rows[self.scored], answers)
+        each = [
+            self.goal.score(self.rows[s.held], answers[np.searchsorted(self.scored, s.held)])
+            for s in self.splits
+        ]
+        finite = [score for score in each if np.isfinite(score)]
+        spread = float(np.std(finite, ddof=1)) if len(finite) > 1 else None
+        return (whole if np.isfinite(whole) else None), spread
+
+    def answers(self, oof: Array) -> Array:
+        """One model's answers for the scored rows."""
+        goal = self.goal
+        if not goal.metric.fitted:
+            return goal.answer(np.asarray(oof[self.scored], float))
+        return self._in_order(
+            [
+                goal.answer(oof[s.held], decide(goal, self.rows[s.train], oof[s.train]))
+                for s in self.splits
+            ]
+        )
+
+    def stack(self, combiner: Combiner, inputs: Inputs) -> Stacked:
+        goal, answers = self.goal, []
+        oof = np.full((len(self.rows), *goal.problem.shape), np.nan)
+        for split in self.splits:
+            final = fit_final(combiner, inputs[split.train], self.rows[split.train], goal)
+            oof[split.held] = final.blend(inputs[split.held])
+            answers.append(goal.answer(oof[split.held], final.decision))
+        final = fit_final(combiner, inputs[self.known], self.rows[self.known], goal)
+        flattered = goal.answer(final.blend(inputs[self.scored]), final.decision)
+        return Stacked(final, oof, self._in_order(answers), flattered)
+
+    def _in_order(self, pieces: list[Array]) -> Array:
+        order = np.argsort(np.concatenate([split.held for split in self.splits]))
+        return np.asarray(np.concatenate(pieces)[order])
+
+
+def fit_final(combiner: Combiner, inputs: Inputs, rows: Rows, goal: Goal) -> Final:
+    blend = combiner(inputs, rows, goal)
+    if not goal.metric.fitted:
+        return Final(blend, None)
+    # A model can know its own training rows by heart, which would mislead the threshold.
+    if blend.shares is None and (splits := rows.splits(3, 0, stratify=True)):
+        held = np.concatenate([split.held for split in splits])
+        fresh = [combiner(inputs[s.train], rows[s.train], goal)(inputs[s.held]) for s in splits]
+        return Final(blend, decide(goal, rows[held], np.concatenate(fresh)))
+    return Final(blend, decide(goal, rows, blend(inputs)))

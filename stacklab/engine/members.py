@@ -1,0 +1,77 @@
+"""The models of a layer: while they train, and once they have predicted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from stacklab.engine.fit import Fit, Table
+from stacklab.engine.inputs import averaged
+from stacklab.engine.keys import digest
+from stacklab.events import ModelStatus, Source, label
+from stacklab.models.rows import Array
+from stacklab.models.spec import Spec
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Member:
+    """A model's predictions, however they came about."""
+
+    name: str
+    layer: int
+    source: Source
+    key: str
+    oof: Array  # over all rows; NaN where there is none
+    test: Array | None
+    seconds: float = 0.0
+
+    @property
+    def label(self) -> str:
+        return label(self.name, self.layer)
+
+
+@dataclass(eq=False)
+class Trainee:
+    """A model of a layer, while its fits come in."""
+
+    name: str
+    layer: int
+    spec: Spec
+    size: int  # how many fits it needs
+    stamp: str
+    allowance: float | None = None  # under a budget, seconds for each fit
+    fits: dict[int, Fit] = field(default_factory=dict)
+    keys: dict[int, str] = field(default_factory=dict)
+    status: ModelStatus | None = None
+    reason: str | None = None
+    member: Member | None = None
+
+    @property
+    def label(self) -> str:
+        return label(self.name, self.layer)
+
+    @property
+    def seconds(self) -> float:
+        return sum(fit.seconds for fit in self.fits.values())
+
+    @property
+    def cuts(self) -> tuple[int, ...]:
+        """For each fit, the step at which a budget cut it short. Empty if it cut none."""
+        cuts = tuple(fit.cut for _, fit in sorted(self.fits.items()))
+        return cuts if any(cuts) else ()
+
+    def assemble(self, table: Table, refit: bool) -> None:
+        """Make the member out of the finished fits, and let go of their arrays."""
+        fits = [self.fits[place] for place in range(self.size)]
+        tests = [fit.test for fit in predicting(fits, refit) if fit.test is not None]
+        key = digest(*(self.keys[place] for place in range(self.size)))
+        oof = table.out_of_fold([fit.held for fit in fits if fit.held is not None])
+        test = averaged(tests) if tests else None
+        self.member = Member(self.name, self.layer, "trained", key, oof, test, self.seconds)
+        self.fits = {place: replace(fit, held=None, test=None) for place, fit in enumerate(fits)}
+
+
+def predicting(fits: Sequence[T], refit: bool) -> Sequence[T]:
+    """Of a model's fits in order, those that predict new rows."""
+    return fits[-1:] if refit else fits

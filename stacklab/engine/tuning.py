@@ -1,0 +1,86 @@
+"""A seeded Optuna search, inside the training rows of one fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from pydantic import JsonValue
+
+from stacklab.engine.goal import Goal
+from stacklab.models.spec import Spec
+from stacklab.models.training import Sample, train
+from stacklab.recipe import Range, Space
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+_INNER_FOLDS = 3
+
+
+def tuned(
+    spec: Spec, goal: Goal, sample: Sample, goes_on: Callable[[int], bool]
+) -> tuple[Spec, dict[str, JsonValue]]:
+    """The model with its best parameters, and those parameters.
+
+    In the catalogue's spaces, the first trial is the model as it stands.
+    """
+    if not spec.trials:
+        return spec, {}
+    import optuna
+
+    splits = sample.rows.splits(_INNER_FOLDS, spec.seed, stratify=goal.task != "regression")
+    if not splits:
+        raise ValueError("A fold's training rows are of one group or time, so tuning has no split.")
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(
+        direction="maximize",
+        sampler=optuna.samplers.TPESampler(seed=spec.seed),
+        pruner=optuna.pruners.MedianPruner(n_startup_trials=3),
+    )
+    finished: list[tuple[float, dict[str, JsonValue]]] = []
+    errors = []
+    for number in range(1, spec.trials + 1):
+        trial, scores = study.ask(), []
+        untouched = number == 1 and spec.model.space is None
+        params = {} if untouched else _suggested(trial, spec.space)
+        try:
+            for split in splits:
+                held = sample[split.held]
+                trained = train(_with(spec, params), goal.problem, sample[split.train], held)
+                assert trained.held is not None
+                scores.append(goal.guide(held.rows, trained.held))
+                trial.report(fmean(scores), len(scores))
+                if len(scores) < len(splits) and trial.should_prune():
+                    study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+                    break
+            else:
+                if fmean(scores) != fmean(scores):
+                    raise ValueError("Some of its predictions are not finite numbers.")
+                study.tell(trial, fmean(scores))
+                finished.append((fmean(scores), params))
+        except Exception as error:
+            errors.append(error)
+            study.tell(trial, state=optuna.trial.TrialState.FAIL)
+        if not goes_on(number):
+            break
+    if not finished:
+        raise errors[0]
+    best = max(finished, key=lambda scored: scored[0])[1]
+    return _with(spec, best), best
+
+
+def _with(spec: Spec, params: dict[str, JsonValue]) -> Spec:
+    return replace(spec, model=spec.model.model_copy(update={"params": spec.model.params | params}))
+
+
+def _suggested(trial: "Trial", space: Space) -> dict[str, JsonValue]:
+    params: dict[str, JsonValue] = {}
+    for name, values in space.items():
+        if not isinstance(values, Range):
+            params[name] = values[trial.suggest_categorical(name, range(len(values)))]
+        elif isinstance(values.low, int) and isinstance(values.high, int):
+            params[name] = trial.suggest_int(name, values.low, values.high, log=values.log)
+        else:
+            params[name] = trial.suggest_float(name, values.low, values.high, log=values.log)
+    return params

@@ -1,0 +1,168 @@
+"""The `auto` combiner: non-negative weights, shrunk toward the plain mean.
+
+Values get least squares, or least absolute error. Classes get a softmax over the members' log
+probabilities and their plain probabilities, which leaves the choice of scale to the data and
+calibrates the result.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+
+from stacklab.engine.inputs import Inputs
+from stacklab.models.rows import Array, Problem, Rows
+
+_MOST_MEMBERS = 32  # for classes, least squares first picks so many
+_MOST_CELLS = 8_000_000  # and rows are sampled down to so many numbers
+_OWN_OFFSETS = 12  # up to so many classes each get an offset
+_SLOPE = 4.0  # a probability times this moves as its log odds do near one half
+
+
+@dataclass(frozen=True)
+class Weighted:
+    weights: Array
+    offset: float = 0.0
+
+    @property
+    def shares(self) -> Array:
+        return np.asarray(self.weights / (self.weights.sum() or 1))
+
+    def __call__(self, inputs: Inputs) -> Array:
+        total = sum(self.weights[m] * inputs.member(m) for m in np.flatnonzero(self.weights))
+        return np.asarray(total + np.full_like(inputs.member(0), self.offset))
+
+
+@dataclass(frozen=True)
+class Softmax:
+    on_logs: Array
+    on_plain: Array
+    offsets: Array
+    problem: Problem
+
+    @property
+    def shares(self) -> Array:
+        return Weighted(self.on_logs + self.on_plain).shares
+
+    def __call__(self, inputs: Inputs) -> Array:
+        scores = np.zeros_like(inputs.member(0)) + self.offsets
+        for place in np.flatnonzero(self.shares):
+            likely = inputs.member(place)
+            scores += self.on_logs[place] * self.problem.link(likely)
+            scores += self.on_plain[place] * _plain(likely)
+        return self.problem.unlink(scores)
+
+
+def shrunk(inputs: Inputs, rows: Rows, problem: Problem) -> Weighted | Softmax:
+    if problem.task != "regression":
+        return _softmax(inputs, rows, problem)
+    blend = least_squares(inputs, rows.target, rows.mass)
+    if not problem.absolute:
+        return blend
+    for _ in range(8):
+        errors = np.abs(rows.target - blend(inputs))
+        floor = 0.05 * errors.mean() or 1.0
+        blend = least_squares(inputs, rows.target, rows.mass / np.maximum(errors, floor))
+    errors = rows.target - blend(inputs)
+    median = np.quantile(errors, 0.5, weights=rows.mass, method="inverted_cdf")
+    return Weighted(blend.weights, blend.offset + float(median))
+
+
+def _stiffness(members: int) -> float:
+    """One over the variance that a weight is expected to have before any row is seen."""
+    return float(8 * np.sqrt(members))
+
+
+def least_squares(inputs: Inputs, ideal: Array, mass: Array) -> Weighted:
+    """`ideal` holds the right predictions. Sums run over errors, which keeps them precise."""
+    count, width = len(inputs), ideal[0].size
+    centre = float(np.average(ideal.reshape(len(ideal), -1).mean(1), weights=mass))
+    moments, sums = np.zeros((count + 1, count + 1)), np.zeros(count + 1)
+    chunks = np.array_split(np.arange(len(ideal)), ideal.size * count // _MOST_CELLS + 1)
+    for chunk in chunks:
+        right, root = ideal[chunk].ravel(), np.sqrt(mass[chunk]).repeat(width)
+        block = np.array([*(member.ravel() - right for member in inputs[chunk]), right - centre])
+        block *= root
+        moments += block @ block.T
+        sums += block @ root
+    total = mass.sum() * width
+    moments -= np.outer(sums, sums) / total
+    noise = max(moments.diagonal()[:-1].min(), 1e-12 * moments.trace(), 1e-300) / len(ideal)
+    errors, across, spread = moments[:-1, :-1], moments[:-1, -1], moments[-1, -1]
+    penalty = _stiffness(count) * noise
+    gram = errors + across + across[:, None] + spread + penalty * np.eye(count)
+    weights = _non_negative(gram, across + spread + penalty / count)
+    means = sums / total
+    offset = (centre + means[-1]) * (1 - weights.sum()) - weights @ means[:-1]
+    return Weighted(weights, float(offset))
+
+
+def _non_negative(gram: Array, pull: Array) -> Array:
+    """The x >= 0 that minimises x'(gram)x/2 - (pull)'x."""
+    scale = gram.diagonal().max()
+    root = cholesky(gram / scale + 1e-13 * np.eye(len(gram)))
+    target = solve_triangular(root, pull / scale, trans="T")
+    return np.asarray(nnls(root, target, maxiter=50 * len(gram))[0])
+
+
+def _plain(likely: Array) -> Array:
+    return _SLOPE * (likely - 0.5 if likely.ndim == 1 else likely / 2)
+
+
+def _softmax(inputs: Inputs, rows: Rows, problem: Problem) -> Softmax:
+    kept = np.arange(len(inputs))
+    if len(inputs) > _MOST_MEMBERS:
+        rough = least_squares(inputs, problem.ideal(rows.target), rows.mass).weights
+        kept = np.sort(np.argsort(-rough, kind="stable")[:_MOST_MEMBERS])
+        kept = kept[(rough[kept] > 0) | (not rough.any())]
+    count, width = len(kept), problem.classes if problem.task == "multiclass" else 1
+    offsets = width if width <= _OWN_OFFSETS else 0
+    most = max(_MOST_CELLS // (width * (2 * count + offsets)), 2000)
+    some = np.sort(np.random.default_rng(0).permutation(len(rows))[:most])
+    members, rows = list(inputs.only(kept)[some]), rows[some]
+    own = [np.broadcast_to(one, (len(rows), width)) for one in np.eye(width)[:offsets]]
+    terms = [*map(problem.link, members), *map(_plain, members), *own]
+    prior = np.r_[np.full(count, 1 / count), np.zeros(count + offsets)]
+    stiffness = np.r_[np.full(2 * count, _stiffness(count)), np.full(offsets, 4.0)]
+    lowest = np.r_[np.zeros(2 * count), np.full(offsets, -50.0)]
+    features = np.array([term.reshape(len(rows), width) for term in terms])
+    found = _newton(features, rows, problem, prior, stiffness, lowest)
+    on_logs, on_plain = np.zeros((2, len(inputs)))
+    on_logs[kept], on_plain[kept] = found[:count], found[count : 2 * count]
+    return Softmax(on_logs, on_plain, found[2 * count :] if offsets else np.zeros(1), problem)
+
+
+def _newton(
+    features: Array, rows: Rows, problem: Problem, prior: Array, stiffness: Array, lowest: Array
+) -> Array:
+    """Penalised log loss, as a series of bounded least-squares problems."""
+    flat, mass = features.reshape(len(features), -1), rows.mass
+    ideal = problem.ideal(rows.target).reshape(features.shape[1:])
+
+    def assess(weights: Array) -> tuple[float, Array]:
+        likely = problem.unlink((weights @ flat).reshape(len(rows), *problem.shape))
+        loss = mass @ problem.losses(rows.target, likely) + stiffness @ (weights - prior) ** 2 / 2
+        return float(loss), likely.reshape(ideal.shape)
+
+    weights = prior
+    loss, likely = assess(weights)
+    for _ in range(30):
+        slope = flat @ ((likely - ideal) * mass[:, None]).ravel() + stiffness * (weights - prior)
+        if problem.task == "binary":
+            scaled = flat * np.sqrt(mass * (likely * (1 - likely)).ravel())
+        else:
+            centred = features - np.einsum("frc,rc->fr", features, likely)[..., None]
+            scaled = (centred * np.sqrt(likely * mass[:, None])).reshape(flat.shape)
+        curvature = scaled @ scaled.T + np.diag(stiffness)
+        move = _non_negative(curvature, curvature @ (weights - lowest) - slope) + lowest - weights
+        for length in 0.5 ** np.arange(12):
+            lower, then = assess(weights + length * move)
+            if lower < loss:
+                break
+        else:
+            break
+        weights, gain, loss, likely = weights + length * move, loss - lower, lower, then
+        if gain < 0.01:
+            break
+    return np.maximum(weights, lowest)

@@ -1,0 +1,58 @@
+"""The stack as a scikit-learn estimator. See docs/python.md for the arguments."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from stacklab.engine.goal import Goal
+from stacklab.engine.metrics import METRICS, Array
+from stacklab.errors import InputError
+from stacklab.estimators.base import BaseStack
+
+
+class StackClassifier(ClassifierMixin, BaseStack):  # type: ignore[misc]
+    """Classifiers stacked on their out-of-fold probabilities.
+
+    `estimators`, and each item of `layers`, lists catalogue names or (name, estimator) pairs;
+    None means the default models. `final_estimator` is an estimator or a combiner's name; None
+    means "auto". With `refit=True` it computes what scikit-learn's StackingClassifier does.
+
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> StackClassifier(["linear", "tree"], random_state=0).fit(X, y).predict(X[::50])
+    array([0, 1, 2])
+    """
+
+    def predict_proba(self, X: Any) -> Array:
+        likely = self._predicted(X)
+        return likely if likely.ndim == 2 else np.column_stack([1 - likely, likely])
+
+    def predict(self, X: Any) -> Array:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def _goal(self, y: Array) -> tuple[Goal, Array]:
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if (count := len(self.classes_)) < 2:
+            raise InputError("y holds only one class, so there is nothing to learn.")
+        return Goal("binary" if count == 2 else "multiclass", count, METRICS["logloss"]), codes
+
+
+class StackRegressor(RegressorMixin, BaseStack):  # type: ignore[misc]
+    """Regressors stacked on their out-of-fold predictions. Its arguments are StackClassifier's.
+
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> stack = StackRegressor(["linear", "tree"], random_state=0).fit(X, y)
+    >>> max(stack.weights_, key=stack.weights_.get)
+    'linear'
+    """
+
+    def predict(self, X: Any) -> Array:
+        return self._predicted(X)
+
+    def _goal(self, y: Array) -> tuple[Goal, Array]:
+        return Goal("regression", 0, METRICS["rmse"]), np.asarray(y, float)

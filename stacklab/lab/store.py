@@ -1,0 +1,134 @@
+"""Fits, fitted models and members, each stored whole under its key."""
+
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from stacklab import files
+from stacklab.data.dataset import Schema
+from stacklab.engine.fit import Fit
+from stacklab.errors import InputError, RunError
+from stacklab.events import Record
+from stacklab.lab import entries
+from stacklab.lab.runs import Lab, Run
+from stacklab.models.rows import Array
+
+
+class _FitRecord(Record):
+    seconds: float
+    chosen: dict[str, JsonValue]
+    curve: list[tuple[int, float]]
+    cut: int
+    arrays: list[str]
+    checksum: int  # of the fitted model's file
+
+
+class MemberRecord(Record):
+    """What a member is, besides its predictions. One from outside has only a name."""
+
+    name: str
+    seconds: float = 0.0
+    fits: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()  # the fits whose models predict new rows
+    reads: Schema | None = None
+    versions: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    sources: dict[str, str] = {}  # noqa: RUF012 (a stamp for each reference to the user's code)
+    code: Path | None = None  # where that code stands
+
+
+@dataclass(frozen=True)
+class Store:
+    """With a run, it lists there all that the run uses, so that `clean` spares it."""
+
+    lab: Lab
+    run: Run | None = None
+    note: Callable[[str], None] = lambda _: None
+
+    def has(self, key: str) -> bool:
+        return self._fit(key).exists()
+
+    def load(self, key: str) -> Fit | None:
+        try:
+            record, arrays = entries.load(self._fit(key), _FitRecord)
+            if not set(record.arrays) <= set(arrays):
+                raise entries.Damaged
+            self._model_bytes(key, record)
+        except FileNotFoundError:
+            return None
+        except entries.Damaged:
+            self.note("Some stored fits were damaged, and are trained again.")
+            return None
+        self._used([key])
+        held, test = arrays.get("held"), arrays.get("test")
+        return Fit(held, test, record.seconds, record.chosen, record.curve, record.cut)
+
+    def save(self, key: str, fit: Fit, model: bytes) -> None:
+        self._used([key])
+        record = _FitRecord(
+            seconds=fit.seconds,
+            chosen=fit.chosen,
+            curve=fit.curve,
+            cut=fit.cut,
+            arrays=[name for name in ("held", "test") if getattr(fit, name) is not None],
+            checksum=zlib.crc32(model),
+        )
+        # Pickles of one model may differ, so the checksum is in the name: two runs that store
+        # the same fit at once cannot spoil each other's pair of files.
+        files.write(self._model(key, record), model)
+        entries.save(self._fit(key), record, held=fit.held, test=fit.test)
+
+    def model(self, key: str) -> bytes | None:
+        """A fitted model's pickle, unless it was removed or is damaged."""
+        try:
+            return self._model_bytes(key, entries.load(self._fit(key), _FitRecord, ())[0])
+        except (FileNotFoundError, entries.Damaged):
+            return None
+
+    def save_member(self, key: str, record: MemberRecord, oof: Array, test: Array | None) -> None:
+        self._used([key])
+        try:
+            entries.load(self._member(key), MemberRecord)
+        except (FileNotFoundError, entries.Damaged):
+            entries.save(self._member(key), record, oof=oof, test=test)
+
+    def member(self, key: str, *names: str) -> tuple[MemberRecord, dict[str, Array]]:
+        """A member's record, and those of its arrays "oof" and "test" that are named."""
+        try:
+            record, arrays = entries.load(self._member(key), MemberRecord, names)
+        except (FileNotFoundError, entries.Damaged):
+            raise InputError(f"{self._member(key)} is missing or damaged.") from None
+        self._used([key, *record.fits])
+        return record, arrays
+
+    def members(self, basis: str) -> list[str]:
+        """The keys of the members that share some rows and folds."""
+        return sorted(path.stem for path in self.lab.folder.glob(f"members/{basis}-*.npz"))
+
+    def _model_bytes(self, key: str, record: _FitRecord) -> bytes | None:
+        try:
+            model = self._model(key, record).read_bytes()
+        except FileNotFoundError:
+            return None
+        if zlib.crc32(model) != record.checksum:
+            raise entries.Damaged
+        return model
+
+    def _used(self, keys: Iterable[str]) -> None:
+        if self.run:
+            try:
+                with self.run.uses.open("a") as file:
+                    file.write("".join(f"{key}\n" for key in keys))
+            except OSError as error:
+                raise RunError(f"Could not write {self.run.uses}: {error.strerror}.") from error
+
+    def _fit(self, key: str) -> Path:
+        return self.lab.folder / "fits" / f"{key}.npz"
+
+    def _model(self, key: str, record: _FitRecord) -> Path:
+        return self.lab.folder / "models" / f"{key}.{record.checksum:08x}.pkl"
+
+    def _member(self, key: str) -> Path:
+        return self.lab.folder / "members" / f"{key}.npz"

@@ -1,0 +1,1 @@
+"""One run, from its files to its submission. `story.py` tells it in order."""

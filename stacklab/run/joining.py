@@ -1,0 +1,108 @@
+"""The members that join the first layer without training: from --oof and from --from-lab."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from stacklab.data.outside import read_outside
+from stacklab.data.sources import outside_names
+from stacklab.engine.keys import digest
+from stacklab.engine.members import Member
+from stacklab.errors import InputError
+from stacklab.lab.archive import padded
+from stacklab.lab.store import MemberRecord, Store
+from stacklab.models.rows import Array
+from stacklab.run.setup import Setup
+
+_FLOAT32_ABOVE = 20_000_000  # numbers in all outside members together
+Note = Callable[[str], None]
+
+
+def outside_members(setup: Setup, store: Store) -> Iterator[Member]:
+    if not (folder := setup.recipe.oof):
+        return
+    count, goal = len(outside_names(folder)), setup.goal
+    for found in read_outside(folder, setup.data):
+        sides = [goal.imported(side) for side in (found.oof, found.test) if side is not None]
+        if goal.learns != "regression" and any(s.min() < 0 or s.max() > 1 for s in sides):
+            sides = _as_probabilities(sides, setup)
+        kind = np.float32 if sides[0].size * count > _FLOAT32_ABOVE else np.float64
+        oof, *test = ((side + 0.0).astype(kind) for side in sides)
+        key = f"outside-{digest(oof, *test)}"
+        store.save_member(key, MemberRecord(name=found.name), oof, test[0] if test else None)
+        whole = padded(oof, len(setup.sample.rows))
+        yield Member(found.name, 1, "outside", key, whole, test[0] if test else None)
+
+
+def _as_probabilities(sides: list[Array], setup: Setup) -> list[Array]:
+    """Scores on any scale, as a ranking metric allows, keep their order."""
+    centre, spread = sides[0].mean(), sides[0].std() or 1.0
+    return [setup.goal.problem.unlink((side - centre) / spread) for side in sides]
+
+
+def stored_members(setup: Setup, store: Store, note: Note) -> Iterator[Member]:
+    wanted, held = setup.recipe.from_lab, store.members(setup.basis)
+    if not wanted:
+        return
+    if isinstance(wanted, tuple):
+        if missing := [key for key in wanted if key not in held]:
+            raise InputError(
+                f"The lab holds no model {missing[0]} for these ids, target and folds (from-lab)."
+            )
+        held = list(wanted)
+    elif not held:
+        note("--from-lab found no stored model with the same ids, target and folds.")
+    for key in held:
+        try:
+            names = ("oof",) if setup.data.test is None else ("oof", "test")
+            record, arrays = store.member(key, *names)
+        except InputError as error:
+            note(f"{error} It is left out.")
+            continue
+        oof = padded(arrays["oof"], len(setup.sample.rows))
+        yield Member(record.name, 1, "stored", key, oof, arrays.get("test"), record.seconds)
+
+
+def distinct(members: Sequence[Member], taken: Sequence[Member], note: Note) -> list[Member]:
+    """Without copies of other members, and under names of their own."""
+    seen = {digest(member.oof): member.name for member in taken}
+    names, kept = {"stack", *(member.name for member in taken)}, []
+    for member in members:
+        if twin := seen.get(content := digest(member.oof)):
+            if member.source == "outside":
+                note(f"{member.name} is a duplicate of {twin}, and is left out.")
+            continue
+        name = member.name if member.name not in names else f"{member.name}.{member.key[-4:]}"
+        seen[content] = name
+        names.add(name)
+        kept.append(replace(member, name=name))
+    return kept
+
+
+def too_good(members: Sequence[Member], setup: Setup) -> Iterator[str]:
+    """Warn of an outside member whose error is far below that of the others."""
+    scored, problem = setup.judge.scored, setup.goal.problem
+    scored = scored[:: len(scored) // 50_000 + 1]
+    rows = setup.sample.rows[scored]
+    ideal = problem.ideal(rows.target)
+    ideal -= ideal.mean(axis=0)
+
+    def unexplained(member: Member) -> float:
+        """1 - r², which does not depend on the member's scale."""
+        centred = member.oof[scored] - member.oof[scored].mean(axis=0)
+        size = np.sqrt((centred**2).sum() * (ideal**2).sum())
+        return float(1 - ((centred * ideal).sum() / size) ** 2) if size else 1.0
+
+    left = np.array([unexplained(member) for member in members])
+    honest = [
+        share for member, share in zip(members, left, strict=True) if member.source != "outside"
+    ]
+    for place, member in enumerate(members):
+        others = np.delete(left, place)
+        usual = min(honest) if honest else np.quantile(others, 0.34) if len(others) else 0.0
+        if member.source == "outside" and left[place] < max(0.6 * usual, 1e-4):
+            yield (
+                f"{member.name} is suspiciously good: it was probably predicted in-sample, not "
+                "out of fold. If so, the stack's score is flattered and its submission poor."
+            )

@@ -1,0 +1,152 @@
+"""From a recipe and its data to what the engine takes. Every refusal here comes before training."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stacklab.data.dataset import Dataset
+from stacklab.data.load import column_named, load
+from stacklab.engine.combiners import BUILT_IN, ByModel, Combiner
+from stacklab.engine.fit import Table
+from stacklab.engine.folds import Folds, Scheme, make_folds
+from stacklab.engine.goal import Goal
+from stacklab.engine.judge import Judge
+from stacklab.engine.keys import digest
+from stacklab.engine.layers import Design
+from stacklab.errors import InputError
+from stacklab.models import portfolio
+from stacklab.models.catalogue import definition
+from stacklab.models.columns import Columns
+from stacklab.models.imports import search_in
+from stacklab.models.rows import Rows
+from stacklab.models.spec import Spec
+from stacklab.models.training import Sample
+from stacklab.recipe import Model, Recipe
+from stacklab.run.naming import combiner_name, first_layer, named
+
+
+@dataclass(frozen=True)
+class Setup:
+    recipe: Recipe
+    data: Dataset
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Setup":
+        search_in(recipe.code)
+        return cls(recipe, load(recipe))
+
+    @cached_property
+    def goal(self) -> Goal:
+        return Goal(self.data.schema.task, len(self.data.schema.classes), self.data.metric)
+
+    @cached_property
+    def sample(self) -> Sample:
+        data = self.data
+        rows = Rows(self.goal.learned(data.target), data.weights, data.groups, data.times)
+        return Sample(Columns.of(data.features), rows)
+
+    @cached_property
+    def shape(self) -> portfolio.Shape:
+        return portfolio.Shape.of(self.sample.features, self.sample.rows, self.goal.problem)
+
+    @cached_property
+    def names(self) -> list[list[str]]:
+        """The models of each layer."""
+        recipe, asked = self.recipe, first_layer(self.recipe)
+        first = portfolio.default_models(self.shape) if asked is None else asked
+        later = [named(layer, recipe) for layer in recipe.layer]
+        if recipe.mode == "multilayer" and not later:
+            later = [[name for name in asked or [] if name != "lgbm-log"] or portfolio.LATER_LAYER]
+        return [first, *later]
+
+    @cached_property
+    def folds(self) -> Folds:
+        recipe, data = self.recipe, self.data
+        stratify = self.goal.task != "regression"
+        scheme = Scheme(
+            recipe.mode, recipe.folds, recipe.repeats, recipe.seed, stratify, data.fold_codes
+        )
+        return make_folds(scheme, self.sample.rows, len(data.ids), len(self.names))
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(self.goal, self.sample.rows, self.folds.judging)
+
+    @cached_property
+    def table(self) -> Table:
+        test = None if self.data.test is None else Columns.of(self.data.test)
+        key = digest(self.sample.features, self.sample.rows, test)
+        return Table(self.sample, test, self.folds.layers[0], self.goal, key)
+
+    @cached_property
+    def basis(self) -> str:
+        """Members with the same basis can be stacked together, whatever features they read."""
+        data, scored = self.data, len(self.data.ids)
+        held = [np.sort(split.held) for split in self.folds.layers[0]]
+        target = self.sample.rows.target[:scored]
+        forward = data.times is not None
+        return digest(data.ids, data.test_ids, data.schema.classes, target, forward, *held)[:12]
+
+    @cached_property
+    def design(self) -> Design:
+        recipe = self.recipe
+        layers = [
+            {name: self.spec(name, definition(name, recipe.model), layer) for name in names}
+            for layer, names in enumerate(self.names, 1)
+        ]
+        # The forward folds' models never see the latest rows, which matter most to the test rows.
+        refit = (recipe.refit or bool(recipe.time)) and recipe.mode != "naive"
+        return Design(layers, refit, recipe.passthrough)
+
+    @cached_property
+    def combiner(self) -> Combiner:
+        return combiner_of(self.recipe, self.goal)
+
+    def spec(self, name: str, model: Model, layer: int = 1) -> Spec:
+        if layer > 1:
+            return later_spec(name, model, self.recipe, self.goal, self.recipe.tune)
+        if not self.data.schema.kinds:
+            raise InputError("No column is left for models to learn from. Pass --models none.")
+
+        def spelled(names: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(column_named(column, self.data.schema) for column in names)
+
+        own = {
+            "columns": None if model.columns is None else spelled(model.columns),
+            "fill": {spelled((column,))[0]: spelled(by) for column, by in model.fill.items()},
+        }
+        return _spec(name, model.model_copy(update=own), self.recipe, self.goal, self.recipe.tune)
+
+    def checked(self) -> "Setup":
+        """Raise now whatever the recipe's folds, models or combiner would raise later."""
+        specs = [item for layer in self.design.layers for item in layer.items()]
+        if isinstance(self.combiner, ByModel):
+            specs.append((self.recipe.combiner, self.combiner.spec))
+        for name, spec in specs:
+            spec.check_parameters(name, self.goal.problem)
+        if not self.sample.rows.mass[self.judge.scored].any():
+            raise InputError("Every row that would be scored has a --weight of 0.")
+        return self
+
+
+def combiner_of(recipe: Recipe, goal: Goal) -> Combiner:
+    name = combiner_name(recipe)
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    return ByModel(later_spec(name, definition(name, recipe.model), recipe, goal, 0))
+
+
+def later_spec(name: str, model: Model, recipe: Recipe, goal: Goal, tune: int) -> Spec:
+    """Above the first layer a model reads predictions, so what names data columns falls away."""
+    plain = model.model_copy(update={"columns": None, "fill": {}, "features": None, "cut": ()})
+    return _spec(name, plain, recipe, goal, tune)
+
+
+def _spec(name: str, model: Model, recipe: Recipe, goal: Goal, tune: int) -> Spec:
+    usual = {"seed": recipe.seed, "tune": tune}
+    spec = Spec.of(
+        model.model_copy(update=usual | model.model_dump(include={*usual}, exclude_none=True))
+    )
+    spec.check(name, goal.problem)
+    return spec

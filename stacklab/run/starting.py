@@ -1,0 +1,45 @@
+"""What comes before the heavy imports: quick refusals, and a head start for the workers."""
+
+import os
+from pathlib import Path
+
+from stacklab.data.sources import find_sources, outside_files
+from stacklab.engine import pool
+from stacklab.lab.runs import Lab
+from stacklab.recipe import Recipe
+from stacklab.run.naming import check_names, first_layer
+
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def one_thread_each() -> None:
+    """Fits run side by side, so each uses one thread. That also fixes the order of their sums."""
+    os.environ.update(dict.fromkeys(_THREADS, "1"))
+
+
+def input_files(recipe: Recipe) -> list[Path]:
+    pairs = outside_files(recipe.oof).values() if recipe.oof else ()
+    return [*find_sources(recipe).paths, *(path for pair in pairs for path in pair.values())]
+
+
+def get_ready(recipe: Recipe) -> None:
+    one_thread_each()
+    check_names(recipe)
+    input_files(recipe)
+    if not recipe.cluster and first_layer(recipe) != [] and not _was_finished(recipe):
+        pool.warm_up()
+
+
+def _was_finished(recipe: Recipe) -> bool:
+    """If so, its fits are probably all stored. If they are not, the workers just start later."""
+
+    def essence(text: str) -> list[str]:
+        aside = ("out =", "json =", "jobs =")
+        return [line for line in text.splitlines() if not line.startswith(aside)]
+
+    asked = essence(recipe.to_toml())
+    return not recipe.budget and any(
+        essence((run.folder / "recipe.toml").read_text("utf-8", "replace")) == asked
+        for run in Lab(recipe.lab).runs()
+        if (run.folder / "result.json").exists()
+    )

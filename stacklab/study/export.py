@@ -1,0 +1,97 @@
+"""Writing out a run's submission, predictions or recipe.
+
+`what` is "stack", a model's label, or "layer:N" for that layer under the run's combiner.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from stacklab import files
+from stacklab.data.outside import predictions_table
+from stacklab.data.submission import checks, render
+from stacklab.engine.decisions import decide
+from stacklab.errors import InputError
+from stacklab.lab.archive import STACK, Archive
+from stacklab.lab.runs import Run
+from stacklab.run.submitting import check_out, final_answers
+from stacklab.study.records import Preview
+from stacklab.study.restack import combined
+
+_PREVIEW_LINES = 8
+
+
+def preview(run: Run, what: str = STACK, members: Sequence[str] | None = None) -> Preview:
+    content, passed, rows = _submission(Archive(run), what, members)
+    lines = [line.decode() for line in content.split(b"\n", _PREVIEW_LINES)[:-1]]
+    return Preview(lines, passed, rows)
+
+
+def export_submission(
+    run: Run, out: Path, what: str = STACK, members: Sequence[str] | None = None
+) -> None:
+    archive = Archive(run)
+    check_out(out, archive.manifest.inputs, run.lab.folder)
+    files.write(out, _submission(archive, what, members)[0])
+
+
+def export_predictions(run: Run, folder: Path, what: str = STACK) -> list[Path]:
+    """The OOF and test predictions that --oof reads. A layer gives a pair for each member."""
+    archive, written = Archive(run), []
+    if archive.recipe.mode == "naive":
+        raise InputError("A naive run has no out-of-fold predictions to export.")
+    for label in _layer(archive, what) or [what]:
+        oof, ids = archive.oof(label), archive.ids()
+        known = np.flatnonzero(np.isfinite(oof.reshape(len(oof), -1)[:, 0]))
+        halves = {"oof": (ids[known], oof[known])}
+        if archive.result.submission:
+            halves["test"] = archive.ids("test_ids"), archive.test(label)
+        name = f"{STACK}-{run.id}" if label == STACK else re.sub(r"[^\w.+@ -]", "-", label)
+        for half, (own, values) in halves.items():
+            written.append(path := folder / f"{name}_{half}.csv")
+            check_out(path, archive.manifest.inputs, run.lab.folder)
+            files.write(path, predictions_table(archive.schema, own, archive.goal.exported(values)))
+    return written
+
+
+def export_recipe(run: Run, out: Path) -> None:
+    """Its paths are relative to it. Where the run ran and wrote is left to the next command."""
+    check_out(out, Archive(run).manifest.inputs, run.lab.folder)
+    recipe = run.repeating()
+    aside = ["out", "jobs", "cluster", *([] if recipe.from_lab else ["lab"])]
+    home = out.resolve().parent
+    moved = {k: Path(os.path.relpath(v.resolve(), home)) for k, v in recipe if isinstance(v, Path)}
+    usual = {key: type(recipe).model_fields[key].default for key in aside}
+    files.write(out, recipe.model_copy(update=moved | usual).to_toml())
+
+
+def _layer(archive: Archive, what: str) -> list[str]:
+    if not (match := re.fullmatch(r"layer:(-?\d+)", what)):
+        return []
+    if not 1 <= int(match[1]) <= len(archive.layers):
+        raise InputError(f"There is no layer {match[1]}: the run has {len(archive.layers)}.")
+    return list(archive.layers[int(match[1]) - 1])
+
+
+def _submission(
+    archive: Archive, what: str, members: Sequence[str] | None
+) -> tuple[bytes, list[str], int]:
+    goal, layout = archive.goal, archive.manifest.layout
+    predicted, decision = archive.test(STACK), archive.arrays.get("decision")
+    if what == STACK and members is not None and set(members) == set(archive.layers[-1]):
+        members = None
+    if labels := _layer(archive, what) or (members if what == STACK else None):
+        stacked, test = combined(archive, labels, archive.recipe)
+        predicted, decision = predicted if test is None else test, stacked.final.decision
+    elif what != STACK:
+        known = archive.judge.known
+        predicted = archive.test(what)
+        decision = decide(goal, archive.rows[known], archive.oof(what)[known])
+    assert layout is not None
+    order = archive.arrays["order"]
+    parts = archive.schema, layout, goal.metric, archive.ids("test_ids")[order]
+    answers = final_answers(goal, predicted[order], decision)
+    return render(*parts, answers), checks(*parts, answers), len(order)

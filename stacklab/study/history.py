@@ -1,0 +1,56 @@
+"""Setting two runs side by side."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from stacklab.engine.verdict import in_words, paired_gain
+from stacklab.lab.archive import Archive
+from stacklab.lab.runs import Run
+from stacklab.study.records import Difference
+
+_INCIDENTAL = ("lab", "out", "json", "code")
+
+
+def difference(first: Run, second: Run) -> Difference:
+    """What differs in their recipes, and the second's gain over the first on their common rows."""
+    old, new = (dict(_flat(run.recipe().keys_set())) for run in (first, second))
+    changes = [
+        (key, old.get(key, "(default)"), new.get(key, "(default)"))
+        for key in {**old, **new}
+        if old.get(key) != new.get(key) and key not in _INCIDENTAL
+    ]
+    if not (first.result() and second.result()):
+        return Difference(changes, None, None, "no gain to tell: a run has not finished")
+    a, b = Archive(first), Archive(second)
+    if reason := _incomparable(a, b):
+        return Difference(changes, None, None, f"no gain to tell: {reason}")
+    common, in_a, in_b = np.intersect1d(a.scored, b.scored, return_indices=True)
+    rows = (a if a.rows.groups is not None or a.rows.times is not None else b).rows[common]
+    gain = paired_gain(b.goal, rows, b.answers()[in_b], a.answers()[in_a]) if len(common) else None
+    interval = gain.interval() if gain else None
+    return Difference(changes, gain.value if gain else None, interval, in_words(interval))
+
+
+def _incomparable(a: Archive, b: Archive) -> str | None:
+    if "naive" in (a.recipe.mode, b.recipe.mode):
+        return "a naive run's score is flattered"
+    if a.manifest.metric != b.manifest.metric:
+        return "their metrics differ"
+    own = np.arange(len(a.ids()))
+    if not np.array_equal(a.ids(), b.ids()) or a.schema.classes != b.schema.classes:
+        return "their rows or classes differ"
+    if not np.array_equal(a.rows.target[own], b.rows.target[own]):
+        return "their targets differ"
+    return None if np.allclose(a.rows[own].mass, b.rows[own].mass) else "their weights differ"
+
+
+def _flat(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in keys.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield prefix + key, text

@@ -1,0 +1,74 @@
+"""Combining a finished run's members again, without training any of them."""
+
+from collections.abc import Sequence
+
+from stacklab.engine import greedy
+from stacklab.engine.combiners import ByModel
+from stacklab.engine.inputs import Inputs
+from stacklab.engine.judge import Stacked
+from stacklab.engine.verdict import verdict
+from stacklab.errors import InputError
+from stacklab.lab.archive import Archive
+from stacklab.lab.runs import Run
+from stacklab.models.rows import Array
+from stacklab.recipe import Recipe
+from stacklab.run.naming import combiner_name
+from stacklab.run.setup import Setup, combiner_of
+from stacklab.study.records import Restacked
+
+
+def restack(
+    run: Run, labels: Sequence[str] | None = None, combiner: str | None = None
+) -> Restacked:
+    """By default, the last layer under the run's own combiner."""
+    archive = Archive(run)
+    recipe = archive.recipe.replace(combiner=combiner) if combiner else archive.recipe
+    labels = list(archive.layers[-1] if labels is None else labels)
+    stacked, _ = combined(archive, labels, recipe)
+    best = archive.result.stack.best_single
+    scores = {model.label: model.score for model in archive.result.models}
+    singles = [(label, scores[label], archive.oof(label)) for label in archive.layers[0]]
+    singles.sort(key=lambda single: single[0] != best)
+    stack = verdict(
+        archive.judge, combiner_name(recipe), stacked, singles, naive=recipe.mode == "naive"
+    )
+    shares = stacked.final.blend.shares
+    return Restacked(
+        stack, {} if shares is None else dict(zip(labels, shares.tolist(), strict=True))
+    )
+
+
+def combined(
+    archive: Archive, labels: Sequence[str], recipe: Recipe
+) -> tuple[Stacked, Array | None]:
+    """The stack of some members, and its test predictions."""
+    if not labels:
+        raise InputError("A stack needs at least one member.")
+    combiner, features, test = combiner_of(recipe, archive.goal), None, None
+    if recipe.passthrough and isinstance(combiner, ByModel):
+        table = unchanged_setup(archive).table
+        features, test = table.sample.features, table.test
+    stacked = archive.judge.stack(combiner, Inputs([archive.oof(n) for n in labels], features))
+    if not archive.result.submission:
+        return stacked, None
+    return stacked, stacked.final.blend(Inputs([archive.test(n) for n in labels], test))
+
+
+def unchanged_setup(archive: Archive) -> Setup:
+    """The run's data, read again."""
+    setup = Setup.of(archive.run.repeating())
+    if setup.table.key != archive.manifest.table:
+        raise InputError(f"The data has changed since the run {archive.run.id}. Run it again.")
+    return setup
+
+
+def greedy_path(run: Run) -> list[tuple[str, float]]:
+    """Each member that forward selection adds, and the score then, on the rows that it picks by."""
+    archive = Archive(run)
+    labels, goal, rows = list(archive.layers[-1]), archive.goal, archive.rows[archive.scored]
+    inputs = Inputs([archive.oof(label) for label in labels])[archive.scored]
+    total, steps = 0 * inputs.member(0), []
+    for count, place in enumerate(greedy.path(inputs, rows, goal), 1):
+        total += inputs.member(place)
+        steps.append((labels[place], goal.score(rows, goal.answer(total / count))))
+    return steps

@@ -1,0 +1,114 @@
+"""Small made-up competitions, and two ways to run stacklab on them."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_thread():
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def make_folder(tmp_path):
+    """Write train.csv and test.csv with the columns id, a, b, colour and, in train, y."""
+
+    def make(task="binary", rows=120, name="data", **more_columns):
+        random, count = np.random.default_rng(0), rows + 30
+        a, b = random.normal(size=(2, count)).round(4)
+        colour = random.choice(["red", "green", "blue"], count)
+        signal = a - b / 2 + (colour == "red") + random.normal(size=count) * 0.7
+        y = {
+            "binary": (signal > 0.3).astype(int),
+            "multiclass": np.digitize(signal, [-0.4, 0.9]),
+            "regression": (10 + signal).round(3),
+        }[task]
+        frame = pd.DataFrame({"id": range(count), "a": a, "b": b, "colour": colour, "y": y})
+        frame = frame.assign(**more_columns)
+        (folder := tmp_path / name).mkdir(exist_ok=True)
+        frame[:rows].to_csv(folder / "train.csv", index=False)
+        frame[rows:].drop(columns="y").to_csv(folder / "test.csv", index=False)
+        return folder
+
+    return make
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+class Inline:
+    """An executor that runs each fit at once, in this process."""
+
+    slots = 1
+
+    def __init__(self, *_):
+        self.reports = []
+
+    def submit(self, table, job):
+        from stacklab.engine.fit import attempt
+
+        future = Future()
+        future.set_result(attempt(table, job, self.reports.append))
+        return future
+
+    def progress(self):
+        reports, self.reports = self.reports, []
+        return reports
+
+    def cancel(self, future):
+        pass
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def stacklab(tmp_path, monkeypatch, capfd):
+    """The command line in this process and in tmp_path, with fits run inline. It is quick."""
+    from stacklab import cli
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("stacklab.engine.pool.warm_up", lambda: None)
+    monkeypatch.setattr("stacklab.run.hosting.Pool", Inline)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def run(*arguments):
+        capfd.readouterr()
+        status = cli.main([str(argument) for argument in arguments])
+        return Outcome(status, *capfd.readouterr())
+
+    yield run
+    for name, module in list(sys.modules.items()):  # the user's modules that a test wrote
+        if str(vars(module).get("__file__") or "").startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+@pytest.fixture
+def stacklab_process(tmp_path):
+    """The command line as a process of its own, with real workers. It costs a few seconds."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "stacklab", *map(str, arguments)]
+        options = {"cwd": tmp_path, "stdin": subprocess.DEVNULL, "timeout": 300} | options
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        return Outcome(done.returncode, done.stdout, done.stderr)
+
+    return run
