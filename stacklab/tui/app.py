@@ -1,17 +1,22 @@
 """The app: its keys, and the way between its screens."""
 
+import asyncio
+import gc
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import ActiveBinding, Binding, BindingType
 from textual.constants import DEFAULT_THEME
 from textual.filter import LineFilter
 from textual.screen import Screen
 from textual.signal import Signal
+from textual.widgets import Input
 
 from stacklab.errors import InputError, printable
 from stacklab.recipe import Recipe
@@ -39,10 +44,10 @@ class StacklabApp(App[None]):
         key("u", "resume", "resume", "Resume this run, reusing its finished fits"),
         key("x", "stop_run", "stop", "Stop the run, and stack the models that have finished"),
         key("e", "export", "export", "Export a submission"),
+        key("p", "visit('plots')", "plots", "Plots of the finished run"),
         key("o", "visit('start')", "open", "Open other data"),
         key("d", "visit('data')", "data", "Data: columns, roles and the metric"),
         key("m", "visit('models')", "models", "Models: layers, parameters and the recipe"),
-        key("p", "visit('plots')", "plots", "Plots of the finished run"),
         key("h", "visit('history')", "history", "History: open, repeat and compare runs"),
         key("t", "switch_theme", "theme", "Switch between light and dark", show=False),
         key("question_mark", "help", "help", "Show the keys"),
@@ -51,7 +56,7 @@ class StacklabApp(App[None]):
     ]
 
     def __init__(self, recipe: Recipe) -> None:
-        super().__init__()
+        super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
         self.changed: Signal[None] = Signal(self, "changed")
         self.session = Session(recipe, partial(self.changed.publish, None), self.tell)
@@ -59,6 +64,9 @@ class StacklabApp(App[None]):
         self._legible = terminal.Legible()
         for theme in terminal.THEMES:
             self.register_theme(theme)
+        # Set like this, the usual theme does not make Textual parse the style sheets twice.
+        self.set_reactive(App.theme, terminal.DARK.name)
+        self.stylesheet.set_variables(self.get_css_variables())
         chosen = DEFAULT_THEME != "textual-dark" and DEFAULT_THEME in self.available_themes
         self.theme = DEFAULT_THEME if chosen else terminal.first_theme(self.colours)
 
@@ -86,6 +94,30 @@ class StacklabApp(App[None]):
         if self.session.recipe.data is None:
             await self.action_visit("start")
         self.call_after_refresh(self.session.inspect)
+
+    async def on_event(self, event: events.Event) -> None:
+        if not (isinstance(event, events.Key) and await self._obey(event)):
+            await super().on_event(event)
+
+    async def _obey(self, event: events.Key) -> bool:
+        """Finish one key before the next: over a slow link, `e` and Enter arrive together.
+
+        Left to bubble up from the focused list, `e` would be overtaken by the Enter.
+        """
+        if event.is_forwarded or isinstance(self.focused, Input):
+            return False
+        screen = self.screen
+        active = screen.active_bindings.get(event.key)
+        if not (active and await self.run_action(active.binding.action, active.node)):
+            return False
+        ready = asyncio.Event()
+        if self.screen is not screen and self.screen.call_later(ready.set):
+            await ready.wait()
+        return True
+
+    def on_command_palette_opened(self) -> None:
+        for field in self.screen.query(Input):
+            field.cursor_blink = False
 
     def on_unmount(self) -> None:
         self.session.close()
@@ -167,12 +199,20 @@ class StacklabApp(App[None]):
         self.exit()
 
 
+def _collect_only_what_is_new() -> None:
+    """What the first frame needed stays for good. Searching it for garbage would stall a key."""
+    gc.freeze()
+    gc.enable()
+
+
 def open_app(recipe: Recipe) -> int:
+    gc.disable()
     app = StacklabApp(recipe)
+    app.call_later(app.call_after_refresh, _collect_only_what_is_new)
     terminal.leave_on_hangup()
     app.run()
     if app.last_message:  # of an export that ended too late to be seen
         print(app.last_message, file=sys.stderr)
-    if (watched := app.session.watched) and watched.run.state() == "running":
+    if any(run.alive() and run.state() == "running" for run in app.session.lab.runs()):
         print("The run goes on. Open stacklab in this lab again to watch it.", file=sys.stderr)
     return app.return_code or 0

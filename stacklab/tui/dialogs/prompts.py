@@ -13,15 +13,13 @@ from textual.widgets import Input
 from stacklab.errors import StacklabError
 from stacklab.tui.text import KEY, MUTED, Cell
 from stacklab.tui.widgets.columns import Column
-from stacklab.tui.widgets.keys import enter, key
+from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import Dialog
 from stacklab.tui.widgets.rows import Row, Rows
 from stacklab.tui.widgets.words import Field, Words
 
 
 class Ask(Dialog[str]):
-    BINDINGS: ClassVar[list[BindingType]] = [enter("accept", "accept", "Accept")]
-
     def __init__(
         self, title: str, about: str, value: str, then: Callable[[str], object] = lambda text: None
     ) -> None:
@@ -33,8 +31,12 @@ class Ask(Dialog[str]):
         yield Words((self._about, MUTED))
         yield self.field
 
-    def action_accept(self) -> None:
-        self.offer(self.field.value.strip())
+    def on_input_submitted(self) -> None:
+        if (text := self.meant()) is not None:
+            self.offer(text)
+
+    def meant(self) -> str | None:
+        return self.field.value.strip()
 
     def offer(self, text: str) -> None:
         self._try(text)
@@ -103,10 +105,9 @@ class Choose(Ask):
     def action_move(self, step: int) -> None:
         self.choices.action_move(step)
 
-    def action_accept(self) -> None:
+    def meant(self) -> str | None:
         self.narrow()
-        if self.choices.key is not None:
-            self.offer(self.choices.key)
+        return self.choices.key
 
     def on_rows_selected(self, event: Rows.Selected) -> None:
         self.offer(event.key)

@@ -15,7 +15,7 @@ from stacklab.tui.widgets.page import app_of, telling
 from stacklab.tui.widgets.rows import Row, Rows, heading
 
 COLUMNS = [
-    Column(flex=True, most=32),
+    Column(flex=True, most=30),
     Column(),
     Column(right=True, least=6),
     Column(least=7, optional=True, gap=1),
@@ -46,6 +46,8 @@ class Folds(Rows):
             rows += [heading(f"layer {layer}")] if layered else []
             rows += [self._row(member, most, room) for member in group]
         self.show(COLUMNS, rows)
+        if not self.has_focus and (busy := next((m for m in members if not m.result), None)):
+            self.turn_to(busy.planned.label)
 
     def _row(self, member: Member, most: int, room: int) -> Row:
         """The rows of models that have ended are kept: there can be hundreds."""

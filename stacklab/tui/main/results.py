@@ -54,7 +54,7 @@ class Results(Rows):
         members = sorted(members, key=self._sort_key(watched))
         members.sort(key=lambda member: -member.layer)
         rows = [_stack_row(watched)] if watched.progress.result else []
-        width = 5 if self.size.width < 64 else 12 if self.size.width < 100 else 30
+        width = max(self.size.width - 76, 12) if self.size.width >= 64 else 5
         for layer, group in groupby(members, lambda member: member.layer):
             last = layer == members[0].layer
             rows += [heading(f"layer {layer}")] if members[0].layer > 1 else []
@@ -62,13 +62,15 @@ class Results(Rows):
         name, score, doubt, time, weight = (o + "▾" * (o == self.order) for o in ORDERS)
         columns = [
             Column(least=1),
-            Column(name, flex=True, gap=1),
+            Column(name, flex=True, most=28, gap=1),
             Column(score, right=True, gap=1),
             Column(doubt, right=True, optional=True, gap=1 if width == 5 else 2),
             Column(time, right=True, optional=True, gap=1 if width == 5 else 2),
             Column(weight, least=width + 5 if width > 5 else 0),
         ]
         self.show(columns, rows)
+        if not self.has_focus:
+            self.action_move(-len(rows))
 
     def _sort_key(self, watched: Watched) -> Callable[[ModelResult], tuple[bool, float | str]]:
         sign = (

@@ -40,7 +40,9 @@ class Picker(Rows):
             "outside": [(n, n, True, "predictions made elsewhere") for n in plan.outside]
             if plan
             else [],
-            "stored": [(m.id, m.name, m.id in stored, m.id) for m in plan.stored] if plan else [],
+            "stored": [(m.id, m.name, m.id in stored, m.id[:8]) for m in plan.stored]
+            if plan
+            else [],
         }
         rows = []
         for source, members in groups.items():
@@ -76,8 +78,11 @@ class Picker(Rows):
             session.edit(session.picks.fill(self.depth, tuple(names)))
 
     def action_select(self) -> None:
-        if self.model:
-            self.app.push_screen(Params(self.model))
+        self._edit(self.model)
+
+    def _edit(self, name: str | None) -> None:
+        if name:
+            self.app.push_screen(Params(name))
 
     def action_variant(self) -> None:
         session, original = app_of(self).session, self.model
@@ -94,7 +99,7 @@ class Picker(Rows):
             session.picks.free_name(original),
             clone,
         )
-        self.app.push_screen(ask, lambda name: self.action_select() if name == self.model else None)
+        self.app.push_screen(ask, self._edit)
 
     def action_forget(self) -> None:
         session = app_of(self).session

@@ -18,7 +18,7 @@ class Column:
     right: bool = False
     least: int = 0
     most: int = 200
-    flex: bool = False  # takes up the slack, and is cut first
+    flex: bool = False  # takes up the slack, as far as `most`, and is cut first
     optional: bool = False  # left out where it does not fit, the last one first
     gap: int = 2  # before it
 
@@ -38,10 +38,8 @@ def share(columns: Sequence[Column], table: list[Sequence[Cell]], room: int) -> 
             widths[place] = 0
     flexible = [place for place, column in enumerate(columns) if column.flex and widths[place]]
     for place in flexible:
-        slack = max(room - total(columns, widths), 0)
-        widths[place] += (
-            slack if place == flexible[-1] else min(slack, wanted[place] - widths[place])
-        )
+        limit = columns[place].most if place == flexible[-1] else wanted[place]
+        widths[place] = min(widths[place] + max(room - total(columns, widths), 0), limit)
     return widths
 
 

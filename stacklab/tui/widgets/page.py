@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
+from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, BindingType
 from textual.dom import DOMNode
@@ -85,25 +86,29 @@ class Page(Screen[None]):
     def update(self) -> None:
         if self.is_current:
             problem = printable(self.problem())
-            self.query_one("#title", Words).show(_title(self.session))
+            self.query_one("#title", Words).show(_title(self.session, self.size.width - 2))
             self.query_one("#problem", Words).show((problem and f"✗ {problem}", BAD))
             self.redraw()
             self.query_one(KeyBar).update()
 
 
-def _title(session: Session) -> list[Span]:
+def _title(session: Session, width: int) -> list[Span]:
     recipe, profile = session.recipe, session.profile
     if recipe.data is None:
         return [("stacklab", KEY), ("  stack models on a table, and trust the score", MUTED)]
-    if profile is None:
-        facts = [] if session.problem else ["reading the data…"]
-    else:
-        folds = f", {recipe.folds} folds" if recipe.mode in ("cv", "multilayer") else ""
-        scheme = recipe.mode + ("" if recipe.fold_column else folds)
-        facts = [count(profile.rows, "row"), profile.target, profile.task, profile.metric, scheme]
-    name = profile.name if profile else short(recipe.data)
-    line = printable(" · ".join(facts))
-    return [("stacklab", KEY), (f"  {printable(name)}   ", STRONG), (line, MUTED)]
+    name = printable(f"  {profile.name if profile else short(recipe.data)}   ")
+    line = "" if session.problem else "reading the data…"
+    if profile:
+        folded = recipe.mode in ("cv", "multilayer") and not recipe.fold_column
+        rows, folds = count(profile.rows, "row"), f", {recipe.folds} folds" * folded
+        wordings = (
+            (rows, profile.target, profile.task, profile.metric, recipe.mode + folds),
+            (rows, profile.target, profile.metric, recipe.mode + folds),
+            (profile.target, profile.metric, recipe.mode),
+        )
+        lines = [printable(" · ".join(facts)) for facts in wordings]
+        line = next((x for x in lines if cell_len(f"stacklab{name}{x}") <= width), lines[-1])
+    return [("stacklab", KEY), (name, STRONG), (line, MUTED)]
 
 
 class Dialog(ModalScreen[T | None]):

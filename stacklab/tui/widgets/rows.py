@@ -93,6 +93,13 @@ class Rows(ScrollView, can_focus=True):
         if key in keys:
             self.action_move(keys.index(key) - self.cursor)
 
+    def turn_to(self, key: str) -> None:
+        """Bring a row into view by a whole page, which sends less than scrolling line by line."""
+        index = [row.key for row in self.rows].index(key)
+        if self.size.height and not 0 <= index - self.scroll_offset.y < self.size.height:
+            self.cursor = index
+            self.scroll_to(y=index, animate=False)
+
     def _reveal_cursor(self) -> None:
         """Scroll just enough to see the cursor's row, and the heading above it."""
         if self.key is not None and self.size.height:

@@ -27,15 +27,14 @@ class Settings(Rows):
     def offer(self, settings: Sequence[Setting], inferred: Mapping[str, str | None]) -> None:
         """Where the recipe leaves a key open, what was `inferred` for it is shown, dimmed."""
         self._settings = {setting.key: setting for setting in settings}
-        rows = []
+        rows, room = [], self.size.width - max(map(len, self._settings)) - 7
         for setting in settings:
             text = setting.shown(app_of(self).session.recipe)
             value = (text, ACCENT)
             if text == setting.unset:
                 value = (inferred.get(setting.key) or text.strip("()"), "")
-            rows.append(
-                Row(setting.key, [(setting.key, MUTED), [("‹ ", MUTED), value, (" ›", MUTED)]])
-            )
+            cell = [("‹ ", MUTED), value, (" ›", MUTED)] if len(value[0]) <= room else [value]
+            rows.append(Row(setting.key, [(setting.key, MUTED), cell]))
         self.show([Column(), Column(flex=True, gap=1)], rows)
 
     def action_step(self, by: int) -> None:
