@@ -30,6 +30,7 @@ class Table:
     splits: list[Split]
     goal: Goal
     key: str = ""
+    known: Array | None = None  # above the first layer, the rows that the layer below predicted
 
     def out_of_fold(self, held: Sequence[Array]) -> Array:
         """Each split's predictions, put back in the rows' order. Repeats are averaged."""
@@ -102,6 +103,8 @@ def train_fit(
     if job.place < len(table.splits):
         split = table.splits[job.place]
         sample, held = table.sample[split.train], table.sample[split.held]
+    elif table.known is not None:
+        sample = sample[table.known]
     elif job.spec.given is None:
         sample = sample[np.arange(len(sample.rows))]
     # A naive fit predicts its own training rows, which must not also stop it.

@@ -76,6 +76,11 @@ def predicted_by(splits: list[Split]) -> Array:
     return np.flatnonzero(np.bincount(held))
 
 
+def covered_by(splits: list[Split]) -> Array:
+    """The rows that some split trains on or predicts."""
+    return np.union1d(predicted_by(splits), splits[0].train)
+
+
 def _cross(scheme: Scheme, rows: Rows) -> list[Split]:
     count, places = scheme.folds, np.arange(len(rows))
     if scheme.codes is not None:

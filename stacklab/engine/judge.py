@@ -7,7 +7,7 @@ import numpy as np
 
 from stacklab.engine.combiners import Blend, Combiner
 from stacklab.engine.decisions import decide
-from stacklab.engine.folds import predicted_by
+from stacklab.engine.folds import covered_by, predicted_by
 from stacklab.engine.goal import Goal
 from stacklab.engine.inputs import Inputs
 from stacklab.models.rows import Array, Rows, Split
@@ -42,7 +42,7 @@ class Judge:
     @cached_property
     def known(self) -> Array:
         """The rows that the final combiner learns from. Under --time, more than are scored."""
-        return np.union1d(self.scored, self.splits[0].train)
+        return covered_by(self.splits)
 
     def score(self, answers: Array) -> tuple[float | None, float | None]:
         """The score over all scored rows, and its standard deviation between the folds."""

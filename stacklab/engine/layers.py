@@ -1,10 +1,10 @@
 """Training a stack's layers in turn. Each model is trained once, however many read it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from stacklab.engine.fit import Table
-from stacklab.engine.folds import Folds
+from stacklab.engine.folds import Folds, covered_by
 from stacklab.engine.inputs import Inputs
 from stacklab.engine.keys import digest
 from stacklab.engine.members import Member, Trainee
@@ -41,7 +41,7 @@ def table_above(
     own, test = design.reads(members, first)
     key = key_above([member.key for member in members], first, design)
     sample = Sample(own.table(), first.sample.rows)
-    return replace(first, sample=sample, test=test and test.table(), splits=splits, key=key)
+    return Table(sample, test and test.table(), splits, first.goal, key, covered_by(splits))
 
 
 def train_layers(

@@ -5,15 +5,15 @@ from typing import Any
 
 from sklearn.utils.parallel import Parallel, delayed
 
-from stacklab.engine.combiners import Combiner
+from stacklab.engine.combiners import ByModel, Combiner
 from stacklab.engine.fit import Job, Table, refit_rounds, train_fit
-from stacklab.engine.folds import Folds
+from stacklab.engine.folds import Folds, covered_by
 from stacklab.engine.inputs import Inputs, averaged
 from stacklab.engine.judge import Final, fit_final
 from stacklab.engine.layers import Design
 from stacklab.engine.members import predicting
 from stacklab.events import label
-from stacklab.models.rows import Array
+from stacklab.models.rows import Array, Rows
 from stacklab.models.spec import Spec
 from stacklab.models.training import Fitted, Sample, Trained
 
@@ -42,8 +42,9 @@ def train_stack(
     rows, passed = table.sample.rows, table.sample.features if design.passthrough else None
     layers, oof, inputs = [], {}, None
     for layer, (specs, splits) in enumerate(zip(design.layers, folds.layers, strict=True), 1):
-        sample = Sample(inputs.table(), rows) if inputs else table.sample
-        table = Table(sample, None, splits, table.goal)
+        if inputs:
+            sample = Sample(inputs.table(), rows)
+            table = Table(sample, None, splits, table.goal, known=covered_by(splits))
         fits = _train_layer(table, specs, design.refit, n_jobs)
         layers.append(
             {n: [f.fitted for f in predicting(own, design.refit)] for n, own in fits.items()}
@@ -52,8 +53,19 @@ def train_stack(
             oof[label(name, layer)] = table.out_of_fold([f.held for f in own if f.held is not None])
         inputs = Inputs([oof[label(name, layer)] for name in fits], passed)
     assert inputs is not None
-    final = fit_final(combiner, inputs[folds.combined], rows[folds.combined], table.goal)
+    places, combined = folds.combined, rows[folds.combined]
+    if not isinstance(combiner, ByModel) and (counts := _counts(combined)) is not None:
+        places, combined = places.repeat(counts), Rows(combined.target.repeat(counts))
+    final = fit_final(combiner, inputs[places], combined, table.goal)
     return Stack(layers, final, design.passthrough), oof
+
+
+def _counts(rows: Rows) -> Array | None:
+    """scikit-learn reads small whole weights as repeats, where the engine reads only ratios."""
+    weights = rows.weights
+    if weights is None or (weights % 1).any() or not 0 < weights.mean() <= 10:
+        return None
+    return weights.astype(int)
 
 
 def _train_layer(

@@ -32,8 +32,8 @@ _DATE_PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
     "year": lambda dates: dates.year,
     "month": lambda dates: dates.month,
     "day": lambda dates: dates.day,
-    "weekday": lambda dates: dates.dayofweek,
-    "day of year": lambda dates: dates.dayofyear,
+    "weekday": lambda dates: dates.day_of_week,
+    "day of year": lambda dates: dates.day_of_year,
     "hour": lambda dates: dates.hour + dates.minute / 60,
 }
 

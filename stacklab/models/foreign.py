@@ -6,7 +6,7 @@ from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import Pipeline
 
@@ -21,11 +21,11 @@ class Estimated:
     problem: Problem
     classes: Array  # the codes that its training rows held
     exact: bool  # hand it float64, so that a row's result does not depend on the other rows
-    method: str = "predict_proba"
+    method: str = "predict_proba"  # or "values": a regressor's guess at a class's code
 
     def __call__(self, matrix: Any) -> Array:
         matrix = matrix.astype(float) if self.exact else matrix
-        if self.problem.task == "regression":
+        if self.problem.task == "regression" or self.method == "values":
             return np.asarray(self.estimator.predict(matrix), float).reshape(-1)
         given = np.asarray(getattr(self.estimator, self.method)(matrix), float)
         if self.method == "predict":
@@ -115,6 +115,8 @@ def fitted(
         if method == "decision_function" and not scores:
             estimator, method = _calibrated(estimator, rows, lesson.seed), "predict_proba"
             options = weight_options(estimator, rows.weights) | options if options else {}
+        elif method == "predict" and scores and is_regressor(estimator):
+            method, target = "values", rows.target
     estimator.fit(matrix, target, **options)
     return Estimated(estimator, problem, classes, exact, method)
 

@@ -21,11 +21,13 @@ class Spec:
     model: Model
     given: Learner | None = None
     code: dict[str, Any] = field(default_factory=dict)  # the user's objects, by their references
+    sources: dict[str, str] = field(default_factory=dict)  # their stamps, when they were imported
 
     @classmethod
     def of(cls, model: Model) -> "Spec":
         references = [text for text in (model.use, model.features) if text and ":" in text]
-        return cls(model, code={reference: imported(reference) for reference in references})
+        code = {reference: imported(reference) for reference in references}
+        return cls(model, code=code, sources={name: source_stamp(name) for name in code})
 
     @property
     def entry(self) -> Entry | None:
@@ -70,8 +72,7 @@ class Spec:
     def stamp(self) -> str:
         """A text that changes with anything that this model's fits depend on."""
         settings = self.model.model_dump(exclude={"cut"}) | {"tune": self.trials}
-        sources = [source_stamp(reference) for reference in self.code]
-        return json.dumps([settings, sources], sort_keys=True)
+        return json.dumps([settings, self.sources], sort_keys=True)
 
     def check(self, name: str, problem: Problem) -> None:
         """Refuse what could only fail, or be ignored, in training."""
@@ -83,6 +84,8 @@ class Spec:
         for reference, found in self.code.items():
             if not callable(found):
                 raise InputError(f"{name}: {reference} is not a class or a function.")
+        if problem.task != "regression" and _is_regressor(self.code.get(model.use)):
+            raise InputError(f"{name}: {model.use} is a regressor, and the target has classes.")
         if model.log_target and problem.task != "regression":
             raise InputError(f"{name} takes the log of the target, which needs a regression.")
         if model.params.get("start", "gam") != "gam" and model.use == "lgbm":
@@ -101,6 +104,11 @@ class Spec:
             if known and parameter not in known:
                 hint = suggestion(parameter, known)
                 raise InputError(f"{name} has no parameter {parameter!r}. {hint}")
+
+
+def _is_regressor(kind: Any) -> bool:
+    """By name, since importing scikit-learn for this would slow every refusal."""
+    return any(base.__name__ == "RegressorMixin" for base in getattr(kind, "__mro__", ()))
 
 
 @cache

@@ -1,0 +1,169 @@
+"""The estimators' arguments, and what each means to the engine."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.utils import get_tags
+
+from stacklab.engine.combiners import BUILT_IN, ByModel, Combiner
+from stacklab.engine.folds import Folds, Scheme, make_folds, stacked
+from stacklab.engine.goal import Goal
+from stacklab.engine.layers import Design
+from stacklab.errors import InputError, unknown
+from stacklab.events import label
+from stacklab.models import portfolio
+from stacklab.models.catalogue import CATALOGUE, PRESETS, definition
+from stacklab.models.columns import Columns
+from stacklab.models.foreign import Given
+from stacklab.models.rows import Rows, Split
+from stacklab.models.spec import Spec
+from stacklab.recipe import MODES, Model
+
+
+class Arguments(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        estimators: Any = None,
+        final_estimator: Any = None,
+        *,
+        mode: Any = "cv",
+        layers: Any = None,
+        cv: Any = 5,
+        refit: bool = False,
+        passthrough: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.final_estimator = final_estimator
+        self.mode = mode
+        self.layers = layers
+        self.cv = cv
+        self.refit = refit
+        self.passthrough = passthrough
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Each named estimator, and its own parameters, can be reached by its label."""
+        params: dict[str, Any] = super().get_params(deep)
+        for name, estimator in self._labelled() if deep else ():
+            inner = estimator.get_params() if hasattr(estimator, "get_params") else {}
+            params |= {name: estimator} | {f"{name}__{key}": value for key, value in inner.items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        self.estimators = params.pop("estimators", self.estimators)
+        self.layers = params.pop("layers", self.layers)
+        if swapped := {name: params.pop(name) for name, _ in self._labelled() if name in params}:
+            first, *later = (
+                [(i[0], swapped.get(label(i[0], n), i[1])) if _is_pair(i) else i for i in items]
+                for n, items in enumerate(self._listed(), 1)
+            )
+            self.estimators, self.layers = first or self.estimators, later or self.layers
+        super().set_params(**params)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        members = [item[1] for item in self._listed()[0] if _is_pair(item)]
+        given = [get_tags(e).input_tags for e in members if hasattr(e, "__sklearn_tags__")]
+        tags.input_tags.allow_nan = all(own.allow_nan for own in given)
+        tags.input_tags.sparse = all(own.sparse for own in given)
+        return tags
+
+    def _listed(self) -> list[list[Any]]:
+        """Each layer's items. Only `fit` may complain of an argument, so this never does."""
+        return [_as_list(items) for items in (self.estimators, *_as_list(self.layers))]
+
+    def _labelled(self) -> Iterator[tuple[str, Any]]:
+        for layer, items in enumerate(self._listed(), 1):
+            yield from ((label(item[0], layer), item[1]) for item in items if _is_pair(item))
+
+    def _design(self, X: Any, rows: Rows, goal: Goal, seed: int) -> Design:
+        first, later = self.estimators, self.layers
+        if self.mode not in MODES:
+            raise unknown("mode", str(self.mode), MODES)
+        if later and self.mode not in ("cv", "multilayer"):
+            raise InputError(f"layers needs mode='multilayer', not {self.mode!r}.")
+        if first is None:
+            first = portfolio.default_models(portfolio.Shape.of(Columns.of(X), rows, goal.problem))
+        if not later and self.mode == "multilayer":
+            later = [portfolio.LATER_LAYER if self.estimators is None else first]
+        layers = [self._layer(items, goal, seed) for items in (first, *(later or ()))]
+        return Design(layers, self.refit and self.mode != "naive", self.passthrough)
+
+    def _layer(self, items: Any, goal: Goal, seed: int) -> dict[str, Spec]:
+        pairs = [(item, item) if isinstance(item, str) else item for item in _as_list(items)]
+        if not isinstance(items, list | tuple) or not all(map(_is_pair, pairs)):
+            raise InputError("A layer is a list of catalogue names or (name, estimator) pairs.")
+        names = {name for name, _ in pairs if "__" not in name}
+        if len(names - set(self.get_params(deep=False))) < len(pairs):
+            raise InputError("Estimators need different names: no parameter's, and without '__'.")
+        specs = {name: self._spec(name, e, goal, seed) for name, e in pairs if e != "drop"}
+        if not specs:
+            raise InputError("A layer needs at least one estimator.")
+        return specs
+
+    def _spec(self, name: str, estimator: Any, goal: Goal, seed: int, final: bool = False) -> Spec:
+        if isinstance(estimator, str):
+            spec = Spec.of(definition(estimator, {}).model_copy(update={"seed": seed}))
+            spec.check(name, goal.problem)
+            return spec
+        if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+            raise InputError(f"{name} is not an instance of an estimator.")
+        # As in scikit-learn, decision values will do for an estimator to learn from.
+        scores = not final and not isinstance(self.final_estimator, str | None)
+        if goal.task == "regression" and is_classifier(estimator):
+            raise InputError(f"{name} must be a regressor.")
+        if goal.task != "regression" and is_regressor(estimator) and not scores:
+            raise InputError(f"{name} must be a classifier.")
+        params = {} if self.random_state is None else {"random_state": seed}
+        model = Model(use=name, seed=seed).model_copy(update={"use": "", "params": params})
+        return Spec(model, Given(estimator, scores))
+
+    def _combiner(self, goal: Goal, seed: int) -> Combiner:
+        final = "auto" if self.final_estimator is None else self.final_estimator
+        if isinstance(final, str):
+            if final not in (known := [*BUILT_IN, *CATALOGUE, *PRESETS]):
+                raise unknown("final_estimator", final, known)
+            if final in BUILT_IN:
+                if not self.passthrough or self.layers or self.mode == "multilayer":
+                    return BUILT_IN[final]
+                if final != "auto":
+                    raise InputError(
+                        f"passthrough has no meaning for {final!r}, which cannot read features."
+                    )
+                final = "linear"
+        return ByModel(self._spec("final_estimator", final, goal, seed, final=True))
+
+    def _folds(self, X: Any, rows: Rows, groups: Any, depth: int, seed: int) -> Folds:
+        classes = is_classifier(self)
+        if self.mode in ("holdout", "naive"):
+            return make_folds(Scheme(self.mode, seed=seed, stratify=classes), rows, len(rows))
+        if isinstance(self.cv, str):
+            raise InputError(
+                f"cv cannot be {self.cv!r}. To stack without folds, pass mode='naive'."
+            )
+        splitter = model_selection.check_cv(self.cv, rows.target, classifier=classes)
+        if groups is not None and isinstance(self.cv, Integral | None):
+            kind = model_selection.StratifiedGroupKFold if classes else model_selection.GroupKFold
+            splitter = kind(splitter.n_splits)
+        places = np.arange(len(rows))
+        splits = [Split(places[a], places[b]) for a, b in splitter.split(X, rows.target, groups)]
+        folds = stacked([split for split in splits if len(split.held)], depth)
+        if not all(folds.layers):
+            raise InputError("cv leaves no predicted rows for a later layer to train on.")
+        return folds
+
+
+def _as_list(items: Any) -> list[Any]:
+    return list(items) if isinstance(items, list | tuple) else []
+
+
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 2 and isinstance(item[0], str)
