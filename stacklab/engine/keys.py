@@ -51,7 +51,7 @@ def fit_key(table: Table, job: Job, stamp: str, cut: int) -> str:
         job.rounds,
         cut,
         versions(job.spec.model.use),
-        _own_code(),
+        own_code(),
     )
 
 
@@ -66,8 +66,9 @@ def versions(*uses: str) -> dict[str, str]:
 
 
 @cache
-def _own_code() -> str:
+def own_code() -> str:
     """stacklab's own training code, which can change between two of its version numbers."""
     engine = Path(__file__).parent
-    paths = [*sorted(engine.parent.glob("models/*.py")), engine / "fit.py", engine / "tuning.py"]
+    own = (engine / f"{name}.py" for name in ("fit", "goal", "inputs", "tuning"))
+    paths = [*sorted(engine.parent.glob("models/*.py")), *own]
     return digest(*(path.read_text(encoding="utf-8") for path in paths))

@@ -1,5 +1,6 @@
 """How many fits this machine can take at once. Each fit uses one thread."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,14 @@ import psutil
 _PER_WORKER = 150e6  # bytes, before any data
 _PER_CELL = 24  # bytes that a fit may need for each cell of the table
 
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+# By controller: the files with the limit and the usage, and the part of the usage that is cache.
+_MEMORY_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
+
 
 def cores() -> int:
     """joblib heeds a container's CPU quota and the process's affinity."""
@@ -16,12 +25,25 @@ def cores() -> int:
 
 
 def memory() -> int:
-    """The bytes that are free, within a container's limit."""
-    free = int(psutil.virtual_memory().available)
-    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):  # no such limit, or "max"
-            free = min(free, int(Path("/sys/fs/cgroup", limit).read_text()))
-    return free
+    """The bytes that are free, on the machine and within every limit on this process."""
+    free = [int(psutil.virtual_memory().available)]
+    for controller, (limit, usage, cache) in _MEMORY_FILES.items():
+        for group in _groups(controller):
+            with suppress(OSError, ValueError):  # no such limit, or "max"
+                left = int((group / limit).read_text()) - int((group / usage).read_text())
+                stats = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+                free.append(left + int(stats.get(cache, 0)))
+    return min(free)
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """This process's control group and those above it. A container sees its own as the root."""
+    with suppress(OSError):
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controller in controllers.split(","):
+                own = Path(name.lstrip("/"))
+                yield from (_CGROUPS / controller / group for group in (own, *own.parents))
 
 
 def slots(jobs: int | None, cells: int) -> tuple[int, str | None]:

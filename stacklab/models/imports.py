@@ -33,7 +33,7 @@ def source_stamp(reference: str) -> str:
         package = name.partition(".")[0]
         return f"{package} {getattr(sys.modules[package], '__version__', '')}"
     digest = hashlib.sha256()
-    for path in sorted(own.values()):
+    for _, path in sorted(own.items()):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
