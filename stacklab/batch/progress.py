@@ -1,46 +1,50 @@
 """A run's events on stderr: live bars on a terminal, plain lines in a log."""
 
+import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from stacklab import events
 from stacklab.batch.printing import number
 from stacklab.errors import printable
 from stacklab.events import Emit, Event
 
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
 
 @contextmanager
 def following() -> Iterator[Emit]:
-    """It writes to a copy of stderr, which stays on the screen while the run's output is logged."""
-    stream = open(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")  # noqa: PTH123, SIM115
-    with _closing(stream):
+    with _screen() as stream:
         if stream.isatty() and os.environ.get("TERM") != "dumb":
             with _bars(stream) as show:
-                yield _undaunted(show)
+                yield show
         else:
-            yield _undaunted(_Lines(stream))
+            yield _Lines(stream)
 
 
 @contextmanager
-def _closing(stream: TextIO) -> Iterator[None]:
-    try:
-        yield
-    finally:
+def telling() -> Iterator[Callable[[str], None]]:
+    with _screen() as stream:
+        yield lambda line: print(printable(line), file=stream)
+
+
+def _screen() -> TextIO:
+    """A copy of stderr, which stays on the screen while the run's own output is logged."""
+    file = io.BufferedWriter(_Undaunted(os.dup(2), "w"))
+    return io.TextIOWrapper(file, sys.stderr.encoding, "backslashreplace", line_buffering=True)
+
+
+class _Undaunted(io.FileIO):
+    """A reader that goes away, such as `head` or a terminal, does not end the run."""
+
+    def write(self, content: "ReadableBuffer", /) -> int:
         with suppress(OSError):
-            stream.close()
-
-
-def _undaunted(show: Emit) -> Emit:
-    """A reader that goes away, such as `head`, does not end the run."""
-
-    def tolerant(event: Event) -> None:
-        with suppress(OSError):
-            show(event)
-
-    return tolerant
+            return super().write(content)
+        return memoryview(content).nbytes
 
 
 def _remarks(event: Event) -> list[str]:
@@ -97,6 +101,7 @@ def _bars(stream: TextIO) -> Iterator[Emit]:
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(bar_width=24),
         progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
         progress.TextColumn("{task.fields[step]}", markup=False),
         console=Console(file=stream, markup=False, highlight=False, emoji=False),
         transient=True,
@@ -104,22 +109,33 @@ def _bars(stream: TextIO) -> Iterator[Emit]:
         redirect_stdout=False,
         redirect_stderr=False,
     )
+    whole = bars.add_task("all fits", total=None, step="")
+    left: dict[str, int] = {}  # for each model, the fits that have not ended
     tasks: dict[str, progress.TaskID] = {}
 
     def show(event: Event) -> None:
+        """A model has a bar only while it trains, since hundreds may be planned."""
         for line in _remarks(event):
-            bars.console.print(printable(line))
+            bars.console.print(printable(line), soft_wrap=True)
         match event:
             case events.ModelPlanned() if event.fits:
+                left[event.label] = event.fits
                 tasks[event.label] = bars.add_task(
-                    printable(event.label), total=event.fits, step=""
+                    printable(event.label), start=False, total=event.fits, visible=False, step=""
                 )
+                bars.update(whole, total=(bars.tasks[0].total or 0) + event.fits, step="")
+            case events.FitStarted() if event.model in tasks:
+                bars.start_task(tasks[event.model])
+                bars.update(tasks[event.model], visible=True)
             case events.FitProgressed() if event.model in tasks:
                 bars.update(tasks[event.model], step=f"{event.unit} {event.step}")
             case events.FitEnded() if event.model in tasks:
-                bars.update(tasks[event.model], advance=1)
+                left[event.model] -= 1
+                bars.advance(tasks[event.model])
+                bars.advance(whole)
             case events.ModelEnded(result=model) if model.label in tasks:
                 bars.remove_task(tasks.pop(model.label))
+                bars.update(whole, advance=left[model.label], step="" if tasks else "combining")
 
     with bars:
         yield show

@@ -1,15 +1,17 @@
 """The commands. Each imports what it needs, so that `--help` and the app start at once."""
 
+import os
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from stacklab.cli import BEGAN, keeping
 from stacklab.cli.flags import Flags
-from stacklab.errors import InputError
+from stacklab.errors import InputError, unknown
 from stacklab.lab.runs import Lab
 
 Data = Annotated[Path | None, Parameter(help="A competition folder, its zip, or a training file.")]
@@ -84,7 +86,7 @@ def predict(
     lab: keeping.LabFolder = keeping.LAB,
 ) -> None:
     """Score new rows with a finished run."""
-    from stacklab.run.starting import one_thread_each
+    from stacklab.engine.pool import one_thread_each
 
     found = Lab(lab).find(run)
     one_thread_each()
@@ -106,7 +108,7 @@ def export(
     lab: keeping.LabFolder = keeping.LAB,
 ) -> None:
     """Write a run's submission, its predictions or its recipe."""
-    from stacklab.run.starting import one_thread_each
+    from stacklab.engine.pool import one_thread_each
 
     if model and layer is not None:
         raise InputError("Pass either --model or --layer, not both.")
@@ -134,9 +136,12 @@ def models() -> None:
     missing = {
         n: f" (pip install 'stacklab[{n}]')" for n, e in CATALOGUE.items() if not e.installed()
     }
-    table(["model", ""], [[n, describe(n) + missing.get(n, "")] for n in (*CATALOGUE, *PRESETS)])
+    table(
+        ["model", "what it is"],
+        [[n, describe(n) + missing.get(n, "")] for n in (*CATALOGUE, *PRESETS)],
+    )
     print()
-    table(["combiner", ""], [*COMBINERS.items(), ("any model", "such as linear")])
+    table(["combiner", "what it does"], [*COMBINERS.items(), ("any model", "such as linear")])
 
 
 app.command(keeping.runs)
@@ -144,8 +149,16 @@ app.command(keeping.clean)
 
 
 def dispatch(arguments: Sequence[str]) -> int:
+    commands = [name for name in app if not name.startswith("-")]
+    word = arguments[0] if arguments else ""
+    mistyped = word.isalpha() and word not in commands and not os.path.lexists(word)
+    if mistyped and get_close_matches(word.lower(), commands, cutoff=0.7):  # else it is DATA
+        raise unknown("command", word, commands)
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    except UnusedCliTokensError as error:
+        extra = " ".join(error.unused_tokens or ())
+        raise InputError(f"Unexpected {extra!r}. Lists take commas, as in --models a,b.") from None
     except CycloptsError as error:
         raise InputError(" ".join(str(error).split())) from None
     return int(command(*bound.args, **bound.kwargs) or 0)

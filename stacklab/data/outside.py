@@ -35,14 +35,14 @@ class Outside:
     test: Array | None  # in the order of its `test_ids`
 
 
-def read_outside(folder: Path, dataset: Dataset) -> Iterator[Outside]:
-    """One member at a time, by name."""
+def read_outside(folder: Path, dataset: Dataset, unread: Array | None = None) -> Iterator[Outside]:
+    """One member at a time, by name. The training rows that `unread` marks may have gaps."""
     pairs = _pairs(folder, needs_test=dataset.test_ids is not None)
     train = IdIndex(dataset.ids, "the training file")
     test = None if dataset.test_ids is None else IdIndex(dataset.test_ids, "the test file")
     with borrowing_memory():
         for name, files in pairs.items():
-            oof = _read(files["oof"], train, dataset)
+            oof = _read(files["oof"], train, dataset, unread)
             yield Outside(name, oof, _read(files["test"], test, dataset) if test else None)
 
 
@@ -70,9 +70,11 @@ def _pairs(folder: Path, *, needs_test: bool) -> dict[str, dict[str, Path]]:
     return pairs
 
 
-def _read(path: Path, index: IdIndex, dataset: Dataset) -> Array:
+def _read(path: Path, index: IdIndex, dataset: Dataset, unread: Array | None = None) -> Array:
     is_array = split_name(path.name)[1] == ".npy"
     values = (_array if is_array else _table)(path, index, dataset)
+    if unread is not None and unread.any():
+        values[unread] = 0.5
 
     def require(sound: Array, trouble: str) -> None:
         if not sound.all():

@@ -1,6 +1,7 @@
 """The `greedy` combiner: forward selection with replacement."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -27,18 +28,24 @@ def path(inputs: Inputs, rows: Rows, goal: Goal) -> list[int]:
     """
     fast = goal.metric.function is METRICS["auc"].function and goal.task == "binary"
     fast = fast and rows.weights is None and 0 < rows.target.sum() < len(rows)
-    members = [m.astype(np.float32) if fast else m for m in inputs]
     merit = _auc_of_sum(rows.target) if fast else lambda total, n: goal.guide(rows, total / n)
-    total, picks, scores = np.zeros_like(members[0]), [], []
-    everyone = np.arange(len(members))
-    tried, exhaustive = everyone, len(members) * members[0].size <= _EXHAUSTIVE
+    everyone = np.arange(len(inputs))
+    exhaustive = len(inputs) * inputs.member(0).size <= _EXHAUSTIVE
+
+    @lru_cache(None if exhaustive else _SHORTLIST + STEPS)  # a copy of all would double the memory
+    def member(place: int) -> Array:
+        whole = inputs.members[place]
+        some = whole if inputs.rows is None else whole.take(inputs.rows, axis=0)
+        return np.asarray(some, np.float32 if fast else float)
+
+    total, tried, picks, scores = np.zeros_like(member(0)), everyone, [], []
     for step in range(1, STEPS + 1):
         if wide := exhaustive or step & (step - 1) == 0:
             tried = everyone
-        merits = np.array([merit(total + members[place], step) for place in tried])
+        merits = np.array([merit(total + member(place), step) for place in tried.tolist()])
         picks.append(int(tried[merits.argmax()]))
         scores.append(merits.max())
-        total += members[picks[-1]]
+        total += member(picks[-1])
         if wide:
             tried = np.union1d(tried[np.argsort(-merits, kind="stable")[:_SHORTLIST]], picks)
     return picks[: int(np.argmax(scores)) + 1]

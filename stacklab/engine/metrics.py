@@ -123,6 +123,10 @@ def _by_score(truth: Array, answer: Array, weights: Weights) -> tuple[Array, Arr
 
 
 def _binary_auc(truth: Array, answer: Array, weights: Weights) -> float:
+    if weights is None:  # sorting values is several times quicker than sorting their places
+        high, low = np.sort(answer.compress(truth == 1)), np.sort(answer.compress(truth != 1))
+        wins = low.searchsorted(high).sum() + low.searchsorted(high, "right").sum()
+        return float(wins / (2 * len(high) * len(low))) if len(high) and len(low) else np.nan
     positive, negative = _by_score(truth, answer, weights)
     pairs = positive.sum() * negative.sum()
     return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs else np.nan

@@ -1,18 +1,20 @@
 """Worker processes on this machine. This module is light, so that they can start early.
 
-Each slot has an executor of its own with one worker, so a crash or a kill costs just one fit.
+Each worker has a pipe of its own, so a crash or a kill costs just one fit. `ProcessPoolExecutor`
+would wait for ever for a worker that is killed while it sends its result.
 Workers are forked from a server that has imported the libraries once and has never trained.
 """
 
 import os
 import signal
-import sys
 import tempfile
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from multiprocessing import forkserver, get_context, reduction
+from multiprocessing import forkserver, get_context, reduction, util
+from multiprocessing.connection import wait
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, BinaryIO
 
 import cloudpickle
 
@@ -24,40 +26,79 @@ from stacklab.files import output_to
 if TYPE_CHECKING:
     from stacklab.engine.fit import Job, Outcome, Table
 
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def one_thread_each() -> None:
+    """Fits run side by side, so each uses one thread. That also fixes the order of their sums."""
+    os.environ.update(dict.fromkeys(_THREADS, "1"))
+
 
 def warm_up() -> None:
     """Start the fork server, which imports the libraries while the caller does other work."""
     forkserver.set_forkserver_preload(["stacklab.engine.preload"])
-    # It inherits a closed mouth and deaf ears: Ctrl-C is for the run, which ends its workers.
-    deaf = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    # Without a safe path, a user's own lightgbm.py in this folder would be imported.
+    passed = {"PYTHONSAFEPATH": "1", worker.SOCKETS: util.get_temp_dir()}
+    added = {name: value for name, value in passed.items() if name not in os.environ}
+    os.environ.update(added)
     try:
         with output_to(Path(os.devnull)):
             forkserver.ensure_running()
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, deaf)
+        for name in added:
+            del os.environ[name]
 
 
-class _Slot:
+class _Worker:
     def __init__(self, log: Path) -> None:
         context = get_context("forkserver")
-        self.reports, sender = context.Pipe(duplex=False)
-        self.executor = ProcessPoolExecutor(1, context, worker.settle, (sender, log, sys.path))
-        self.pid = self.executor.submit(os.getpid)
-        self.table = ""  # the key of the table that the worker holds
+        self.pipe, far = context.Pipe()
+        self.process = context.Process(target=worker.serve, args=(far, log), daemon=True)
+        with far:
+            self.process.start()
+        self.table = ""  # the key of the table that it holds
         self.future: Future[Outcome] | None = None
-        self.broken = False
 
-    @property
-    def free(self) -> bool:
-        return self.future is None or self.future.done()
+    def takes(self, job: bytes, key: str, file: BinaryIO, sizes: list[int]) -> bool:
+        """False if it has died, which is then no fault of this job."""
+        try:
+            self.pipe.send((job, None if key == self.table else sizes))
+            if key != self.table:
+                reduction.send_handle(self.pipe, file.fileno(), self.process.pid)
+            self.table = key
+            return self._heard() is None
+        except (EOFError, OSError):
+            return False
+
+    def outcome(self, reports: "SimpleQueue[FitStarted | FitProgressed]") -> "Outcome":
+        from stacklab.engine.fit import Fault
+
+        try:
+            while isinstance(message := self._heard(), FitStarted | FitProgressed):
+                reports.put(message)
+        except (EOFError, OSError):
+            self.process.join(1)
+            return Fault(_death(self.process.exitcode))
+        assert message is not None
+        return message
 
     def end(self) -> None:
-        def kill(pid: "Future[int]") -> None:
-            with suppress(Exception):  # it is gone already
-                os.killpg(pid.result(), signal.SIGKILL)
+        assert self.process.pid
+        with suppress(OSError):  # it is gone already
+            os.killpg(self.process.pid, signal.SIGKILL)
 
-        self.pid.add_done_callback(kill)
-        self.executor.shutdown(wait=False, cancel_futures=True)
+    def _heard(self) -> "FitStarted | FitProgressed | Outcome | None":
+        # A process that the model forked can hold the pipe open after the worker's death.
+        if self.pipe not in wait([self.pipe, self.process.sentinel]):
+            raise EOFError
+        return self.pipe.recv()  # type: ignore[no-any-return]
+
+
+def _death(code: int | None) -> str:
+    if code == -signal.SIGKILL:
+        return "Its process was killed, perhaps for lack of memory."
+    cause = signal.strsignal(-code) if code and code < 0 else f"exit status {code}"
+    return f"Its process died ({cause})."
 
 
 class Pool:
@@ -65,64 +106,47 @@ class Pool:
 
     def __init__(self, slots: int, scratch: Path, log: Path) -> None:
         self.slots, self.scratch, self.log = slots, scratch, log
-        self.workers: list[_Slot] = []
+        self.workers: list[_Worker] = []
+        self.listeners = ThreadPoolExecutor(slots)
+        self.reports: SimpleQueue[FitStarted | FitProgressed] = SimpleQueue()
         self.shared: tuple[str, BinaryIO, list[int]] | None = None
 
     def submit(self, table: "Table", job: "Job") -> "Future[Outcome]":
-        from stacklab.engine.fit import Fault
-
-        slot = self._free_slot()
-        handle = None if slot.table == table.key else self._share(table)
-        outcome: Future[Outcome] = Future()
-
-        def settle(done: "Future[Outcome]") -> None:
-            if done.cancelled() or done.exception():
-                slot.broken = True
-                outcome.set_result(Fault("Its process died: it crashed or ran out of memory."))
-            else:
-                outcome.set_result(done.result())
-
-        try:
-            running = slot.executor.submit(worker.work, handle, cloudpickle.dumps(job))
-        except RuntimeError:  # the worker died while it was idle
-            if slot.future is None:
-                raise RunError(f"A worker process could not start. See {self.log}.") from None
-            slot.broken = True
-            return self.submit(table, job)
-        slot.table, slot.future = table.key, outcome
-        running.add_done_callback(settle)
-        return outcome
+        order = cloudpickle.dumps(job), *self._share(table)
+        while not (free := self._free()).takes(*order):
+            if free.future is None:
+                raise RunError(f"A worker process could not start. See {self.log}.")
+            self.cancel(free.future)
+        free.future = self.listeners.submit(free.outcome, self.reports)
+        return free.future
 
     def cancel(self, future: "Future[Outcome]") -> None:
-        for slot in [slot for slot in self.workers if slot.future is future]:
-            self.workers.remove(slot)
-            slot.end()
+        for one in [one for one in self.workers if one.future is future]:
+            one.end()
+            self.workers.remove(one)
 
     def progress(self) -> list[FitStarted | FitProgressed]:
-        reports = []
-        for slot in self.workers:
-            with suppress(EOFError, OSError):
-                while slot.reports.poll():
-                    reports.append(slot.reports.recv())
-        return reports
+        return [self.reports.get() for _ in range(self.reports.qsize())]
 
     def close(self) -> None:
         while self.workers:
             self.workers.pop().end()
+        self.listeners.shutdown(wait=False)
         if self.shared:
             self.shared[1].close()
 
-    def _free_slot(self) -> _Slot:
-        for slot in [slot for slot in self.workers if slot.broken]:
-            self.workers.remove(slot)
-            slot.end()
-        if idle := [slot for slot in self.workers if slot.free]:
-            return idle[0]
-        warm_up()
-        self.workers.append(_Slot(self.log))
+    def _free(self) -> _Worker:
+        for one in self.workers:
+            if one.future and one.future.done():
+                return one
+        try:
+            warm_up()
+            self.workers.append(_Worker(self.log))
+        except (EOFError, OSError) as error:
+            raise RunError(f"A worker process could not start: {error}.") from error
         return self.workers[-1]
 
-    def _share(self, table: "Table") -> tuple[Any, list[int]]:
+    def _share(self, table: "Table") -> tuple[str, BinaryIO, list[int]]:
         """One nameless file that every worker maps, and that no kill can leave behind."""
         if not self.shared or self.shared[0] != table.key:
             if self.shared:
@@ -132,4 +156,4 @@ class Pool:
                 self.shared = table.key, file, worker.dump(table, file)
             except OSError as error:
                 raise RunError(f"Could not write in {self.scratch}: {error.strerror}.") from error
-        return reduction.DupFd(self.shared[1].fileno()), self.shared[2]
+        return self.shared

@@ -1,11 +1,16 @@
 """What runs inside a worker process of the pool."""
 
+import faulthandler
+import fcntl
 import mmap
 import os
 import pickle
 import signal
 import sys
-from multiprocessing import parent_process
+import traceback
+from contextlib import suppress
+from functools import cache
+from multiprocessing import current_process, parent_process, reduction
 from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Thread
@@ -13,43 +18,62 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import cloudpickle
 
+from stacklab.models.imports import source_stamp
+
 if TYPE_CHECKING:
     from stacklab.engine.fit import Outcome, Table
 
+SOCKETS = "STACKLAB_SOCKETS"  # in the fork server's environment: the temp folder of its socket
 _ALIGNMENT = 64
-_reports: "Connection[Any, Any]"
-_table: "Table"
+_as_imported = cache(source_stamp)
 
 
-def settle(reports: "Connection[Any, Any]", log: Path, path: list[str]) -> None:
-    global _reports
-    import faulthandler
-
-    _reports, sys.path[:] = reports, path
+def serve(pipe: "Connection[Any, Any]", log: Path) -> None:
+    """For each job: say that it has arrived, report its progress, and send its outcome."""
     os.setsid()  # a group of its own, so that what a model starts is ended with it
+    current_process().daemon = False  # or else a model could start no process
+    _end_with_parent()
     with log.open("ab") as file:
         for descriptor in (1, 2):
             os.dup2(file.fileno(), descriptor)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     faulthandler.enable()
-    Thread(target=_end_with_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            job, sizes = pipe.recv()
+            if sizes:
+                table = _mapped(reduction.recv_handle(pipe), sizes)
+            pipe.send(None)
+            pipe.send(_work(table, job, pipe))
 
 
 def _end_with_parent() -> None:
-    if parent := parent_process():
+    parent = parent_process()
+    assert parent
+    if sys.platform == "linux":  # the kernel can do it even while a model holds the GIL
+        with suppress(OSError):
+            fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, -os.getpid())
+            fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
+
+    def watch() -> None:
         parent.join()
         os.killpg(0, signal.SIGKILL)
 
+    Thread(target=watch, daemon=True).start()
 
-def work(handle: tuple[Any, list[int]] | None, job: bytes) -> "Outcome":
-    global _table
-    from stacklab.engine.fit import attempt
 
-    if handle:
-        _table = _mapped(handle[0].detach(), handle[1])
+def _work(table: "Table", pickled: bytes, pipe: "Connection[Any, Any]") -> "Outcome":
+    from stacklab.engine.fit import Fault, attempt
+
     try:
-        return attempt(_table, pickle.loads(job), _reports.send)
-    finally:
-        sys.stdout.flush()
+        job = pickle.loads(pickled)
+        edited = [name for name, then in job.spec.sources.items() if _as_imported(name) != then]
+    except Exception as error:
+        return Fault(f"A worker could not load it: {error}", traceback.format_exc())
+    if edited:
+        return Fault(f"The code of {edited[0]} changed during the run.")
+    return attempt(table, job, pipe.send)
 
 
 def dump(table: "Table", file: BinaryIO) -> list[int]:

@@ -1,5 +1,6 @@
 """What a lab's files take, and which of them no kept run needs."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +12,8 @@ from stacklab.files import PARTIAL
 from stacklab.lab.runs import Lab, Run
 
 SHELVES = ("runs", "fits", "members", "models")
+# Only these names are removed, since --lab may name a folder that has its owner's files too.
+_STORED = re.compile(rf"(\w+-|\.)?[0-9a-f]{{32}}(\.npz|\.[0-9a-f]{{8}}\.pkl|{PARTIAL})")
 
 
 @dataclass(frozen=True)
@@ -18,18 +21,20 @@ class Sweep:
     lab: Lab
     runs: list[Run]
     files: list[Path]
+    models: bool
 
     @property
     def size(self) -> int:
         return sum(size(path) for path in (*self.files, *(run.folder for run in self.runs)))
 
     def carry_out(self) -> None:
-        _require_rest(self.lab)
+        """It looks again, since a run may have come and gone while the user was asked."""
+        unneeded = set(sweep(self.lab, self.runs, models=self.models).files)
         try:
             for run in self.runs:
                 (run.folder / "recipe.toml").unlink()  # from here on it is no run any more
                 shutil.rmtree(run.folder)
-            for path in self.files:
+            for path in unneeded.intersection(self.files):
                 path.unlink(missing_ok=True)
         except OSError as error:
             raise RunError(f"Could not remove {error.filename}: {error.strerror}.") from error
@@ -55,12 +60,12 @@ def sweep(lab: Lab, dropped: Sequence[Run] = (), *, models: bool = False) -> Swe
                 needed |= set(run.uses.read_text(errors="replace").split())
     unneeded = [
         path
-        for shelf, suffix in (("fits", ".npz"), ("members", ".npz"), ("models", ".pkl"))
-        for pattern in (f"*{suffix}", f".*{PARTIAL}")
-        for path in (lab.folder / shelf).glob(pattern)
+        for shelf in SHELVES[1:]
+        for path in (lab.folder / shelf).glob("*")
+        if _STORED.fullmatch(path.name)
         if path.name.partition(".")[0] not in needed or (models and shelf == "models")
     ]
-    return Sweep(lab, list(dict.fromkeys(dropped)), unneeded)
+    return Sweep(lab, list(dict.fromkeys(dropped)), unneeded, models)
 
 
 def _require_rest(lab: Lab) -> None:

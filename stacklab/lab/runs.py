@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -161,7 +162,8 @@ class Lab:
 
     def runs(self) -> list[Run]:
         """Every run, the oldest first."""
-        return [Run(path.parent) for path in sorted(self.folder.glob("runs/*/recipe.toml"))]
+        folders = sorted(path.parent for path in self.folder.glob("runs/*/recipe.toml"))
+        return [Run(folder) for folder in folders if re.match(r"\d{8}-\d{6}", folder.name)]
 
     def find(self, name: str) -> Run:
         """The run with this id, or with a part of it; "last" is the latest finished one."""

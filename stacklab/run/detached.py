@@ -5,23 +5,20 @@ import time
 from pathlib import Path
 
 from stacklab.errors import StacklabError
-from stacklab.events import Failed
 from stacklab.lab.runs import Run
-from stacklab.run.starting import get_ready
+from stacklab.run.failing import recording_failure
+from stacklab.run.starting import get_ready, interruptible
 
 
+@interruptible()
 def main(run: Run) -> int:
     began = time.monotonic() - time.process_time()
     try:
-        try:
-            get_ready(recipe := run.recipe())
-        except StacklabError as error:
-            run.append(Failed(message=str(error), exit_code=error.exit_code))
-            raise
-        from stacklab.run.hosting import execute, recording_failure
-        from stacklab.run.setup import Setup
-
         with recording_failure(run):
+            get_ready(recipe := run.recipe())
+            from stacklab.run.hosting import execute
+            from stacklab.run.setup import Setup
+
             setup = Setup.of(recipe).checked()
         execute(run, setup, began)
     except StacklabError as error:

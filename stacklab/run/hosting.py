@@ -1,18 +1,16 @@
 """The frame around a run: its workers, its log, and the event that ends it."""
 
-import traceback
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from stacklab import files
 from stacklab.engine import machine
 from stacklab.engine.executor import Executor
 from stacklab.engine.pool import Pool
-from stacklab.errors import RunError, StacklabError, Stopped
-from stacklab.events import Emit, Event, Failed, Finished, FitEnded, Result
+from stacklab.events import Emit, Event, Finished, FitEnded, Result
 from stacklab.lab.runs import Run
 from stacklab.lab.store import Store
+from stacklab.run.failing import recording_failure
 from stacklab.run.report import Report
 from stacklab.run.setup import Setup
 from stacklab.run.story import tell
@@ -49,26 +47,3 @@ def executor_for(setup: Setup, scratch: Path, log: Path) -> tuple[Executor, str 
 
         return Cluster(setup.recipe.cluster, slots, log), None
     return Pool(slots, scratch, log), note
-
-
-@contextmanager
-def recording_failure(run: Run) -> Iterator[None]:
-    """Whatever ends the run early becomes its last event, and an error with no traceback."""
-    try:
-        yield
-    except (Exception, KeyboardInterrupt) as cause:
-        error = _explained(cause, run)
-        with suppress(RunError):
-            run.append(Failed(message=str(error), exit_code=error.exit_code))
-        raise error from None
-
-
-def _explained(cause: BaseException, run: Run) -> StacklabError:
-    if isinstance(cause, StacklabError):
-        return cause
-    if isinstance(cause, KeyboardInterrupt):
-        return Stopped("Interrupted. The finished fits are kept: run it again to go on.")
-    with suppress(OSError), run.log.open("a", encoding="utf-8") as log:
-        traceback.print_exception(cause, file=log)
-    first_line = str(cause).partition("\n")[0]
-    return RunError(f"The run failed with {type(cause).__name__}: {first_line} (see {run.log})")

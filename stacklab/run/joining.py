@@ -7,6 +7,7 @@ import numpy as np
 
 from stacklab.data.outside import read_outside
 from stacklab.data.sources import outside_names
+from stacklab.engine.folds import predicted_by
 from stacklab.engine.keys import digest
 from stacklab.engine.members import Member
 from stacklab.errors import InputError
@@ -23,12 +24,15 @@ def outside_members(setup: Setup, store: Store) -> Iterator[Member]:
     if not (folder := setup.recipe.oof):
         return
     count, goal = len(outside_names(folder)), setup.goal
-    for found in read_outside(folder, setup.data):
+    # Holdout mode and --time leave rows that no fold predicts.
+    unread = ~np.isin(np.arange(len(setup.data.ids)), predicted_by(setup.folds.layers[0]))
+    for found in read_outside(folder, setup.data, unread):
         sides = [goal.imported(side) for side in (found.oof, found.test) if side is not None]
         if goal.learns != "regression" and any(s.min() < 0 or s.max() > 1 for s in sides):
             sides = _as_probabilities(sides, setup)
         kind = np.float32 if sides[0].size * count > _FLOAT32_ABOVE else np.float64
         oof, *test = ((side + 0.0).astype(kind) for side in sides)
+        oof[unread] = np.nan
         key = f"outside-{digest(oof, *test)}"
         store.save_member(key, MemberRecord(name=found.name), oof, test[0] if test else None)
         whole = padded(oof, len(setup.sample.rows))

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from stacklab.engine.combiners import ByModel, Combiner
 from stacklab.engine.drift import drift
 from stacklab.engine.keys import versions
 from stacklab.engine.members import Member, Trainee, predicting
 from stacklab.events import Emit, Loaded, ModelEnded, ModelPlanned, ModelResult, Noted
 from stacklab.lab.store import MemberRecord, Store
-from stacklab.models.imports import source_stamp
 from stacklab.models.spec import Spec
 from stacklab.run.setup import Setup
 
@@ -100,7 +98,7 @@ class Report:
             models=tuple(predicting(keys, setup.design.refit)),
             reads=setup.data.schema if trainee.layer == 1 else None,
             versions=versions(trainee.spec.model.use),
-            sources=sources_of(trainee.spec),
+            sources=trainee.spec.sources,
             code=setup.recipe.code,
         )
         shelf = setup.basis if trainee.layer == 1 and setup.recipe.mode != "naive" else "inner"
@@ -145,9 +143,3 @@ class Report:
                     f"{sign * best[layer]:.6g} against {sign * best[layer - 1]:.6g}. "
                     "Try the stack without it."
                 )
-
-
-def sources_of(step: Spec | Combiner) -> dict[str, str]:
-    spec = step.spec if isinstance(step, ByModel) else step
-    references = spec.code if isinstance(spec, Spec) else {}
-    return {reference: source_stamp(reference) for reference in references}

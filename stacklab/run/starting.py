@@ -1,6 +1,8 @@
 """What comes before the heavy imports: quick refusals, and a head start for the workers."""
 
-import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from stacklab.data.sources import find_sources, outside_files
@@ -9,12 +11,18 @@ from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe
 from stacklab.run.naming import check_names, first_layer
 
-_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
-
-def one_thread_each() -> None:
-    """Fits run side by side, so each uses one thread. That also fixes the order of their sums."""
-    os.environ.update(dict.fromkeys(_THREADS, "1"))
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """SIGTERM and SIGHUP end the block as Ctrl-C does, unless they are ignored, as by nohup."""
+    heeded = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
+    for number in heeded:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in heeded:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def input_files(recipe: Recipe) -> list[Path]:
@@ -23,7 +31,7 @@ def input_files(recipe: Recipe) -> list[Path]:
 
 
 def get_ready(recipe: Recipe) -> None:
-    one_thread_each()
+    pool.one_thread_each()
     check_names(recipe)
     input_files(recipe)
     if not recipe.cluster and first_layer(recipe) != [] and not _was_finished(recipe):
@@ -34,7 +42,7 @@ def _was_finished(recipe: Recipe) -> bool:
     """If so, its fits are probably all stored. If they are not, the workers just start later."""
 
     def essence(text: str) -> list[str]:
-        aside = ("out =", "json =", "jobs =")
+        aside = ("out =", "json =", "jobs =", "combiner =", "fit-timeout =")
         return [line for line in text.splitlines() if not line.startswith(aside)]
 
     asked = essence(recipe.to_toml())

@@ -6,6 +6,7 @@ from dataclasses import replace
 from stacklab import files
 from stacklab.data.submission import render
 from stacklab.engine.budget import Budget
+from stacklab.engine.combiners import ByModel
 from stacklab.engine.executor import Executor
 from stacklab.engine.judge import Stacked
 from stacklab.engine.keys import versions
@@ -21,7 +22,7 @@ from stacklab.models.rows import Array
 from stacklab.run import joining
 from stacklab.run.naming import combiner_name, first_layer
 from stacklab.run.repeating import repeating
-from stacklab.run.report import Report, sources_of
+from stacklab.run.report import Report
 from stacklab.run.starting import input_files
 from stacklab.run.submitting import final_answers
 
@@ -111,7 +112,7 @@ def _write(
         layers=[{member.name: member.key for member in layer} for layer in layers],
         inputs=input_files(setup.recipe),
         versions=versions(),
-        sources=sources_of(setup.combiner),
+        sources=setup.combiner.spec.sources if isinstance(setup.combiner, ByModel) else {},
     )
     archive.keep(run, manifest, data, setup.judge, stacked, test)
     files.write(run.repeat, repeating(setup, report.trainees, layers).to_toml())

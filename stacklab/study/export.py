@@ -8,8 +8,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from stacklab import files
 from stacklab.data.outside import predictions_table
 from stacklab.data.submission import checks, render
@@ -43,10 +41,9 @@ def export_predictions(run: Run, folder: Path, what: str = STACK) -> list[Path]:
     archive, written = Archive(run), []
     if archive.recipe.mode == "naive":
         raise InputError("A naive run has no out-of-fold predictions to export.")
+    ids = archive.ids()
     for label in _layer(archive, what) or [what]:
-        oof, ids = archive.oof(label), archive.ids()
-        known = np.flatnonzero(np.isfinite(oof.reshape(len(oof), -1)[:, 0]))
-        halves = {"oof": (ids[known], oof[known])}
+        halves = {"oof": (ids, archive.oof(label)[: len(ids)])}
         if archive.result.submission:
             halves["test"] = archive.ids("test_ids"), archive.test(label)
         name = f"{STACK}-{run.id}" if label == STACK else re.sub(r"[^\w.+@ -]", "-", label)

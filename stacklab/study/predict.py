@@ -14,7 +14,7 @@ from stacklab.data.submission import default_layout, render
 from stacklab.engine.inputs import Inputs, averaged
 from stacklab.engine.judge import Final
 from stacklab.engine.keys import versions
-from stacklab.errors import InputError
+from stacklab.errors import InputError, RunError, StacklabError
 from stacklab.lab.archive import Archive
 from stacklab.lab.runs import Run
 from stacklab.lab.store import MemberRecord
@@ -143,5 +143,11 @@ def _chunks(revived: Revived, path: Path) -> Iterator[tuple[Array, Array]]:
             table = tables[schemas.index(record.reads or archive.schema)]
             return averaged([revived.model(key)(table) for key in record.models])
 
-        predicted = revived.predicted(first, tables[0], lambda record: record.models)
+        try:
+            predicted = revived.predicted(first, tables[0], lambda record: record.models)
+        except StacklabError:
+            raise
+        except Exception as error:  # a user's model may raise anything
+            said = f"{type(error).__name__}: {error}".partition("\n")[0]
+            raise RunError(f"A model failed on the rows of {path}. {said}") from error
         yield readings[0][0], final_answers(archive.goal, predicted, revived.final.decision)
