@@ -33,7 +33,7 @@ class Folds(Rows):
 
     def __init__(self) -> None:
         super().__init__()
-        self._ended: dict[str, tuple[object, Row]] = {}
+        self._made: dict[str, tuple[object, Row]] = {}
 
     def draw(self, watched: Watched | None) -> None:
         members = list(watched.progress.members.values()) if watched else []
@@ -50,15 +50,15 @@ class Folds(Rows):
             self.turn_to(busy.planned.label)
 
     def _row(self, member: Member, most: int, room: int) -> Row:
-        """The rows of models that have ended are kept: there can be hundreds."""
-        label, made_from = member.planned.label, (member.result, most, room)
-        if member.result and label in self._ended and self._ended[label][0] == made_from:
-            return self._ended[label][1]
+        """Rows are kept until their models change: there can be hundreds."""
+        label, made_from = member.planned.label, (member.planned.at, member.changes, most, room)
+        if label in self._made and self._made[label][0] == made_from:
+            return self._made[label][1]
         score = (figure(member.score), "" if member.result else MUTED)
         doubt = (spread(member.result.spread if member.result else None), MUTED)
         cells = _cells(member.fits, most, room)
         row = Row(label, [member.planned.name, cells, score, doubt, _activity(member)])
-        self._ended[label] = made_from, row
+        self._made[label] = made_from, row
         return row
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

@@ -1,5 +1,6 @@
 """The short picker: every model with a tick, and the members of later layers."""
 
+from functools import cache
 from typing import ClassVar
 
 from textual.binding import BindingType
@@ -22,19 +23,23 @@ class Models(Rows):
 
     def __init__(self) -> None:
         super().__init__()
+        self._drawn: Picks | None = None
         self._first: tuple[str, ...] = ()  # the pick at the start leads, so that rows never jump
 
     def draw(self, picks: Picks) -> None:
+        if self._drawn and picks.recipe is self._drawn.recipe and picks.plan is self._drawn.plan:
+            return
+        self._drawn = picks
         first, *later = picks.layers
         fresh = not self._first and bool(first)
         if fresh or not picks.known:
             self._first = first
-        offered = picks.offered()
+        offered, picked = dict.fromkeys(picks.offered()), set(first)
         names = dict.fromkeys([*(name for name in self._first if name in offered), *offered])
         rows = []
         for layer, members in reversed(list(enumerate(later, 2))):
             rows += [heading(f"layer {layer}"), *(_row(layer, name, True) for name in members)]
-        rows += [heading("layer 1"), *(_row(1, name, name in first) for name in names)]
+        rows += [heading("layer 1"), *(_row(1, name, name in picked) for name in names)]
         if picks.joining:
             rows.insert(-len(names), heading(f"+ {count(picks.joining, 'other')}"))
         untouched = self.cursor <= 1
@@ -62,5 +67,6 @@ class Models(Rows):
         self.action_pick()
 
 
+@cache
 def _row(layer: int, name: str, picked: bool) -> Row:
     return Row(f"{layer} {name}", [tick(picked), (name, "" if picked else MUTED)])

@@ -1,9 +1,11 @@
 """The scores, by layer, under the stack's own."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import groupby
 from typing import ClassVar
 
+from rich.cells import cell_len
 from textual.binding import BindingType
 
 from stacklab.events import ModelResult
@@ -58,7 +60,10 @@ class Results(Rows):
         for layer, group in groupby(members, lambda member: member.layer):
             last = layer == members[0].layer
             rows += [heading(f"layer {layer}")] if members[0].layer > 1 else []
-            rows += [_row(watched, member, last, width) for member in group]
+            rows += [
+                _row(m, m.label not in watched.left_out, watched.weight(m), last, width)
+                for m in group
+            ]
         name, score, doubt, time, weight = (o + "▾" * (o == self.order) for o in ORDERS)
         columns = [
             Column(least=1),
@@ -120,8 +125,8 @@ def _stack_row(watched: Watched) -> Row:
     return Row(STACK, [(STACK, KEY), ("stack", STRONG), (score, STRONG), doubt, "", combiner])
 
 
-def _row(watched: Watched, member: ModelResult, last: bool, width: int) -> Row:
-    kept, weight = member.label not in watched.left_out, watched.weight(member)
+@lru_cache(4096)
+def _row(member: ModelResult, kept: bool, weight: float | None, last: bool, width: int) -> Row:
     share: Cell = "" if kept else ("left out", MUTED)
     if kept and weight is not None:
         share = [(f"{weight:.2f} ", "" if weight else MUTED), (bar(weight, width), ACCENT)]
@@ -139,10 +144,12 @@ def _row(watched: Watched, member: ModelResult, last: bool, width: int) -> Row:
     )
 
 
-def conclusion(watched: Watched | None) -> Cell:
+def conclusion(watched: Watched | None, width: int) -> Cell:
     if not (watched and watched.progress.result):
         return ""
     if not (stack := watched.stack):
         return ("scoring the stack again…", MUTED)
     gain = stack.sentence().removesuffix(stack.verdict)
+    if gain and cell_len(stack.sentence()) > width:  # the verdict is not to be split
+        gain = f"{gain.rstrip()}\n"
     return [(gain, ""), verdict(stack.verdict)]

@@ -61,7 +61,9 @@ class MainScreen(Page):
         self.folds.draw(watched)
         self.results.draw(watched)
         self.query_one("#hint", Words).show(_hint(session))
-        self.query_one("#verdict", Words).show(results.conclusion(watched))
+        self.query_one("#verdict", Words).show(
+            results.conclusion(watched, self.results.size.width - 2)
+        )
         picked = sum(map(len, picks.layers))
         self.query_one("#models", Panel).label((str(picked or ""), MUTED))
         self.query_one("#folds", Panel).label(folds.status(watched) if watched else "")

@@ -136,7 +136,6 @@ class DataScreen(Page):
         self.target.show(
             [Column(most=12), Column(right=True, gap=1), Column(flex=True, gap=1)], rows
         )
-        self.query_one("#target", Panel).label((profile.target, MUTED))
 
     def action_rows(self) -> None:
         if self.session.profile:

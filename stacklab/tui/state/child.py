@@ -86,9 +86,10 @@ def report(text: str) -> None:
 
 
 def serve() -> None:
-    from stacklab.run.starting import one_thread_each
+    from stacklab.engine.pool import one_thread_each
 
     one_thread_each()
+    os.nice(10)  # keys come first
     # The pipes move to other descriptors, out of reach of code that prints or reads.
     requests = os.fdopen(os.dup(0), "rb")
     _replies()

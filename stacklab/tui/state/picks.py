@@ -80,7 +80,7 @@ class Picks:
             return self.recipe.replace(layer=later, mode="multilayer" if later else "cv")
         if not names and not (self.recipe.oof or self.recipe.from_lab):
             raise InputError("Layer 1 needs a model. Pick another one first.")
-        return self.recipe.replace(models=names or ("none",))
+        return self.recipe.model_copy(update={"models": names or ("none",)})
 
     def add_layer(self) -> Recipe:
         return self.fill(len(self.layers) + 1, ("linear",))

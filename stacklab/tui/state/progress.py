@@ -32,6 +32,7 @@ class Member:
     planned: ModelPlanned
     fits: list[Fit]
     result: ModelResult | None = None
+    changes: int = 0  # so that a screen can tell when to draw it again
 
     @property
     def score(self) -> float | None:
@@ -42,6 +43,7 @@ class Member:
         return fmean(scores) if scores else None
 
     def give_up(self) -> None:
+        self.changes += 1
         for fit in self.fits:
             if fit.status in UNFINISHED:
                 fit.status = "skipped"
@@ -67,6 +69,7 @@ class Progress:
                 member = self.members.get(event.model)
                 if member and event.fit < len(member.fits):
                     _advance(member.fits[event.fit], event)
+                    member.changes += 1
             case events.ModelEnded():
                 self._end(event.result)
             case events.Finished():
@@ -90,9 +93,11 @@ class Progress:
 
     def halt(self) -> None:
         """The run's process is gone, so no fit is running any more."""
-        for fit in self.fits():
-            if fit.status == "running":
-                fit.status = "waiting"
+        for member in self.members.values():
+            member.changes += 1
+            for fit in member.fits:
+                if fit.status == "running":
+                    fit.status = "waiting"
 
     def fits(self) -> Iterator[Fit]:
         return (fit for member in self.members.values() for fit in member.fits)
@@ -110,7 +115,9 @@ class Progress:
         usual = fmean(known)
         left: list[float] = []
         for member in self.members.values():
-            if member.result:
+            if not member.changes:  # the quick way, for the many that have not begun
+                left += [usual] * len(member.fits)
+            if member.result or not member.changes:
                 continue
             each = fmean([fit.seconds for fit in member.fits if fit.status == "done"] or [usual])
             left += [

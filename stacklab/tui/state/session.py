@@ -19,6 +19,7 @@ from stacklab.tui.state.watched import Watched
 from stacklab.tui.text import short
 
 POLL_SECONDS = 0.25
+SETTLE_SECONDS = 0.1  # an edit is drawn first, and the next key may outdate it
 # The keys that have no say in how the data is read, and so outlive a change of data.
 STACK_KEYS = {
     *("mode", "models", "layer", "combiner", "passthrough", "refit", "tune", "folds", "repeats"),
@@ -118,6 +119,7 @@ class Session:
         self.changed()
 
     async def _inspect(self, recipe: Recipe) -> None:
+        await asyncio.sleep(SETTLE_SECONDS)
         reading = recipe.model_dump(exclude=STACK_KEYS | {"from_lab", "oof"})
         try:
             if reading != self._profiled or not self.profile:

@@ -23,12 +23,11 @@ class Column:
     gap: int = 2  # before it
 
 
-def share(columns: Sequence[Column], table: list[Sequence[Cell]], room: int) -> list[int]:
-    """The columns' widths; 0 for one that is left out."""
-    wanted = [
-        min(max(c.least, _length(c.title), *(_length(row[n]) for row in table)), c.most)
-        for n, c in enumerate(columns)
-    ]
+def share(columns: Sequence[Column], lengths: list[list[int]], room: int) -> list[int]:
+    """The columns' widths, from the lengths of each row's cells; 0 for one that is left out."""
+    titles = [max(column.least, length(column.title)) for column in columns]
+    longest = map(max, zip(titles, *lengths, strict=True))
+    wanted = [min(width, column.most) for width, column in zip(longest, columns, strict=True)]
     widths = [
         min(width, max(column.least, NARROWEST)) if column.flex else width
         for column, width in zip(columns, wanted, strict=True)
@@ -53,7 +52,7 @@ def _cells(text: str) -> int:
     return cell_len(printable(text))
 
 
-def _length(cell: Cell) -> int:
+def length(cell: Cell) -> int:
     if isinstance(cell, list):
         return sum(_cells(text) for text, _ in cell)
     return _cells(cell if isinstance(cell, str) else cell[0])
@@ -61,7 +60,7 @@ def _length(cell: Cell) -> int:
 
 def fit(cell: Cell, width: int, right: bool) -> list[Span]:
     parts = [(printable(text), style) for text, style in spans(cell)]
-    if (slack := width - _length(cell)) >= 0:
+    if (slack := width - length(cell)) >= 0:
         return [(" " * slack, ""), *parts] if right else [*parts, (" " * slack, "")]
     kept, room = [], width - 1
     for text, style in parts:

@@ -8,7 +8,9 @@ from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, BindingType
 from textual.dom import DOMNode
+from textual.reactive import Reactive
 from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
 
 from stacklab.errors import StacklabError, printable
 from stacklab.tui.state.session import Session
@@ -43,6 +45,8 @@ class Page(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
     APP_KEYS: ClassVar[tuple[str, ...]] = ()  # the app's actions that this page's bar shows
+    # Textual's own would send the whole screen again at each change of focus.
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
 
     @property
     def session(self) -> Session:

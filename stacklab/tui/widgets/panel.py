@@ -18,11 +18,14 @@ class Edge(Widget):
         super().__init__()
         self.title, self.hotkey = title, hotkey
         self.status: Cell = ""
+        self.active = False
 
     def render(self) -> Content:
         width = self.size.width
         title = content(" ", (self.hotkey and f"{self.hotkey} ", KEY), self.title, " ")
         title = title.truncate(max(width - 4, 1), ellipsis=True).stylize_before("bold $foreground")
+        if self.active and not self.screen.is_modal:
+            title = Content(title.plain).stylize(f"reverse {KEY}")
         status, room = content(self.status), width - title.cell_length - 7
         if status and room > 3:
             status = Content.assemble(" ", status.truncate(room, ellipsis=True), " ")
@@ -51,9 +54,9 @@ class Panel(Widget):
         self._light(self.has_focus_within)
 
     def _light(self, active: bool) -> None:
-        """With `:focus-within`, every change of focus would style the whole screen again."""
-        self.edge.set_class(active, "-active")
-        self._body.set_class(active, "-active")
+        """Only the title changes: a border in another colour would lay out the whole screen."""
+        self.edge.active = active
+        self.edge.refresh()
 
     def label(self, status: Cell, title: str | None = None) -> None:
         wanted = (self.edge.title if title is None else title, status)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from rich.segment import Segment
 from rich.style import Style
-from textual import events
+from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 from textual.message import Message
@@ -14,7 +15,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from stacklab.tui.text import MUTED, Cell, Span
-from stacklab.tui.widgets.columns import Column, fit, share, total
+from stacklab.tui.widgets.columns import Column, fit, length, share, total
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Row:
 
     key: str | None
     cells: Sequence[Cell]
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        return [length(cell) for cell in self.cells]
 
 
 def heading(text: str, style: str = MUTED) -> Row:
@@ -146,6 +151,16 @@ class Rows(ScrollView, can_focus=True):
             self.action_move(index - self.cursor)
             self.cell_clicked(column, again)
 
+    @on(events.Focus)
+    @on(events.Blur)
+    def _focus_moved(self, event: events.Focus | events.Blur) -> None:
+        """Only the cursor's line changes, where Textual would style and send them all again."""
+        event.prevent_default()
+        self.set_reactive(Rows.has_focus, isinstance(event, events.Focus))
+        self.refresh_line(self.cursor + self.header_height)
+        moved = events.DescendantFocus if self.has_focus else events.DescendantBlur
+        self.post_message(moved(self))
+
     def on_resize(self) -> None:
         self._measure()
         self.refresh()
@@ -153,7 +168,11 @@ class Rows(ScrollView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         left, top = self.scroll_offset
-        index, base, width = y + top - self.header_height, self.rich_style, self.size.width
+        index, base, width = (
+            y + top - self.header_height,
+            self.visual_style.rich_style,
+            self.size.width,
+        )
         if y < self.header_height:
             line = self._line([(column.title, MUTED) for column in self.columns])
         elif index >= len(self.rows):
@@ -194,6 +213,6 @@ class Rows(ScrollView, can_focus=True):
     def _measure(self) -> None:
         height = len(self.rows) + self.header_height
         room = self.size.width - (height > self.size.height > 0)  # the scrollbar takes a cell
-        table = [row.cells for row in self.rows if row.key is not None]
+        table = [row.lengths for row in self.rows if row.key is not None]
         self._widths = share(self.columns, table, room)
         self.virtual_size = Size(total(self.columns, self._widths), height)

@@ -1,0 +1,79 @@
+"""What the app works out by itself, with no screen."""
+
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+
+from stacklab import events
+from stacklab.errors import InputError, StacklabError
+from stacklab.recipe import Recipe
+from stacklab.study.records import Plan, StoredMember
+from stacklab.tui.state import settings, sharing
+from stacklab.tui.state.child import Child
+from stacklab.tui.state.picks import Picks
+from stacklab.tui.state.progress import Progress
+from stacklab.tui.text import figure
+
+PLAN = Plan([["lgbm", "linear"]], {}, ["cnn"], [StoredMember("a1", "old")], train=10, reuse=0)
+
+
+def test_the_batch_command_reaches_the_shell_word_for_word():
+    hard = Recipe(data=Path("-my data"), target="it's $(x)", drop=("-a", "b c"), refit=True)
+    assert shlex.split(sharing.command(hard, Path("r.toml"))) == [
+        *("stacklab", "./-my data", "--target", "it's $(x)", "--drop=-a,b c", "--refit", "--batch")
+    ]
+
+
+def test_a_column_that_flags_cannot_name_asks_for_a_recipe_file():
+    hard = Recipe(data=Path("d"), drop=("a,b",))
+    assert sharing.command(hard, Path("my r.toml")) == "stacklab --config 'my r.toml' --batch"
+
+
+def test_picking_starts_from_the_default_models():
+    assert Picks(Recipe(), PLAN).toggle("knn", 1).models == ("lgbm", "linear", "knn")
+
+
+def test_a_stored_member_joins_layer_1_beside_the_outside_ones():
+    picked = Picks(Recipe(), PLAN).toggle_stored("a1")
+    assert picked.from_lab == ("a1",)
+    assert Picks(picked, PLAN).joining == 2
+
+
+def test_the_last_model_of_layer_1_stays():
+    with pytest.raises(InputError, match="needs a model"):
+        Picks(Recipe(models=("knn",)), None).toggle("knn", 1)
+
+
+def test_a_column_has_one_role():
+    moved = settings.with_role(Recipe(group="shop", drop=("shop", "x")), "shop", "weight")
+    assert (moved.group, moved.weight, moved.drop) == (None, "shop", ("x",))
+
+
+def test_the_time_left_is_shared_among_the_workers():
+    progress = Progress(loaded=events.Loaded.model_construct(workers=2))
+    progress.apply(events.ModelPlanned(name="m", layer=1, fits=5))
+    progress.apply(events.FitEnded(model="m", fit=0, status="done", seconds=10))
+    progress.apply(events.FitStarted(model="m", fit=1, at=100))
+    assert progress.seconds_left(now=104) == (6 + 3 * 10) / 2
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [(0.83456, "0.8346"), (28123.456, "28123"), (3e-9, "3.0e-09"), (float("nan"), "")],
+)
+def test_a_score_of_any_size_takes_about_the_same_room(value: float, shown: str):
+    assert figure(value) == shown
+
+
+async def test_the_child_keeps_its_prints_to_itself_and_starts_again_after_dying(capfd):
+    child = Child()
+    try:
+        await child.call(print, "noise")
+        with pytest.raises(StacklabError, match="died"):
+            await child.call(os._exit, 1)
+        assert await child.call(os.getppid) == os.getpid()
+    finally:
+        child.close()
+    assert capfd.readouterr() == ("", "")
