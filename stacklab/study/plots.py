@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix, roc_curve
 
+from stacklab.errors import InputError
 from stacklab.lab.archive import Archive
 from stacklab.lab.runs import Run
 
@@ -54,33 +55,35 @@ def residuals(run: Run) -> Curves:
     """The truth less the stack's prediction, against that prediction."""
     archive = Archive(run)
     predicted = archive.goal.restore(_scored(archive, "stack"))
-    return {"stack": _thinned(predicted, archive.rows.target[archive.scored] - predicted)}
+    return {"stack": _thinned(predicted, _truth(archive) - predicted)}
 
 
 def confusion(run: Run) -> Matrix:
     """A row for each true class, and a column for each class that the stack gave."""
     archive = Archive(run)
-    names, answers = _classes(archive), archive.answers()
+    names, answers = list(archive.schema.classes), archive.answers()
     if archive.goal.metric.needs == "probabilities":
         answers = answers > 0.5 if answers.ndim == 1 else answers.argmax(axis=1)
     elif archive.goal.metric.needs == "ranking":
         answers = answers[:, 0]
-    truth = archive.rows.target[archive.scored].astype(int)
-    return names, confusion_matrix(truth, answers.astype(int), labels=range(len(names))).tolist()
+    counts = confusion_matrix(_truth(archive), answers.astype(int), labels=range(len(names)))
+    return names, counts.tolist()
 
 
 def _scored(archive: Archive, label: str) -> Array:
     return archive.oof(label)[archive.scored]
 
 
-def _classes(archive: Archive) -> list[str]:
-    return [str(name) for name in archive.schema.classes]
+def _truth(archive: Archive) -> Array:
+    return archive.goal.truth(archive.rows.target[archive.scored])
 
 
 def _against_the_rest(archive: Archive) -> list[tuple[str, Array, Array, Array]]:
     """The name, truth, probability and weights of the positive class, or of the commonest ones."""
-    names, chances = _classes(archive), _scored(archive, "stack")
-    truth, weights = archive.rows.target[archive.scored].astype(int), archive.rows.weights
+    if archive.goal.learns == "regression":
+        raise InputError("This run predicts numbers, and this plot needs probabilities.")
+    names, chances = archive.schema.classes, _scored(archive, "stack")
+    truth, weights = _truth(archive), archive.rows.weights
     weights = np.ones(len(truth)) if weights is None else weights[archive.scored]
     if chances.ndim == 1:
         return [(names[1], truth == 1, chances, weights)]

@@ -149,6 +149,7 @@ class StacklabApp(App[None]):
                 raise InputError("Open some data first.")
             module, name = PAGES[page]
             screen = getattr(import_module(f"stacklab.tui.{module}"), name)()
+            self.clear_notifications()
             with self.batch_update():
                 self.action_home()
                 await self.push_screen(screen)

@@ -114,7 +114,7 @@ async def _methods(child: Child, run: Run) -> Figure:
 
 
 def _classes(axes: str, names: list[str]) -> list[Span]:
-    return [(axes, ""), *(legend(names) if len(names) > 1 else [])]
+    return [(f"{axes}\n", ""), *legend(names)] if len(names) > 1 else [(axes, "")]
 
 
 def _heat(text: str, share: float) -> Span:

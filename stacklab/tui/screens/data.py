@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, VerticalScroll
@@ -126,16 +127,17 @@ class DataScreen(Page):
         self.query_one("#notes", Panel).label((str(len(profile.notes) or ""), WARN))
 
     def _draw_target(self, profile: summary.Profile) -> None:
-        top = max((number for _, number in profile.target_bars), default=0) or 1
-        names = min(max((len(name) for name, _ in profile.target_bars), default=0), 12)
-        width = max(self.target.size.width - names - len(f"{top:,}") - 5, 3)
+        bars = profile.target_bars
+        if profile.task == "regression" and self.has_class("-narrow"):
+            bars = [(f"{name.partition(' to ')[0]}+", number) for name, number in bars]
+        top, room = max(number for _, number in bars) or 1, self.target.size.width - 5
+        names = min(max(cell_len(name) for name, _ in bars), max(room // 2, 1))
+        width = max(room - names - len(f"{top:,}"), 1)
         rows = [
             Row(name, [name, (f"{number:,}", MUTED), (bar(number / top, width), ACCENT)])
-            for name, number in profile.target_bars
+            for name, number in bars
         ]
-        self.target.show(
-            [Column(most=12), Column(right=True, gap=1), Column(flex=True, gap=1)], rows
-        )
+        self.target.show([Column(most=names), Column(right=True, gap=1), Column(gap=1)], rows)
 
     def action_rows(self) -> None:
         if self.session.profile:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from textual_plot import HiResMode, PlotWidget
+from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
 from stacklab.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, Span
 
@@ -20,6 +20,20 @@ class Drawing:
     guide: Points = ()  # the two ends of a line to judge the series by
 
 
+class Brief(NumericAxisFormatter):
+    """The library cuts a long label short, which would turn 1200000 into another number."""
+
+    def get_labels_for_ticks(self, ticks: Sequence[float]) -> list[str]:
+        labels = super().get_labels_for_ticks(ticks)
+        size = max(map(abs, ticks), default=0)
+        if size >= 1e12 or 0 < size < 1e-3:
+            return [f"{tick:.2g}".replace("e-0", "e-").replace("e+", "e") for tick in ticks]
+        for unit, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+            if size >= max(unit, 1e4):
+                return [f"{tick / unit:.4g}{letter}" if tick else "0" for tick in ticks]
+        return labels
+
+
 class Chart(PlotWidget, can_focus=False):
     def __init__(self) -> None:
         super().__init__(allow_pan_and_zoom=False)
@@ -27,6 +41,8 @@ class Chart(PlotWidget, can_focus=False):
 
     def on_mount(self) -> None:
         self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 8
+        self.set_x_formatter(Brief())
+        self.set_y_formatter(Brief())
         self.app.theme_changed_signal.subscribe(self, lambda _: self.call_after_refresh(self._draw))
         self.call_after_refresh(self._draw)
 
@@ -60,4 +76,4 @@ class Chart(PlotWidget, can_focus=False):
 
 def legend(names: Sequence[str]) -> list[Span]:
     pairs = zip(PENS, names, strict=False)
-    return [span for pen, name in pairs for span in (("  ", ""), pen, (f" {name}", MUTED))]
+    return [span for pen, name in pairs for span in (pen, (f" {name}  ", MUTED))]
