@@ -1,4 +1,4 @@
-"""Keeping a run within its seconds."""
+"""Keeping a run within its seconds. Nothing else in the engine decides by the clock."""
 
 import math
 import time
@@ -7,33 +7,69 @@ from dataclasses import dataclass
 
 from stacklab.engine.members import Trainee
 from stacklab.engine.schedule import Schedule
-from stacklab.models.catalogue import definition
-from stacklab.models.portfolio import Shape, default_models
+from stacklab.engine.supply import Supply
+from stacklab.models.portfolio import Shape
 from stacklab.models.spec import Spec
 from stacklab.recipe import Model
+
+_LATER_LAYERS = 0.2  # their share of the time
 
 
 @dataclass
 class Budget:
-    end: float
+    """With `resolve`, it also chooses the first layer's models."""
+
+    end: float  # on the monotonic clock
     shape: Shape
     depth: int
-    joining: int
+    joining: int  # members that need no training
     resolve: Callable[[str, Model], Spec] | None
     seed: int
+    combiner: str = "auto"
 
-    def left(self) -> float:
-        return self.end - 0.7 - time.monotonic()
+    def __post_init__(self) -> None:
+        self.supply, self.members, self.layer = Supply(self.shape, self.seed), self.joining, 1
+        self.whole = self.end - time.monotonic()
 
     def another(self, schedule: Schedule) -> None:
-        names = default_models(self.shape)[len(schedule.trainees) :]
-        if self.resolve and schedule.layer == 1 and names:
-            schedule.add(names[0], self.resolve(names[0], definition(names[0], {})))
+        if not self.resolve or schedule.layer > 1:
+            return
+        self.members = self.joining + len(schedule.trainees) + 1
+        fits, slots = len(schedule.table.splits) + schedule.refit, schedule.shop.executor.slots
+        whole, left = self.whole * min(slots / fits, 1), self._left() / math.ceil(fits / slots)
+        if offer := self.supply.next(schedule.trainees, schedule.table, whole, 0.9 * left):
+            schedule.add(offer.name, self.resolve(offer.name, offer.model), offer.allowance)
 
     def seconds_for(self, trainee: Trainee, schedule: Schedule) -> float | None:
-        return max(self.left(), 0.1) / math.ceil(
-            len(schedule.waiting) / schedule.shop.executor.slots
-        )
+        """A model's share of what is left. A recipe cannot record a cut in a later layer."""
+        self.members, self.layer = self.joining + len(schedule.trainees), schedule.layer
+        if schedule.layer > 1:
+            return None
+        slots = schedule.shop.executor.slots
+        own = sum(waiting is trainee for waiting, _ in schedule.waiting)
+        own += slots * (schedule.refit and trainee.spec.unit is not None and own > 0)
+        # A usable stack comes first, so the models that wait behind it count for less.
+        waves = math.ceil(own / slots) + 0.4 * max(len(schedule.waiting) - own, 0) / slots
+        return max(min(self._left() / waves, trainee.allowance or math.inf), 0.01)
 
     def is_over(self) -> bool:
-        return self.left() < 0
+        return self._left() < -0.03 * self.whole
+
+    def _left(self) -> float:
+        later = _LATER_LAYERS * self.whole if self.layer == 1 < self.depth else 0
+        return self.end - time.monotonic() - self._closing() - later
+
+    def _closing(self) -> float:
+        """A guess at the seconds that combining, judging and writing will take."""
+        numbers, members = self.shape.rows * self.shape.trees, max(self.members, 1)
+        if self.combiner == "greedy":
+            combining = members * (0.03 + numbers * 8e-6)
+        elif self.combiner not in ("auto", "mean", "rank", "vote"):
+            combining = 0.15 * self.whole
+        elif self.shape.problem.task == "regression":
+            combining = members * (
+                0.001 + numbers * (2e-6 if self.shape.problem.absolute else 3e-7)
+            )
+        else:
+            combining = min(members * (0.004 + numbers * 1.5e-6), 0.3 + min(numbers * 5e-5, 5))
+        return min(0.25 + numbers * 2e-6 + combining, 0.4 * self.whole)

@@ -4,8 +4,10 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import median_high
 from typing import Any, Literal
+from zlib import crc32
 
 import cloudpickle
 import numpy as np
@@ -31,6 +33,12 @@ class Table:
     goal: Goal
     key: str = ""
     known: Array | None = None  # above the first layer, the rows that the layer below predicted
+
+    @cached_property
+    def handle(self) -> str:
+        """What workers know it by. Its key leaves out the splits, which differ between modes."""
+        sides = [side for split in self.splits for side in (split.train, split.held)]
+        return f"{self.key} {[crc32(side.tobytes()) for side in sides]}"
 
     def out_of_fold(self, held: Sequence[Array]) -> Array:
         """Each split's predictions, put back in the rows' order. Repeats are averaged."""

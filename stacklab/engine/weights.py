@@ -1,4 +1,4 @@
-"""The `auto` combiner: non-negative weights, shrunk toward the plain mean.
+"""The `auto` combiner: non-negative weights, shrunk toward the mean of the good members.
 
 Values get least squares, or least absolute error. Classes get a softmax over the members' log
 probabilities and their plain probabilities, which leaves the choice of scale to the data and
@@ -17,6 +17,7 @@ from stacklab.models.rows import Array, Problem, Rows
 _MOST_MEMBERS = 32  # for classes, least squares first picks so many
 _MOST_CELLS = 8_000_000  # and rows are sampled down to so many numbers
 _OWN_OFFSETS = 12  # up to so many classes each get an offset
+_SUM_STIFFNESS = 200.0  # how firmly the weights of values are held to a sum of 1
 _SLOPE = 4.0  # a probability times this moves as its log odds do near one half
 
 
@@ -55,15 +56,18 @@ class Softmax:
 
 
 def shrunk(inputs: Inputs, rows: Rows, problem: Problem) -> Weighted | Softmax:
+    if len(inputs) == 1:
+        return Weighted(np.ones(1))
     if problem.task != "regression":
         return _softmax(inputs, rows, problem)
-    blend = least_squares(inputs, rows.target, rows.mass)
+    prior = _expected(inputs, rows, problem)
+    blend = least_squares(inputs, rows.target, rows.mass, prior)
     if not problem.absolute:
         return blend
     for _ in range(8):
         errors = np.abs(rows.target - blend(inputs))
         floor = 0.05 * errors.mean() or 1.0
-        blend = least_squares(inputs, rows.target, rows.mass / np.maximum(errors, floor))
+        blend = least_squares(inputs, rows.target, rows.mass / np.maximum(errors, floor), prior)
     errors = rows.target - blend(inputs)
     median = np.quantile(errors, 0.5, weights=rows.mass, method="inverted_cdf")
     return Weighted(blend.weights, blend.offset + float(median))
@@ -71,10 +75,23 @@ def shrunk(inputs: Inputs, rows: Rows, problem: Problem) -> Weighted | Softmax:
 
 def _stiffness(members: int) -> float:
     """One over the variance that a weight is expected to have before any row is seen."""
-    return float(8 * np.sqrt(members))
+    return float(14 * np.sqrt(members))
 
 
-def least_squares(inputs: Inputs, ideal: Array, mass: Array) -> Weighted:
+def _expected(inputs: Inputs, rows: Rows, problem: Problem) -> Array:
+    """What the weights shrink toward: the mean of the members that are not clearly behind."""
+    some = np.arange(0, len(rows), rows.target.size * len(inputs) // 2_000_000 + 1)
+    rows = rows[some]
+    losses = np.array([problem.losses(rows.target, member) * rows.mass for member in inputs[some]])
+    behind = losses - losses[losses.mean(axis=1).argmin()]
+    errors = behind.mean(axis=1) * np.sqrt(len(rows)) / (behind.std(axis=1) + 1e-100)
+    odds = np.exp(-(np.minimum(errors, 100) ** 2) / 8)
+    return np.asarray(odds / odds.sum())
+
+
+def least_squares(
+    inputs: Inputs, ideal: Array, mass: Array, prior: Array | None = None
+) -> Weighted:
     """`ideal` holds the right predictions. Sums run over errors, which keeps them precise."""
     count, width = len(inputs), ideal[0].size
     centre = float(np.average(ideal.reshape(len(ideal), -1).mean(1), weights=mass))
@@ -91,8 +108,10 @@ def least_squares(inputs: Inputs, ideal: Array, mass: Array) -> Weighted:
     noise = max(moments.diagonal()[:-1].min(), 1e-12 * moments.trace(), 1e-300) / len(ideal)
     errors, across, spread = moments[:-1, :-1], moments[:-1, -1], moments[-1, -1]
     penalty = _stiffness(count) * noise
-    gram = errors + across + across[:, None] + spread + penalty * np.eye(count)
-    weights = _non_negative(gram, across + spread + penalty / count)
+    shared = spread + _SUM_STIFFNESS * noise
+    gram = errors + across + across[:, None] + shared + penalty * np.eye(count)
+    expected = np.full(count, 1 / count) if prior is None else prior
+    weights = _non_negative(gram, across + shared + penalty * expected)
     means = sums / total
     offset = (centre + means[-1]) * (1 - weights.sum()) - weights @ means[:-1]
     return Weighted(weights, float(offset))
@@ -123,8 +142,11 @@ def _softmax(inputs: Inputs, rows: Rows, problem: Problem) -> Softmax:
     members, rows = list(inputs.only(kept)[some]), rows[some]
     own = [np.broadcast_to(one, (len(rows), width)) for one in np.eye(width)[:offsets]]
     terms = [*map(problem.link, members), *map(_plain, members), *own]
-    prior = np.r_[np.full(count, 1 / count), np.zeros(count + offsets)]
-    stiffness = np.r_[np.full(2 * count, _stiffness(count)), np.full(offsets, 4.0)]
+    prior = np.r_[_expected(Inputs(members), rows, problem), np.zeros(count + offsets)]
+    stiffness = np.r_[np.full(2 * count, _stiffness(count)), np.full(offsets, 30.0)]
+    # Where the members are nearly always right, few rows have any say, and so must count for more.
+    lowest_loss = min(rows.mass @ problem.losses(rows.target, m) for m in members) / len(rows)
+    stiffness *= np.clip(2 * lowest_loss, 0.3, 1) ** 1.5
     lowest = np.r_[np.zeros(2 * count), np.full(offsets, -50.0)]
     features = np.array([term.reshape(len(rows), width) for term in terms])
     found = _newton(features, rows, problem, prior, stiffness, lowest)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from stacklab.models.encoding import SHAPING
 from stacklab.models.learner import Lesson, Step
 from stacklab.models.rows import Array, Problem
 
@@ -25,7 +26,7 @@ class Linear:
 
 class _Additive:
     def parameters(self, problem: Problem) -> Collection[str]:
-        return ["knots", "alpha"]
+        return [*SHAPING, "alpha"]
 
     def steps(self, lesson: Lesson) -> Iterator[Step]:
         last = lesson.rounds or (USUAL_STEP if lesson.held is None else len(_PENALTIES))

@@ -9,9 +9,11 @@ import numpy as np
 
 from stacklab.errors import RunError
 from stacklab.models.learner import Lesson, Step
+from stacklab.models.portfolio import usual_leaves, usual_rate
 from stacklab.models.rows import Array, Problem
 
 _FIXED_ROUNDS = 300  # where nothing stops it, and the recipe gives no n_estimators
+_TREES = 10_000
 
 
 def lightgbm() -> Any:
@@ -59,7 +61,8 @@ class _LightGBM:
     def steps(self, lesson: Lesson) -> Iterator[Step]:
         names, rows = _main_names(), lesson.rows
         params = _defaults(lesson) | {names.get(k, k): v for k, v in lesson.params.items()}
-        most = params.pop("num_iterations", _FIXED_ROUNDS if lesson.held is None else 20_000)
+        usual = _FIXED_ROUNDS if lesson.held is None else max(_TREES // params["num_class"], 200)
+        most = params.pop("num_iterations", usual)
         last, rate = lesson.rounds or most, params["learning_rate"]
         patience = params.pop("early_stopping_round", None) or int(np.clip(2 / rate, 20, 150))
         weights = rows.weights
@@ -104,9 +107,9 @@ def _defaults(lesson: Lesson) -> dict[str, Any]:
     return {
         "objective": objective,
         "num_class": problem.classes if problem.task == "multiclass" else 1,
-        "learning_rate": 0.05 if rows * max(problem.classes - 1, 1) < 30_000 else 0.1,
-        "num_leaves": int(np.clip(np.sqrt(rows) / 3, 8, 127)),
-        "min_data_in_leaf": int(np.clip(rows // 40, 1, 15)),
+        "learning_rate": usual_rate(rows, problem),
+        "num_leaves": usual_leaves(rows),
+        "min_data_in_leaf": int(np.clip(rows // 60, 1, 12)),
         "min_data_in_bin": 1 if rows < 200 else 3,
         "feature_fraction": 0.6 if lesson.matrix.shape[1] < 30 else 0.35,
         "bagging_fraction": 0.8 if rows > 20 else 1.0,

@@ -13,6 +13,7 @@ Unit = Literal["round", "epoch"]
 
 KERNEL_ROWS = 10_000
 NEIGHBOUR_ROWS = 20_000
+RIDGE_ROWS = 4_000
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,15 @@ CATALOGUE = {
         unit="epoch",
         auto_features=("splines",),
     ),
+    "kernel": Entry(
+        "kernel ridge regression that learns which directions matter",
+        "kernel:KernelRidge",
+        "scaled",
+        {"alpha": _log(0.001, 0.3), "mixing": _even(0.0, 1.0), "power": _even(0.2, 0.5)},
+        unit="round",
+        auto_features=("splines",),
+        shortcuts={RIDGE_ROWS: f"learns from a sample of {RIDGE_ROWS:,} rows"},
+    ),
     "adaboost": Entry(
         "AdaBoost on small trees",
         "plain:ADABOOST",
@@ -140,7 +150,12 @@ _PRESETS = {
         "LightGBM with random splits, on arithmetic and target-encoded crosses",
         Model(
             use="lgbm",
-            params={"extra_trees": True, "min_child_samples": 5, "colsample_bytree": 0.5},
+            params={
+                "extra_trees": True,
+                "min_child_samples": 4,
+                "colsample_bytree": 0.5,
+                "subsample": 1.0,
+            },
             auto_features=("arithmetic", "target", "crosses"),
         ),
     ),
@@ -156,7 +171,10 @@ _PRESETS = {
         "LightGBM on the log of the target (regression)",
         Model(use="lgbm", log_target=True),
     ),
-    "mlp-plain": ("mlp without splines", Model(use="mlp", auto_features=())),
+    "mlp-focus": (
+        "mlp with its inputs scaled by their importance",
+        Model(use="mlp", params={"focus": 0.25}),
+    ),
 }
 PRESETS = {name: model for name, (_, model) in _PRESETS.items()}
 

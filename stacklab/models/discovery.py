@@ -24,7 +24,11 @@ _OPERATIONS = (np.add, np.subtract, np.multiply, np.divide)
 class Survey:
     sample: Columns
     errors: Array  # a row for each target column, scaled to a variance of 1
-    ranked: list[Number | Category]
+    gains: dict[Number | Category, float]  # the strongest first, with a gain of 1
+
+    @property
+    def ranked(self) -> list[Number | Category]:
+        return list(self.gains)
 
     def explained(self, codes: Array) -> float:
         """How far the errors differ between the codes, in units of what chance would give."""
@@ -56,13 +60,14 @@ def survey(
         error = (target - booster.predict(matrix, num_threads=1)) * rows.mass
         errors.append(np.clip(error / (error.std() or 1), -4, 4))
     order = np.argsort(-gains, kind="stable")
-    return Survey(sample, np.array(errors), [features[place] for place in order])
+    gains = gains / gains.max() if gains.any() else gains + 1
+    return Survey(sample, np.array(errors), {features[place]: gains[place] for place in order})
 
 
 def pairs(found: Survey) -> list[Pair]:
     """Sums, differences, products and ratios."""
     some = np.arange(0, len(found.sample), len(found.sample) // 6000 + 1)
-    found = Survey(found.sample[some], found.errors[:, some], found.ranked)
+    found = Survey(found.sample[some], found.errors[:, some], found.gains)
     numbers = (number for number in found.ranked if not isinstance(number, Category))
     strongest = [n for n, _ in zip(numbers, range(2 * _STRONGEST), strict=False)]
     strongest = [n for n in strongest if len(np.unique(n(found.sample))) > 2][:_STRONGEST]

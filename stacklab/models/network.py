@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
+from stacklab.models.encoding import SHAPING
 from stacklab.models.learner import Lesson, Step
 from stacklab.models.rows import Array, Problem
 
@@ -37,14 +38,14 @@ class Averaged:
 
 class _Network:
     def parameters(self, problem: Problem) -> Collection[str]:
-        return [*MLPClassifier().get_params(), "knots"]
+        return [*MLPClassifier().get_params(), *SHAPING]
 
     def steps(self, lesson: Lesson) -> Iterator[Step]:
         matrix, rows, problem = lesson.matrix, lesson.rows, lesson.problem
         params: dict[str, Any] = {
             "hidden_layer_sizes": (128, 64),
             "learning_rate_init": 0.003,
-            "alpha": 0.01,
+            "alpha": 0.01 if problem.task == "regression" else 0.1,
             "batch_size": int(np.clip(len(rows) // 16, 32, 256)),
             "n_iter_no_change": 8 if len(rows) < 10_000 else 4,
             "max_iter": _FIXED_EPOCHS if lesson.held is None else 300,

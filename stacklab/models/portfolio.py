@@ -1,6 +1,8 @@
-"""The default models, chosen from a table's shape alone."""
+"""The default models, chosen and ordered from a table's shape alone."""
 
 from dataclasses import dataclass
+
+import numpy as np
 
 from stacklab.models.columns import Columns
 from stacklab.models.rows import Problem, Rows
@@ -11,10 +13,10 @@ LATER_LAYER = ["lgbm-shallow", "linear"]
 @dataclass(frozen=True)
 class Shape:
     rows: int
-    numbers: int
+    numbers: int  # with the parts of dates and texts
     categories: int
     problem: Problem
-    skewed: bool  # a positive target with a long right tail
+    skewed: bool  # a target that is never negative and has a long right tail
 
     @classmethod
     def of(cls, columns: Columns, rows: Rows, problem: Problem) -> "Shape":
@@ -25,6 +27,50 @@ class Shape:
             skewed = bool(((target - target.mean()) ** 3).mean() > 0.5 * target.std() ** 3)
         return cls(len(rows), numbers, kinds.count("category"), problem, skewed)
 
+    @property
+    def width(self) -> int:
+        return self.numbers + self.categories
+
+    @property
+    def trees(self) -> int:
+        """How many a booster grows in each round."""
+        return self.problem.classes if self.problem.task == "multiclass" else 1
+
+
+def usual_leaves(rows: int) -> int:
+    return int(np.clip(np.sqrt(rows) / 2.5, 8, 127))
+
+
+def usual_rate(rows: int, problem: Problem) -> float:
+    trees = problem.classes if problem.task == "multiclass" else 1
+    return 0.06 if rows * trees < 20_000 and trees < 8 else 0.1
+
+
+def ranked(shape: Shape) -> list[str]:
+    """Every model that suits the table, by expected gain per second."""
+    log = ["lgbm-log"] if shape.skewed else []
+    if shape.trees > 8:  # a booster pays for each class; the others hardly do
+        smooth = ["kernel", "gam", "mlp"] if shape.rows <= 10_000 else ["mlp", "gam", "kernel"]
+        return [*smooth, "extra-trees", "lgbm-extra", "lgbm"]
+    if shape.rows > 50_000:
+        return ["lgbm-extra", "lgbm", "mlp-focus", *log, "lgbm-gam", "lgbm-shallow"]
+    if shape.rows > 5_000:
+        return [
+            "lgbm-extra",
+            "lgbm-gam",
+            "mlp-focus",
+            *log,
+            "lgbm",
+            "lgbm-shallow",
+            "gam",
+            "kernel",
+        ]
+    forest = [] if shape.problem.task == "regression" else ["extra-trees"]
+    small = ["lgbm-extra", "kernel", "lgbm-gam", "gam", *log, "mlp-focus", "lgbm", *forest]
+    return [*small, "lgbm-shallow"]
+
 
 def default_models(shape: Shape) -> list[str]:
-    return ["lgbm-extra", "mlp", "lgbm-shallow", "gam"]
+    """Without a budget: the first few, with the slow ones ahead so that no core idles long."""
+    names = ranked(shape)[: 5 if 1_500 < shape.rows <= 50_000 else 3 if shape.rows > 50_000 else 4]
+    return sorted(names, key=lambda name: name == "gam")

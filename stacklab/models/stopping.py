@@ -19,6 +19,8 @@ class Referee:
         judges = parts.max() + 2  # one for each part, and the last for new rows
         self.others = np.vstack([1 - np.eye(judges - 1), np.ones(judges - 1)])
         self.lowest = np.full(judges, np.inf)
+        self.marks = np.full(judges, np.inf)  # the losses at the steps of `since`
+        self.sizes = self.others @ np.bincount(parts, self.mass)
         self.since = np.zeros(judges, int)
         self.searching = np.ones(judges, bool)
         self.predicted = np.zeros((len(rows), *problem.shape))
@@ -30,12 +32,18 @@ class Referee:
         totals = self.others @ np.nan_to_num(np.bincount(self.parts, losses), nan=1e300)
         better = self.searching & (totals < self.lowest)
         # A gain too small to matter is taken, but it does not prolong the search.
-        self.since[better & (totals < self.lowest * (1 - 1e-5))] = step.number
+        progress = better & (totals < self.marks - self._tolerance(totals))
+        self.since[progress], self.marks[progress] = step.number, totals[progress]
         self.lowest[better] = totals[better]
         taking = better[self.parts]
         self.predicted[taking] = predicted[taking]
         if better[-1]:
             self.best = step
-        self.searching &= step.number - self.since < np.maximum(step.patience, self.since // 8)
+        self.searching &= step.number - self.since < step.patience
         self.curve.append((step.number, float(totals[-1] / len(losses))))
         return bool(self.searching.any())
+
+    def _tolerance(self, totals: Array) -> Array:
+        """A log loss can creep toward zero for ever, so its gains also count in absolute terms."""
+        floor = 0 if self.problem.task == "regression" else self.sizes / 3
+        return np.asarray(2e-4 * (totals + floor))

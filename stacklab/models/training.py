@@ -8,7 +8,7 @@ import numpy as np
 
 from stacklab.models.additive import Additive
 from stacklab.models.columns import Columns, take
-from stacklab.models.encoding import Encoding
+from stacklab.models.encoding import SHAPING, Encoding
 from stacklab.models.foreign import Constant
 from stacklab.models.learner import Lesson, Predictor
 from stacklab.models.preparing import Preparation, prepare
@@ -39,7 +39,7 @@ class Fitted:
     problem: Problem
     preparation: Preparation | None = None
     start: "Fitted | None" = None  # the model to whose scores this one adds
-    shift: float | None = None  # it learned log(target + shift)
+    logged: "_Log | None" = None
 
     def __call__(self, features: Any) -> Array:
         if self.preparation is None:
@@ -56,7 +56,9 @@ class Fitted:
         return self.unlogged(predicted)
 
     def unlogged(self, predicted: Array) -> Array:
-        return predicted if self.shift is None else np.exp(np.minimum(predicted, 80)) - self.shift
+        if self.logged is None:
+            return predicted
+        return np.asarray(np.exp(np.minimum(predicted, self.logged.top)) - self.logged.shift)
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ def _train(
     lesson, fitted = _lesson(spec, problem, sample, watched)
     referee, step = None, None
     if watched and parts is not None:
-        referee = Referee(_logged(watched.rows, fitted.shift), parts, problem)
+        referee = Referee(_logged(watched.rows, fitted.logged), parts, problem)
     for step in spec.learner().steps(replace(lesson, rounds=rounds)):
         if referee:
             predicted = step.predictor(lesson.held) if step.held is None else step.held
@@ -140,19 +142,19 @@ def _lesson(
     if spec.given:
         lesson = Lesson(sample.features, sample.rows, problem, params, spec.seed, [])
         return lesson, Fitted(untrained, problem)
-    shift = _shift(sample.rows.target) if spec.model.log_target else None
-    columns, rows = Columns.of(sample.features), _logged(sample.rows, shift)
+    log = _Log.of(sample.rows.target) if spec.model.log_target else None
+    columns, rows = Columns.of(sample.features), _logged(sample.rows, log)
     others = Columns.of(held.features) if held else None
     encoding, start, scores = spec.encoding(params), None, None
     if spec.entry:
-        params.pop("knots", None)
+        params = {name: value for name, value in params.items() if name not in SHAPING}
         if params.pop("start", None):
             start, own = _smooth_start(spec, problem, columns, rows)
             scores = problem.link(own), problem.link(start(others)) if others else None
     preparation, matrix = prepare(spec, encoding, columns, rows, problem)
     coded, watched = preparation.encoder.coded, preparation(others) if others else None
     lesson = Lesson(matrix, rows, problem, params, spec.seed, coded, watched, start=scores)
-    return lesson, Fitted(untrained, problem, preparation, start, shift)
+    return lesson, Fitted(untrained, problem, preparation, start, log)
 
 
 def _smooth_start(
@@ -166,14 +168,21 @@ def _smooth_start(
     return Fitted(step.predictor, problem, preparation), own
 
 
-def _shift(target: Array) -> float:
-    return 0.0 if target.min() > 0 else float(0.1 * target.std() - target.min())
+@dataclass(frozen=True)
+class _Log:
+    shift: float
+    top: float  # no prediction passes the largest target, as a small error up there is a large one
+
+    @classmethod
+    def of(cls, target: Array) -> "_Log":
+        shift = 0.0 if target.min() > 0 else float(0.1 * target.std() - target.min())
+        return cls(shift, float(np.log(target.max() + shift)))
 
 
-def _logged(rows: Rows, shift: float | None) -> Rows:
-    if shift is None:
+def _logged(rows: Rows, log: _Log | None) -> Rows:
+    if log is None:
         return rows
-    return replace(rows, target=np.log(np.maximum(rows.target + shift, 1e-9)))
+    return replace(rows, target=np.log(np.maximum(rows.target + log.shift, 1e-9)))
 
 
 def _parsed(value: Any) -> Any:

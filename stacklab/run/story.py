@@ -89,6 +89,7 @@ def _fit(shop: Workshop, report: Report, began: float) -> list[list[Member]]:
             len(ready),
             setup.spec if open_ended else None,
             recipe.seed,
+            combiner_name(recipe),
         )
     report.check_drift()
     layers = train_layers(shop, setup.table, setup.folds, design, report.trained, join, budget)

@@ -1,0 +1,117 @@
+"""More models for a budget to spend on, and a first guess at what each costs.
+
+A variant's parameters come from the seed and the table's shape, never from a score.
+"""
+
+from collections.abc import Callable
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from stacklab.models.catalogue import RIDGE_ROWS, definition
+from stacklab.models.portfolio import Shape, usual_leaves
+from stacklab.recipe import AutoFeature, Model
+
+_RICH: tuple[AutoFeature, ...] = ("arithmetic", "target", "crosses")
+
+
+class _Dice(Random):
+    def between(self, low: float, high: float) -> float:
+        """On a log scale, to two digits."""
+        return float(f"{low * (high / low) ** self.random():.2g}")
+
+
+def variant(family: str, number: int, shape: Shape, seed: int) -> Model:
+    """The first of a family is the model of that name as it stands."""
+    model = definition(family, {})
+    if number == 1:
+        return model
+    dice = _Dice(f"{family} {number} {seed}")
+    params, auto = _VARY[model.use](dice, shape, family)
+    changes = {"params": model.params | params, "auto_features": auto, "seed": dice.getrandbits(30)}
+    return model.model_copy(update=changes)
+
+
+_Changes = tuple[dict[str, Any], tuple[AutoFeature, ...]]
+
+
+def _booster(dice: _Dice, shape: Shape, family: str) -> _Changes:
+    extra = family == "lgbm-extra" or dice.random() < (0.3 if family == "lgbm" else 0.5)
+    rich = dice.random() < (0.7 if family == "lgbm-extra" else 0.5)
+    leaves = usual_leaves(shape.rows) * dice.between(0.4, 2.5) * (1.5 if extra else 1)
+    params = {
+        "extra_trees": extra,
+        "num_leaves": dice.randint(3, 8) if family == "lgbm-shallow" else max(round(leaves), 4),
+        "min_child_samples": round(dice.between(2, 12 if extra else 30)),
+        "colsample_bytree": dice.between(0.3, 0.9) if extra else dice.between(0.15, 0.6),
+        "subsample": dice.choice([0.7, 1.0, 1.0] if extra else [0.6, 0.8, 1.0]),
+        "reg_lambda": dice.between(0.1, 10),
+        "max_cat_to_onehot": dice.choice([4, 12, 40]),
+    }
+    if not rich and shape.width < 15:
+        params["colsample_bytree"] = dice.between(0.45, 0.9)
+    if family == "lgbm-log" and dice.random() < 0.4:
+        return params | {"start": "gam"}, _RICH if rich else ()
+    return params, (*_RICH, *(("counts",) if dice.random() < 0.3 else ())) if rich else ()
+
+
+def _network(dice: _Dice, shape: Shape, family: str) -> _Changes:
+    params = {
+        "hidden_layer_sizes": dice.choice([[128, 64], [256, 64], [128, 128, 64], [192]]),
+        "alpha": dice.between(0.003, 0.3) * (1 if shape.problem.task == "regression" else 3),
+        "learning_rate_init": dice.between(0.0015, 0.006),
+        "focus": dice.choice([0, 0.15, 0.25, 0.35]),
+        "knots": dice.choice([1, 4, 8, 16]),
+    }
+    return params, ("splines", *dice.choice([(), (), ("target", "crosses"), _RICH]))
+
+
+def _kernel(dice: _Dice, shape: Shape, family: str) -> _Changes:
+    params = {
+        "alpha": dice.between(0.002, 0.1),
+        "mixing": dice.choice([0, 0.5, 0.9]),
+        "power": dice.between(0.25, 0.5),
+        "focus": dice.choice([0, 0.15, 0.3]),
+        "knots": dice.choice([1, 1, 4, 8]),
+    }
+    return params, ("splines",)
+
+
+def _additive(dice: _Dice, shape: Shape, family: str) -> _Changes:
+    params = {"focus": dice.choice([0, 0.15, 0.3]), "knots": dice.choice([1, 3, 6, 16])}
+    return params, ("splines", *dice.choice([(), ("target", "crosses"), _RICH]))
+
+
+def _forest(dice: _Dice, shape: Shape, family: str) -> _Changes:
+    params = {"max_features": dice.between(0.15, 0.7), "min_samples_leaf": dice.randint(1, 4)}
+    return params, dice.choice([(), ("arithmetic",)])
+
+
+_VARY: dict[str, Callable[[_Dice, Shape, str], _Changes]] = {
+    "lgbm": _booster,
+    "mlp": _network,
+    "kernel": _kernel,
+    "gam": _additive,
+    "extra-trees": _forest,
+}
+
+
+def guessed_seconds(model: Model, shape: Shape) -> float:
+    """Of one fit, roughly, on a core of today. A booster's is for a learning rate of 1."""
+    rows, params = 0.8 * shape.rows, model.params
+    derived = 25 if "crosses" in (model.auto_features or ()) else 0
+    spread = shape.numbers * 6 + shape.categories * 8 + 2 * derived  # the width, with splines
+    if model.use == "lgbm":
+        leaves = float(params.get("num_leaves", usual_leaves(int(rows))))  # type: ignore[arg-type]
+        read = (shape.width + derived) * float(params.get("colsample_bytree", 0.5))  # type: ignore[arg-type]
+        tree = leaves * (8e-6 + read * 1e-6) + rows * np.log2(leaves) * (8e-9 + read * 4e-10)
+        return float(shape.trees * tree * (20 if shape.problem.task != "regression" else 45))
+    if model.use == "kernel":
+        some = min(rows, RIDGE_ROWS)
+        return 0.02 + some**2 * (1e-7 + some * 2e-11 + spread * 1e-10) + rows * some * 1e-8
+    if model.use == "mlp":
+        return float(0.1 + rows**0.85 * (1 + spread / 150) * 4e-4)
+    if model.use == "gam":
+        return 0.03 + rows * spread * (1e-7 if shape.problem.task == "regression" else 4e-7)
+    return float(0.1 + rows * np.sqrt(shape.width + derived) * 4e-5)
