@@ -5,15 +5,13 @@ python benchmarks/scale.py [rows] [columns] [members]
 
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow as pa
 from pyarrow import csv
+from watching import STACKLAB, Cost, watch
 
 PAIR = """
 model.lgbm{seed} = {{ use = "lgbm", seed = {seed}, stopping = "off", params.n_estimators = 20 }}
@@ -26,13 +24,6 @@ class Case:
     rows: int = 100_000
     columns: int = 50
     members: int = 2
-
-
-@dataclass(frozen=True)
-class Cost:
-    wall: float
-    cpu: float
-    memory: float  # the peak of all processes' PSS together
 
 
 IDLE, BASE = Case(rows=200), Case()
@@ -53,24 +44,12 @@ def write_competition(folder: Path, case: Case) -> None:
 
 
 def measure(case: Case) -> Cost:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as said:
+    with tempfile.TemporaryDirectory() as folder:
         write_competition(Path(folder), case)
-        command = [sys.executable, "-m", "stacklab", "--config", "recipe.toml", "--batch"]
-        began, peak, cpu = time.monotonic(), 0, {}
-        run = psutil.Popen(command, cwd=folder, stdout=said, stderr=said)
-        while run.poll() is None:
-            held = 0
-            with suppress(psutil.Error):
-                for process in (run, *run.children(recursive=True)):
-                    held += process.memory_full_info().pss
-                    cpu[process.pid] = sum(process.cpu_times()[:2])
-            peak = max(peak, held)
-            time.sleep(0.1)
-        wall = time.monotonic() - began
-        said.seek(0)
-        if f"{5 * case.members} fits trained, 0 reused, 0 failed" not in (text := said.read()):
-            sys.exit(text)
-        return Cost(wall, sum(cpu.values()), peak)
+        cost = watch([*STACKLAB, "--config", "recipe.toml", "--batch"], folder)
+    if f"{5 * case.members} fits trained, 0 reused, 0 failed" not in cost.output:
+        sys.exit(cost.output)
+    return cost
 
 
 def main() -> None:

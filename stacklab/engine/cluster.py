@@ -40,7 +40,7 @@ class Cluster:
         self.errands: dict[Future[Outcome], _Errand] = {}
         self.reports: deque[FitStarted | FitProgressed] = deque()
         self.mishaps: deque[tuple[Future[Outcome], Any, BaseException]] = deque()
-        self.shared: tuple[str, Any] | None = None  # a table's key, and Dask's handle on it
+        self.shared: tuple[str, Any] | None = None  # a table's handle, and Dask's future of it
         self.outposts: dict[str, Any] = {}
         self.sources = cache(sources_behind)
         with ExitStack() as cleanup:
@@ -99,13 +99,13 @@ class Cluster:
 
     def _outpost(self, table: Table, worker: str) -> Any:
         """The table is uploaded to one worker, and the others fetch it from those that have it."""
-        if self.shared and self.shared[0] != table.key:
+        if self.shared and self.shared[0] != table.handle:
             self.shared, self.outposts = None, {}
         if worker not in self.outposts:
             if not self.shared or self.shared[1].status != "finished":
                 parcel = Parcel.of(table, self.sources((table.goal.metric.name,)))
                 handle = self.client.scatter(parcel, workers=[worker], hash=False, timeout=1)
-                self.shared = table.key, handle
+                self.shared = table.handle, handle
             self.outposts[worker] = self._pinned(worker, Outpost, self.shared[1])
         return self.outposts[worker]
 

@@ -47,7 +47,7 @@ def drift(train: Columns, test: Columns) -> tuple[float, list[str]] | None:
 
 
 def _binned(values: pd.Series) -> Array:
-    if values.dtype.kind in "fM":
+    if values.dtype.kind in "iufM":
         ranks = values.rank(pct=True).to_numpy()
         return np.asarray(np.nan_to_num(ranks * 19.999, nan=20).astype(int))
     return np.asarray(pd.factorize(values, use_na_sentinel=False)[0])

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stacklab.engine.metrics import Array, Metric
+from stacklab.errors import InputError
 from stacklab.models.rows import Problem, Rows
 from stacklab.recipe import Task
 
@@ -84,12 +85,23 @@ class Goal:
 
     def guide(self, rows: Rows, predicted: Array) -> float:
         """What searches maximise: the metric, with the smooth loss to settle its ties."""
-        if self.metric.needs in ("values", "probabilities"):
-            score = self.metric.sign * self.score(rows, self.answer(predicted))
-            if np.isfinite(score):
-                return score
+        metric = self.metric
+        score = np.nan if metric.fitted else metric.sign * self.score(rows, self.answer(predicted))
+        if np.isfinite(score) and metric.needs in ("values", "probabilities"):
+            return score
         loss = float(np.average(self.problem.losses(rows.target, predicted), weights=rows.mass))
-        if self.metric.fitted or self.metric.needs in ("values", "probabilities"):
-            return -loss
-        score = self.metric.sign * self.score(rows, self.answer(predicted))
-        return float(np.nan_to_num(score)) - 1e-6 * loss
+        if np.isfinite(score):
+            return score - 1e-6 * loss
+        # A foreign metric may fail on the predictions themselves, which must then rank last.
+        return -loss if metric.built_in else -1e12 * (1 + loss)
+
+    def check(self, rows: Rows) -> None:
+        """Refuse a foreign metric that could score nothing on these rows."""
+        if self.metric.built_in:
+            return
+        ideal = self.problem.ideal(rows.target)
+        answer = self.answer(0.9 * ideal + 0.1 * ideal.mean(axis=0))
+        try:
+            self.metric.function(self.truth(rows.target), answer, rows.weights)
+        except Exception as error:
+            raise InputError(f"The metric {self.metric.name} cannot score this: {error}") from None

@@ -29,7 +29,7 @@ class Inputs:
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
     def member(self, place: int | np.integer[Any]) -> Array:
-        whole = self.members[place]
+        whole = self.members[int(place)]
         return np.asarray(whole if self.rows is None else whole[self.rows], float)
 
     def only(self, places: Sequence[int] | Array) -> "Inputs":

@@ -44,7 +44,7 @@ class Parcel:
 class _Delivered:
     parcel: Parcel
     folder: Path
-    key = "table"  # a pool asks which table it is given, and here it only ever gets one
+    handle = "table"  # a pool asks which table it is given, and here it only ever gets one
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _opened, (self.parcel.head, self.parcel.buffers, str(self.folder))

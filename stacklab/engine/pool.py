@@ -148,12 +148,12 @@ class Pool:
 
     def _share(self, table: "Table") -> tuple[str, BinaryIO, list[int]]:
         """One nameless file that every worker maps, and that no kill can leave behind."""
-        if not self.shared or self.shared[0] != table.key:
+        if not self.shared or self.shared[0] != table.handle:
             if self.shared:
                 self.shared[1].close()
             try:
                 file = tempfile.TemporaryFile(dir=self.scratch, buffering=0)  # noqa: SIM115
-                self.shared = table.key, file, worker.dump(table, file)
+                self.shared = table.handle, file, worker.dump(table, file)
             except OSError as error:
                 raise RunError(f"Could not write in {self.scratch}: {error.strerror}.") from error
         return self.shared

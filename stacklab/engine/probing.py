@@ -48,7 +48,7 @@ class _Foreign:
         if self.is_scorer:
             return float(self.function(self._replaying(truth, answer), answer, truth, **options))
         if options and not {"sample_weight", "kwargs"} & set(signature(self.function).parameters):
-            raise InputError(f"With --weight, {self.name} must take an argument sample_weight.")
+            raise InputError("with --weight, it must take an argument sample_weight.")
         return float(self.function(truth, answer, **options))
 
     def _replaying(self, truth: Array, answer: Array) -> Any:

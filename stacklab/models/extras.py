@@ -18,7 +18,8 @@ class _XGBoosted:
     rounds: int
 
     def __call__(self, matrix: Array) -> Array:
-        return np.asarray(self.booster.inplace_predict(matrix, (0, self.rounds)), float)
+        predicted = self.booster.inplace_predict(matrix, iteration_range=(0, self.rounds))
+        return np.asarray(predicted, float)
 
 
 class _XGBoost:

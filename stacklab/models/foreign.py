@@ -1,5 +1,6 @@
 """Training any scikit-learn-compatible estimator: seeds, weights, probabilities and classes."""
 
+import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from inspect import Parameter, signature
@@ -117,7 +118,10 @@ def fitted(
             options = weight_options(estimator, rows.weights) | options if options else {}
         elif method == "predict" and scores and is_regressor(estimator):
             method, target = "values", rows.target
-    estimator.fit(matrix, target, **options)
+    with warnings.catch_warnings():
+        # Calibration cannot tell that a pipeline's steps get their weights by name.
+        warnings.filterwarnings("ignore", "Since Pipeline does not appear to accept sample_weight")
+        estimator.fit(matrix, target, **options)
     return Estimated(estimator, problem, classes, exact, method)
 
 

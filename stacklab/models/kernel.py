@@ -38,8 +38,8 @@ class Smoothed:
     slope: float = 1.0
     offset: float = 0.0
 
-    def __call__(self, matrix: Array, precision: type = np.float64) -> Array:
-        points, stretch = self.points.astype(precision), self.stretch.astype(precision)
+    def __call__(self, matrix: Array, precision: type[np.floating[Any]] = np.float64) -> Array:
+        points, stretch = np.asarray(self.points, precision), np.asarray(self.stretch, precision)
         chunks = np.array_split(matrix, len(matrix) // 200 + 1)
         scores = [np.exp(-_distances(chunk @ stretch, points)) @ self.weights for chunk in chunks]
         return self.predictions(np.concatenate(scores))

@@ -7,7 +7,7 @@ from typing import Any
 
 from stacklab.errors import InputError, RunError, suggestion
 from stacklab.models.catalogue import CATALOGUE, Entry, Unit
-from stacklab.models.encoding import Encoding
+from stacklab.models.encoding import SHAPING, Encoding
 from stacklab.models.imports import imported, source_stamp
 from stacklab.models.learner import Learner
 from stacklab.models.rows import Problem
@@ -67,7 +67,8 @@ class Spec:
         family = entry.family if entry else "scaled"
         if auto is None:
             auto = entry.auto_features if entry else ()
-        return Encoding(family, tuple(sorted(auto)), params.get("knots", 8) if entry else 8)
+        shaping = {name: params[name] for name in SHAPING if name in params and entry}
+        return Encoding(family, tuple(sorted(auto)), **shaping)
 
     def stamp(self) -> str:
         """A text that changes with anything that this model's fits depend on."""

@@ -13,7 +13,8 @@ from stacklab.models.catalogue import RIDGE_ROWS, definition
 from stacklab.models.portfolio import Shape, usual_leaves
 from stacklab.recipe import AutoFeature, Model
 
-_RICH: tuple[AutoFeature, ...] = ("arithmetic", "target", "crosses")
+_MEANS: tuple[AutoFeature, ...] = ("target", "crosses")
+_RICH: tuple[AutoFeature, ...] = ("arithmetic", *_MEANS)
 
 
 class _Dice(Random):
@@ -64,7 +65,7 @@ def _network(dice: _Dice, shape: Shape, family: str) -> _Changes:
         "focus": dice.choice([0, 0.15, 0.25, 0.35]),
         "knots": dice.choice([1, 4, 8, 16]),
     }
-    return params, ("splines", *dice.choice([(), (), ("target", "crosses"), _RICH]))
+    return params, ("splines", *dice.choice([(), (), _MEANS, _RICH]))
 
 
 def _kernel(dice: _Dice, shape: Shape, family: str) -> _Changes:
@@ -80,7 +81,7 @@ def _kernel(dice: _Dice, shape: Shape, family: str) -> _Changes:
 
 def _additive(dice: _Dice, shape: Shape, family: str) -> _Changes:
     params = {"focus": dice.choice([0, 0.15, 0.3]), "knots": dice.choice([1, 3, 6, 16])}
-    return params, ("splines", *dice.choice([(), ("target", "crosses"), _RICH]))
+    return params, ("splines", *dice.choice([(), _MEANS, _RICH]))
 
 
 def _forest(dice: _Dice, shape: Shape, family: str) -> _Changes:

@@ -127,6 +127,7 @@ class Setup:
             spec.check_parameters(name, self.goal.problem)
         if not self.sample.rows.mass[self.judge.scored].any():
             raise InputError("Every row that would be scored has a --weight of 0.")
+        self.goal.check(self.sample.rows[self.judge.scored])
         return self
 
 

@@ -30,6 +30,8 @@ def compare(recipe: Recipe, progress: Callable[[str], None] = lambda _: None) ->
             "or --from-lab."
         )
     whole, lab = Setup.of(recipe).checked(), Lab(recipe.lab)
+    for note in whole.data.notes:
+        progress(f"note: {note}")
     scheme = Scheme(
         "holdout",
         seed=recipe.seed,
@@ -90,8 +92,10 @@ class _Trial:
 
     def trained(self, mode: Mode, *, refit: bool = False) -> tuple[Setup, list[Member]]:
         recipe, reasons = self.whole.recipe, []
-        layer = recipe.layer if mode == "multilayer" else ()
-        setup = Setup(recipe.model_copy(update={"mode": mode, "layer": layer}), self.data)
+        changes: dict[str, object] = {"mode": mode}
+        if recipe.mode == "multilayer" != mode:
+            changes |= {"layer": (), "passthrough": False}
+        setup = Setup(recipe.model_copy(update=changes), self.data)
 
         def ended(trainee: Trainee) -> None:
             reasons.append(f"{trainee.label}: {trainee.reason}")

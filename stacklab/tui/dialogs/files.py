@@ -52,14 +52,15 @@ class Browse(Choose):
         rows = []
         if not typed and self._suffixes == TABLES and is_competition(folder):
             rows.append(Row(str(folder), ["this folder", ("competition", MUTED)]))
+        files_first = self._suffixes == RECIPES  # data is as likely to be a folder
         entries = [
-            (entry.name != typed, not entry.is_dir(), entry.name)
+            (entry.name != typed, entry.is_dir() == files_first, entry.name, entry.is_dir())
             for entry in os.scandir(folder)
             if typed.casefold() in entry.name.casefold()
             and (typed.startswith(".") or not entry.name.startswith("."))
         ]
-        for _, is_file, name in sorted(entries):
-            if not is_file:
+        for *_, name, is_folder in sorted(entries):
+            if is_folder:
                 rows.append(Row(f"{folder / name}/", [f"{name}/", ""]))
             elif name == typed or name.lower().endswith(tuple(self._suffixes)):
                 rows.append(Row(str(folder / name), [name, ""]))

@@ -1,0 +1,94 @@
+"""Every catalogue model learns every task, from a table with categories and gaps."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import r2_score
+
+from stacklab.models import plain
+from stacklab.models.catalogue import CATALOGUE, PRESETS, definition
+from stacklab.models.columns import Columns
+from stacklab.models.rows import Problem, Rows
+from stacklab.models.spec import Spec
+from stacklab.models.training import Sample, train
+
+PROBLEMS = [Problem("binary", 2), Problem("multiclass", 3), Problem("regression")]
+FEW = {"n_estimators": 20}
+QUICK = {"forest": FEW, "extra-trees": FEW, "adaboost": FEW, "bagging": FEW}
+QUICK |= {"catboost": {"n_estimators": 60}, "xgboost": {"n_estimators": 60}}
+TRAIN, HELD = np.arange(150), np.arange(150, 200)
+
+
+def spec_of(name):
+    model = definition(name, {})
+    if not CATALOGUE[model.use].installed():
+        pytest.skip(f"{name} is not installed")
+    return Spec.of(model.model_copy(update={"params": model.params | QUICK.get(name, {})}))
+
+
+def sample_of(problem):
+    random = np.random.default_rng(0)
+    a, b, noise = random.normal(size=(3, 200))
+    colour = pd.Categorical(random.choice(["red", "green", "blue", None], 200))
+    signal = a + 2 * (colour == "red") + noise / 5
+    cuts = np.quantile(signal, np.linspace(0, 1, problem.classes + 1)[1:-1])
+    target = np.digitize(signal, cuts) if problem.classes else 1000 + 50 * signal
+    frame = pd.DataFrame({"a": a, "b": np.where(b > 1, np.nan, b), "colour": colour})
+    return Sample(Columns.of(frame), Rows(target))
+
+
+def explained(problem, sample, predicted):
+    """The share of the variance, of the values or of each class's indicator."""
+    return r2_score(problem.ideal(sample.rows.target), predicted)
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [
+        pytest.param(name, problem, id=f"{name}-{problem.task}")
+        for name in [*CATALOGUE, *PRESETS]
+        for problem in (PROBLEMS[-1:] if definition(name, {}).log_target else PROBLEMS)
+    ],
+)
+def test_a_model_learns_and_predicts_alike_after_pickling(name, problem):
+    sample = sample_of(problem)
+    trained = train(spec_of(name), problem, sample[TRAIN], held := sample[HELD])
+    predicted = trained.fitted(held.features)
+    least = 0.0 if name == "adaboost" else 0.25  # its probabilities keep close to even
+    assert min(explained(problem, held, p) for p in (trained.held, predicted)) > least
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(trained.fitted))(held.features), predicted
+    )
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_a_model_follows_the_heavy_rows(name):
+    problem = PROBLEMS[0]
+    sample = sample_of(problem)
+    target = np.r_[sample.rows.target[TRAIN], 1 - sample.rows.target[TRAIN]]
+    twice = Sample(sample.features[np.tile(TRAIN, 2)], Rows(target, np.repeat([1, 0.02], 150)))
+    predicted = train(spec_of(name), problem, twice, sample[HELD]).held
+    assert np.mean((predicted > 0.5) == sample.rows.target[HELD]) > 0.75
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_a_class_that_training_lacks_keeps_its_column(name):
+    sample, problem = sample_of(PROBLEMS[0]), PROBLEMS[1]
+    sample = replace(sample, rows=Rows(sample.rows.target * 2))
+    predicted = train(spec_of(name), problem, sample[TRAIN], sample[HELD]).held
+    np.testing.assert_allclose(predicted.sum(1), 1, atol=1e-5)
+    assert np.mean(predicted.argmax(1) == sample.rows.target[HELD]) > 0.75
+
+
+@pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.task)
+@pytest.mark.parametrize(("name", "limit"), [("svm", "KERNEL_ROWS"), ("knn", "NEIGHBOUR_ROWS")])
+@pytest.mark.filterwarnings("ignore:n_components > n_samples")
+def test_a_model_still_learns_by_its_shortcut_for_large_tables(name, limit, problem, monkeypatch):
+    monkeypatch.setattr(plain, limit, 120)
+    sample = sample_of(problem)
+    sample = replace(sample, rows=replace(sample.rows, weights=1 + np.arange(200) % 2 / 2))
+    predicted = train(spec_of(name), problem, sample[TRAIN], sample[HELD]).held
+    assert explained(problem, sample[HELD], predicted) > 0.25
