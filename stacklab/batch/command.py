@@ -45,6 +45,9 @@ def run_comparison(asked: Recipe) -> None:
     if recipe.json_:
         print(TypeAdapter(type(found)).dump_json(found).decode())
         return
-    rows = [[row.name, f"{row.estimate:#.4g}", f"{row.score:#.4g}"] for row in found.rows]
+    rows = [
+        [row.name, *(printing.number(score, "#.6g") for score in (row.estimate, row.score))]
+        for row in found.rows
+    ]
     outer = f"on {found.outer_rows:,} outer rows"
     printing.table([f"method ({found.metric})", "its own estimate", outer], rows, (1, 2))

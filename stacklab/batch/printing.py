@@ -12,7 +12,7 @@ _MOST_ROWS = 40
 
 
 def number(value: float | None, spec: str = ".6g") -> str:
-    return "" if value is None else format(value, spec)
+    return "" if value is None else format(value, spec).removesuffix(".")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:

@@ -11,6 +11,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from stacklab.errors import InputError, printable
+from stacklab.events import Failed
 from stacklab.lab.runs import Lab, Run
 
 LAB = Path(".stacklab")
@@ -32,8 +33,6 @@ def runs(
     lab: LabFolder = LAB,
 ) -> None:
     """List the runs, show or compare them, or keep a note and a leaderboard score."""
-    from stacklab.batch import printing
-
     found = [Lab(lab).find(name) for name in (first, second) if name]
     remarks = {k: v for k, v in (("note", note), ("leaderboard", leaderboard)) if v is not None}
     if remarks:
@@ -46,8 +45,8 @@ def runs(
         print(json_text.dumps([_as_json(run) for run in found or Lab(lab).runs()]))
     elif len(found) == 2:
         _compare(*found)
-    elif found and not remarks and (result := found[0].result()):
-        printing.result(result.model_copy(update={"submission": None}), found[0].log)
+    elif found and not remarks:
+        _show(found[0])
     else:
         _list(found or Lab(lab).runs(), lab)
 
@@ -60,6 +59,18 @@ def _as_json(run: Run) -> dict[str, object]:
         **run.remarks().model_dump(),
         "result": result and result.model_dump(mode="json"),
     }
+
+
+def _show(run: Run) -> None:
+    from stacklab.batch import printing
+
+    if result := run.result():
+        printing.result(result.model_copy(update={"submission": None}), run.log)
+    else:
+        said = [f" {event.message}" for event in run.events()[0] if isinstance(event, Failed)]
+        say(f"Run {run.id}: {run.state()}.{''.join(said)}")
+    for name, remark in run.remarks().model_dump(exclude_defaults=True).items():
+        say(f"{name.capitalize()}: {remark}")
 
 
 def _list(listed: list[Run], lab: Path) -> None:
@@ -125,6 +136,7 @@ def clean(
     from rich.filesize import decimal
 
     from stacklab.batch.printing import table
+    from stacklab.data.names import counted
     from stacklab.lab import cleaning
     from stacklab.lab.runs import Remarks
 
@@ -139,7 +151,8 @@ def clean(
         say("\nThe runs need it all. --keep N removes older runs, --models the fitted models.")
         return
     freed = decimal(sweep.size)
-    say(f"\nTo remove: {len(sweep.runs)} runs and {len(sweep.files)} stored files, {freed}.")
+    things = f"{counted(len(sweep.runs), 'run')} and {counted(len(sweep.files), 'stored file')}"
+    say(f"\nTo remove: {things}, {freed}.")
     if yes or _agreed():
         sweep.carry_out()
         say(f"Freed {freed}.")

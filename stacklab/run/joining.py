@@ -56,7 +56,10 @@ def stored_members(setup: Setup, store: Store, note: Note) -> Iterator[Member]:
             )
         held = list(wanted)
     elif not held:
-        note("--from-lab found no stored model with the same ids, target and folds.")
+        nothing = "--from-lab found no stored model with the same ids, target and folds."
+        if not (setup.names[0] or setup.recipe.oof):
+            raise InputError(f"{nothing} Name some --models to train.")
+        note(nothing)
     for key in held:
         try:
             names = ("oof",) if setup.data.test is None else ("oof", "test")

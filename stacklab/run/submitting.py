@@ -22,21 +22,21 @@ def final_answers(goal: Goal, predicted: Array, decision: Array | None) -> Array
     return np.fromiter(rounded, float, answer.size).reshape(answer.shape)
 
 
-def check_out(out: Path, inputs: Iterable[Path], lab: Path) -> None:
-    """Refuse an --out that would destroy something, or that could not be written."""
+def check_out(out: Path, inputs: Iterable[Path], lab: Path, flag: str = "--out") -> None:
+    """Refuse an output that would destroy something, or that could not be written."""
     try:
         for path in inputs:
             if out.exists() and path.exists() and out.samefile(path):
-                raise InputError(f"--out {out} is one of the input files. Name another file.")
+                raise InputError(f"{flag} {out} is one of the input files. Name another file.")
         if out.is_dir():
-            raise InputError(f"--out {out} is a folder. Name a file in it.")
+            raise InputError(f"{flag} {out} is a folder. Name a file in it.")
         if out.exists() and not out.is_file():  # a device or a pipe
             return
         owned = [lab.resolve() / name for name in ("lab.json", "runs", "fits", "models", "members")]
         if any(out.resolve().is_relative_to(path) for path in owned):
-            raise InputError(f"--out {out} is among the lab's own files. Name another file.")
+            raise InputError(f"{flag} {out} is among the lab's own files. Name another file.")
         folder = next(parent for parent in out.resolve().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise InputError(f"--out {out} cannot be written: {folder} is not a writable folder.")
+            raise InputError(f"{flag} {out} cannot be written: {folder} is not a writable folder.")
     except OSError as error:
-        raise InputError(f"--out {out} cannot be written: {error.strerror}.") from None
+        raise InputError(f"{flag} {out} cannot be written: {error.strerror}.") from None

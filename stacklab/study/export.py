@@ -6,7 +6,10 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
+
+import numpy as np
 
 from stacklab import files
 from stacklab.data.outside import predictions_table
@@ -15,6 +18,7 @@ from stacklab.engine.decisions import decide
 from stacklab.errors import InputError
 from stacklab.lab.archive import STACK, Archive
 from stacklab.lab.runs import Run
+from stacklab.models.rows import Array
 from stacklab.run.submitting import check_out, final_answers
 from stacklab.study.records import Preview
 from stacklab.study.restack import combined
@@ -38,25 +42,40 @@ def export_submission(
 
 def export_predictions(run: Run, folder: Path, what: str = STACK) -> list[Path]:
     """The OOF and test predictions that --oof reads. A layer gives a pair for each member."""
-    archive, written = Archive(run), []
+    archive = Archive(run)
     if archive.recipe.mode == "naive":
         raise InputError("A naive run has no out-of-fold predictions to export.")
-    ids = archive.ids()
+    ids = {"oof": archive.ids()}
+    if archive.result.submission:
+        ids["test"] = archive.ids("test_ids")
+    planned = {}
     for label in _layer(archive, what) or [what]:
-        halves = {"oof": (ids, archive.oof(label)[: len(ids)])}
-        if archive.result.submission:
-            halves["test"] = archive.ids("test_ids"), archive.test(label)
         name = f"{STACK}-{run.id}" if label == STACK else re.sub(r"[^\w.+@ -]", "-", label)
-        for half, (own, values) in halves.items():
-            written.append(path := folder / f"{name}_{half}.csv")
-            check_out(path, archive.manifest.inputs, run.lab.folder)
-            files.write(path, predictions_table(archive.schema, own, archive.goal.exported(values)))
-    return written
+        planned |= {folder / f"{name}_{half}.csv": (label, half) for half in ids}
+    for path in planned:
+        check_out(path, archive.manifest.inputs, run.lab.folder, "--oof")
+    for path, (label, half) in planned.items():
+        values = _filled_oof(archive, label) if half == "oof" else archive.test(label)
+        values = archive.goal.exported(values[: len(ids[half])])
+        files.write(path, predictions_table(archive.schema, ids[half], values))
+    return list(planned)
+
+
+def _filled_oof(archive: Archive, label: str) -> Array:
+    """Under --time each step up predicts one fold fewer, and --oof needs all of layer 1's rows.
+
+    Those rows get the mean of the highest layer that predicts them, which is out of fold too.
+    """
+    oof = archive.oof(label)
+    if archive.recipe.time:
+        for layer in reversed([*takewhile(lambda layer: label not in layer, archive.layers)]):
+            oof = np.where(np.isnan(oof), sum(map(archive.oof, layer)) / len(layer), oof)
+    return oof
 
 
 def export_recipe(run: Run, out: Path) -> None:
     """Its paths are relative to it. Where the run ran and wrote is left to the next command."""
-    check_out(out, Archive(run).manifest.inputs, run.lab.folder)
+    check_out(out, Archive(run).manifest.inputs, run.lab.folder, "--recipe")
     recipe = run.repeating()
     aside = ["out", "jobs", "cluster", *([] if recipe.from_lab else ["lab"])]
     home = out.resolve().parent

@@ -4,101 +4,23 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import tomli_w
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    JsonValue,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from stacklab.errors import InputError, suggestion
-
-Task = Literal["binary", "multiclass", "regression"]
-Mode = Literal["holdout", "cv", "multilayer", "naive"]
-Kind = Literal["number", "category", "date", "text"]
-AutoFeature = Literal["arithmetic", "target", "crosses", "counts", "splines"]
-Stopping = Literal["parts", "inner", "off"]
-
-T = TypeVar("T")
-
-
-def _split(value: object) -> object:
-    if isinstance(value, str):
-        return [name.strip() for name in value.split(",") if name.strip()]
-    return value
+from stacklab.recipe.parts import AnyCase, File, Names, Seconds, Section, Seed, Trials, lowered
+from stacklab.recipe.parts import AutoFeature as AutoFeature
+from stacklab.recipe.parts import Kind as Kind
+from stacklab.recipe.parts import Mode as Mode
+from stacklab.recipe.parts import Model as Model
+from stacklab.recipe.parts import Range as Range
+from stacklab.recipe.parts import Space as Space
+from stacklab.recipe.parts import Task as Task
 
 
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _path(path: Path) -> Path:
-    if "\0" in str(path):
-        raise ValueError("a path cannot hold a null character")
-    return path
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
-AnyCase = Annotated[T, BeforeValidator(_lower)]
-File = Annotated[Path, AfterValidator(_path)]
-Seconds = Annotated[float, Field(gt=0, le=1e8)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Trials = Annotated[int, Field(ge=0, le=100_000)]
-
-
-class _Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        defer_build=True,
-        alias_generator=lambda name: name.rstrip("_").replace("_", "-"),
-        validate_by_name=True,
-        coerce_numbers_to_str=True,
-    )
-
-
-class Range(_Section):
-    """The values that tuning may try for a parameter. Two whole bounds give whole values."""
-
-    low: int | float
-    high: int | float
-    log: bool = False
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if not self.low <= self.high or (self.log and self.low <= 0):
-            raise ValueError("low must be at most high, and above 0 on a log scale")
-        return self
-
-
-Space = dict[str, Range | Annotated[list[JsonValue], Field(min_length=1)]]
-
-
-class Model(_Section):
-    """A named estimator with its preprocessing and parameters. See docs/recipes.md."""
-
-    use: str
-    params: dict[str, JsonValue] = {}
-    columns: Names | None = None
-    features: str | None = None
-    auto_features: Annotated[tuple[AutoFeature, ...], BeforeValidator(_split)] | None = None
-    fill: dict[str, Names] = {}
-    log_target: bool | None = None
-    tune: Trials | None = None
-    space: Space | None = None
-    stopping: Stopping | None = None
-    seed: Seed | None = None
-    cut: tuple[Annotated[int, Field(ge=0)], ...] = ()
-
-
-class Recipe(_Section):
+class Recipe(Section):
     """Its keys are the command line's option names. See docs/recipes.md."""
 
     data: File | None = None
@@ -112,7 +34,7 @@ class Recipe(_Section):
     task: AnyCase[Task] | None = None
     positive: Annotated[str, BeforeValidator(str)] | None = None
     metric: str | None = None
-    kind: dict[str, AnyCase[Kind]] = {}
+    kind: dict[str, AnyCase[Kind]] = {}  # noqa: RUF012 (pydantic copies it)
     drop_unlabelled: bool = False
     sep: str | None = None
     encoding: str | None = None
@@ -147,12 +69,12 @@ class Recipe(_Section):
     json_: bool = False
     code: File | None = None
 
-    model: dict[str, Model] = {}
+    model: dict[str, Model] = {}  # noqa: RUF012 (pydantic copies it)
 
     @model_validator(mode="before")
     @classmethod
     def _layers_imply_multilayer(cls, keys: Any) -> Any:
-        if isinstance(keys, dict) and keys.get("layer") and _lower(keys.get("mode", "cv")) == "cv":
+        if isinstance(keys, dict) and keys.get("layer") and lowered(keys.get("mode", "cv")) == "cv":
             return {**keys, "mode": "multilayer"}
         return keys
 
@@ -211,11 +133,14 @@ class Recipe(_Section):
         return tomli_w.dumps(_without_none(self.keys_set()))
 
 
-def parse(keys: Mapping[str, Any], source: str = "") -> Recipe:
+def parse(keys: Mapping[str, Any], source: str = "", **overrides: Any) -> Recipe:
+    """An error names the `source` of the keys, unless one of the `overrides` is at fault."""
     try:
-        return Recipe.model_validate(dict(keys))
+        return Recipe.model_validate({**keys, **overrides})
     except ValidationError as error:
-        raise InputError(f"{source}{': ' if source else ''}{_explain(error)}") from None
+        overridden = any(_field(str(key)) in overrides for key in error.errors()[0]["loc"][:1])
+        blamed = f"{source}: " if source and not overridden else ""
+        raise InputError(blamed + _explain(error)) from None
 
 
 def load(path: Path, **overrides: Any) -> Recipe:
@@ -230,11 +155,11 @@ def load(path: Path, **overrides: Any) -> Recipe:
     keys = {_field(key): value for key, value in keys.items()}
     paths = {key: Path(keys[key]) for key in _PATHS if isinstance(keys.get(key), str)}
     keys |= _anchor({"code": Path(), **paths}, path.parent)
-    if overrides.get("mode", "multilayer") != "multilayer":
+    if lowered(overrides.get("mode", "multilayer")) != "multilayer":
         keys.pop("layer", None)
     if "layer" in overrides:
         keys.pop("mode", None)
-    return parse(keys | overrides, str(path))
+    return parse(keys, str(path), **overrides)
 
 
 _PATHS = ("data", "test", "sample", "extra", "oof", "lab", "out", "code")
