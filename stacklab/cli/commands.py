@@ -151,6 +151,8 @@ app.command(keeping.clean)
 def dispatch(arguments: Sequence[str]) -> int:
     commands = [name for name in app if not name.startswith("-")]
     word = arguments[0] if arguments else ""
+    if word == "help" and not os.path.lexists(word):
+        arguments = [*arguments[1:], "--help"]
     mistyped = word.isalpha() and word not in commands and not os.path.lexists(word)
     if mistyped and get_close_matches(word.lower(), commands, cutoff=0.7):  # else it is DATA
         raise unknown("command", word, commands)

@@ -48,7 +48,7 @@ def export_predictions(run: Run, folder: Path, what: str = STACK) -> list[Path]:
     ids = {"oof": archive.ids()}
     if archive.result.submission:
         ids["test"] = archive.ids("test_ids")
-    planned = {}
+    planned: dict[Path, tuple[str, str]] = {}
     for label in _layer(archive, what) or [what]:
         name = f"{STACK}-{run.id}" if label == STACK else re.sub(r"[^\w.+@ -]", "-", label)
         planned |= {folder / f"{name}_{half}.csv": (label, half) for half in ids}

@@ -39,7 +39,8 @@ def importance(
         table = Columns(whole, np.arange(len(rows)))
 
         def keys(record: MemberRecord) -> list[str]:
-            return [record.fits[-1 - back - setup.design.refit]]
+            own = len(setup.table.splits) if record.reads else len(record.fits) - setup.design.refit
+            return [record.fits[own - 1 - back]]
 
         def first(label: str, record: MemberRecord) -> Array:
             if label not in trained:

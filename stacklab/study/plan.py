@@ -71,7 +71,7 @@ def _keys(spec: Spec, table: Table, refit: bool, store: Store) -> list[str]:
     stamp = spec.stamp()
     jobs = [Job("", spec, place) for place in range(len(table.splits))]
     keys = [fit_key(table, job, stamp, job.cut) for job in jobs]
-    if refit:
+    if refit or spec.model.also_refit:
         stops = [fit.chosen.get("rounds") for key in keys if (fit := store.load(key))]
         job = Job("", spec, len(keys), refit_rounds(spec, stops))
         keys.append(fit_key(table, job, stamp, job.cut))

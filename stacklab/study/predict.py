@@ -141,7 +141,8 @@ def _chunks(revived: Revived, path: Path) -> Iterator[tuple[Array, Array]]:
 
         def first(_: str, record: MemberRecord, tables: list[Columns] = tables) -> Array:
             table = tables[schemas.index(record.reads or archive.schema)]
-            return averaged([revived.model(key)(table) for key in record.models])
+            each = {key: revived.model(key)(table) for key in set(record.models)}
+            return averaged([each[key] for key in record.models])
 
         try:
             predicted = revived.predicted(first, tables[0], lambda record: record.models)

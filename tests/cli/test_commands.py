@@ -7,6 +7,8 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pyte
 import pytest
 
@@ -48,18 +50,38 @@ def test_a_log_gets_plain_lines_and_stdout_the_result(stacklab):
     assert lines[-1] == "Wrote submission.csv."
 
 
-def test_a_terminal_gets_bars_that_leave_only_the_scores_behind(stacklab, monkeypatch):
-    terminal = io.StringIO()
-    terminal.isatty, terminal.close = lambda: True, lambda: None
-    monkeypatch.setattr("stacklab.batch.progress._screen", lambda: terminal)
+@pytest.fixture
+def terminal(monkeypatch):
+    """Takes the place of stderr for a run's progress."""
+    stream = io.StringIO()
+    stream.isatty, stream.close = lambda: True, lambda: None
+    monkeypatch.setattr("stacklab.batch.progress._screen", lambda: stream)
     for name, value in {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}.items():
         monkeypatch.setenv(name, value)
+    return stream
+
+
+def test_a_terminal_gets_bars_that_leave_only_the_scores_behind(stacklab, terminal):
     assert stacklab(*RUN).status == 0
     pyte.Stream(screen := pyte.Screen(80, 24)).feed(terminal.getvalue().replace("\n", "\r\n"))
     assert "all fits" in terminal.getvalue()
     left = [line.split()[0] for line in screen.display if line.strip()]
     assert left[-2:] == ["linear:", "tree:"]
     assert not screen.cursor.hidden
+
+
+def test_names_that_look_like_markup_or_escapes_are_shown_as_text(stacklab, terminal):
+    name = "[bold]\x1b[2J"
+    train = pd.read_csv("data/train.csv").rename(columns={"y": "[/x]"})
+    train.to_csv("data/train.csv", index=False)
+    Path("oof").mkdir()
+    for half, rows in (("oof", 120), ("test", 30)):
+        np.save(f"oof/{name}_{half}.npy", np.linspace(9, 11, rows))
+    out = stacklab(*RUN, "--oof", "oof").out
+    assert "'[/x]'" in terminal.getvalue()
+    for shown in (out, terminal.getvalue()):
+        assert r"[bold]\x1b[2J" in shown
+        assert name not in shown
 
 
 def asked(stacklab, *flags):
@@ -96,6 +118,10 @@ def test_models_lists_the_catalogue_and_the_combiners(stacklab):
     promised = "lgbm forest extra-trees tree svm linear gam knn mlp adaboost bagging xgboost "
     promised += "catboost auto greedy mean rank vote"
     assert set(promised.split()) <= {line.split()[0] for line in lines if line}
+
+
+def test_help_as_a_word_is_not_taken_for_data(stacklab):
+    assert stacklab("help", "export").out.startswith("Usage: stacklab export")
 
 
 def test_help_names_every_flag_and_loads_no_heavy_library():
