@@ -13,6 +13,8 @@ from stacklab.models.spec import Spec
 from stacklab.recipe import Model
 
 _LATER_LAYERS = 0.2  # their share of the time
+_REFIT = 1.2  # what one takes, in fits of a fold
+_ROWS_A_SECOND = 500  # with fewer for each core, a refit buys more than another model would
 
 
 @dataclass
@@ -35,10 +37,16 @@ class Budget:
         if not self.resolve or schedule.layer > 1:
             return
         self.members = self.joining + len(schedule.trainees) + 1
-        fits, slots = len(schedule.table.splits) + schedule.refit, schedule.shop.executor.slots
-        whole, left = self.whole * min(slots / fits, 1), self._left() / math.ceil(fits / slots)
+        folds, slots = len(schedule.table.splits), schedule.shop.executor.slots
+        roomy = self.shape.rows * self.shape.trees < _ROWS_A_SECOND * self.whole * slots
+        # The last models go without: the other cores would idle while their refits ran.
+        also = roomy and schedule.table.test is not None and self._left() > 0.15 * self.whole
+        refit = schedule.refit or also
+        whole = self.whole * min(slots / (folds + _REFIT * refit), 1)
+        left = self._left() / (math.ceil(folds / slots) + _REFIT * refit)
         if offer := self.supply.next(schedule.trainees, schedule.table, whole, 0.9 * left):
-            schedule.add(offer.name, self.resolve(offer.name, offer.model), offer.allowance)
+            model = offer.model.model_copy(update={"also_refit": also})
+            schedule.add(offer.name, self.resolve(offer.name, model), offer.allowance)
 
     def seconds_for(self, trainee: Trainee, schedule: Schedule) -> float | None:
         """A model's share of what is left. A recipe cannot record a cut in a later layer."""
@@ -47,7 +55,8 @@ class Budget:
             return None
         slots = schedule.shop.executor.slots
         own = sum(waiting is trainee for waiting, _ in schedule.waiting)
-        own += slots * (schedule.refit and trainee.spec.unit is not None and own > 0)
+        refit = trainee.size > len(schedule.table.splits)
+        own += slots * (refit and trainee.spec.unit is not None and own > 0)
         # A usable stack comes first, so the models that wait behind it count for less.
         waves = math.ceil(own / slots) + 0.4 * max(len(schedule.waiting) - own, 0) / slots
         return max(min(self._left() / waves, trainee.allowance or math.inf), 0.01)

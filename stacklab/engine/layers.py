@@ -59,7 +59,7 @@ def train_layers(
     """
     for layer, (specs, splits) in enumerate(zip(design.layers, folds.layers, strict=True), 1):
         for name, spec in specs.items():
-            shop.announce(name, layer, spec, len(splits) + design.refit)
+            shop.announce(name, layer, spec, len(splits) + (design.refit or spec.model.also_refit))
     layers: list[list[Member]] = []
     for layer, (specs, splits) in enumerate(zip(design.layers, folds.layers, strict=True), 1):
         table = table_above(layers[-1], first, splits, design) if layers else first

@@ -61,10 +61,16 @@ class Trainee:
         cuts = tuple(fit.cut for _, fit in sorted(self.fits.items()))
         return cuts if any(cuts) else ()
 
+    def predicting(self, fits: Sequence[T], refit: bool) -> Sequence[T]:
+        """With `also_refit`, the refit counts as much as all the folds together."""
+        if self.spec.model.also_refit:
+            return [*fits[:-1], *[fits[-1]] * (len(fits) - 1)]
+        return predicting(fits, refit)
+
     def assemble(self, table: Table, refit: bool) -> None:
         """Make the member out of the finished fits, and let go of their arrays."""
         fits = [self.fits[place] for place in range(self.size)]
-        tests = [fit.test for fit in predicting(fits, refit) if fit.test is not None]
+        tests = [fit.test for fit in self.predicting(fits, refit) if fit.test is not None]
         key = digest(*(self.keys[place] for place in range(self.size)))
         oof = table.out_of_fold([fit.held for fit in fits if fit.held is not None])
         test = averaged(tests) if tests else None

@@ -5,10 +5,10 @@ import gc
 import os
 import shutil
 from contextlib import suppress
+from importlib import import_module
 
-from stacklab.engine import fit, worker  # noqa: F401
+from stacklab.engine import worker
 from stacklab.errors import RunError
-from stacklab.models import boosters, network  # noqa: F401
 
 
 def _remove(sockets: str, server: int) -> None:
@@ -19,6 +19,10 @@ def _remove(sockets: str, server: int) -> None:
 
 if _sockets := os.environ.pop(worker.SOCKETS, None):
     atexit.register(_remove, _sockets, os.getpid())
+gc.disable()  # imports leave little garbage, and looking for it takes a tenth of their time
+for _name in ("engine.fit", "models.network", "models.kernel"):
+    import_module(f"stacklab.{_name}")
 with suppress(RunError, ImportError):  # the models that need it will say so
-    boosters.lightgbm()
+    import_module("stacklab.models.boosters").lightgbm()
 gc.freeze()  # the collector would touch every page, and so copy it into each worker
+gc.enable()

@@ -83,7 +83,7 @@ class Schedule:
     stopped: bool = False
 
     def add(self, name: str, spec: Spec, allowance: float | None = None) -> None:
-        size = len(self.table.splits) + self.refit
+        size = len(self.table.splits) + (self.refit or spec.model.also_refit)
         trainee = Trainee(name, self.layer, spec, size, spec.stamp(), allowance)
         self.trainees.append(trainee)
         self.shop.announce(name, self.layer, spec, size)

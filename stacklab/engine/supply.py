@@ -21,7 +21,8 @@ from stacklab.recipe import Model
 
 _MOST_MEMBERS = 200
 _RATES = (0.015, 0.02, 0.03, 0.045, 0.07, 0.1, 0.14, 0.2, 0.3)
-_CURIOSITY = 0.03  # the weight that a family is credited with beyond its own
+_MOST_OF_WHOLE = {"lgbm": np.inf, "mlp": 0.6}  # the share that one model may take
+_CURIOSITY = 0.04  # the weight that a family is credited with beyond its own
 
 
 @dataclass(frozen=True)
@@ -79,18 +80,14 @@ class Supply:
             if rate > 0.1:  # a poor model is no bargain, so it may take longer
                 aim = min(whole * 0.6, left * 0.8)
                 rate = next((r for r in _RATES[5:] if guess * slowness / r <= aim), _RATES[-1])
-            elif number == 1 or whole < 20:
+            elif number == 1 or whole < 15:
                 rate = max(rate, 0.045 if whole < 6 else 0.03)
             model = model.model_copy(update={"params": model.params | {"learning_rate": rate}})
             guess /= rate
         expected = guess * slowness
         if not needed and expected * (0.6 if model.use in ("lgbm", "mlp") else 1.3) > left:
             return None
-        if (
-            not needed
-            and model.use != "lgbm"
-            and expected > whole * (0.6 if model.use == "mlp" else 0.25)
-        ):
+        if not needed and expected > whole * _MOST_OF_WHOLE.get(model.use, 0.35):
             return None
         name = family if number == 1 else f"{family}-{number}"
         return Offer(name, family, model, guess, max(1.5 * expected, 0.3 * whole))

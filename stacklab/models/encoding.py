@@ -23,7 +23,7 @@ _LEAST_GAIN, _DERIVED_GAIN = 0.0005, 0.03
 class Encoding:
     family: Family
     auto: tuple[AutoFeature, ...] = ()
-    knots: int = 8
+    knots: int | None = None  # by default, the more the fewer the columns are
     focus: float = 0.0  # columns are scaled by their gain in a small booster, to this power
 
 
@@ -79,7 +79,9 @@ def fit_encoder(
         if category.size > 2 or category(columns).any():
             block = Codes(category) if family == "native" else OneHot(category, width)
             blocks.append((block, scale(category)))
-    knots = min(encoding.knots, room) if "splines" in auto else 0
+    usual = int(np.clip(min(400 // max(len(numbers), 1), len(rows) // 20), 4, 24))
+    knots = usual if encoding.knots is None else encoding.knots
+    knots = min(knots, room) if "splines" in auto else 0
     for some, count in ((numbers, knots), (derived, min(knots, 4))):
         for number in some:
             weak = encoding.focus and gains.get(number, 1) < 4 * _LEAST_GAIN

@@ -10,6 +10,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from stacklab.models.encoding import SHAPING
 from stacklab.models.learner import Lesson, Step
+from stacklab.models.portfolio import usual_batch, usual_penalty
 from stacklab.models.rows import Array, Problem
 
 _SLICE = 6_000  # rows between two updates of the average
@@ -44,9 +45,9 @@ class _Network:
         matrix, rows, problem = lesson.matrix, lesson.rows, lesson.problem
         params: dict[str, Any] = {
             "hidden_layer_sizes": (128, 64),
-            "learning_rate_init": 0.003,
-            "alpha": 0.01 if problem.task == "regression" else 0.1,
-            "batch_size": int(np.clip(len(rows) // 16, 32, 256)),
+            "learning_rate_init": 0.003 if len(rows) < 3_000 else 0.005,
+            "alpha": usual_penalty(len(rows), problem),
+            "batch_size": usual_batch(len(rows)),
             "n_iter_no_change": 8 if len(rows) < 10_000 else 4,
             "max_iter": _FIXED_EPOCHS if lesson.held is None else 300,
         } | lesson.params

@@ -46,6 +46,15 @@ def usual_rate(rows: int, problem: Problem) -> float:
     return 0.06 if rows * trees < 20_000 and trees < 8 else 0.1
 
 
+def usual_batch(rows: int) -> int:
+    return int(np.clip(rows // 16, 32, 256))
+
+
+def usual_penalty(rows: int, problem: Problem) -> float:
+    """A network's `alpha`, which scikit-learn divides by the size of a batch."""
+    return usual_batch(rows) * min(3e-4, 2 / rows) * (1 if problem.task == "regression" else 4)
+
+
 def ranked(shape: Shape) -> list[str]:
     """Every model that suits the table, by expected gain per second."""
     log = ["lgbm-log"] if shape.skewed else []

@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from stacklab.models.catalogue import RIDGE_ROWS, definition
-from stacklab.models.portfolio import Shape, usual_leaves
+from stacklab.models.portfolio import Shape, usual_leaves, usual_penalty
 from stacklab.recipe import AutoFeature, Model
 
 _MEANS: tuple[AutoFeature, ...] = ("target", "crosses")
 _RICH: tuple[AutoFeature, ...] = ("arithmetic", *_MEANS)
+_EXTRA: dict[str, Any] = {"extra_trees": True, "min_child_samples": 4, "subsample": 1.0}
+
+_Changes = tuple[dict[str, Any], tuple[AutoFeature, ...]]
 
 
 class _Dice(Random):
@@ -29,19 +32,36 @@ def variant(family: str, number: int, shape: Shape, seed: int) -> Model:
     if number == 1:
         return model
     dice = _Dice(f"{family} {number} {seed}")
-    params, auto = _VARY[model.use](dice, shape, family)
+    proven = _proven(shape).get(family, [])[number - 2 :]
+    params, auto = proven[0] if proven else _VARY[model.use](dice, shape, family)
     changes = {"params": model.params | params, "auto_features": auto, "seed": dice.getrandbits(30)}
-    return model.model_copy(update=changes)
+    return model.model_copy(
+        update=changes | ({"log_target": None} if "objective" in params else {})
+    )
 
 
-_Changes = tuple[dict[str, Any], tuple[AutoFeature, ...]]
+def _proven(shape: Shape) -> dict[str, list[_Changes]]:
+    """The variants that most often earn their time. Random ones come after them."""
+    penalty = round(usual_penalty(int(0.8 * shape.rows), shape.problem), 4)
+    tweedie = {} if shape.problem.absolute else {"objective": "tweedie"}
+    return {
+        "lgbm-extra": [({"colsample_bytree": 0.8}, ())],
+        "lgbm-gam": [(_EXTRA, _RICH), ({"colsample_bytree": 0.25}, _RICH)],
+        "lgbm-log": [(_EXTRA | tweedie, _RICH), (_EXTRA | {"start": "gam"}, _RICH)],
+        "lgbm": [({"colsample_bytree": 0.25}, _RICH)],
+        "mlp-focus": [
+            ({"alpha": penalty * 2, "n_iter_no_change": 12}, ("splines",)),
+            ({"alpha": penalty / 2}, ("splines", *_RICH)),
+        ],
+        "kernel": [({"focus": 0.15}, ("splines",)), ({"focus": 0.15}, ("splines", *_RICH))],
+    }
 
 
 def _booster(dice: _Dice, shape: Shape, family: str) -> _Changes:
     extra = family == "lgbm-extra" or dice.random() < (0.3 if family == "lgbm" else 0.5)
     rich = dice.random() < (0.7 if family == "lgbm-extra" else 0.5)
     leaves = usual_leaves(shape.rows) * dice.between(0.4, 2.5) * (1.5 if extra else 1)
-    params = {
+    params: dict[str, Any] = {
         "extra_trees": extra,
         "num_leaves": dice.randint(3, 8) if family == "lgbm-shallow" else max(round(leaves), 4),
         "min_child_samples": round(dice.between(2, 12 if extra else 30)),
@@ -52,18 +72,19 @@ def _booster(dice: _Dice, shape: Shape, family: str) -> _Changes:
     }
     if not rich and shape.width < 15:
         params["colsample_bytree"] = dice.between(0.45, 0.9)
-    if family == "lgbm-log" and dice.random() < 0.4:
-        return params | {"start": "gam"}, _RICH if rich else ()
+    if family == "lgbm-log" and not shape.problem.absolute:
+        params |= dice.choice([{}, {"start": "gam"}, {"objective": "tweedie"}])
     return params, (*_RICH, *(("counts",) if dice.random() < 0.3 else ())) if rich else ()
 
 
 def _network(dice: _Dice, shape: Shape, family: str) -> _Changes:
+    penalty = usual_penalty(int(0.8 * shape.rows), shape.problem)
     params = {
         "hidden_layer_sizes": dice.choice([[128, 64], [256, 64], [128, 128, 64], [192]]),
-        "alpha": dice.between(0.003, 0.3) * (1 if shape.problem.task == "regression" else 3),
-        "learning_rate_init": dice.between(0.0015, 0.006),
-        "focus": dice.choice([0, 0.15, 0.25, 0.35]),
-        "knots": dice.choice([1, 4, 8, 16]),
+        "alpha": dice.between(penalty / 2.5, penalty * 2.5),
+        "learning_rate_init": dice.between(0.002, 0.008),
+        "focus": dice.choice([0.15, 0.25, 0.35]),
+        "knots": dice.choice([12, 24, 48] if shape.numbers < 30 else [1, 4, 8]),
     }
     return params, ("splines", *dice.choice([(), (), _MEANS, _RICH]))
 
@@ -74,13 +95,13 @@ def _kernel(dice: _Dice, shape: Shape, family: str) -> _Changes:
         "mixing": dice.choice([0, 0.5, 0.9]),
         "power": dice.between(0.25, 0.5),
         "focus": dice.choice([0, 0.15, 0.3]),
-        "knots": dice.choice([1, 1, 4, 8]),
+        "knots": dice.choice([1, 8, 16, 32] if shape.numbers < 30 else [1, 1, 4, 8]),
     }
     return params, ("splines",)
 
 
 def _additive(dice: _Dice, shape: Shape, family: str) -> _Changes:
-    params = {"focus": dice.choice([0, 0.15, 0.3]), "knots": dice.choice([1, 3, 6, 16])}
+    params = {"focus": dice.choice([0, 0.15, 0.3]), "knots": dice.choice([1, 3, 8, 16])}
     return params, ("splines", *dice.choice([(), _MEANS, _RICH]))
 
 
@@ -102,7 +123,8 @@ def guessed_seconds(model: Model, shape: Shape) -> float:
     """Of one fit, roughly, on a core of today. A booster's is for a learning rate of 1."""
     rows, params = 0.8 * shape.rows, model.params
     derived = 25 if "crosses" in (model.auto_features or ()) else 0
-    spread = shape.numbers * 6 + shape.categories * 8 + 2 * derived  # the width, with splines
+    splines = min(shape.numbers * 12, 400 + shape.numbers)
+    spread = splines + shape.categories * 8 + 2 * derived
     if model.use == "lgbm":
         leaves = float(params.get("num_leaves", usual_leaves(int(rows))))  # type: ignore[arg-type]
         read = (shape.width + derived) * float(params.get("colsample_bytree", 0.5))  # type: ignore[arg-type]

@@ -88,4 +88,5 @@ class Model(Section):
     space: Space | None = None
     stopping: Stopping | None = None
     seed: Seed | None = None
+    also_refit: bool = False
     cut: tuple[Annotated[int, Field(ge=0)], ...] = ()

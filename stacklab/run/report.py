@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from stacklab.engine.drift import drift
 from stacklab.engine.keys import versions
-from stacklab.engine.members import Member, Trainee, predicting
+from stacklab.engine.members import Member, Trainee
 from stacklab.events import Emit, Loaded, ModelEnded, ModelPlanned, ModelResult, Noted
 from stacklab.lab.store import MemberRecord, Store
 from stacklab.models.spec import Spec
@@ -95,7 +95,7 @@ class Report:
             name=trainee.name,
             seconds=member.seconds,
             fits=keys,
-            models=tuple(predicting(keys, setup.design.refit)),
+            models=tuple(trainee.predicting(keys, setup.design.refit)),
             reads=setup.data.schema if trainee.layer == 1 else None,
             versions=versions(trainee.spec.model.use),
             sources=trainee.spec.sources,

@@ -95,9 +95,12 @@ class Setup:
             {name: self.spec(name, definition(name, recipe.model), layer) for name in names}
             for layer, names in enumerate(self.names, 1)
         ]
-        # The forward folds' models never see the latest rows, which matter most to the test rows.
-        refit = (recipe.refit or bool(recipe.time)) and recipe.mode != "naive"
-        return Design(layers, refit, recipe.passthrough)
+        return Design(layers, self.refit, recipe.passthrough)
+
+    @property
+    def refit(self) -> bool:
+        """The forward folds' models never see the latest rows, which matter most to new ones."""
+        return (self.recipe.refit or bool(self.recipe.time)) and self.recipe.mode != "naive"
 
     @cached_property
     def combiner(self) -> Combiner:
@@ -115,6 +118,7 @@ class Setup:
         own = {
             "columns": None if model.columns is None else spelled(model.columns),
             "fill": {spelled((column,))[0]: spelled(by) for column, by in model.fill.items()},
+            "also_refit": model.also_refit and not self.refit and self.recipe.mode != "naive",
         }
         return _spec(name, model.model_copy(update=own), self.recipe, self.goal, self.recipe.tune)
 
@@ -140,7 +144,8 @@ def combiner_of(recipe: Recipe, goal: Goal) -> Combiner:
 
 def later_spec(name: str, model: Model, recipe: Recipe, goal: Goal, tune: int) -> Spec:
     """Above the first layer a model reads predictions, so what names data columns falls away."""
-    plain = model.model_copy(update={"columns": None, "fill": {}, "features": None, "cut": ()})
+    dropped = ("columns", "fill", "features", "also_refit", "cut")
+    plain = model.model_copy(update={key: Model.model_fields[key].default for key in dropped})
     return _spec(name, plain, recipe, goal, tune)
 
 
