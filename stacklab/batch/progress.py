@@ -34,7 +34,7 @@ def telling() -> Iterator[Callable[[str], None]]:
 
 def _screen() -> TextIO:
     """A copy of stderr, which stays on the screen while the run's own output is logged."""
-    file = io.BufferedWriter(_Undaunted(os.dup(2), "w"))
+    file = _Undaunted(os.dup(2), "w")  # a buffer would repeat a line that Ctrl-C lands on
     return io.TextIOWrapper(file, sys.stderr.encoding, "backslashreplace", line_buffering=True)
 
 
