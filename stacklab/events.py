@@ -20,6 +20,15 @@ def label(name: str, layer: int) -> str:
     return name if layer == 1 else f"{name}@{layer}"
 
 
+def signed(gain: float, digits: int = 3) -> str:
+    """Rounded first, so that 3512 reads +3500 and not +3.5e+03."""
+    return f"{float(f'{gain:.{digits}g}') or 0:+g}"
+
+
+def bracketed(interval: tuple[float, float]) -> str:
+    return f"[{signed(interval[0], 2)}, {signed(interval[1], 2)}]"
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -52,8 +61,8 @@ class StackResult(Record):
     def sentence(self) -> str:
         if self.gain is None or self.gain_interval is None:
             return self.verdict
-        low, high = self.gain_interval
-        return f"{self.gain:+.3g} over {self.best_single} [{low:+.2g}, {high:+.2g}] {self.verdict}"
+        gain, interval = signed(self.gain), bracketed(self.gain_interval)
+        return f"{gain} over {self.best_single} {interval} {self.verdict}"
 
 
 class FitCounts(Record):

@@ -12,7 +12,10 @@ _MOST_ROWS = 40
 
 
 def number(value: float | None, spec: str = ".6g") -> str:
-    return "" if value is None else format(value, spec).removesuffix(".")
+    if value is None:
+        return ""
+    text = format(value, spec).removesuffix(".")
+    return f"{float(text):.0f}" if "e+0" in text else text
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:

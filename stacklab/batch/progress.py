@@ -57,7 +57,7 @@ def _remarks(event: Event) -> list[str]:
         case events.Noted():
             return [f"note: {event.text}"]
         case events.ModelEnded(result=model) if model.status == "done":
-            spread = f" +/- {model.spread:.2g}" if model.spread is not None else ""
+            spread = f" +/- {number(model.spread, '.2g')}" if model.spread is not None else ""
             return [f"{model.label}: {number(model.score) or 'no score'}{spread}"]
     return []
 

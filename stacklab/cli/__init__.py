@@ -1,5 +1,7 @@
 """The command line: flags become a recipe, which the app or a batch run takes."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -12,6 +14,9 @@ from stacklab.errors import StacklabError, printable
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Every error ends here, as one line on stderr and an exit status."""
+    if arguments is None:  # the process is ours: imports and its exit are quicker like this
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         from stacklab.cli.commands import dispatch
 

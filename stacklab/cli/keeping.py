@@ -11,7 +11,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from stacklab.errors import InputError, printable
-from stacklab.events import Failed
+from stacklab.events import Failed, bracketed, signed
 from stacklab.lab.runs import Lab, Run
 
 LAB = Path(".stacklab")
@@ -96,7 +96,7 @@ def _list(listed: list[Run], lab: Path) -> None:
 
 
 def _tracking(own: tuple[float, ...], board: tuple[float, ...]) -> str:
-    gap = f"the leaderboard is {fmean(board) - fmean(own):+.3g} from CV on average"
+    gap = f"the leaderboard is {signed(fmean(board) - fmean(own))} from CV on average"
     try:
         if len(own) >= 3:
             return (
@@ -117,8 +117,8 @@ def _compare(first: Run, second: Run) -> None:
     ]
     table(["", first.id, second.id], [*found.changes, ("score", *scores)])
     if found.gain is not None and found.gain_interval:
-        low, high = found.gain_interval
-        say(f"\nSecond over first: {found.gain:+.3g} [{low:+.2g}, {high:+.2g}] {found.verdict}")
+        gain = f"{signed(found.gain)} {bracketed(found.gain_interval)}"
+        say(f"\nSecond over first: {gain} {found.verdict}")
     else:
         say(f"\n{found.verdict.capitalize()}.")
 

@@ -147,7 +147,7 @@ CATALOGUE = {
 
 _PRESETS = {
     "lgbm-extra": (
-        "LightGBM with random splits, on arithmetic and target-encoded crosses",
+        "LightGBM with random splits, on arithmetic and encoded crosses",
         Model(
             use="lgbm",
             params={

@@ -81,5 +81,5 @@ def ranked(shape: Shape) -> list[str]:
 
 def default_models(shape: Shape) -> list[str]:
     """Without a budget: the first few, with the slow ones ahead so that no core idles long."""
-    names = ranked(shape)[: 5 if 1_500 < shape.rows <= 50_000 else 3 if shape.rows > 50_000 else 4]
-    return sorted(names, key=lambda name: name == "gam")
+    count = 3 if shape.rows > 50_000 else 4 if shape.rows <= 1_500 or shape.trees > 8 else 5
+    return sorted(ranked(shape)[:count], key=lambda name: name == "gam")

@@ -12,6 +12,7 @@ from textual.binding import BindingType
 from textual.containers import VerticalScroll
 
 from stacklab.errors import InputError, StacklabError, printable
+from stacklab.events import bracketed, signed
 from stacklab.tui.dialogs.prompts import Ask
 from stacklab.tui.state import jobs
 from stacklab.tui.state.history import Entry, entries
@@ -103,8 +104,7 @@ class HistoryScreen(Page):
                 return
             gain = ""
             if found.gain is not None and found.gain_interval:
-                low, high = found.gain_interval
-                gain = f"{found.gain:+.3g} [{low:+.2g}, {high:+.2g}] "
+                gain = f"{signed(found.gain)} {bracketed(found.gain_interval)} "
             facts.show(gain, verdict(found.verdict), _changes(found.changes))
 
     def action_select(self) -> None:

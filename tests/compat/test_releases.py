@@ -1,0 +1,84 @@
+"""What earlier releases stored or offered keeps working. Their folders are never edited."""
+
+import json
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+from stacklab.engine.keys import versions
+from stacklab.lab.archive import Archive
+from stacklab.lab.runs import Lab
+
+FLAGS = """--test --sample --extra --target --id --drop --weight --task --positive --metric --kind
+--drop-unlabelled --sep --encoding --decimal --date-order --header-row --sheet --mode --models
+--layer --combiner --passthrough --refit --tune --oof --from-lab --folds --repeats --group --time
+--fold-column --seed --budget --fit-timeout --jobs --cluster --config --lab --out --json --demo
+--batch --version"""
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.*/")), ids=lambda path: path.name)
+def then(request, tmp_path, stacklab):
+    """A release's folder. A copy of it is the working folder."""
+    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+    return request.param
+
+
+def within(old, new):
+    """Every key of the old JSON is in the new, with a value of the same type."""
+    if isinstance(old, dict):
+        return all(key in new and within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return all(map(within, old, new))
+    return type(old) is type(new)
+
+
+def test_a_stored_run_is_listed_with_its_result_and_remarks(then, stacklab):
+    [run] = stacklab("runs", "--json", "--lab", "lab").json
+    assert (run["state"], run["note"], run["leaderboard"]) == ("finished", "kept", 0.75)
+    old = json.loads((then / "result.json").read_text())
+    assert old["stack"].items() <= run["result"]["stack"].items()
+
+
+def test_a_stored_run_exports_the_same_bytes(then, stacklab):
+    assert stacklab("export", "--lab", "lab", "--out", "now.csv").status == 0
+    assert Path("now.csv").read_bytes() == (then / "submission.csv").read_bytes()
+    assert stacklab("export", "--lab", "lab", "--layer", 1, "--oof", "now").status == 0
+    for file in (then / "exported").iterdir():
+        assert Path("now", file.name).read_bytes() == file.read_bytes()
+
+
+def test_stored_models_predict_unless_the_libraries_have_changed(then, stacklab):
+    outcome = stacklab("predict", "last", "data/test.csv", "--lab", "lab")
+    if Archive(Lab(Path("lab").absolute()).find("last")).manifest.versions != versions():
+        assert outcome.status == 2 and "other library versions" in outcome.err
+        return
+    new, old = (
+        [float(line.split(",")[1]) for line in path.read_text().splitlines()[1:]]
+        for path in (Path("predictions.csv"), then / "submission.csv")
+    )
+    assert new == pytest.approx(old)
+
+
+@pytest.mark.parametrize("source", [["--from-lab", "--lab", "lab"], ["--oof", "exported"]])
+def test_stored_and_exported_members_join_a_new_stack(then, stacklab, source):
+    flags = ["--models", "none", "--mode", "cv", *source]
+    new = stacklab("--config", "recipe.toml", "--batch", "--json", *flags).json
+    old = json.loads((then / "result.json").read_text())
+    scores = {model["name"]: model["score"] for model in old["models"] if model["layer"] == 1}
+    assert {model["name"]: model["score"] for model in new["models"]} == pytest.approx(scores)
+
+
+def test_a_recipe_runs_and_the_json_keeps_its_keys(then, stacklab):
+    new = stacklab("--config", "recipe.toml", "--batch", "--json").json
+    assert within(json.loads((then / "result.json").read_text()), new)
+    assert {model["status"] for model in new["models"]} == {"done"}
+
+
+def test_a_program_runs(then):
+    assert "stack" in runpy.run_path("program.py")
+
+
+def test_the_flags_are_all_there(stacklab):
+    assert set(FLAGS.split()) <= set(stacklab("--help").out.replace(",", " ").split())

@@ -1,0 +1,92 @@
+"""Budgets, on a clock that moves only when it is read."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from stacklab.models.portfolio import Shape, default_models, ranked
+from stacklab.models.rows import Problem
+from stacklab.models.spec import Spec
+from stacklab.models.variants import variant
+
+PROBLEMS = [Problem("binary", 2), Problem("multiclass", 3), Problem("regression")]
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Every round of training reads it, so each takes `step` seconds or a few times that."""
+    clock = SimpleNamespace(now=0.0, step=0.005)
+
+    def monotonic():
+        clock.now += clock.step
+        return clock.now
+
+    for module in ("engine.budget", "engine.fit", "engine.schedule", "run.story"):
+        monkeypatch.setattr(f"stacklab.{module}.time", SimpleNamespace(monotonic=monotonic))
+    monkeypatch.setattr("stacklab.cli.commands.BEGAN", 0.0)
+    return clock
+
+
+def test_a_budget_is_spent_on_variants_and_its_recipe_repeats_it_without_a_clock(
+    clock, stacklab, make_folder
+):
+    folder = make_folder("regression")
+    result = stacklab(folder, "--batch", "--json", "--folds", 3, "--budget", 10).json
+    assert result["seconds"] == pytest.approx(10, rel=0.1)
+    assert any(model["name"].endswith("-2") for model in result["models"])
+    submission = Path("submission.csv").read_bytes()
+
+    assert stacklab("predict", "last", folder / "test.csv").status == 0
+    assert Path("predictions.csv").read_bytes() == submission
+
+    assert stacklab("export", "--recipe", "again.toml").status == 0
+    assert "also-refit = true" in Path("again.toml").read_text()
+    clock.step = 1000
+    again = stacklab("--config", "again.toml", "--batch", "--json", "--lab", "other").json
+    assert again["fits"]["reused"] == 0
+    assert Path("submission.csv").read_bytes() == submission
+
+
+def test_a_fit_that_cannot_finish_is_cut_short_and_says_so(clock, run, stacklab, make_folder):
+    slow = 'model.slow = { use = "lgbm", stopping = "off", params.n_estimators = 1000000 }'
+    ran = run(make_folder(), "--budget 3 --folds 3", slow)
+    assert "The budget cut short slow." in ran.notes
+    assert ran.result["seconds"] < 3.3
+    submission = Path("submission.csv").read_bytes()
+    stacklab("export", "--recipe", "again.toml")
+    assert stacklab("--config", "again.toml", "--batch", "--lab", "other").status == 0
+    assert Path("submission.csv").read_bytes() == submission
+
+
+def test_a_budget_that_is_over_at_the_start_still_gives_one_model(clock, stacklab, make_folder):
+    clock.now = 100
+    result = stacklab(make_folder(), "--batch", "--json", "--budget", 1).json
+    assert [model["status"] for model in result["models"]] == ["done"]
+
+
+def test_also_refit_predicts_halfway_between_the_fold_mean_and_the_refit(run, make_folder):
+    folder, recipe = make_folder("regression"), 'model.m = {{ use = "tree", also-refit = {} }}'
+    folds = run(folder, "", recipe.format("false"))
+    refit = run(folder, "--refit", recipe.format("true"))
+    both = run(folder, "", recipe.format("true"))
+    assert not np.allclose(folds.submission, refit.submission)
+    assert np.allclose(both.submission, (folds.submission + refit.submission) / 2)
+    assert both.models["m"]["score"] == folds.models["m"]["score"]
+
+
+@pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.task)
+def test_every_variant_is_a_valid_model_and_differs_from_the_others(problem):
+    shape = Shape(2000, 10, 3, problem, skewed=problem.task == "regression")
+    for family in ranked(shape):
+        models = [variant(family, number, shape, seed=1) for number in range(1, 12)]
+        assert len({model.model_dump_json() for model in models}) == len(models)
+        for spec in map(Spec.of, models):
+            spec.check(family, problem)
+            spec.check_parameters(family, problem)
+
+
+def test_with_many_classes_no_default_model_grows_a_tree_for_each():
+    shape = Shape(2000, 10, 3, Problem("multiclass", 100), skewed=False)
+    assert not any(name.startswith("lgbm") for name in default_models(shape))
