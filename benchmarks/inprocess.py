@@ -60,13 +60,13 @@ def trained(
 
 
 def judged(
-    goal: Goal, combiner: Combiner, first: Layer, last: Layer
+    goal: Goal, combiner: Combiner, first: Layer, last: Layer, depth: int = 1
 ) -> tuple[StackResult, Stacked]:
     """The verdict that a run would give."""
     judge = Judge(goal, first.rows, first.splits)
     stacked = judge.stack(combiner, last.inputs)
     singles = [(name, judge.score(judge.answers(oof))[0], oof) for name, oof in first.oof.items()]
-    return verdict(judge, "", stacked, singles), stacked
+    return verdict(judge, "", stacked, singles, layers=depth), stacked
 
 
 def noise(seed: int, rows: int) -> tuple[Array, Array]:

@@ -32,7 +32,7 @@ def main() -> None:
         for depth in (1, 2, 3):
             if depth > 1:
                 last = trained(GOAL, last.inputs.table(), target, LATER_LAYER, folds=folds)
-            result, _ = judged(GOAL, auto, first, last)
+            result, _ = judged(GOAL, auto, first, last, depth)
             name = f"`auto` on layer {depth}"
             scores[name].append(result.score)
             claims[name] += result.verdict == "clear gain"

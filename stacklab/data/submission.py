@@ -27,21 +27,13 @@ def default_layout(schema: Schema, metric: Metric) -> Layout:
     return Layout(columns=(id_name, schema.target))
 
 
-def render(
-    schema: Schema,
-    layout: Layout,
-    metric: Metric,
-    ids: Array,
-    answer: Array,
-    *,
-    header: bool = True,
-) -> bytes:
+def render(schema: Schema, layout: Layout, metric: Metric, ids: Array, answer: Array) -> bytes:
     """The checked rows, in the order given. `answer` is what `metric.needs`."""
     checks(schema, layout, metric, ids, answer)
     columns = _answer_columns(schema, layout, metric, answer)
     if layout.id_at is not None:
         columns.insert(layout.id_at, ids.tolist())
-    return as_csv(layout.columns if header and layout.header else None, columns, layout.sep)
+    return as_csv(layout.columns if layout.header else None, columns, layout.sep)
 
 
 def checks(schema: Schema, layout: Layout, metric: Metric, ids: Array, answer: Array) -> list[str]:

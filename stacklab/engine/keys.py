@@ -69,6 +69,6 @@ def versions(*uses: str) -> dict[str, str]:
 def own_code() -> str:
     """stacklab's own training code, which can change between two of its version numbers."""
     engine = Path(__file__).parent
-    own = (engine / f"{name}.py" for name in ("fit", "goal", "inputs", "tuning"))
+    own = (engine / f"{name}.py" for name in ("fit", "goal", "inputs", "metrics", "tuning"))
     paths = [*sorted(engine.parent.glob("models/*.py")), *own]
     return digest(*(path.read_text(encoding="utf-8") for path in paths))

@@ -7,7 +7,7 @@ from stacklab.engine.fit import Table
 from stacklab.engine.folds import Folds, covered_by
 from stacklab.engine.inputs import Inputs
 from stacklab.engine.keys import digest
-from stacklab.engine.members import Member, Trainee
+from stacklab.engine.members import Member, Trainee, fit_count
 from stacklab.engine.schedule import Pacer, Schedule, Workshop
 from stacklab.models.rows import Split
 from stacklab.models.spec import Spec
@@ -59,7 +59,7 @@ def train_layers(
     """
     for layer, (specs, splits) in enumerate(zip(design.layers, folds.layers, strict=True), 1):
         for name, spec in specs.items():
-            shop.announce(name, layer, spec, len(splits) + (design.refit or spec.model.also_refit))
+            shop.announce(name, layer, spec, fit_count(len(splits), spec, design.refit))
     layers: list[list[Member]] = []
     for layer, (specs, splits) in enumerate(zip(design.layers, folds.layers, strict=True), 1):
         table = table_above(layers[-1], first, splits, design) if layers else first

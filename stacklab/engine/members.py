@@ -61,23 +61,35 @@ class Trainee:
         cuts = tuple(fit.cut for _, fit in sorted(self.fits.items()))
         return cuts if any(cuts) else ()
 
-    def predicting(self, fits: Sequence[T], refit: bool) -> Sequence[T]:
-        """With `also_refit`, the refit counts as much as all the folds together."""
-        if self.spec.model.also_refit:
-            return [*fits[:-1], *[fits[-1]] * (len(fits) - 1)]
-        return predicting(fits, refit)
+    def spares_refit(self) -> bool:
+        """If all that it lacks is the refit of `also_refit`, it goes without from now on."""
+        if not self.spec.model.also_refit or set(self.fits) != set(range(self.size - 1)):
+            return False
+        model = self.spec.model.model_copy(update={"also_refit": False})
+        self.spec, self.size = replace(self.spec, model=model), self.size - 1
+        return True
 
     def assemble(self, table: Table, refit: bool) -> None:
         """Make the member out of the finished fits, and let go of their arrays."""
         fits = [self.fits[place] for place in range(self.size)]
-        tests = [fit.test for fit in self.predicting(fits, refit) if fit.test is not None]
-        key = digest(*(self.keys[place] for place in range(self.size)))
+        tests = [fit.test for fit in predicting(fits, self.spec, refit) if fit.test is not None]
+        key = member_key([self.keys[place] for place in range(self.size)], self.spec, refit)
         oof = table.out_of_fold([fit.held for fit in fits if fit.held is not None])
         test = averaged(tests) if tests else None
         self.member = Member(self.name, self.layer, "trained", key, oof, test, self.seconds)
         self.fits = {place: replace(fit, held=None, test=None) for place, fit in enumerate(fits)}
 
 
-def predicting(fits: Sequence[T], refit: bool) -> Sequence[T]:
-    """Of a model's fits in order, those that predict new rows."""
+def fit_count(folds: int, spec: Spec, refit: bool) -> int:
+    return folds + (refit or spec.model.also_refit)
+
+
+def predicting(fits: Sequence[T], spec: Spec, refit: bool) -> Sequence[T]:
+    """Of a model's fits in order, those whose mean predicts new rows."""
+    if spec.model.also_refit and not refit:
+        return [*fits[:-1], *[fits[-1]] * (len(fits) - 1)]
     return fits[-1:] if refit else fits
+
+
+def member_key(keys: Sequence[str], spec: Spec, refit: bool) -> str:
+    return digest(*keys, *predicting(keys, spec, refit))

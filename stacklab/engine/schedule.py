@@ -12,7 +12,7 @@ import numpy as np
 from stacklab.engine.executor import Executor
 from stacklab.engine.fit import Fault, Fit, Job, Outcome, Table, refit_rounds
 from stacklab.engine.keys import fit_key
-from stacklab.engine.members import Trainee
+from stacklab.engine.members import Trainee, fit_count
 from stacklab.events import (
     Emit,
     FitEnded,
@@ -41,7 +41,7 @@ class Pacer(Protocol):
 
     def seconds_for(self, trainee: Trainee, schedule: "Schedule") -> float | None: ...
 
-    def is_over(self) -> bool: ...
+    def is_over(self, layer: int) -> bool: ...
 
 
 @dataclass
@@ -83,7 +83,7 @@ class Schedule:
     stopped: bool = False
 
     def add(self, name: str, spec: Spec, allowance: float | None = None) -> None:
-        size = len(self.table.splits) + (self.refit or spec.model.also_refit)
+        size = fit_count(len(self.table.splits), spec, self.refit)
         trainee = Trainee(name, self.layer, spec, size, spec.stamp(), allowance)
         self.trainees.append(trainee)
         self.shop.announce(name, self.layer, spec, size)
@@ -91,6 +91,8 @@ class Schedule:
         self._ask(trainee, (Job(trainee.label, spec, place) for place in range(at_once)))
 
     def run(self) -> None:
+        if self.pacer:  # it can end a model only once another has finished
+            self.waiting = deque(sorted(self.waiting, key=lambda item: not item[1].spec.punctual))
         checked = 0.0
         while True:
             if time.monotonic() - checked > _TICK:
@@ -129,7 +131,7 @@ class Schedule:
     def _dispatch(self) -> None:
         while self.waiting and len(self.running) < self.shop.executor.slots:
             trainee, job = self.waiting[0]
-            if self.pacer:
+            if self.pacer and not job.rounds:  # a refit that was cut would not be the scored model
                 job = replace(job, seconds=self.pacer.seconds_for(trainee, self))
             self.waiting.popleft()
             self.running[self.shop.executor.submit(self.table, job)] = _Running(trainee, job)
@@ -147,7 +149,7 @@ class Schedule:
         asked, timeout = self.shop.stop_requests(), self.shop.timeout
         self.stopped = "" in asked
         usable = self.layer > 1 or any(trainee.status == "done" for trainee in self.trainees)
-        late = bool(self.pacer and self.pacer.is_over() and usable)
+        late = bool(self.pacer and self.pacer.is_over(self.layer) and usable)
         for trainee in self.trainees:
             if self.stopped or trainee.label in asked:
                 self._end(trainee, "skipped", "It was stopped.")
@@ -204,13 +206,15 @@ class Schedule:
     def _end(self, trainee: Trainee, status: ModelStatus, reason: str | None = None) -> None:
         if trainee.status is not None:
             return
-        trainee.status, trainee.reason = status, reason
-        if status == "done":
-            trainee.assemble(self.table, self.refit)
-        else:
+        if status != "done":
             self.waiting = deque(item for item in self.waiting if item[0] is not trainee)
             for future, running in list(self.running.items()):
                 if running.trainee is trainee:
                     del self.running[future]
                     self.shop.executor.cancel(future)
+            if trainee.spares_refit():
+                status = "done"
+        trainee.status, trainee.reason = status, reason
+        if status == "done":
+            trainee.assemble(self.table, self.refit)
         self.ended(trainee)

@@ -5,8 +5,9 @@ proportion to the weight that its members hold in a quick combiner, and spends i
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from statistics import fmean, geometric_mean
 
 import numpy as np
@@ -53,7 +54,7 @@ class Supply:
         desperate = all(trainee.status in ("failed", "skipped") for trainee in trainees)
         if desperate and not fresh:
             return None
-        for family in [*fresh, *self._by_worth(families, trainees, table)]:
+        for family in chain(fresh, self._by_worth(families, trainees, table)):
             offer = self._offer(family, counts[family] + 1, trainees, whole, left, desperate)
             if offer:
                 self.made[offer.name] = offer
@@ -107,7 +108,7 @@ class Supply:
 
     def _by_worth(
         self, families: list[str], trainees: Sequence[Trainee], table: Table
-    ) -> list[str]:
+    ) -> Iterator[str]:
         done = [(self.made[t.name].family, t.member.oof) for t in trainees if t.member]
         worth = dict.fromkeys(ranked(self.shape), _CURIOSITY)
         if done:
@@ -123,4 +124,4 @@ class Supply:
             each = [fit.seconds for fit in trainee.fits.values()] or [offer.guess]
             spent[offer.family] += fmean(each) + 0.05
         tried = [family for family in families if spent[family]]
-        return sorted(tried, key=lambda family: spent[family] / worth[family])
+        yield from sorted(tried, key=lambda family: spent[family] / worth[family])

@@ -1,5 +1,6 @@
 """Is the stack better than the best single model? A paired interval says."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,12 +21,11 @@ class Gain:
     error: float
     blocks: int
 
-    def interval(self, contenders: int = 1, optimism: float = 0.0) -> tuple[float, float]:
+    def interval(self, contenders: int = 1, slack: float = 0.0) -> tuple[float, float]:
         """95%. The best of several contenders is partly lucky, which hides gain: hence the top."""
         low, high = (stdtrit(self.blocks - 1, 1 - 0.025 / tries) for tries in (1, contenders))
-        return float(self.value - low * self.error - optimism), float(
-            self.value + high * self.error
-        )
+        below, above = low * self.error + slack, high * self.error + slack
+        return float(self.value - below), float(self.value + above)
 
 
 def paired_gain(goal: Goal, rows: Rows, new: Array, old: Array) -> Gain | None:
@@ -33,7 +33,8 @@ def paired_gain(goal: Goal, rows: Rows, new: Array, old: Array) -> Gain | None:
 
     def gain(kept: Array) -> float:
         some = rows[kept]
-        return goal.metric.sign * (goal.score(some, new[kept]) - goal.score(some, old[kept]))
+        now, before = goal.score(some, new[kept]), goal.score(some, old[kept])
+        return 0.0 if math.isclose(now, before) else goal.metric.sign * (now - before)
 
     count = 10 if rows.times is not None else 20 if len(rows) > 50_000 else 50
     blocks = rows.parts(count, seed=0)
@@ -61,6 +62,7 @@ def verdict(
     stacked: Stacked,
     singles: Sequence[tuple[str, float | None, Array]],
     *,
+    layers: int = 1,
     naive: bool = False,
 ) -> StackResult:
     """`singles` has the label, score and OOF predictions of each first-layer model."""
@@ -71,10 +73,12 @@ def verdict(
     gain, interval = paired_gain(goal, rows, stacked.answers, judge.answers(oof)), None
     if gain and not naive:
         contenders = int((merits >= merits.max() - 3 * gain.error).sum())
-        # Cross-fitting leaves some optimism, in step with how much the combiner can memorise.
+        # The combiner's own luck is not in the error. It grows with how much that can memorise.
         memorised = goal.score(rows, stacked.flattered) - goal.score(rows, stacked.answers)
-        optimism = np.clip(np.nan_to_num(goal.metric.sign * memorised) / 2, 0, gain.error)
-        interval = gain.interval(contenders, float(optimism))
+        slack = np.clip(np.nan_to_num(goal.metric.sign * memorised) / 2, 0, gain.error)
+        # Each later layer sees a trace of the scored targets, through the shared folds.
+        low, high = gain.interval(contenders, float(slack))
+        interval = low - min(layers - 1, 2) * gain.error / 2, high
     return StackResult(
         combiner=combiner,
         score=score,

@@ -18,6 +18,7 @@ _MOST_MEMBERS = 32  # for classes, least squares first picks so many
 _MOST_CELLS = 8_000_000  # and rows are sampled down to so many numbers
 _OWN_OFFSETS = 12  # up to so many classes each get an offset
 _SUM_STIFFNESS = 200.0  # how firmly the weights of values are held to a sum of 1
+_CHANCE = 3.0  # in log likelihood
 _SLOPE = 4.0  # a probability times this moves as its log odds do near one half
 
 
@@ -56,10 +57,18 @@ class Softmax:
 
 
 def shrunk(inputs: Inputs, rows: Rows, problem: Problem) -> Weighted | Softmax:
+    """Fitted weights, if they gain more over the expected ones than chance would."""
     if len(inputs) == 1:
         return Weighted(np.ones(1))
-    if problem.task != "regression":
-        return _softmax(inputs, rows, problem)
+    fitted = _linear if problem.task == "regression" else _softmax
+    blends = [_mean(_expected(inputs, rows, problem), problem), fitted(inputs, rows, problem)]
+    losses = np.array([rows.mass @ problem.losses(rows.target, blend(inputs)) for blend in blends])
+    if problem.task == "regression":  # as log likelihoods, which a log loss is already
+        losses = np.log(losses + 1e-300) * len(rows) / (1 if problem.absolute else 2)
+    return blends[int(losses[0] - losses[1] > _CHANCE)]
+
+
+def _linear(inputs: Inputs, rows: Rows, problem: Problem) -> Weighted:
     prior = _expected(inputs, rows, problem)
     blend = least_squares(inputs, rows.target, rows.mass, prior)
     if not problem.absolute:
@@ -85,8 +94,14 @@ def _expected(inputs: Inputs, rows: Rows, problem: Problem) -> Array:
     losses = np.array([problem.losses(rows.target, member) * rows.mass for member in inputs[some]])
     behind = losses - losses[losses.mean(axis=1).argmin()]
     errors = behind.mean(axis=1) * np.sqrt(len(rows)) / (behind.std(axis=1) + 1e-100)
-    odds = np.exp(-(np.minimum(errors, 100) ** 2) / 8)
+    odds = np.where(errors < 4, np.exp(-(np.minimum(errors, 4) ** 2) / 4), 0)
     return np.asarray(odds / odds.sum())
+
+
+def _mean(weights: Array, problem: Problem) -> Weighted | Softmax:
+    if problem.task == "regression":
+        return Weighted(weights)
+    return Softmax(weights, np.zeros_like(weights), np.zeros(1), problem)
 
 
 def least_squares(

@@ -47,7 +47,10 @@ def train_stack(
             table = Table(sample, None, splits, table.goal, known=covered_by(splits))
         fits = _train_layer(table, specs, design.refit, n_jobs)
         layers.append(
-            {n: [f.fitted for f in predicting(own, design.refit)] for n, own in fits.items()}
+            {
+                n: [f.fitted for f in predicting(own, specs[n], design.refit)]
+                for n, own in fits.items()
+            }
         )
         for name, own in fits.items():
             oof[label(name, layer)] = table.out_of_fold([f.held for f in own if f.held is not None])

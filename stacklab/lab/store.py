@@ -34,6 +34,7 @@ class MemberRecord(Record):
     fits: tuple[str, ...] = ()
     models: tuple[str, ...] = ()  # the fits whose models predict new rows
     reads: Schema | None = None
+    tested_on: dict[str, str] = {}  # noqa: RUF012 (test columns' hashes, by the training columns')
     versions: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
     sources: dict[str, str] = {}  # noqa: RUF012 (a stamp for each reference to the user's code)
     code: Path | None = None  # where that code stands

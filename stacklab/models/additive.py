@@ -1,9 +1,11 @@
 """A linear model on splines. Its steps loosen the penalty, so stopping picks the smoothness."""
 
+import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from stacklab.models.encoding import SHAPING
@@ -58,7 +60,8 @@ def _logistic(lesson: Lesson, penalties: Array) -> Iterator[Linear]:
     matrix, rows, problem = lesson.matrix, lesson.rows, lesson.problem
     model = LogisticRegression(warm_start=True, max_iter=60, tol=3e-4)
     for penalty in penalties:
-        model.set_params(C=1 / penalty).fit(matrix, rows.target, rows.weights)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.set_params(C=1 / penalty).fit(matrix, rows.target, rows.weights)
         weights, offset = model.coef_.T.astype(float), model.intercept_.astype(float)
         if problem.task == "binary":
             yield Linear(weights[:, 0], offset, problem)

@@ -3,6 +3,8 @@
 import hashlib
 import pkgutil
 import sys
+from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ def source_stamp(reference: str) -> str:
     """A text that changes when the code behind `reference` does.
 
     That is a library's version, or else a hash of the user's module and of the user's modules
-    that it imports, however deep.
+    that it imports, however deep, with the versions of the libraries that they name.
     """
     imported(reference)
     name = reference.partition(":")[0]
@@ -33,8 +35,12 @@ def source_stamp(reference: str) -> str:
         package = name.partition(".")[0]
         return f"{package} {getattr(sys.modules[package], '__version__', '')}"
     digest = hashlib.sha256()
-    for _, path in sorted(own.items()):
+    for module, path in sorted(own.items()):
         digest.update(path.read_bytes())
+        packages = {used.partition(".")[0] for used in _imports_of(module, path)}
+        for package in sorted(packages - {"stacklab", ""}):
+            with suppress(metadata.PackageNotFoundError):
+                digest.update(metadata.version(package).encode())
     return digest.hexdigest()
 
 

@@ -38,6 +38,11 @@ class Spec:
         return self.entry.unit if self.entry else None
 
     @property
+    def punctual(self) -> bool:
+        """Whether a fit is quick, or can be cut short at any time."""
+        return self.model.use in ("linear", "tree", "gam", "lgbm", "mlp", "xgboost")
+
+    @property
     def seed(self) -> int:
         return self.model.seed or 0
 
@@ -72,7 +77,7 @@ class Spec:
 
     def stamp(self) -> str:
         """A text that changes with anything that this model's fits depend on."""
-        settings = self.model.model_dump(exclude={"cut"}) | {"tune": self.trials}
+        settings = self.model.model_dump(exclude={"cut", "also_refit"}) | {"tune": self.trials}
         return json.dumps([settings, self.sources], sort_keys=True)
 
     def check(self, name: str, problem: Problem) -> None:

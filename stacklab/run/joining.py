@@ -67,6 +67,9 @@ def stored_members(setup: Setup, store: Store, note: Note) -> Iterator[Member]:
         except InputError as error:
             note(f"{error} It is left out.")
             continue
+        if any(setup.test_columns.get(own, then) != then for own, then in record.tested_on.items()):
+            note(f"The stored {record.name} predicted another test file, and is left out.")
+            continue
         oof = padded(arrays["oof"], len(setup.sample.rows))
         yield Member(record.name, 1, "stored", key, oof, arrays.get("test"), record.seconds)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from stacklab.engine.combiners import ByModel
 from stacklab.engine.members import Member, Trainee
 from stacklab.models.catalogue import CATALOGUE, PRESETS, definition
 from stacklab.recipe import Recipe
@@ -13,6 +14,8 @@ def repeating(
 ) -> Recipe:
     """It names just the models that finished, and the rounds at which the budget cut them."""
     recipe = setup.recipe
+    names = [[m.name for m in layer if m.source == "trained"] for layer in layers]
+    above = {recipe.combiner.casefold(), *(n.casefold() for layer in names[1:] for n in layer)}
     defined = dict(recipe.model)
     for trainee in trainees:
         if trainee.member and trainee.layer == 1:
@@ -20,13 +23,19 @@ def repeating(
             known = name in recipe.model or name in CATALOGUE or name in PRESETS or ":" in name
             usual = setup.spec(name, definition(name, recipe.model)).model if known else None
             if trainee.cuts or model != usual:
-                defined[name] = model.model_copy(update={"cut": trainee.cuts})
-    names = [[m.name for m in layer if m.source == "trained"] for layer in layers]
+                if name.casefold() in above:  # up there, the name keeps its meaning
+                    name = names[0][names[0].index(trainee.name)] = f"{name}-1"
+                shared = [k for k in ("seed", "tune") if getattr(model, k) == getattr(recipe, k)]
+                defined[name] = model.model_copy(
+                    update={"cut": trainee.cuts, **dict.fromkeys(shared)}
+                )
+    alone = recipe.mode == "multilayer" and len(names) == 1
     return recipe.replace(
         budget=None,
+        fit_timeout=None,
         metric=setup.goal.metric.name,
-        mode="cv" if recipe.mode == "multilayer" and len(names) == 1 else recipe.mode,
-        passthrough=recipe.passthrough and (len(names) > 1 or recipe.mode != "multilayer"),
+        mode="cv" if alone else recipe.mode,
+        passthrough=recipe.passthrough and (not alone or isinstance(setup.combiner, ByModel)),
         models=names[0] or ["none"],
         layer=names[1:],
         model=defined,

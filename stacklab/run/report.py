@@ -1,15 +1,15 @@
 """What a run says as it goes, and what it stores of each model that ends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from stacklab.engine.drift import drift
-from stacklab.engine.keys import versions
 from stacklab.engine.members import Member, Trainee
 from stacklab.events import Emit, Loaded, ModelEnded, ModelPlanned, ModelResult, Noted
-from stacklab.lab.store import MemberRecord, Store
+from stacklab.lab.store import Store
 from stacklab.models.spec import Spec
 from stacklab.run.setup import Setup
+from stacklab.run.shelving import shelved
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Report:
         rows = max(len(split.train) for split in self.setup.table.splits)
         for limit, shortcut in spec.entry.shortcuts.items() if spec.entry else ():
             if (len(self.setup.sample.rows) if self.setup.design.refit else rows) > limit:
-                self.note(f"Above {limit:,} rows, {name} {shortcut}.")
+                self.note(f"Above {limit:,} rows, {spec.model.use} {shortcut}.")
         if spec.model.tune and not spec.trials:
             self.note(f"{name} is not tuned: it has no open parameter. Give it a `space`.")
 
@@ -89,22 +89,11 @@ class Report:
                 )
             )
             return
-        setup, member = self.setup, trainee.member
-        keys = tuple(trainee.keys[place] for place in range(trainee.size))
-        record = MemberRecord(
-            name=trainee.name,
-            seconds=member.seconds,
-            fits=keys,
-            models=tuple(trainee.predicting(keys, setup.design.refit)),
-            reads=setup.data.schema if trainee.layer == 1 else None,
-            versions=versions(trainee.spec.model.use),
-            sources=trainee.spec.sources,
-            code=setup.recipe.code,
-        )
-        shelf = setup.basis if trainee.layer == 1 and setup.recipe.mode != "naive" else "inner"
-        trainee.member = member = replace(member, key=f"{shelf}-{member.key}")
-        self.store.save_member(member.key, record, member.oof[: len(setup.data.ids)], member.test)
-        self.scored(member)
+        self._about(trainee.name, trainee.spec)  # a budget's models were not known at the start
+        if trainee.reason and not self.setup.recipe.budget:
+            self.note(f"{trainee.label} predicts without its refit. {trainee.reason}")
+        trainee.member = shelved(trainee.member, trainee, self.setup, self.store)
+        self.scored(trainee.member)
 
     def joined(self, member: Member) -> None:
         self.emit(ModelPlanned(name=member.name, layer=1, fits=0, source=member.source))

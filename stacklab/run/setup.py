@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from stacklab.data.dataset import Dataset
 from stacklab.data.load import column_named, load
@@ -87,6 +88,18 @@ class Setup:
         target = self.sample.rows.target[:scored]
         forward = data.times is not None
         return digest(data.ids, data.test_ids, data.schema.classes, target, forward, *held)[:12]
+
+    @cached_property
+    def test_columns(self) -> dict[str, str]:
+        """A hash of each test column, by that of its training column."""
+        if (test := self.data.test) is None:
+            return {}
+
+        def hashed(column: pd.Series) -> str:
+            return digest(column.name, pd.util.hash_pandas_object(column, False).to_numpy())[:10]
+
+        train = self.data.features[: len(self.data.ids)]
+        return {hashed(train[name]): hashed(test[name]) for name in train}
 
     @cached_property
     def design(self) -> Design:

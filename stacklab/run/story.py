@@ -38,9 +38,8 @@ def tell(run: Run, report: Report, executor: Executor, began: float) -> Result:
     inputs, test_inputs = setup.design.reads(layers[-1], setup.table)
     stacked = setup.judge.stack(setup.combiner, inputs)
     singles = [(m.label, report.results[m.label].score, m.oof) for m in layers[0]]
-    stack = verdict(
-        setup.judge, combiner_name(recipe), stacked, singles, naive=recipe.mode == "naive"
-    )
+    name, naive = combiner_name(recipe), recipe.mode == "naive"
+    stack = verdict(setup.judge, name, stacked, singles, layers=len(layers), naive=naive)
 
     _write(run, report, layers, stacked, stacked.final.blend(test_inputs) if test_inputs else None)
     shares = stacked.final.blend.shares
@@ -90,6 +89,8 @@ def _fit(shop: Workshop, report: Report, began: float) -> list[list[Member]]:
             setup.spec if open_ended else None,
             recipe.seed,
             combiner_name(recipe),
+            setup.goal,
+            setup.sample.rows,
         )
     report.check_drift()
     layers = train_layers(shop, setup.table, setup.folds, design, report.trained, join, budget)

@@ -92,7 +92,9 @@ class _Trial:
 
     def trained(self, mode: Mode, *, refit: bool = False) -> tuple[Setup, list[Member]]:
         recipe, reasons = self.whole.recipe, []
-        changes: dict[str, object] = {"mode": mode}
+        plain = {"also_refit": False, "cut": ()}
+        defined = {name: model.model_copy(update=plain) for name, model in recipe.model.items()}
+        changes: dict[str, object] = {"mode": mode, "model": defined}
         if recipe.mode == "multilayer" != mode:
             changes |= {"layer": (), "passthrough": False}
         setup = Setup(recipe.model_copy(update=changes), self.data)

@@ -6,8 +6,9 @@ from functools import lru_cache
 
 from stacklab.data.sources import find_sources, outside_names
 from stacklab.engine.fit import Job, Table, refit_rounds
-from stacklab.engine.keys import digest, fit_key
+from stacklab.engine.keys import fit_key
 from stacklab.engine.layers import key_above
+from stacklab.engine.members import fit_count, member_key
 from stacklab.errors import InputError
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
@@ -59,10 +60,11 @@ def _count(setup: Setup, store: Store) -> tuple[int, int]:
     table, total, reuse = setup.table, 0, 0
     for specs, splits in zip(setup.design.layers, setup.folds.layers, strict=True):
         table = replace(table, splits=splits)
-        keys = [_keys(spec, table, setup.design.refit, store) for spec in specs.values()]
-        total += sum(map(len, keys))
-        reuse += sum(store.has(key) for own in keys for key in own)
-        below = [digest(*own) for own in keys]
+        below = []
+        for spec in specs.values():
+            keys = _keys(spec, table, setup.refit, store)
+            total, reuse = total + len(keys), reuse + sum(map(store.has, keys))
+            below.append(member_key(keys, spec, setup.refit))
         table = replace(table, key=key_above(below, setup.table, setup.design))
     return total, reuse
 
@@ -71,7 +73,7 @@ def _keys(spec: Spec, table: Table, refit: bool, store: Store) -> list[str]:
     stamp = spec.stamp()
     jobs = [Job("", spec, place) for place in range(len(table.splits))]
     keys = [fit_key(table, job, stamp, job.cut) for job in jobs]
-    if refit or spec.model.also_refit:
+    if fit_count(len(keys), spec, refit) > len(keys):
         stops = [fit.chosen.get("rounds") for key in keys if (fit := store.load(key))]
         job = Job("", spec, len(keys), refit_rounds(spec, stops))
         keys.append(fit_key(table, job, stamp, job.cut))

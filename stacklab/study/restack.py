@@ -29,9 +29,8 @@ def restack(
     scores = {model.label: model.score for model in archive.result.models}
     singles = [(label, scores[label], archive.oof(label)) for label in archive.layers[0]]
     singles.sort(key=lambda single: single[0] != best)
-    stack = verdict(
-        archive.judge, combiner_name(recipe), stacked, singles, naive=recipe.mode == "naive"
-    )
+    name, depth, naive = combiner_name(recipe), len(archive.layers), recipe.mode == "naive"
+    stack = verdict(archive.judge, name, stacked, singles, layers=depth, naive=naive)
     shares = stacked.final.blend.shares
     return Restacked(
         stack, {} if shares is None else dict(zip(labels, shares.tolist(), strict=True))

@@ -51,6 +51,10 @@ def test_gaps_among_numbers_have_many_spellings(with_column, gap):
     assert_array_equal(data.test["x"], [GAP, 2])
 
 
+def test_a_blank_in_test_is_a_gap_among_whole_numbers(with_column):
+    assert_array_equal(with_column([1, 2, 3, 4], ["", 2]).test["x"], [GAP, 2])
+
+
 def test_none_and_na_among_words_are_categories_of_their_own(with_column):
     data = with_column(["None", "NA", "Brick", ""], ["NA", "None"])
     assert data.features["x"].tolist()[:3] == ["None", "NA", "Brick"]

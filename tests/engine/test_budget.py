@@ -12,6 +12,16 @@ from stacklab.models.spec import Spec
 from stacklab.models.variants import variant
 
 PROBLEMS = [Problem("binary", 2), Problem("multiclass", 3), Problem("regression")]
+LATE = """
+from sklearn.dummy import DummyClassifier
+from stacklab.engine import budget
+
+class Late(DummyClassifier):
+    def fit(self, X, y):
+        while budget.time.monotonic() < 8.5:
+            pass
+        return super().fit(X, y)
+"""
 
 
 @pytest.fixture
@@ -90,3 +100,35 @@ def test_every_variant_is_a_valid_model_and_differs_from_the_others(problem):
 def test_with_many_classes_no_default_model_grows_a_tree_for_each():
     shape = Shape(2000, 10, 3, Problem("multiclass", 100), skewed=False)
     assert not any(name.startswith("lgbm") for name in default_models(shape))
+
+
+def test_a_name_in_two_layers_keeps_both_meanings_in_the_recipe(clock, stacklab, make_folder):
+    flags = ["--folds", 2, "--budget", 4, "--layer", "lgbm-extra"]
+    result = stacklab(make_folder("regression"), "--batch", "--json", *flags).json
+    assert result["models"][-1]["layer"] == 2 and result["models"][-1]["status"] == "done"
+    submission = Path("submission.csv").read_bytes()
+    stacklab("export", "--recipe", "again.toml")
+    assert stacklab("--config", "again.toml", "--batch", "--json").json["fits"]["trained"] == 0
+    assert Path("submission.csv").read_bytes() == submission
+
+
+def test_a_later_layer_gets_its_time_though_the_first_ran_late(clock, stacklab, make_folder):
+    Path("mine.py").write_text(LATE)
+    flags = ["--budget", 10, "--folds", 2, "--models", "linear,mine:Late", "--layer", "linear"]
+    models = stacklab(make_folder(), "--batch", "--json", *flags).json["models"]
+    assert (models[-1]["layer"], models[-1]["status"]) == (2, "done")
+
+
+def test_a_model_whose_extra_refit_fails_predicts_by_its_folds(run, make_folder):
+    code = """from sklearn.linear_model import Ridge
+class Small(Ridge):
+    def fit(self, X, y):
+        assert len(y) < 120
+        return super().fit(X, y)
+"""
+    folder, recipe = make_folder("regression"), 'model.m = {{ use = "mine:Small", {} }}'
+    spared = run(folder, "", recipe.format("also-refit = true"), code)
+    assert "m predicts without its refit" in spared.notes
+    plain = run(folder, "", recipe.format("also-refit = false"))
+    assert plain.result["fits"]["trained"] == 0
+    assert plain.submission.equals(spared.submission)

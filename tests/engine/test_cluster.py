@@ -155,6 +155,14 @@ def test_a_cluster_writes_the_submission_of_a_local_run(dask, run):
     assert Path("there.csv").read_bytes() == Path("here.csv").read_bytes()
 
 
+def test_a_budget_chooses_its_models_on_a_cluster_too(dask, run, stacklab, monkeypatch):
+    monkeypatch.setattr("stacklab.cli.commands.BEGAN", time.monotonic())
+    monkeypatch.setattr("stacklab.engine.supply._MOST_MEMBERS", 2)
+    flags = ["--batch", "--json", "--budget", 600, "--cluster", dask.scheduler.address]
+    result = stacklab("data", *flags).json
+    assert [model["status"] for model in result["models"]] == ["done", "done"]
+
+
 def test_a_killed_worker_costs_only_its_running_fit(dask, run):
     def kill_one():
         try:

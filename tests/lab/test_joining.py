@@ -124,6 +124,23 @@ def test_from_lab_leaves_out_models_of_other_ids_or_targets(batch, file, column)
     assert sources(batch("--id id --from-lab")) == {"linear": "trained"}
 
 
+@pytest.mark.parametrize("column", ["a", "colour"])
+def test_from_lab_leaves_out_models_that_predicted_another_test_file(batch, column):
+    batch(models="tree")
+    table = pd.read_csv("data/test.csv")
+    table.assign(**{column: table[column].to_numpy()[::-1]}).to_csv("data/test.csv", index=False)
+    result = batch("--from-lab")
+    assert sources(result) == {"linear": "trained"}
+    assert any("tree predicted another test file" in note for note in result["notes"])
+
+
+def test_from_lab_keeps_models_of_a_column_that_was_reworked_in_both_files(batch):
+    batch(models="tree")
+    for file in ("data/train.csv", "data/test.csv"):
+        pd.read_csv(file).eval("a = a * a").to_csv(file, index=False)
+    assert sources(batch("--from-lab")) == {"linear": "trained", "tree": "stored"}
+
+
 def test_from_lab_leaves_out_a_damaged_member_with_a_note(batch):
     batch(models="tree")
     [member] = Path(".stacklab/members").iterdir()
