@@ -14,7 +14,7 @@ import pandas as pd
 from peers import PEERS, has_classes
 from watching import STACKLAB, watch
 
-COLUMNS = ["table", "tool", "budget", "loss", "seconds", "peak_mb", "cpu_seconds"]
+COLUMNS = ["table", "tool", "budget", "loss", "seconds", "peak_mb", "cpu_use"]
 FLOOR = 0.9  # a table's ratio counts as at least this, so that no one table carries the mean
 
 
@@ -39,11 +39,11 @@ def run(tool: str, seconds: int, folders: list[Path], python: str) -> None:
             command = [python, Path(__file__).with_name("peers.py"), tool, folder, seconds]
             command.append("out.csv")
         with tempfile.TemporaryDirectory() as scratch:
-            cost = watch(command, scratch, every=0.25)
+            cost = watch(command, scratch, every=1)
             found = loss(answers, pd.read_csv(Path(scratch, "out.csv"), index_col="id"))
         print(cost.output, file=sys.stderr)
-        figures = f"{found:.6g},{cost.wall:.1f},{cost.memory / 1e6:.0f},{cost.cpu:.1f}"
-        print(f"{folder.name},{tool},{seconds},{figures}", flush=True)
+        spent = f"{cost.wall:.1f},{cost.memory / 1e6:.0f},{cost.cpu / cost.offered:.3f}"
+        print(f"{folder.name},{tool},{seconds},{found:.6g},{spent}", flush=True)
 
 
 def report(files: list[Path], plot: Path | None) -> None:
@@ -65,9 +65,7 @@ def report(files: list[Path], plot: Path | None) -> None:
         seconds=("seconds", "median"),
         longest=("seconds", "max"),
         peak_mb=("peak_mb", "max"),
-    )
-    summary["least_cores"] = (
-        (runs.cpu_seconds / runs.seconds).groupby([runs.tool, runs.budget]).min()
+        least_cpu_use=("cpu_use", "min"),
     )
     print(losses.to_string(na_rep=""), summary.round(3).to_string(na_rep=""), sep="\n\n")
     if plot:

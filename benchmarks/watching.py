@@ -18,27 +18,30 @@ STACKLAB = [sys.executable, "-m", "stacklab"]
 class Cost:
     wall: float
     cpu: float
+    offered: float  # CPU seconds that the machine had to give: a virtual one loses some to others
     memory: float  # the peak of all processes' PSS together
     output: str
 
 
 def watch(command: Sequence[object], folder: Path | str, every: float = 0.1) -> Cost:
-    """A process's last `every` seconds of CPU time may be missed."""
+    """Memory is read every so many seconds, since that takes CPU time itself."""
     with tempfile.TemporaryFile("w+") as said:
-        began, peak, cpu = time.monotonic(), 0, {}
+        began, stolen = time.monotonic(), psutil.cpu_times().steal
         run = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=said, stderr=said)
-        first = psutil.Process(run.pid)
+        family, looked, peak, cpu = [psutil.Process(run.pid)], began, 0, {}
         while run.returncode is None:
-            held = 0
-            with suppress(psutil.Error):
-                for process in (first, *first.children(recursive=True)):
-                    held += process.memory_full_info().pss
+            if time.monotonic() - looked >= every:
+                looked = time.monotonic()
+                with suppress(psutil.Error):
+                    family[1:] = family[0].children(recursive=True)
+                    peak = max(peak, sum(process.memory_full_info().pss for process in family))
+            for process in family:
+                with suppress(psutil.Error):
                     cpu[process.pid] = sum(process.cpu_times()[:2])
-            peak = max(peak, held)
-            with suppress(subprocess.TimeoutExpired):
-                run.wait(every)
-        wall = time.monotonic() - began
+            time.sleep(0.1)
+            run.poll()
+        wall, stolen = time.monotonic() - began, psutil.cpu_times().steal - stolen
         said.seek(0)
         if run.returncode:
             sys.exit(said.read())
-        return Cost(wall, sum(cpu.values()), peak, said.read())
+        return Cost(wall, sum(cpu.values()), wall * psutil.cpu_count() - stolen, peak, said.read())

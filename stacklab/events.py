@@ -61,6 +61,8 @@ class StackResult(Record):
     def sentence(self) -> str:
         if self.gain is None or self.gain_interval is None:
             return self.verdict
+        if not self.gain:
+            return f"the same as {self.best_single}: {self.verdict}"
         gain, interval = signed(self.gain), bracketed(self.gain_interval)
         return f"{gain} over {self.best_single} {interval} {self.verdict}"
 

@@ -51,3 +51,4 @@ def run_comparison(asked: Recipe) -> None:
     ]
     outer = f"on {found.outer_rows:,} outer rows"
     printing.table([f"method ({found.metric})", "its own estimate", outer], rows, (1, 2))
+    print("\nThat is one split, so small differences are noise.")

@@ -11,7 +11,7 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from stacklab.cli import BEGAN, keeping
 from stacklab.cli.flags import Flags
-from stacklab.errors import InputError, unknown
+from stacklab.errors import InputError, printable, unknown
 from stacklab.lab.runs import Lab
 
 Data = Annotated[Path | None, Parameter(help="A competition folder, its zip, or a training file.")]
@@ -92,7 +92,10 @@ def predict(
     one_thread_each()
     from stacklab.study.predict import predict
 
-    keeping.say(f"Wrote {out}: {predict(found, file, out):,} rows.")
+    rows, notes = predict(found, file, out)
+    for note in notes:
+        print(f"note: {printable(note)}", file=sys.stderr)
+    keeping.say(f"Wrote {out}: {rows:,} rows.")
 
 
 @app.command
@@ -116,6 +119,9 @@ def export(
     one_thread_each()
     from stacklab.study import export
 
+    if recipe and recipe.is_file() and recipe.suffix.lower() != ".toml":
+        raise InputError(f"--recipe would replace {recipe}. Name a .toml file.")
+    print(printable(f"From the run {found.id}, on {found.recipe().data_name}."), file=sys.stderr)
     if out or not (oof or recipe):
         export.export_submission(found, out := out or Path("submission.csv"), what)
         keeping.say(f"Wrote {out}.")
@@ -153,6 +159,8 @@ def dispatch(arguments: Sequence[str]) -> int:
     word = arguments[0] if arguments else ""
     if word == "help" and not os.path.lexists(word):
         arguments = [*arguments[1:], "--help"]
+    if word in ("run", "train", "fit") and not os.path.lexists(word):
+        raise InputError(f"There is no command {word!r}. A run starts with: stacklab DATA --batch")
     mistyped = word.isalpha() and word not in commands and not os.path.lexists(word)
     if mistyped and get_close_matches(word.lower(), commands, cutoff=0.7):  # else it is DATA
         raise unknown("command", word, commands)
@@ -160,7 +168,10 @@ def dispatch(arguments: Sequence[str]) -> int:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
     except UnusedCliTokensError as error:
         extra = " ".join(error.unused_tokens or ())
-        raise InputError(f"Unexpected {extra!r}. Lists take commas, as in --models a,b.") from None
+        hint = "Lists take commas, as in --models a,b."
+        if os.path.lexists(extra):
+            hint = "Name one folder or training file, and any others with --test or --sample."
+        raise InputError(f"Unexpected {extra!r}. {hint}") from None
     except CycloptsError as error:
         raise InputError(" ".join(str(error).split())) from None
     return int(command(*bound.args, **bound.kwargs) or 0)

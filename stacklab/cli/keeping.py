@@ -4,6 +4,7 @@ import json as json_text
 import math
 import sys
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from statistics import StatisticsError, correlation, fmean
 from typing import Annotated
@@ -86,17 +87,20 @@ def _list(listed: list[Run], lab: Path) -> None:
         if result:
             flattered = " (naive)" if result.stack.verdict.startswith("flattered") else ""
             done = sum(model.status == "done" for model in result.models)
-            about = [result.metric, number(result.stack.score) + flattered, str(done)]
+            about = [result.metric, number(result.stack.score, "#.6g") + flattered, str(done)]
             if None not in (result.stack.score, remarks.leaderboard) and not flattered:
                 pairs[result.metric].append((result.stack.score, remarks.leaderboard))
-        rows.append([run.id, *about, number(remarks.leaderboard), remarks.note])
-    table(["run", "metric", "score", "models", "leaderboard", "note"], rows, (2, 3, 4))
+        data = ""
+        with suppress(InputError):  # its recipe is damaged
+            data = run.recipe().data_name
+        rows.append([run.id, data, *about, number(remarks.leaderboard), remarks.note])
+    table(["run", "data", "metric", "score", "models", "leaderboard", "note"], rows, (3, 4, 5))
     for metric, scores in pairs.items():
         say(f"\n{metric}: {_tracking(*zip(*scores, strict=True))}")
 
 
 def _tracking(own: tuple[float, ...], board: tuple[float, ...]) -> str:
-    gap = f"the leaderboard is {signed(fmean(board) - fmean(own))} from CV on average"
+    gap = f"leaderboard less CV is {signed(fmean(board) - fmean(own))} on average"
     try:
         if len(own) >= 3:
             return (

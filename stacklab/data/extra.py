@@ -1,8 +1,5 @@
 """Rows from --extra, which train in every fold and are never scored."""
 
-import numpy as np
-import pandas as pd
-
 from stacklab.data.cells import Table
 from stacklab.data.features import Columns
 from stacklab.data.names import counted, listed, matched, shown
@@ -54,16 +51,3 @@ def read_extra(
 
 def kept(columns: Columns, keep: Array) -> Columns:
     return columns if keep.all() else {name: cells.take(keep) for name, cells in columns.items()}
-
-
-def copies(extra: pd.DataFrame, labels: Array, train: pd.DataFrame, target: Array) -> Array:
-    """Which extra rows repeat a scored row, whose answer they would teach to every fold."""
-
-    def hashes(frame: pd.DataFrame, answers: Array) -> Array:
-        rows = pd.util.hash_pandas_object(frame, index=False).to_numpy()
-        return np.asarray(rows * np.uint64(31) + pd.util.hash_array(answers))
-
-    filled = extra.columns[extra.notna().any()]
-    if filled.empty:
-        return np.zeros(len(extra), bool)
-    return np.isin(hashes(extra[filled], labels), hashes(train[filled], target))

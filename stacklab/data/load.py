@@ -12,18 +12,19 @@ import pandas as pd
 from stacklab.data import splitting
 from stacklab.data.cells import Cells, Table
 from stacklab.data.dataset import Dataset, Schema
-from stacklab.data.extra import copies, kept, read_extra
+from stacklab.data.extra import kept, read_extra
 from stacklab.data.features import Columns, frame, kinds_of, own_names, readings_of
 from stacklab.data.ids import check_ids, row_numbers
 from stacklab.data.leaks import leak_warnings
 from stacklab.data.limits import borrowing_memory
-from stacklab.data.names import counted, matched, resolved
+from stacklab.data.names import counted, listed, matched, resolved, shown
 from stacklab.data.roles import Roles, asked_id, assign_roles
 from stacklab.data.sample import Sample, first_row, layout_of, read_sample, row_order
 from stacklab.data.sources import Source, find_sources, source_at
 from stacklab.data.submission import default_layout
 from stacklab.data.tables import opened
 from stacklab.data.target import encoded, goal_of, labelled
+from stacklab.data.twins import copies, near_copy_warnings, repeat_warnings
 from stacklab.engine.metrics import Array
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
@@ -51,7 +52,11 @@ def load(recipe: Recipe) -> Dataset:
 
 
 def read_rows(
-    path: Path, schema: Schema, recipe: Recipe, chunk_rows: int = 100_000
+    path: Path,
+    schema: Schema,
+    recipe: Recipe,
+    chunk_rows: int = 100_000,
+    notes: list[str] | None = None,
 ) -> Iterator[tuple[Array, pd.DataFrame]]:
     """The ids and features of new rows, in the file's order."""
     with borrowing_memory(), opened(source_at(path), recipe, list(schema.kinds)) as table:
@@ -59,7 +64,10 @@ def read_rows(
         size = max(1, min(chunk_rows, 20_000_000 // len(own)))
         for chunk in table.chunks(own.values(), numbers, size):
             columns = {name: chunk[spelled] for name, spelled in own.items()}
-            yield _ids(columns, schema).spelled(), frame(columns, schema, [])
+            yield (
+                _ids(columns, schema).spelled(),
+                frame(columns, schema, [] if notes is None else notes),
+            )
 
 
 def column_named(name: str, schema: Schema) -> str:
@@ -116,6 +124,12 @@ def dataset_of(inputs: Inputs, recipe: Recipe) -> Dataset:
         first_row=first_row(sample, inputs.test.rows) if sample and inputs.test and numbered else 0,
     )
     layout = layout_of(sample, schema, goal.metric, notes) if sample else None
+    asked = matched(sample.answer_names, inputs.train.names) if sample else {}
+    if sample and len(sample.answers) == 1 and asked and roles.target not in asked.values():
+        notes.append(
+            f"{sample.name} asks for {listed(asked)}, and the submission will hold predictions of "
+            f"{shown(roles.target)} under that name. Check --target."
+        )
 
     ids = _ids(train, schema.model_copy(update={"first_row": 0})).spelled()
     target = encoded(train[roles.target], goal)
@@ -131,6 +145,10 @@ def dataset_of(inputs: Inputs, recipe: Recipe) -> Dataset:
                 f"Left out {counted(repeated, 'row')} of {inputs.extra} that training has too."
             )
         if fresh.any():
+            inferred.append(
+                f"{inputs.extra} adds {counted(int(fresh.sum()), 'row')} to every fold."
+            )
+            notes += near_copy_warnings(more[fresh], features)
             features = pd.concat([features, more[fresh]], ignore_index=True)
             target = np.r_[target, labels[fresh]]
             parts.append(kept(special, fresh))
@@ -195,9 +213,12 @@ def _with_test(dataset: Dataset, table: Table, sample: Sample | None) -> Dataset
     ids = _ids(columns, schema)
     check_ids(ids)
     order, spelled = row_order(sample, ids) if sample else (np.arange(table.rows), ids.spelled())
+    test = frame(columns, schema, dataset.notes)
+    if dataset.groups is None:
+        dataset.notes.extend(repeat_warnings(dataset.features[: len(dataset.ids)], test))
     return replace(
         dataset,
-        test=frame(columns, schema, dataset.notes),
+        test=test,
         test_ids=spelled,
         order=order,
         layout=dataset.layout or default_layout(schema, dataset.metric),

@@ -16,7 +16,7 @@ from stacklab.engine.fit import Table
 from stacklab.engine.inputs import Inputs
 from stacklab.engine.members import Trainee
 from stacklab.engine.weights import least_squares
-from stacklab.models.portfolio import Shape, ranked
+from stacklab.models.portfolio import Shape, opener_count, ranked
 from stacklab.models.variants import guessed_seconds, variant
 from stacklab.recipe import Model
 
@@ -50,8 +50,9 @@ class Supply:
         counts = Counter(offer.family for offer in self.made.values())
         broken = {self.made[t.name].family for t in trainees if t.status in ("failed", "skipped")}
         families = [family for family in ranked(self.shape) if family not in broken]
-        fresh = [family for family in families if not counts[family]]
         desperate = all(trainee.status in ("failed", "skipped") for trainee in trainees)
+        openers = families if desperate else families[: opener_count(self.shape)]
+        fresh = [family for family in openers if not counts[family]]
         if desperate and not fresh:
             return None
         for family in chain(fresh, self._by_worth(families, trainees, table)):
@@ -75,7 +76,7 @@ class Supply:
         slowness = self._slowness(family, model.use, trainees)
         if model.use == "lgbm":
             # Its time goes as one over the learning rate, so the rate is set to suit the budget.
-            aim = min(whole * (0.2 if number == 1 else 0.1), left * 0.8)
+            aim = min(whole * (0.15 if number == 1 else 0.1), left * 0.8)
             fitting = (rate for rate in _RATES if guess * slowness / rate <= aim)
             rate = next(fitting, _RATES[-1])
             if rate > 0.1:  # a poor model is no bargain, so it may take longer
@@ -118,10 +119,12 @@ class Supply:
             blend = least_squares(inputs, table.goal.problem.ideal(rows.target), rows.mass)
             for (family, _), share in zip(done, blend.shares, strict=True):
                 worth[family] += share
-        spent = dict.fromkeys(worth, 0.0)
+        spent: dict[str, list[float]] = {family: [] for family in worth}
         for trainee in trainees:
             offer = self.made[trainee.name]
             each = [fit.seconds for fit in trainee.fits.values()] or [offer.guess]
-            spent[offer.family] += fmean(each) + 0.05
-        tried = [family for family in families if spent[family]]
-        yield from sorted(tried, key=lambda family: spent[family] / worth[family])
+            spent[offer.family].append(fmean(each) + 0.05)
+        untried = [0.2 * sum(map(sum, spent.values())) / max(len(trainees), 1)]
+        # Each further variant of a family is likelier to repeat what it has.
+        costs = {f: sum(own or untried) * (1 + len(own) / 10) for f, own in spent.items()}
+        yield from sorted(families, key=lambda family: costs[family] / worth[family])

@@ -100,7 +100,10 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
     def _layer(self, items: Any, goal: Goal, seed: int) -> dict[str, Spec]:
         pairs = [(item, item) if isinstance(item, str) else item for item in _as_list(items)]
         if not isinstance(items, list | tuple) or not all(map(_is_pair, pairs)):
-            raise InputError("A layer is a list of catalogue names or (name, estimator) pairs.")
+            odd = next((item for item in pairs if not _is_pair(item)), items)
+            raise InputError(
+                f"A layer is a list of catalogue names or (name, estimator) pairs, not {odd!r}."
+            )
         names = {name for name, _ in pairs if "__" not in name}
         if len(names - set(self.get_params(deep=False))) < len(pairs):
             raise InputError("Estimators need different names: no parameter's, and without '__'.")

@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import Bunch, check_array, check_random_state
@@ -80,6 +81,11 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
             options = {"dtype": None, "ensure_all_finite": False, "ensure_2d": not flat}
             X = check_array(X, accept_sparse="csr", **options)
         validate_data(self, X, reset=reset, skip_check_array=True)
+        names = getattr(self, "feature_names_in_", None)
+        if names is not None and isinstance(X, np.ndarray):
+            return pd.DataFrame(X, columns=names).infer_objects()
+        if names is None and isinstance(X, pd.DataFrame) and X.columns.inferred_type == "string":
+            return X.to_numpy()
         return X
 
 

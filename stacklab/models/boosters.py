@@ -91,14 +91,14 @@ class _LightGBM:
             booster.add_valid(
                 table.create_valid(lesson.held, blank, init_score=held_start, params=params), "held"
             )
-        stride = max(1, round(0.25 / rate))
+        stride, ripe = max(1, round(0.25 / rate)), min(2.5 / rate, 80)
         for number in range(1, last + 1):
             booster.update()
             if number % stride == 0 or number in (1, last):
                 if lesson.held is not None:
                     booster.eval_valid(look)
                 model = Boosted(booster, number, lesson.problem, raw=start is not None)
-                yield Step(number, model, seen[0] if seen else None, patience)
+                yield Step(number, model, seen[0] if seen else None, patience, number >= ripe)
 
 
 def _defaults(lesson: Lesson) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import Literal
+from typing import Any, Literal
 
 from stacklab.errors import unknown
 from stacklab.recipe import AutoFeature, Model, Range, Space
@@ -145,27 +145,21 @@ CATALOGUE = {
     ),
 }
 
+RICH: tuple[AutoFeature, ...] = ("arithmetic", "target", "crosses")
+RANDOM_SPLITS: dict[str, Any] = {"extra_trees": True, "min_child_samples": 4, "subsample": 1.0}
+
 _PRESETS = {
     "lgbm-extra": (
         "LightGBM with random splits, on arithmetic and encoded crosses",
-        Model(
-            use="lgbm",
-            params={
-                "extra_trees": True,
-                "min_child_samples": 4,
-                "colsample_bytree": 0.5,
-                "subsample": 1.0,
-            },
-            auto_features=("arithmetic", "target", "crosses"),
-        ),
+        Model(use="lgbm", params=RANDOM_SPLITS | {"colsample_bytree": 0.5}, auto_features=RICH),
     ),
     "lgbm-shallow": (
         "LightGBM with small trees and fine bins",
         Model(use="lgbm", params={"num_leaves": 6, "max_bin": 1023, "min_child_samples": 5}),
     ),
     "lgbm-gam": (
-        "LightGBM that starts from gam's scores",
-        Model(use="lgbm", params={"start": "gam"}),
+        "much as lgbm-extra, starting from gam's scores",
+        Model(use="lgbm", params=RANDOM_SPLITS | {"start": "gam"}, auto_features=RICH),
     ),
     "lgbm-log": (
         "LightGBM on the log of the target (regression)",

@@ -53,7 +53,7 @@ class _XGBoost:
             booster.update(table, number - 1)
             if number % 5 == 0 or number == last:
                 predicted = booster.predict(held[0]).astype(float) if held else None
-                yield Step(number, _XGBoosted(booster, number), predicted, patience=50)
+                yield Step(number, _XGBoosted(booster, number), predicted, 50, number >= 40)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ class Step:
     predictor: Predictor
     held: Array | None = None  # given where that is cheaper than asking the predictor
     patience: int = 0  # steps without progress after which to stop
+    ripe: bool = True  # until then the model is of no use, and no budget may cut it
 
 
 class Learner(Protocol):

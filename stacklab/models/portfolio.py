@@ -64,19 +64,16 @@ def ranked(shape: Shape) -> list[str]:
     if shape.rows > 50_000:
         return ["lgbm-extra", "lgbm", "mlp-focus", *log, "lgbm-gam", "lgbm-shallow"]
     if shape.rows > 5_000:
-        return [
-            "lgbm-extra",
-            "lgbm-gam",
-            "mlp-focus",
-            *log,
-            "lgbm",
-            "lgbm-shallow",
-            "gam",
-            "kernel",
-        ]
+        first = ["lgbm-extra", "lgbm-gam", "mlp-focus", *log, "lgbm"]
+        return [*first, "gam", "lgbm-shallow", "kernel"]
     forest = [] if shape.problem.task == "regression" else ["extra-trees"]
     small = ["lgbm-extra", "kernel", "lgbm-gam", "gam", *log, "mlp-focus", "lgbm", *forest]
     return [*small, "lgbm-shallow"]
+
+
+def opener_count(shape: Shape) -> int:
+    """How many of them a budget tries before any variant. On a small table all are cheap."""
+    return len(ranked(shape)) if shape.rows <= 5_000 and shape.trees <= 8 else 4 + shape.skewed
 
 
 def default_models(shape: Shape) -> list[str]:

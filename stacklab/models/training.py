@@ -122,7 +122,7 @@ def _train(
             predicted = step.predictor(lesson.held) if step.held is None else step.held
             if not referee.goes_on(step, predicted):
                 break
-        if spec.unit and not watch(step.number, referee.curve if referee else []):
+        if spec.unit and step.ripe and not watch(step.number, referee.curve if referee else []):
             break
     if not (step := referee.best if referee else step):
         raise ValueError("It trained for no rounds at all.")

@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from stacklab.models.catalogue import RIDGE_ROWS, definition
+from stacklab.models.catalogue import RANDOM_SPLITS, RICH, RIDGE_ROWS, definition
 from stacklab.models.portfolio import Shape, usual_leaves, usual_penalty
 from stacklab.recipe import AutoFeature, Model
 
 _MEANS: tuple[AutoFeature, ...] = ("target", "crosses")
-_RICH: tuple[AutoFeature, ...] = ("arithmetic", *_MEANS)
-_EXTRA: dict[str, Any] = {"extra_trees": True, "min_child_samples": 4, "subsample": 1.0}
 
 _Changes = tuple[dict[str, Any], tuple[AutoFeature, ...]]
 
@@ -44,16 +42,19 @@ def _proven(shape: Shape) -> dict[str, list[_Changes]]:
     """The variants that most often earn their time. Random ones come after them."""
     penalty = round(usual_penalty(int(0.8 * shape.rows), shape.problem), 4)
     tweedie = {} if shape.problem.absolute else {"objective": "tweedie"}
+    greedy = {"extra_trees": False, "min_child_samples": 12, "subsample": 0.8}
+    sparing = (greedy | {"colsample_bytree": 0.2}, RICH)
     return {
-        "lgbm-extra": [({"colsample_bytree": 0.8}, ())],
-        "lgbm-gam": [(_EXTRA, _RICH), ({"colsample_bytree": 0.25}, _RICH)],
-        "lgbm-log": [(_EXTRA | tweedie, _RICH), (_EXTRA | {"start": "gam"}, _RICH)],
-        "lgbm": [({"colsample_bytree": 0.25}, _RICH)],
+        "lgbm-extra": [sparing] if shape.rows > 15_000 else [({"colsample_bytree": 0.8}, ())],
+        "lgbm-gam": [(greedy, ()), sparing],
+        "lgbm-log": [(RANDOM_SPLITS | tweedie, RICH), (RANDOM_SPLITS | {"start": "gam"}, RICH)],
+        "lgbm": [({"colsample_bytree": 0.25}, RICH)],
+        "extra-trees": [({"max_features": 0.5, "min_samples_leaf": 2}, ("arithmetic",))],
         "mlp-focus": [
             ({"alpha": penalty * 2, "n_iter_no_change": 12}, ("splines",)),
-            ({"alpha": penalty / 2}, ("splines", *_RICH)),
+            ({"alpha": penalty / 2}, ("splines", *RICH)),
         ],
-        "kernel": [({"focus": 0.15}, ("splines",)), ({"focus": 0.15}, ("splines", *_RICH))],
+        "kernel": [({"focus": 0.15}, ("splines",)), ({"focus": 0.15}, ("splines", *RICH))],
     }
 
 
@@ -74,7 +75,7 @@ def _booster(dice: _Dice, shape: Shape, family: str) -> _Changes:
         params["colsample_bytree"] = dice.between(0.45, 0.9)
     if family == "lgbm-log" and not shape.problem.absolute:
         params |= dice.choice([{}, {"start": "gam"}, {"objective": "tweedie"}])
-    return params, (*_RICH, *(("counts",) if dice.random() < 0.3 else ())) if rich else ()
+    return params, (*RICH, *(("counts",) if dice.random() < 0.3 else ())) if rich else ()
 
 
 def _network(dice: _Dice, shape: Shape, family: str) -> _Changes:
@@ -86,7 +87,7 @@ def _network(dice: _Dice, shape: Shape, family: str) -> _Changes:
         "focus": dice.choice([0.15, 0.25, 0.35]),
         "knots": dice.choice([12, 24, 48] if shape.numbers < 30 else [1, 4, 8]),
     }
-    return params, ("splines", *dice.choice([(), (), _MEANS, _RICH]))
+    return params, ("splines", *dice.choice([(), (), _MEANS, RICH]))
 
 
 def _kernel(dice: _Dice, shape: Shape, family: str) -> _Changes:
@@ -102,7 +103,7 @@ def _kernel(dice: _Dice, shape: Shape, family: str) -> _Changes:
 
 def _additive(dice: _Dice, shape: Shape, family: str) -> _Changes:
     params = {"focus": dice.choice([0, 0.15, 0.3]), "knots": dice.choice([1, 3, 8, 16])}
-    return params, ("splines", *dice.choice([(), _MEANS, _RICH]))
+    return params, ("splines", *dice.choice([(), _MEANS, RICH]))
 
 
 def _forest(dice: _Dice, shape: Shape, family: str) -> _Changes:

@@ -124,6 +124,12 @@ class Recipe(Section):
         """A checked copy with other values for some keys."""
         return parse({**self.model_dump(exclude_defaults=True), **changes})
 
+    @property
+    def data_name(self) -> str:
+        if not (data := self.data):
+            return ""
+        return data.parent.name if data.name.lower().startswith("train.") else data.name
+
     def anchored(self, folder: Path) -> "Recipe":
         """A copy whose relative paths are read from `folder`, so that it runs from anywhere."""
         paths = {key: value for key, value in self if isinstance(value, Path)}

@@ -88,31 +88,3 @@ def distinct(members: Sequence[Member], taken: Sequence[Member], note: Note) -> 
         names.add(name)
         kept.append(replace(member, name=name))
     return kept
-
-
-def too_good(members: Sequence[Member], setup: Setup) -> Iterator[str]:
-    """Warn of an outside member whose error is far below that of the others."""
-    scored, problem = setup.judge.scored, setup.goal.problem
-    scored = scored[:: len(scored) // 50_000 + 1]
-    rows = setup.sample.rows[scored]
-    ideal = problem.ideal(rows.target)
-    ideal -= ideal.mean(axis=0)
-
-    def unexplained(member: Member) -> float:
-        """1 - r², which does not depend on the member's scale."""
-        centred = member.oof[scored] - member.oof[scored].mean(axis=0)
-        size = np.sqrt((centred**2).sum() * (ideal**2).sum())
-        return float(1 - ((centred * ideal).sum() / size) ** 2) if size else 1.0
-
-    left = np.array([unexplained(member) for member in members])
-    honest = [
-        share for member, share in zip(members, left, strict=True) if member.source != "outside"
-    ]
-    for place, member in enumerate(members):
-        others = np.delete(left, place)
-        usual = min(honest) if honest else np.quantile(others, 0.34) if len(others) else 0.0
-        if member.source == "outside" and left[place] < max(0.6 * usual, 1e-4):
-            yield (
-                f"{member.name} is suspiciously good: it was probably predicted in-sample, not "
-                "out of fold. If so, the stack's score is flattered and its submission poor."
-            )

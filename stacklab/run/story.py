@@ -19,7 +19,7 @@ from stacklab.events import FitCounts, Result
 from stacklab.lab import archive
 from stacklab.lab.runs import Run
 from stacklab.models.rows import Array
-from stacklab.run import joining
+from stacklab.run import doubts, joining
 from stacklab.run.naming import combiner_name, first_layer
 from stacklab.run.repeating import repeating
 from stacklab.run.report import Report
@@ -42,6 +42,8 @@ def tell(run: Run, report: Report, executor: Executor, began: float) -> Result:
     stack = verdict(setup.judge, name, stacked, singles, layers=len(layers), naive=naive)
 
     _write(run, report, layers, stacked, stacked.final.blend(test_inputs) if test_inputs else None)
+    if recipe.budget and (seconds := time.monotonic() - began) > 1.1 * recipe.budget:
+        report.note(f"The run took {seconds:.1f} s: the budget was too short for a usable stack.")
     shares = stacked.final.blend.shares
     weights = (
         {} if shares is None else dict(zip((m.label for m in layers[-1]), shares, strict=True))
@@ -73,8 +75,9 @@ def _fit(shop: Workshop, report: Report, began: float) -> list[list[Member]]:
     def join(trained: list[Member]) -> list[Member]:
         for member in (joined := joining.distinct(ready, trained, report.note)):
             report.joined(member)
-        for warning in joining.too_good([*trained, *joined], setup) if recipe.oof else ():
-            report.note(warning)
+        for doubt in (doubts.too_good, doubts.at_odds) if recipe.oof else ():
+            for warning in doubt([*trained, *joined], setup):
+                report.note(warning)
         return joined
 
     design, budget = setup.design, None
@@ -121,4 +124,6 @@ def _write(
     if test is not None and data.layout and data.test_ids is not None:
         answers = final_answers(setup.goal, test[data.order], stacked.final.decision)
         ids = data.test_ids[data.order]
+        for warning in doubts.below_zero(answers, setup):
+            report.note(warning)
         files.write(run.submission, render(data.schema, data.layout, data.metric, ids, answers))

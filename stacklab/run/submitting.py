@@ -11,6 +11,7 @@ from stacklab.errors import InputError
 from stacklab.models.rows import Array
 
 _DIGITS = 10
+_NOT_TEXT = (".zip", ".gz", ".parquet", ".xlsx", ".xls", ".npy")
 
 
 def final_answers(goal: Goal, predicted: Array, decision: Array | None) -> Array:
@@ -28,6 +29,8 @@ def check_out(out: Path, inputs: Iterable[Path], lab: Path, flag: str = "--out")
         for path in inputs:
             if out.exists() and path.exists() and out.samefile(path):
                 raise InputError(f"{flag} {out} is one of the input files. Name another file.")
+        if out.suffix.lower() in _NOT_TEXT:
+            raise InputError(f"{flag} {out}: stacklab writes plain text, not {out.suffix} files.")
         if out.is_dir():
             raise InputError(f"{flag} {out} is a folder. Name a file in it.")
         if out.exists() and not out.is_file():  # a device or a pipe

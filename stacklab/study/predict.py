@@ -26,6 +26,7 @@ from stacklab.run.submitting import check_out, final_answers
 
 _CHUNK_ROWS = 100_000
 _CHUNK_CELLS = 10_000_000
+_MOST_NOTES = 30
 
 
 class Revived:
@@ -106,16 +107,16 @@ class Revived:
         return f"To train it afresh: stacklab --batch --config {self.run.repeat} --lab NEW"
 
 
-def predict(run: Run, path: Path, out: Path) -> int:
-    """Write the submission for the rows of `path`, and return how many there were."""
-    archive = Archive(run)
+def predict(run: Run, path: Path, out: Path) -> tuple[int, list[str]]:
+    """Write the submission for the rows of `path`. Returns their count, and the notes on them."""
+    archive, notes = Archive(run), list[str]()
     check_out(out, [path, *archive.manifest.inputs], run.lab.folder)
     if outside := [m.name for m in archive.result.models if m.source == "outside"]:
         raise InputError(
             f"The run {run.id} cannot predict new rows: {', '.join(outside[:3])} came from --oof, "
             "so the lab has the predictions but not the model."
         )
-    if not (chunks := list(_chunks(Revived(archive), path))):
+    if not (chunks := list(_chunks(Revived(archive), path, notes))):
         raise InputError(f"{path} has no rows to predict.")
     ids, answers = (np.concatenate(part) for part in zip(*chunks, strict=True))
     if archive.result.submission and len(ids) == len(order := archive.arrays["order"]):
@@ -126,16 +127,16 @@ def predict(run: Run, path: Path, out: Path) -> int:
     schema, metric = archive.schema, archive.goal.metric
     layout = archive.manifest.layout or default_layout(schema, metric)
     files.write(out, render(schema, layout, metric, ids, answers))
-    return len(ids)
+    return len(ids), list(dict.fromkeys(notes))[:_MOST_NOTES]
 
 
-def _chunks(revived: Revived, path: Path) -> Iterator[tuple[Array, Array]]:
+def _chunks(revived: Revived, path: Path, notes: list[str]) -> Iterator[tuple[Array, Array]]:
     """A member from the lab may have read other columns, so it gets its own reading of the file."""
     archive, schemas = revived.archive, [revived.archive.schema]
     for record in revived.records[0].values():
         schemas += [record.reads] if record.reads and record.reads not in schemas else []
     size = min(_CHUNK_ROWS, _CHUNK_CELLS // max(len(schema.kinds) + 1 for schema in schemas))
-    readers = [read_rows(path, schema, archive.recipe, size) for schema in schemas]
+    readers = [read_rows(path, schema, archive.recipe, size, notes) for schema in schemas]
     for readings in zip(*readers, strict=True):
         tables = [Columns.of(frame) for _, frame in readings]
 

@@ -166,3 +166,15 @@ def test_forward_splits_stack_in_layers_and_refit():
 def test_a_mistaken_argument_is_named(options, words):
     with pytest.raises(ValueError, match=words):
         StackClassifier(**{"estimators": ["tree"]} | options).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+def test_an_array_and_a_frame_may_stand_in_for_each_other():
+    frame = pd.DataFrame({"size": np.arange(40.0), "kind": list("ab") * 20})
+    y = frame["size"] + 9 * (frame.kind == "a")
+    for fitted_on, other in (
+        (frame, frame.to_numpy()),
+        (frame[["size"]].to_numpy(), frame[["size"]]),
+    ):
+        stack = StackRegressor(["linear"]).fit(fitted_on, y)
+        assert stack.predict(other) == pytest.approx(stack.predict(fitted_on))

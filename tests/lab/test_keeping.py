@@ -45,7 +45,7 @@ def test_the_list_shows_how_cv_tracks_the_leaderboard(batch, stacklab):
     batch("--metric auc --mode naive", "tree")  # whose score says nothing
     stacklab("runs", "last", "--leaderboard", 0.5)
     assert stacklab("runs").out.splitlines()[-1] == (
-        f"auc: the leaderboard is {np.mean(board) - np.mean(own):+.3g} from CV on average, "
+        f"auc: leaderboard less CV is {np.mean(board) - np.mean(own):+.3g} on average, "
         f"with a correlation of {np.corrcoef(own, board)[0, 1]:.2f} over 3 runs."
     )
 

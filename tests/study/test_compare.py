@@ -19,7 +19,7 @@ def test_the_table_holds_what_the_json_does_and_progress_is_no_note(stacklab):
     assert header.endswith("on 30 outer rows")
     names = ["vote", "mean", "naive", "holdout", "cv, fold mean", "cv, refit", "multilayer"]
     assert [row["name"] for row in found["rows"]] == ["best single (linear)", *names]
-    for line, row in zip(lines, found["rows"], strict=True):
+    for line, row in zip(lines[:-2], found["rows"], strict=True):
         name, *figures = line.rsplit(maxsplit=2)
         assert name == row["name"]
         assert [*map(float, figures)] == pytest.approx([row["estimate"], row["score"]], abs=1e-4)

@@ -115,7 +115,7 @@ def test_the_recipe_names_the_stored_models_that_the_run_took(batch, stacklab):
         ("--layer 2", "There is no layer 2"),
         ("--layer 1 --model linear", "not both"),
         ("--out data/test.csv", "--out data/test.csv is one of the input files"),
-        ("--recipe data/train.csv", "--recipe data/train.csv is one of the input files"),
+        ("--recipe data/train.csv", "--recipe would replace data/train.csv"),
         ("--oof data/train.csv", "--oof data/train.csv"),
         ("--out .stacklab/lab.json", "the lab's own files"),
     ],

@@ -136,7 +136,7 @@ def _scored_by(session: Session) -> Cell:
         [(f"{loaded.metric} {'↑' if loaded.greater_is_better else '↓'}", MUTED)] if loaded else []
     )
     if notes := _warnings(session):
-        spans += [(" · " * len(spans), MUTED), ("n ", KEY), (count(len(notes), "note"), WARN)]
+        spans += [(" · " * len(spans), MUTED), (count(len(notes), "note"), WARN), (" (n)", KEY)]
     return spans
 
 

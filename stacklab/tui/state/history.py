@@ -21,9 +21,7 @@ class Entry:
     @property
     def name(self) -> str:
         """Of its data."""
-        if not (data := self.recipe.data):
-            return ""
-        return data.parent.name if data.name.lower().startswith("train.") else data.name
+        return self.recipe.data_name
 
 
 def entries(lab: Lab) -> Iterator[Entry]:

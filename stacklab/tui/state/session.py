@@ -62,7 +62,7 @@ class Session:
             return watched
         if self.running:
             raise InputError("The run has not finished. x stops it and stacks what is done.")
-        raise InputError("There is no result yet. Press r to run.")
+        raise InputError("There is no result yet. Press r to run, or h for earlier runs.")
 
     def busy(self, work: str) -> bool:
         return work in self._tasks and not self._tasks[work].done()
@@ -194,6 +194,10 @@ class Session:
     def export(self, watched: Watched, out: Path, what: str) -> None:
         async def write(members: list[str] | None) -> None:
             await self.child.call(jobs.export, watched.run, out, what, members)
+            remarks = watched.run.remarks()
+            if (members or what != "stack") and not remarks.note:  # a leaderboard score is of that
+                note = f"exported {', '.join(members or [what])}"
+                watched.run.save_remarks(remarks.model_copy(update={"note": note}))
             self._told(f"Wrote {short(out)}.", False)
 
         self._begin(f"export {out}", write(watched.kept if what == "stack" else None))
