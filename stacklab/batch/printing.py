@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from shlex import quote
 
 from rich.cells import cell_len
 
@@ -58,6 +59,10 @@ def result(found: Result, log: Path) -> None:
         print(f"and {hidden} more with less weight, which --json lists")
     fits = found.fits
     print(f"\n{printable(stack.sentence())}")
+    if stack.verdict == "clear loss":
+        print(
+            printable(f"To submit that model: stacklab export --model {quote(stack.best_single)}")
+        )
     print(
         f"Run {found.run}: {fits.trained} fits trained, {fits.reused} reused, {fits.failed} failed."
     )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from stacklab.data.cells import Arrow, Cells
 from stacklab.data.numbers import matches
-from stacklab.engine.metrics import Array
+from stacklab.models.rows import Array
 
 NUMERAL = r"^[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?$"
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from stacklab.data.limits import within
 from stacklab.data.names import shown
-from stacklab.engine.metrics import Array
+from stacklab.models.rows import Array
 
 Arrow = Any  # pyarrow has no type hints
 
@@ -73,7 +73,7 @@ class Reader(Protocol):
 
 
 @dataclass(frozen=True)
-class Table:
+class TableFile:
     """An open file of which only the first rows have been read."""
 
     origin: Origin

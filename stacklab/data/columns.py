@@ -15,8 +15,8 @@ from stacklab.data.dataset import Reading
 from stacklab.data.dates import look_like_dates, parse_dates
 from stacklab.data.names import counted, shown
 from stacklab.data.numbers import LARGEST, Parsed, are_gaps, matches, parse_numbers, unit_of
-from stacklab.engine.metrics import Array
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 from stacklab.recipe import Kind
 
 Values = Any  # a numpy or a pandas array

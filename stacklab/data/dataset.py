@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from stacklab.engine.metrics import Array, Metric
+from stacklab.engine.metrics import Metric
 from stacklab.events import Record
+from stacklab.models.rows import Array
 from stacklab.recipe import Kind, Task
 
 

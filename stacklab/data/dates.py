@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from stacklab.data.cells import Arrow, Cells
 from stacklab.data.numbers import Parsed, are_gaps, matches
-from stacklab.engine.metrics import Array
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stacklab.data import dialect
-from stacklab.data.cells import Origin, Table
+from stacklab.data.cells import Origin, TableFile
 from stacklab.data.grid import Grid, Text, is_plain, lines_of, rewritten
 from stacklab.data.limits import LIMITS, table_within
 from stacklab.data.names import distinct
@@ -20,7 +20,7 @@ from stacklab.recipe import Recipe
 
 def open_text(
     path: Path, source: Source, recipe: Recipe, known: Collection[str], scratch: Path
-) -> Table:
+) -> TableFile:
     csv.field_size_limit(max(csv.field_size_limit(), LIMITS["bytes in a row"]))
     name, seen = str(source), survey(path, source)
     encoding = _encoding(name, seen.encoding, recipe.encoding, binding=not known)
@@ -57,7 +57,7 @@ def open_text(
         notes.append(f"{name} is read as {encoding} (--encoding).")
     names = distinct(header.cells)
     positions = {names[c]: c for c in range(width) if header.cells[c] or any(columns[c])}
-    return Table(
+    return TableFile(
         Origin(name, numbered.__getitem__, decimal, recipe.date_order),
         header.cells,
         positions,

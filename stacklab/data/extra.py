@@ -1,23 +1,23 @@
 """Rows from --extra, which train in every fold and are never scored."""
 
-from stacklab.data.cells import Table
-from stacklab.data.features import Columns
+from stacklab.data.cells import TableFile
+from stacklab.data.features import NamedCells
 from stacklab.data.names import counted, listed, matched, shown
 from stacklab.data.roles import Roles
-from stacklab.data.target import Goal, encoded, labelled
-from stacklab.engine.metrics import Array
+from stacklab.data.target import Question, encoded, labelled
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 from stacklab.recipe import Kind, Recipe
 
 
 def read_extra(
-    table: Table,
+    table: TableFile,
     roles: Roles,
     kinds: dict[str, Kind],
-    goal: Goal,
+    goal: Question,
     recipe: Recipe,
     notes: list[str],
-) -> Columns:
+) -> NamedCells:
     """Its rows that have a usable target; nothing if none has."""
     special = [name for name in (roles.target, roles.weight, roles.group, roles.time) if name]
     own = matched(dict.fromkeys([*special, *kinds]), table.names)
@@ -49,5 +49,5 @@ def read_extra(
     return columns
 
 
-def kept(columns: Columns, keep: Array) -> Columns:
+def kept(columns: NamedCells, keep: Array) -> NamedCells:
     return columns if keep.all() else {name: cells.take(keep) for name, cells in columns.items()}

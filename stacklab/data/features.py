@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stacklab.data.cells import Cells, Table
+from stacklab.data.cells import Cells, TableFile
 from stacklab.data.columns import gaps_like, kind_of, reading_of, typed
 from stacklab.data.dataset import Reading, Schema
 from stacklab.data.dates import look_like_dates
@@ -15,10 +15,10 @@ from stacklab.data.roles import Roles
 from stacklab.errors import InputError
 from stacklab.recipe import Kind
 
-Columns = dict[str, Cells]  # under the training file's names
+NamedCells = dict[str, Cells]  # under the training file's names
 
 
-def kinds_of(train: Columns, roles: Roles) -> dict[str, Kind]:
+def kinds_of(train: NamedCells, roles: Roles) -> dict[str, Kind]:
     """The features. An id is one only if it is a date or the time, or if --kind names it."""
     kinds: dict[str, Kind] = {}
     for name in roles.features:
@@ -31,7 +31,7 @@ def kinds_of(train: Columns, roles: Roles) -> dict[str, Kind]:
 
 
 def readings_of(
-    kinds: Mapping[str, Kind], parts: Iterable[Columns], notes: list[str]
+    kinds: Mapping[str, Kind], parts: Iterable[NamedCells], notes: list[str]
 ) -> dict[str, Reading]:
     """Only those that say something, to keep a wide table's schema small."""
     found = {
@@ -44,7 +44,7 @@ def readings_of(
 _PLAIN = Reading()
 
 
-def frame(columns: Columns, schema: Schema, notes: list[str]) -> pd.DataFrame:
+def frame(columns: NamedCells, schema: Schema, notes: list[str]) -> pd.DataFrame:
     """Empties `columns` of the features as it goes, so that no table is held twice."""
     rows = next(iter(columns.values())).rows
     numbers = [name for name, kind in schema.kinds.items() if kind == "number"]
@@ -69,7 +69,7 @@ def frame(columns: Columns, schema: Schema, notes: list[str]) -> pd.DataFrame:
     return found
 
 
-def own_names(table: Table, schema: Schema) -> tuple[dict[str, str], list[str]]:
+def own_names(table: TableFile, schema: Schema) -> tuple[dict[str, str], list[str]]:
     """How new rows spell the id and the features, and which of those to read as numbers."""
     own = matched(dict.fromkeys([*filter(None, [schema.id]), *schema.kinds]), table.names)
     if absent := [name for name in (schema.id, *schema.kinds) if name and name not in own]:

@@ -10,8 +10,8 @@ from stacklab.data.categories import places
 from stacklab.data.cells import Arrow, Cells, Origin
 from stacklab.data.dates import look_like_dates, parse_dates
 from stacklab.data.names import counted, shown
-from stacklab.engine.metrics import Array
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 
 
 def row_numbers(rows: Array, first: int, origin: Origin) -> Cells:

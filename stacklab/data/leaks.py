@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stacklab.data.names import listed
-from stacklab.engine.metrics import Array
+from stacklab.models.rows import Array
 
 _ROWS = 2000
 

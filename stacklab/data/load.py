@@ -10,37 +10,37 @@ import numpy as np
 import pandas as pd
 
 from stacklab.data import splitting
-from stacklab.data.cells import Cells, Table
+from stacklab.data.cells import Cells, TableFile
 from stacklab.data.dataset import Dataset, Schema
 from stacklab.data.extra import kept, read_extra
-from stacklab.data.features import Columns, frame, kinds_of, own_names, readings_of
+from stacklab.data.features import NamedCells, frame, kinds_of, own_names, readings_of
 from stacklab.data.ids import check_ids, row_numbers
 from stacklab.data.leaks import leak_warnings
 from stacklab.data.limits import borrowing_memory
 from stacklab.data.names import counted, listed, matched, resolved, shown
 from stacklab.data.roles import Roles, asked_id, assign_roles
-from stacklab.data.sample import Sample, first_row, layout_of, read_sample, row_order
+from stacklab.data.sample import SampleFile, first_row, layout_of, read_sample, row_order
 from stacklab.data.sources import Source, find_sources, source_at
 from stacklab.data.submission import default_layout
 from stacklab.data.tables import opened
 from stacklab.data.target import encoded, goal_of, labelled
 from stacklab.data.twins import copies, near_copy_warnings, repeat_warnings
-from stacklab.engine.metrics import Array
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 from stacklab.recipe import Recipe
 
 _MOST_NOTES = 30
 
 
 @dataclass(frozen=True)
-class Inputs:
+class OpenFiles:
     """A recipe's open files, and the roles that their first rows show."""
 
     name: str
-    train: Table
-    test: Table | None
-    extra: Table | None
-    sample: Sample | None
+    train: TableFile
+    test: TableFile | None
+    extra: TableFile | None
+    sample: SampleFile | None
     roles: Roles
     inferred: list[str]
     notes: list[str]
@@ -79,7 +79,7 @@ def column_named(name: str, schema: Schema) -> str:
 
 
 @contextmanager
-def open_inputs(recipe: Recipe) -> Iterator[Inputs]:
+def open_inputs(recipe: Recipe) -> Iterator[OpenFiles]:
     sources = find_sources(recipe)
     if sources.sample and not sources.test:
         raise InputError("--sample lists the rows of a test file. Name that with --test.")
@@ -88,7 +88,7 @@ def open_inputs(recipe: Recipe) -> Iterator[Inputs]:
         if len(train.names) < 2:
             raise InputError(f"{train} has only one column. Name its separator with --sep.")
 
-        def beside(source: Source | None, options: Recipe = recipe) -> Table | None:
+        def beside(source: Source | None, options: Recipe = recipe) -> TableFile | None:
             return stack.enter_context(opened(source, options, train.names)) if source else None
 
         test, extra = beside(sources.test), beside(sources.extra)
@@ -99,10 +99,10 @@ def open_inputs(recipe: Recipe) -> Iterator[Inputs]:
         inferred: list[str] = []
         notes = [note for table in (train, test, extra, shape) if table for note in table.notes]
         roles = assign_roles(recipe, train, test, sample, inferred, notes)
-        yield Inputs(sources.name, train, test, extra, sample, roles, inferred, notes)
+        yield OpenFiles(sources.name, train, test, extra, sample, roles, inferred, notes)
 
 
-def dataset_of(inputs: Inputs, recipe: Recipe) -> Dataset:
+def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
     roles, sample, inferred, notes = inputs.roles, inputs.sample, inputs.inferred, inputs.notes
     train = _training_cells(inputs, recipe)
     goal = goal_of(train[roles.target], sample, recipe, inferred, notes)
@@ -182,7 +182,7 @@ def dataset_of(inputs: Inputs, recipe: Recipe) -> Dataset:
     return dataset
 
 
-def _training_cells(inputs: Inputs, recipe: Recipe) -> Columns:
+def _training_cells(inputs: OpenFiles, recipe: Recipe) -> NamedCells:
     roles = inputs.roles
     special = [
         n for n, role in roles.of.items() if role not in ("feature", "dropped", "train only")
@@ -192,19 +192,19 @@ def _training_cells(inputs: Inputs, recipe: Recipe) -> Columns:
     return kept(columns, labelled(columns[roles.target], recipe, inputs.notes))
 
 
-def _special(columns: Columns, roles: Roles) -> Columns:
+def _special(columns: NamedCells, roles: Roles) -> NamedCells:
     names = (roles.weight, roles.group, roles.time, roles.fold)
     return {name: columns[name] for name in names if name is not None and name in columns}
 
 
-def _ids(columns: Columns, schema: Schema) -> Cells:
+def _ids(columns: NamedCells, schema: Schema) -> Cells:
     if schema.id is not None and schema.id in columns:
         return columns[schema.id]
     any_column = next(iter(columns.values()))
     return row_numbers(any_column.rows, schema.first_row, any_column.origin)
 
 
-def _with_test(dataset: Dataset, table: Table, sample: Sample | None) -> Dataset:
+def _with_test(dataset: Dataset, table: TableFile, sample: SampleFile | None) -> Dataset:
     schema = dataset.schema
     own, numbers = own_names(table, schema)
     own = own or matched(table.names[:1], table.names)  # outside predictions need no feature

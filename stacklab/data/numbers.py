@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.data.cells import Arrow, Cells
-from stacklab.engine.metrics import Array
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 
 GAPS = frozenset(
     {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "\\n"}

@@ -19,8 +19,9 @@ from stacklab.data.predictions import own_name, own_names, predictions_in, unnam
 from stacklab.data.sources import Source, outside_files, split_name
 from stacklab.data.submission import as_csv, id_column, shortest
 from stacklab.data.tables import opened
-from stacklab.engine.metrics import METRICS, Array
+from stacklab.engine.metrics import METRICS
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 from stacklab.recipe import Recipe
 
 _BY_RANK = (METRICS["auc"].function, METRICS["average_precision"].function)

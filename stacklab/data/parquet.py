@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from stacklab.data.cells import Arrow, Origin, Table
+from stacklab.data.cells import Arrow, Origin, TableFile
 from stacklab.data.limits import table_within, within
 from stacklab.data.names import distinct, listed
 from stacklab.errors import InputError
@@ -57,7 +57,7 @@ class _File:
         return found
 
 
-def open_parquet(path: Path, name: str, recipe: Recipe) -> Table:
+def open_parquet(path: Path, name: str, recipe: Recipe) -> TableFile:
     with _opened(path, name) as file:
         schema, meta = file.schema_arrow, file.metadata
         table_within(meta.num_rows, len(schema), name)
@@ -81,7 +81,7 @@ def open_parquet(path: Path, name: str, recipe: Recipe) -> Table:
     reader = _File(path, name, schema.names, index)
     first = next(reader.batches(list(positions.values()), (), 200 if len(names) < 500 else 20))
     nested = [column for column in names if column not in positions]
-    return Table(
+    return TableFile(
         Origin(name, None, recipe.decimal or ".", recipe.date_order),
         header,
         positions,

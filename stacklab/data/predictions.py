@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from stacklab.data.cells import Cells, Table
+from stacklab.data.cells import Cells, TableFile
 from stacklab.data.dataset import Dataset, Schema
 from stacklab.data.ids import IdIndex, row_numbers
 from stacklab.data.labels import class_columns, sorted_codes
@@ -25,7 +25,7 @@ def own_name(schema: Schema) -> str:
 
 
 def predictions_in(
-    table: Table, index: IdIndex, dataset: Dataset
+    table: TableFile, index: IdIndex, dataset: Dataset
 ) -> tuple[Cells | None, list[Cells]]:
     """The ids, unless rows go by position; and one column, or one for each class code."""
     # pandas names columns 0, 1, 2, so only a fraction shows that there is no header.
@@ -34,13 +34,13 @@ def predictions_in(
     return _headed(table, index, dataset)
 
 
-def _headless(table: Table, index: IdIndex, schema: Schema) -> tuple[Cells | None, list[Cells]]:
+def _headless(table: TableFile, index: IdIndex, schema: Schema) -> tuple[Cells | None, list[Cells]]:
     columns = table.read_headless()
     ids = columns.pop(0) if len(columns) > 1 and index.holds(columns[0].values) else None
     return ids, [columns[at] for at in unnamed_places(len(columns), schema, str(table))]
 
 
-def _headed(table: Table, index: IdIndex, dataset: Dataset) -> tuple[Cells | None, list[Cells]]:
+def _headed(table: TableFile, index: IdIndex, dataset: Dataset) -> tuple[Cells | None, list[Cells]]:
     schema, id_name = dataset.schema, _id_name(table, index, dataset)
     others = [n for n in table.names if n != id_name and not is_index(n) and not _is_fold(n)]
     names = _prediction_names(others, table, schema)
@@ -61,7 +61,7 @@ def _is_fold(name: str) -> bool:
     return bool(re.fullmatch(r"k?fold(id)?", loose(name)))
 
 
-def _id_name(table: Table, index: IdIndex, dataset: Dataset) -> str | None:
+def _id_name(table: TableFile, index: IdIndex, dataset: Dataset) -> str | None:
     layout, usual = dataset.layout, [id_column(dataset.schema)]
     if layout and layout.header and layout.id_at is not None:
         usual.append(layout.columns[layout.id_at])
@@ -76,7 +76,7 @@ def _id_name(table: Table, index: IdIndex, dataset: Dataset) -> str | None:
     return named[0] if is_key or index.holds(pa.chunked_array([head])) else None
 
 
-def _prediction_names(names: list[str], table: Table, schema: Schema) -> list[str]:
+def _prediction_names(names: list[str], table: TableFile, schema: Schema) -> list[str]:
     """The one column of predictions, or one for each class code."""
     file = str(table)
     if schema.classes and set(own := own_names(schema)) <= set(names):

@@ -6,12 +6,12 @@ import pandas as pd
 from stacklab.data.cells import Cells
 from stacklab.data.columns import kind_of, reading_of, typed
 from stacklab.data.dataset import Dataset, Reading
-from stacklab.data.load import Inputs, dataset_of, open_inputs
+from stacklab.data.load import OpenFiles, dataset_of, open_inputs
 from stacklab.data.sources import find_sources
 from stacklab.data.summary import Column, Profile
 from stacklab.data.tables import opened
-from stacklab.engine.metrics import Array
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 from stacklab.recipe import Kind, Recipe
 
 _BINS = 8
@@ -50,7 +50,7 @@ def column_names(recipe: Recipe) -> list[str]:
         return train.names
 
 
-def _columns(inputs: Inputs, dataset: Dataset) -> list[Column]:
+def _columns(inputs: OpenFiles, dataset: Dataset) -> list[Column]:
     train, roles, kinds = inputs.train, inputs.roles, dataset.schema.kinds
     others = train.read([name for name in train.names if name not in kinds], limited=False)
     asked = dict(roles.kinds)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from stacklab.data.cells import Table
+from stacklab.data.cells import TableFile
 from stacklab.data.labels import class_columns
 from stacklab.data.names import is_index, listed, loose, matched, resolved, shown
 from stacklab.data.numbers import GAPS
-from stacklab.data.sample import Sample
+from stacklab.data.sample import SampleFile
 from stacklab.data.summary import Role
 from stacklab.errors import InputError
 from stacklab.recipe import Kind, Recipe
@@ -35,7 +35,7 @@ class Roles:
     features: list[str]  # the id is among them until its kind shows that it is not a date
 
 
-def asked_id(recipe: Recipe, train: Table, test: Table | None) -> str | None:
+def asked_id(recipe: Recipe, train: TableFile, test: TableFile | None) -> str | None:
     """The column that --id names, in the test file if there is one."""
     table = test or train
     if recipe.id is None or (recipe.id.lower() == "none" and recipe.id not in table.names):
@@ -45,9 +45,9 @@ def asked_id(recipe: Recipe, train: Table, test: Table | None) -> str | None:
 
 def assign_roles(
     recipe: Recipe,
-    train: Table,
-    test: Table | None,
-    sample: Sample | None,
+    train: TableFile,
+    test: TableFile | None,
+    sample: SampleFile | None,
     inferred: list[str],
     notes: list[str],
 ) -> Roles:
@@ -90,9 +90,9 @@ def assign_roles(
 
 def _target(
     recipe: Recipe,
-    train: Table,
-    test: Table | None,
-    sample: Sample | None,
+    train: TableFile,
+    test: TableFile | None,
+    sample: SampleFile | None,
     spoken_for: set[str | None],
     inferred: list[str],
 ) -> str:
@@ -119,7 +119,7 @@ def _target(
 
 
 def _target_clues(
-    train: Table, test: Table | None, sample: Sample | None, answers: list[str]
+    train: TableFile, test: TableFile | None, sample: SampleFile | None, answers: list[str]
 ) -> Iterator[tuple[list[str], str]]:
     """The columns that each rule points to, the surest rule first."""
     unknown = _unknown_in_test(train, test)
@@ -135,7 +135,7 @@ def _target_clues(
     yield [name for name in unknown or train.names if loose(name) in _TARGET_NAMES], "by its name"
 
 
-def _unknown_in_test(train: Table, test: Table | None) -> list[str]:
+def _unknown_in_test(train: TableFile, test: TableFile | None) -> list[str]:
     if test is None:
         return []
     in_test = matched(train.names, test.names)
@@ -149,7 +149,7 @@ def _unknown_in_test(train: Table, test: Table | None) -> list[str]:
 
 
 def _no_target(
-    train: Table, test: Table | None, sample: Sample | None, answers: list[str]
+    train: TableFile, test: TableFile | None, sample: SampleFile | None, answers: list[str]
 ) -> InputError:
     if sample and len(answers) > 1:
         return InputError(
@@ -169,9 +169,9 @@ def _no_target(
 
 def _id(
     recipe: Recipe,
-    train: Table,
-    test: Table | None,
-    sample: Sample | None,
+    train: TableFile,
+    test: TableFile | None,
+    sample: SampleFile | None,
     taken: set[str | None],
     inferred: list[str],
 ) -> str | None:
@@ -197,12 +197,12 @@ def _id(
     return None
 
 
-def _holders(name: str, train: Table, test: Table | None) -> list[tuple[Table, str]]:
+def _holders(name: str, train: TableFile, test: TableFile | None) -> list[tuple[TableFile, str]]:
     tables = [train, test] if test else [train]
     return [(table, own) for table in tables for own in matched([name], table.names).values()]
 
 
-def _is_key(name: str, train: Table, test: Table | None) -> bool:
+def _is_key(name: str, train: TableFile, test: TableFile | None) -> bool:
     for table, own in _holders(name, train, test):
         if "" in (head := table.head[own]) or len(set(head)) < len(head):
             return False
@@ -211,7 +211,7 @@ def _is_key(name: str, train: Table, test: Table | None) -> bool:
     return True
 
 
-def _is_serial(name: str, train: Table, test: Table | None) -> bool:
+def _is_serial(name: str, train: TableFile, test: TableFile | None) -> bool:
     """Whether a column holds codes, or whole numbers that leave none out: not measurements."""
     holders = _holders(name, train, test)
     if is_index(name):

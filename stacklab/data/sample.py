@@ -7,17 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.data.categories import places
-from stacklab.data.cells import Cells, Table
+from stacklab.data.cells import Cells, TableFile
 from stacklab.data.dataset import Layout, Schema
 from stacklab.data.ids import rows_by_id
 from stacklab.data.labels import class_columns, sorted_codes
 from stacklab.data.names import counted, listed, matched, shown
-from stacklab.engine.metrics import Array, Metric
+from stacklab.engine.metrics import Metric
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleFile:
     name: str
     sep: str
     header: list[str] | None
@@ -34,14 +35,16 @@ class Sample:
         return [name for at, name in enumerate(self.header or []) if at != self.id_at]
 
 
-def read_sample(table: Table, train: Table, test: Table, id_name: str | None) -> Sample:
+def read_sample(
+    table: TableFile, train: TableFile, test: TableFile, id_name: str | None
+) -> SampleFile:
     """`id_name` is the test file's column that --id names."""
     header = [table.header[position] for position in table.positions.values()]
     named = matched(header, [*train.names, *test.names])
     is_data = table.rows + 1 == test.rows and all(name.isdigit() for name in named)
     is_data = is_data or (not named and _is_number(header[0]))
     columns = table.read_headless() if is_data else list(table.read(table.names).values())
-    sample = Sample(str(table), table.sep, None if is_data else header, columns, None, id_name)
+    sample = SampleFile(str(table), table.sep, None if is_data else header, columns, None, id_name)
     if len(columns) == 1:
         if _tells_rows_apart(columns[0]) and _holder(columns[0], test, None) in named.values():
             raise InputError(
@@ -69,7 +72,7 @@ def _tells_rows_apart(cells: Cells) -> bool:
     return len(pc.unique(first)) == len(first)
 
 
-def _holder(ids: Cells, test: Table, only: str | None) -> str | None:
+def _holder(ids: Cells, test: TableFile, only: str | None) -> str | None:
     """The test column whose first values are all different, and all among these ids."""
     known = ids.texts()
     for name, head in test.head.items():
@@ -79,7 +82,7 @@ def _holder(ids: Cells, test: Table, only: str | None) -> str | None:
     return None
 
 
-def first_row(sample: Sample, rows: int) -> int:
+def first_row(sample: SampleFile, rows: int) -> int:
     """Where the sample starts to count, when the test file has no ids and it numbers the rows."""
     if sample.id_at is None:
         return 0
@@ -94,7 +97,7 @@ def first_row(sample: Sample, rows: int) -> int:
     )
 
 
-def row_order(sample: Sample, ids: Cells) -> tuple[Array, Array]:
+def row_order(sample: SampleFile, ids: Cells) -> tuple[Array, Array]:
     """The test row for each of the sample's rows, and the test ids as the sample spells them."""
     count, test = len(sample.columns[0].rows), ids.origin.name
     if sample.id_at is None:
@@ -125,7 +128,7 @@ def row_order(sample: Sample, ids: Cells) -> tuple[Array, Array]:
     return order, spelled
 
 
-def layout_of(sample: Sample, schema: Schema, metric: Metric, notes: list[str]) -> Layout:
+def layout_of(sample: SampleFile, schema: Schema, metric: Metric, notes: list[str]) -> Layout:
     """Refuses a sample that has no room for what the metric asks for."""
     names, width = sample.answer_names, len(sample.answers)
     codes: tuple[int, ...] = ()
@@ -158,7 +161,7 @@ def layout_of(sample: Sample, schema: Schema, metric: Metric, notes: list[str]) 
 
 
 def _class_codes(
-    sample: Sample, schema: Schema, metric: Metric, notes: list[str]
+    sample: SampleFile, schema: Schema, metric: Metric, notes: list[str]
 ) -> tuple[int, ...]:
     names, width = sample.answer_names, len(sample.answers)
     if schema.task == "regression" or metric.needs == "ranking":

@@ -11,8 +11,8 @@ from stacklab.data.columns import kind_of
 from stacklab.data.dates import parse_dates
 from stacklab.data.names import counted, shown
 from stacklab.data.numbers import LARGEST, parse_numbers
-from stacklab.engine.metrics import Array
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 from stacklab.recipe import Kind
 
 

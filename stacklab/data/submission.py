@@ -9,8 +9,9 @@ import pandas as pd
 
 from stacklab.data.dataset import Layout, Schema
 from stacklab.data.names import counted, listed, loose, shown
-from stacklab.engine.metrics import Array, Metric
+from stacklab.engine.metrics import Metric
 from stacklab.errors import RunError
+from stacklab.models.rows import Array
 
 
 def id_column(schema: Schema) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stacklab.data.cells import Table
+from stacklab.data.cells import TableFile
 from stacklab.data.delimited import open_text
 from stacklab.data.sources import Source
 from stacklab.data.unpack import DAMAGE, format_of, unpacked
@@ -16,7 +16,7 @@ from stacklab.recipe import Recipe
 
 
 @contextmanager
-def opened(source: Source, recipe: Recipe, known: Collection[str] = ()) -> Iterator[Table]:
+def opened(source: Source, recipe: Recipe, known: Collection[str] = ()) -> Iterator[TableFile]:
     """`known` are the training file's column names, when this is one of the files beside it."""
     with TemporaryDirectory(prefix="stacklab-") as scratch:
         try:
@@ -27,7 +27,7 @@ def opened(source: Source, recipe: Recipe, known: Collection[str] = ()) -> Itera
         yield table
 
 
-def _table(source: Source, recipe: Recipe, known: Collection[str], scratch: Path) -> Table:
+def _table(source: Source, recipe: Recipe, known: Collection[str], scratch: Path) -> TableFile:
     path = unpacked(source, scratch)
     with path.open("rb") as file:
         form = format_of(file.read(8))

@@ -11,17 +11,20 @@ from stacklab.data.cells import Cells
 from stacklab.data.limits import within
 from stacklab.data.names import counted, listed, matched, shown
 from stacklab.data.numbers import LARGEST, are_gaps, matches, parse_numbers
-from stacklab.data.sample import Sample
-from stacklab.engine.metrics import Array, Metric
+from stacklab.data.sample import SampleFile
+from stacklab.engine.metrics import Metric
 from stacklab.engine.scorers import metric_named
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 from stacklab.recipe import Recipe, Task
 
 _MOST_GRADES = 20  # whole numbers with more different values than this are amounts
 
 
 @dataclass(frozen=True)
-class Goal:
+class Question:
+    """What is asked of a model, and how its answers are scored."""
+
     task: Task
     classes: tuple[str, ...]
     metric: Metric
@@ -52,8 +55,8 @@ def labelled(cells: Cells, recipe: Recipe, notes: list[str]) -> Array:
 
 
 def goal_of(
-    cells: Cells, sample: Sample | None, recipe: Recipe, inferred: list[str], notes: list[str]
-) -> Goal:
+    cells: Cells, sample: SampleFile | None, recipe: Recipe, inferred: list[str], notes: list[str]
+) -> Question:
     asked = metric_named(recipe.metric) if recipe.metric else None
     if len(cells.distinct()[0]) < 2:
         raise _one_value(cells)
@@ -85,10 +88,10 @@ def goal_of(
         notes.append(f"{metric.name} puts spaces between labels, and {listed(spaced)} hold spaces.")
     if metric.fitted == "cuts" and task == "multiclass" and parse_numbers(cells).strays.any():
         notes.append(f"{metric.name} takes the grades in this order: {listed(classes, 20)}.")
-    return Goal(task, classes, metric)
+    return Question(task, classes, metric)
 
 
-def encoded(cells: Cells, goal: Goal) -> Array:
+def encoded(cells: Cells, goal: Question) -> Array:
     """The values, or the class codes with -1 for a label that training does not have."""
     if goal.task != "regression":
         return codes_of(cells, goal.classes)
@@ -116,7 +119,7 @@ def _one_value(cells: Cells) -> InputError:
 
 
 def _is_regression(
-    cells: Cells, sample: Sample | None, recipe: Recipe, metric: Metric | None
+    cells: Cells, sample: SampleFile | None, recipe: Recipe, metric: Metric | None
 ) -> tuple[bool, str]:
     if metric and metric.fitted == "cuts":
         return False, f"{metric.name} scores ordered classes"
@@ -170,7 +173,9 @@ def _positive_last(classes: tuple[str, ...], positive: str, task: Task) -> tuple
     return classes if code == 1 else classes[::-1]
 
 
-def _usual_metric(task: Task, classes: tuple[str, ...], sample: Sample | None) -> tuple[str, str]:
+def _usual_metric(
+    task: Task, classes: tuple[str, ...], sample: SampleFile | None
+) -> tuple[str, str]:
     if task == "regression":
         return "rmse", "the usual one for regression"
     if sample is None:
@@ -185,12 +190,12 @@ def _usual_metric(task: Task, classes: tuple[str, ...], sample: Sample | None) -
     return "accuracy", f"{sample.name} holds labels"
 
 
-def _holds_fractions(sample: Sample) -> bool:
+def _holds_fractions(sample: SampleFile) -> bool:
     values = parse_numbers(sample.answers[0]).values
     return bool((values[np.isfinite(values)] % 1 != 0).any())
 
 
-def _ranked(sample: Sample) -> int:
+def _ranked(sample: SampleFile) -> int:
     """How many words every row has."""
     words = pc.utf8_split_whitespace(sample.answers[0].values[:100])
     return int(pc.min(pc.list_value_length(words)).as_py())

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stacklab.engine.metrics import Array
+from stacklab.models.rows import Array
 
 _ASKED = 150  # training rows whose twins are looked for
 _CELLS = 1_000_000  # of the rows among which they are looked for

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stacklab.engine.goal import Goal
-from stacklab.engine.metrics import Array, FromConfusion
-from stacklab.models.rows import Rows
+from stacklab.engine.metrics import FromConfusion
+from stacklab.models.rows import Array, Rows
 
 _CANDIDATES = 400
 

@@ -20,7 +20,7 @@ from stacklab.models.rows import Array, Split
 from stacklab.models.spec import Spec
 from stacklab.models.training import Curve, Sample, Trained, train
 
-Report = Callable[[FitStarted | FitProgressed], None]
+Listener = Callable[[FitStarted | FitProgressed], None]
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Fault:
 Outcome = tuple[Fit, bytes] | Fault  # the bytes are the pickled model
 
 
-def attempt(table: Table, job: Job, report: Report) -> Outcome:
+def attempt(table: Table, job: Job, report: Listener) -> Outcome:
     """What a worker runs. Whatever the model raises comes back as a value."""
     try:
         report(FitStarted(model=job.label, fit=job.place))
@@ -140,7 +140,7 @@ def refit_rounds(spec: Spec, rounds: Sequence[Any]) -> int | None:
 class _Pace:
     """Reports a fit's progress, and ends its search when the time or the recorded cut says so."""
 
-    def __init__(self, job: Job, table: Table, report: Report) -> None:
+    def __init__(self, job: Job, table: Table, report: Listener) -> None:
         self.job, self.report = job, report
         self.reported, self.sent, self.cut = time.monotonic(), 0, 0
         rows = table.sample.rows

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stacklab.engine.metrics import Array, Metric
+from stacklab.engine.metrics import Metric
 from stacklab.errors import InputError
-from stacklab.models.rows import Problem, Rows
+from stacklab.models.rows import Array, Problem, Rows
 from stacklab.recipe import Task
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from stacklab.models.rows import Array
 from stacklab.recipe import Task
 
-Array = NDArray[Any]
 Weights = Array | None
 Needs = Literal["labels", "probabilities", "ranking", "values"]
 

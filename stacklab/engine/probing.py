@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from stacklab.engine.metrics import Array, Metric, Needs, Weights
+from stacklab.engine.metrics import Metric, Needs, Weights
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 from stacklab.recipe import Task
 
 

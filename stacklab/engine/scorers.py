@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from stacklab.engine.metrics import METRICS, Array, Metric, Weights
+from stacklab.engine.metrics import METRICS, Metric, Weights
 from stacklab.errors import unknown
 from stacklab.models.imports import imported
+from stacklab.models.rows import Array
 from stacklab.recipe import Task
 
 # Scorers that steer a run as one of ours does. All but the squared one also score as ours do.

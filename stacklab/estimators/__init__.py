@@ -7,9 +7,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from stacklab.engine.goal import Goal
-from stacklab.engine.metrics import METRICS, Array
+from stacklab.engine.metrics import METRICS
 from stacklab.errors import InputError
 from stacklab.estimators.base import BaseStack
+from stacklab.models.rows import Array
 
 
 class StackClassifier(ClassifierMixin, BaseStack):  # type: ignore[misc]

@@ -3,17 +3,14 @@
 They are plain lists, so that the app can draw them without importing this module.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix, roc_curve
 
 from stacklab.errors import InputError
 from stacklab.lab.archive import Archive
 from stacklab.lab.runs import Run
+from stacklab.models.rows import Array
 
-Array = NDArray[Any]
 Curves = dict[str, list[tuple[float, float]]]
 Matrix = tuple[list[str], list[list[float]]]
 

@@ -39,6 +39,7 @@ async def test_members_are_sorted_left_out_and_exported_without_training(
         await user.press("end", "enter", "y")
         await user.is_told("Wrote")
         assert out.read_text().startswith("id,bought\n090,")
+        assert runs[1].remarks().note.startswith("exported: ")
 
         train = Path("shop/train.csv").read_bytes()
         await user.press("e", "f")

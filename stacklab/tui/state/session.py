@@ -194,10 +194,7 @@ class Session:
     def export(self, watched: Watched, out: Path, what: str) -> None:
         async def write(members: list[str] | None) -> None:
             await self.child.call(jobs.export, watched.run, out, what, members)
-            remarks = watched.run.remarks()
-            if (members or what != "stack") and not remarks.note:  # a leaderboard score is of that
-                note = f"exported {', '.join(members or [what])}"
-                watched.run.save_remarks(remarks.model_copy(update={"note": note}))
+            watched.note_export(members or ([] if what == "stack" else [what]))
             self._told(f"Wrote {short(out)}.", False)
 
         self._begin(f"export {out}", write(watched.kept if what == "stack" else None))

@@ -10,6 +10,8 @@ from stacklab.recipe import Recipe
 from stacklab.study.records import Restacked
 from stacklab.tui.state.progress import Progress
 
+_EXPORTED = "exported: "
+
 
 @dataclass
 class Watched:
@@ -68,3 +70,9 @@ class Watched:
         if self.left_out:
             return self.restacked.weights.get(member.label) if self.restacked else None
         return member.weight
+
+    def note_export(self, parts: list[str]) -> None:
+        """A leaderboard score belongs to what was exported, which may not be the whole stack."""
+        remarks, note = self.run.remarks(), f"{_EXPORTED}{', '.join(parts)}" if parts else ""
+        if note != remarks.note and (not remarks.note or remarks.note.startswith(_EXPORTED)):
+            self.run.save_remarks(remarks.model_copy(update={"note": note}))
