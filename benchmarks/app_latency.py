@@ -165,7 +165,7 @@ def main() -> None:
         ours = [*STACKLAB, str(samples()["titanic"])]
         pairs = [(first_frame(ours, folder), first_frame(BARE, folder)) for _ in range(7)]
         app, bare = (median(times) for times in zip(*pairs, strict=True))
-        with training(folder / "usual", variants(40, "lgbm")) as terminal:
+        with training(folder / "usual", variants(40, "mlp")) as terminal:
             rate = terminal.listen(8) / 8
             usual = key_latency(terminal, 12)
             assert "left" in terminal.text, "the run ended before the measurement did"

@@ -102,7 +102,7 @@ class _LightGBM:
 
 
 def _defaults(lesson: Lesson) -> dict[str, Any]:
-    problem, rows = lesson.problem, len(lesson.rows)
+    problem, (rows, width) = lesson.problem, lesson.matrix.shape
     objective = {"regression": "l1" if problem.absolute else "l2"}.get(problem.task, problem.task)
     return {
         "objective": objective,
@@ -111,9 +111,11 @@ def _defaults(lesson: Lesson) -> dict[str, Any]:
         "num_leaves": usual_leaves(rows),
         "min_data_in_leaf": int(np.clip(rows // 60, 1, 12)),
         # Finer bins gain about 0.4% where there are rows to fill them and few columns to pay for.
-        "max_bin": 1023 if 3_000 < rows < 100_000 and lesson.matrix.shape[1] <= 60 else 255,
+        "max_bin": 1023 if 3_000 < rows < 100_000 and width <= min(60, 2.5e6 / rows) else 255,
+        # Finding the bins sorts a copy of the sample, which can cost more than the trees do.
+        "bin_construct_sample_cnt": max(1_500_000 // width, 25_000),
         "min_data_in_bin": 1 if rows < 200 else 3,
-        "feature_fraction": 0.6 if lesson.matrix.shape[1] < 30 else 0.35,
+        "feature_fraction": 0.6 if width < 30 else 0.35,
         "bagging_fraction": 0.8 if rows > 20 else 1.0,
         "bagging_freq": 1,
         "lambda_l2": 1.0,

@@ -14,7 +14,7 @@ from stacklab.models.foreign import Rescaled, fitted, seeded
 from stacklab.models.learner import Lesson, Step
 from stacklab.models.rows import Problem
 
-_SMALL = 10_000_000  # cells; a smaller matrix is worth float64
+_SMALL = 2_000_000  # cells; a smaller matrix is worth float64
 
 
 @dataclass(frozen=True)
