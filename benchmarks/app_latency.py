@@ -34,6 +34,7 @@ BARE = [
     "class Bare(App):\n    def compose(self): yield Static('Models')\nBare().run()",
 ]
 KEYS = "jj  kk2jjkk1"  # move, pick, unpick, and change panel
+UNUSUAL = ("NO_COLOR", "PYTHONDONTWRITEBYTECODE")  # an installed package has its bytecode
 CURSOR = DARK.variables["block-cursor-background"].lstrip("#")
 
 
@@ -47,7 +48,7 @@ class Terminal:
         self._stream = pyte.ByteStream(self.screen)
         self._master, slave = pty.openpty()
         self.resize(80, 24)
-        usual = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+        usual = {name: value for name, value in os.environ.items() if name not in UNUSUAL}
         self.process = subprocess.Popen(
             command,
             cwd=folder,
@@ -163,8 +164,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         ours = [*STACKLAB, str(samples()["titanic"])]
-        pairs = [(first_frame(ours, folder), first_frame(BARE, folder)) for _ in range(7)]
-        app, bare = (median(times) for times in zip(*pairs, strict=True))
+        starts = (ours, [*ours, "--metric", "auc"], BARE)
+        rounds = [[first_frame(command, folder) for command in starts] for _ in range(31)]
+        *frames, bare = (median(times) for times in zip(*rounds, strict=True))
         with training(folder / "usual", variants(40, "mlp")) as terminal:
             rate = terminal.listen(8) / 8
             usual = key_latency(terminal, 12)
@@ -175,9 +177,10 @@ def main() -> None:
             at_rest = terminal.listen(3)
         with training(folder / "crowded", variants(500, "tree")) as terminal:
             crowded = key_latency(terminal, 20)
-    frame = f"{app * 1000:.0f} ms, {app / bare:.2f} times a bare Textual app's {bare * 1000:.0f} ms"
+    plain, flagged = (f"{own * 1000:.0f} ms, {own / bare:.2f} times" for own in frames)
     rows = [
-        ("First frame", frame, "2 times"),
+        (f"First frame, beside a bare Textual app's {bare * 1000:.0f} ms", plain, "2 times"),
+        ("The same with flags", flagged, "2 times"),
         ("Key to screen while training, 95th percentile", f"{usual * 1000:.0f} ms", "50 ms"),
         ("The same with 500 members", f"{crowded * 1000:.0f} ms", "50 ms"),
         ("Output during a run", f"{rate / 1000:.1f} kB/s", "10 kB/s"),

@@ -12,6 +12,10 @@ from stacklab.events import Result
 _MOST_ROWS = 40
 
 
+def say(text: str) -> None:
+    print("\n" * text.startswith("\n") + printable(text.removeprefix("\n")))
+
+
 def number(value: float | None, spec: str = ".6g") -> str:
     if value is None:
         return ""

@@ -11,6 +11,8 @@ from contextlib import suppress
 
 from stacklab.errors import StacklabError, printable
 
+COMMANDS = ("compare", "predict", "export", "models", "runs", "clean")
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Every error ends here, as one line on stderr and an exit status."""
@@ -18,11 +20,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
     try:
-        from stacklab.cli.commands import dispatch
-
         if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot spell
             sys.stdout.reconfigure(errors="backslashreplace")
-        status = dispatch(sys.argv[1:] if arguments is None else arguments)
+        status = _dispatch(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
         return status
     except StacklabError as error:
@@ -40,6 +40,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         _complain("There is not enough memory.")
         return 1
+
+
+def at_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    """`stacklab [DATA]` needs no parser, and the app starts a tenth sooner without one."""
+    paths = [word for word in arguments if word not in COMMANDS and os.path.lexists(word)]
+    if len(arguments) == len(paths) <= 1 and at_terminal():
+        from stacklab.cli.opening import open_data
+
+        return open_data(*paths)
+    from stacklab.cli.commands import dispatch
+
+    return dispatch(arguments)
 
 
 def _complain(text: str) -> None:

@@ -1,4 +1,7 @@
-"""The commands. Each imports what it needs, so that `--help` and the app start at once."""
+"""The commands. Each imports what it needs, so that `--help` and the app start at once.
+
+Pydantic waits until the flags are parsed: once it is imported, cyclopts checks each flag with it.
+"""
 
 import os
 import sys
@@ -9,10 +12,9 @@ from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
-from stacklab.cli import BEGAN, keeping
-from stacklab.cli.flags import Flags
+from stacklab.cli import BEGAN, COMMANDS, at_terminal
+from stacklab.cli.flags import LAB, Flags, LabFolder
 from stacklab.errors import InputError, printable, unknown
-from stacklab.lab.runs import Lab
 
 Data = Annotated[Path | None, Parameter(help="A competition folder, its zip, or a training file.")]
 RunName = Annotated[str, Parameter(help='A run\'s id, a part of it, or "last".')]
@@ -49,17 +51,12 @@ def start(
 
         run_batch(recipe, BEGAN, flags.config)
         return 0
-    if flags.json or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+    if flags.json or not at_terminal():
         cause = "--json is for a run without the app" if flags.json else "The app needs a terminal"
         raise InputError(f"{cause}. Pass --batch to run headless.")
-    from stacklab.data.sources import find_sources
-    from stacklab.run.naming import check_names
-    from stacklab.tui.app import open_app
+    from stacklab.cli.opening import open_recipe
 
-    check_names(recipe)
-    if recipe.data and not recipe.data.exists():
-        find_sources(recipe)
-    return open_app(recipe)
+    return open_recipe(recipe)
 
 
 @app.command
@@ -83,10 +80,12 @@ def predict(
     /,
     *,
     out: Annotated[Path, Parameter(help="The file to write.")] = Path("predictions.csv"),
-    lab: keeping.LabFolder = keeping.LAB,
+    lab: LabFolder = LAB,
 ) -> None:
     """Score new rows with a finished run."""
+    from stacklab.batch.printing import say
     from stacklab.engine.pool import one_thread_each
+    from stacklab.lab.runs import Lab
 
     found = Lab(lab).find(run)
     one_thread_each()
@@ -95,7 +94,7 @@ def predict(
     rows, notes = predict(found, file, out)
     for note in notes:
         print(f"note: {printable(note)}", file=sys.stderr)
-    keeping.say(f"Wrote {out}: {rows:,} rows.")
+    say(f"Wrote {out}: {rows:,} rows.")
 
 
 @app.command
@@ -108,10 +107,12 @@ def export(
     out: Annotated[Path | None, Parameter(help="Write the submission to this file.")] = None,
     oof: Annotated[Path | None, Parameter(help="Write OOF and test predictions here.")] = None,
     recipe: Annotated[Path | None, Parameter(help="Write the recipe that repeats it.")] = None,
-    lab: keeping.LabFolder = keeping.LAB,
+    lab: LabFolder = LAB,
 ) -> None:
     """Write a run's submission, its predictions or its recipe."""
+    from stacklab.batch.printing import say
     from stacklab.engine.pool import one_thread_each
+    from stacklab.lab.runs import Lab
 
     if model and layer is not None:
         raise InputError("Pass either --model or --layer, not both.")
@@ -124,12 +125,12 @@ def export(
     print(printable(f"From the run {found.id}, on {found.recipe().data_name}."), file=sys.stderr)
     if out or not (oof or recipe):
         export.export_submission(found, out := out or Path("submission.csv"), what)
-        keeping.say(f"Wrote {out}.")
+        say(f"Wrote {out}.")
     for path in export.export_predictions(found, oof, what) if oof else ():
-        keeping.say(f"Wrote {path}.")
+        say(f"Wrote {path}.")
     if recipe:
         export.export_recipe(found, recipe)
-        keeping.say(f"Wrote {recipe}.")
+        say(f"Wrote {recipe}.")
 
 
 @app.command
@@ -150,20 +151,25 @@ def models() -> None:
     table(["combiner", "what it does"], [*COMBINERS.items(), ("any model", "such as linear")])
 
 
-app.command(keeping.runs)
-app.command(keeping.clean)
+app.command(
+    "stacklab.cli.keeping:runs",
+    help="List the runs, show or compare them, or keep a note and a leaderboard score.",
+)
+app.command(
+    "stacklab.cli.keeping:clean",
+    help="Show the lab's disk use, and remove what no kept run needs.",
+)
 
 
 def dispatch(arguments: Sequence[str]) -> int:
-    commands = [name for name in app if not name.startswith("-")]
     word = arguments[0] if arguments else ""
     if word == "help" and not os.path.lexists(word):
         arguments = [*arguments[1:], "--help"]
     if word in ("run", "train", "fit") and not os.path.lexists(word):
         raise InputError(f"There is no command {word!r}. A run starts with: stacklab DATA --batch")
-    mistyped = word.isalpha() and word not in commands and not os.path.lexists(word)
-    if mistyped and get_close_matches(word.lower(), commands, cutoff=0.7):  # else it is DATA
-        raise unknown("command", word, commands)
+    mistyped = word.isalpha() and word not in COMMANDS and not os.path.lexists(word)
+    if mistyped and get_close_matches(word.lower(), COMMANDS, cutoff=0.7):  # else it is DATA
+        raise unknown("command", word, COMMANDS)
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
     except UnusedCliTokensError as error:

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from stacklab import recipe
-from stacklab.data.sources import samples
 from stacklab.errors import InputError
-from stacklab.recipe import Recipe
+
+if TYPE_CHECKING:
+    from stacklab.recipe import Recipe
+
+LAB = Path(".stacklab")
+LabFolder = Annotated[Path, Parameter(help="The lab's folder.")]
 
 _GROUPS = {
     name: Group(name, sort_key=place)
@@ -96,7 +99,10 @@ class Flags:
     header_row: Annotated[Whole, _reading("N", "The row of the column names.")] = None
     sheet: Annotated[Text, _reading("NAME", "The sheet of a workbook.")] = None
 
-    def recipe(self, data: Path | None) -> Recipe:
+    def recipe(self, data: Path | None) -> "Recipe":
+        from stacklab import recipe
+        from stacklab.data.sources import samples
+
         keys = {f.name: value for f in fields(self) if (value := getattr(self, f.name)) is not None}
         if keys.pop("demo") and data is None:
             data = samples()["titanic"]

@@ -11,16 +11,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from stacklab.errors import InputError, printable
+from stacklab.batch import printing
+from stacklab.batch.printing import number, say, table
+from stacklab.cli.flags import LAB, LabFolder
+from stacklab.errors import InputError
 from stacklab.events import Failed, bracketed, signed
 from stacklab.lab.runs import Lab, Run
-
-LAB = Path(".stacklab")
-LabFolder = Annotated[Path, Parameter(help="The lab's folder.")]
-
-
-def say(text: str) -> None:
-    print("\n" * text.startswith("\n") + printable(text.removeprefix("\n")))
 
 
 def runs(
@@ -33,7 +29,6 @@ def runs(
     json: Annotated[bool, Parameter(help="List the runs as JSON.")] = False,
     lab: LabFolder = LAB,
 ) -> None:
-    """List the runs, show or compare them, or keep a note and a leaderboard score."""
     found = [Lab(lab).find(name) for name in (first, second) if name]
     remarks = {k: v for k, v in (("note", note), ("leaderboard", leaderboard)) if v is not None}
     if remarks:
@@ -63,8 +58,6 @@ def _as_json(run: Run) -> dict[str, object]:
 
 
 def _show(run: Run) -> None:
-    from stacklab.batch import printing
-
     if result := run.result():
         printing.result(result.model_copy(update={"submission": None}), run.log)
     else:
@@ -75,8 +68,6 @@ def _show(run: Run) -> None:
 
 
 def _list(listed: list[Run], lab: Path) -> None:
-    from stacklab.batch.printing import number, table
-
     if not listed:
         say(f"There are no runs in {lab} yet.")
         return
@@ -112,7 +103,6 @@ def _tracking(own: tuple[float, ...], board: tuple[float, ...]) -> str:
 
 
 def _compare(first: Run, second: Run) -> None:
-    from stacklab.batch.printing import number, table
     from stacklab.study.history import difference
 
     found = difference(first, second)
@@ -136,10 +126,8 @@ def clean(
     yes: Annotated[bool, Parameter(help="Do not ask.")] = False,
     lab: LabFolder = LAB,
 ) -> None:
-    """Show the lab's disk use, and remove what no kept run needs."""
     from rich.filesize import decimal
 
-    from stacklab.batch.printing import table
     from stacklab.data.names import counted
     from stacklab.lab import cleaning
     from stacklab.lab.runs import Remarks

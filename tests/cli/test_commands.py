@@ -12,6 +12,7 @@ import pandas as pd
 import pyte
 import pytest
 
+from stacklab.cli import COMMANDS, commands
 from stacklab.cli.flags import Flags
 from stacklab.lab.runs import Lab
 
@@ -37,6 +38,13 @@ def test_json_is_one_object_of_the_promised_shape(stacklab):
     assert (stack["combiner"], stack["best_single"]) == ("auto", "linear")
     assert stack["gain"] == pytest.approx(linear["score"] - stack["score"])  # positive is better
     assert stack["gain_interval"][0] < stack["gain"] < stack["gain_interval"][1]
+
+
+def test_a_folder_named_like_a_command_does_not_hide_it(stacklab, monkeypatch):
+    assert set(COMMANDS) == {name for name in commands.app if not name.startswith("-")}
+    monkeypatch.setattr("stacklab.cli.at_terminal", lambda: True)
+    Path("models").mkdir()
+    assert "lgbm" in stacklab("models").out
 
 
 def test_a_log_gets_plain_lines_and_stdout_the_result(stacklab):

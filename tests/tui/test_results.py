@@ -63,11 +63,12 @@ async def test_every_plot_of_a_binary_run_is_drawn(used_home: Path):
             await user.sees(*texts)
         await user.press("down")
         await user.sees("true class")
+        await user.until(lambda: "yes" in user.lines[5])
         counts = [line.split("│")[-2].split()[1:] for line in user.lines[4:6]]
         assert sum(int(number) for row in counts for number in row) == 90
         await user.press("down", "enter")
         await user.sees("is shuffled")
-        assert "size" in user.lines[3]
+        await user.until(lambda: "size" in user.lines[3])
         await user.press("down", "enter")
         await user.sees("estimate", "holdout", "naive")
 

@@ -1,6 +1,5 @@
 """A run as its events have told it so far."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
@@ -99,17 +98,18 @@ class Progress:
                 if fit.status == "running":
                     fit.status = "waiting"
 
-    def fits(self) -> Iterator[Fit]:
-        return (fit for member in self.members.values() for fit in member.fits)
+    def _touched(self) -> list[Fit]:
+        """The fits of the members that have begun or ended. Hundreds may still be waiting."""
+        return [fit for member in self.members.values() if member.changes for fit in member.fits]
 
     def counts(self) -> tuple[int, int]:
         """How many fits have ended, and of how many."""
-        ended = [fit.status not in UNFINISHED for fit in self.fits()]
-        return sum(ended), len(ended)
+        ended = [fit for fit in self._touched() if fit.status not in UNFINISHED]
+        return len(ended), sum([len(member.fits) for member in self.members.values()])
 
     def seconds_left(self, now: float) -> float | None:
         """Each fit to come is taken to last as long as its model's others, or else as all."""
-        known = [fit.seconds for fit in self.fits() if fit.status == "done"]
+        known = [fit.seconds for fit in self._touched() if fit.status == "done"]
         if not known or not self.loaded:
             return None
         usual = fmean(known)

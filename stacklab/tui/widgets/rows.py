@@ -215,4 +215,10 @@ class Rows(ScrollView, can_focus=True):
         room = self.size.width - (height > self.size.height > 0)  # the scrollbar takes a cell
         table = [row.lengths for row in self.rows if row.key is not None]
         self._widths = share(self.columns, table, room)
-        self.virtual_size = Size(total(self.columns, self._widths), height)
+        old, new = self.virtual_size, Size(total(self.columns, self._widths), height)
+        if new.width == old.width and new.height > old.height > self.size.height > 0:
+            # Only the scrollbar changes, where Textual would lay out the whole screen again.
+            self.set_reactive(Rows.virtual_size, new)
+            self.vertical_scrollbar.window_virtual_size = height
+        else:
+            self.virtual_size = new
