@@ -23,6 +23,10 @@ class Drawing:
 class Brief(NumericAxisFormatter):
     """The library cuts a long label short, which would turn 1200000 into another number."""
 
+    def get_ticks(self, min_: float, max_: float, max_ticks: int = 8) -> list[float]:
+        """More labels than this run into each other in a narrow chart."""
+        return super().get_ticks(min_, max_, min(max_ticks, 5))
+
     def get_labels_for_ticks(self, ticks: Sequence[float]) -> list[str]:
         labels = super().get_labels_for_ticks(ticks)
         size = max(map(abs, ticks), default=0)
