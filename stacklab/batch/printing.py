@@ -62,15 +62,13 @@ def result(found: Result, log: Path) -> None:
     if hidden := len(found.models) - len(models):
         print(f"and {hidden} more with less weight, which --json lists")
     fits = found.fits
-    print(f"\n{printable(stack.sentence())}")
+    say(f"\n{stack.sentence()}")
     if stack.verdict == "clear loss":
-        print(
-            printable(f"To submit that model: stacklab export --model {quote(stack.best_single)}")
-        )
+        say(f"To submit that model: stacklab export --model {quote(stack.best_single)}")
     print(
         f"Run {found.run}: {fits.trained} fits trained, {fits.reused} reused, {fits.failed} failed."
     )
     if fits.failed:
-        print(printable(f"The tracebacks are in {log}."))
+        say(f"The tracebacks are in {log}.")
     if found.submission:
-        print(printable(f"Wrote {found.submission}."))
+        say(f"Wrote {found.submission}.")

@@ -29,7 +29,7 @@ from stacklab.errors import InputError
 from stacklab.models.rows import Array
 from stacklab.recipe import Recipe
 
-_MOST_NOTES = 30
+MOST_NOTES = 30
 
 
 @dataclass(frozen=True)
@@ -177,8 +177,8 @@ def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
     )
     if inputs.test:
         dataset = _with_test(dataset, inputs.test, sample)
-    if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes on the data."]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES:,} more notes on the data."]
     return dataset
 
 

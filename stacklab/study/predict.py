@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stacklab import files
-from stacklab.data.load import read_rows
+from stacklab.data.load import MOST_NOTES, read_rows
 from stacklab.data.submission import default_layout, render
 from stacklab.engine.inputs import Inputs, averaged
 from stacklab.engine.judge import Final
@@ -26,7 +26,6 @@ from stacklab.run.submitting import check_out, final_answers
 
 _CHUNK_ROWS = 100_000
 _CHUNK_CELLS = 10_000_000
-_MOST_NOTES = 30
 
 
 class Revived:
@@ -127,7 +126,7 @@ def predict(run: Run, path: Path, out: Path) -> tuple[int, list[str]]:
     schema, metric = archive.schema, archive.goal.metric
     layout = archive.manifest.layout or default_layout(schema, metric)
     files.write(out, render(schema, layout, metric, ids, answers))
-    return len(ids), list(dict.fromkeys(notes))[:_MOST_NOTES]
+    return len(ids), list(dict.fromkeys(notes))[:MOST_NOTES]
 
 
 def _chunks(revived: Revived, path: Path, notes: list[str]) -> Iterator[tuple[Array, Array]]:

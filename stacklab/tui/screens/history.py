@@ -164,7 +164,7 @@ def _row(entry: Entry, marked: bool) -> Row:
         [
             ("●" * marked, KEY),
             (_when(entry), MUTED),
-            entry.name,
+            entry.recipe.data_name,
             entry.recipe.mode,
             (result.metric if result else "", MUTED),
             figure(result.stack.score, 5) if result else state,

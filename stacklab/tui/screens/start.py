@@ -118,4 +118,4 @@ def _recent(entry: Entry, opener: Callable[[Entry], None]) -> Offer:
     result = entry.result
     outcome = f"{result.metric} {figure(result.stack.score)}" if result else entry.state
     facts = [f"{entry.run.started:%d %b %H:%M}", entry.recipe.mode, outcome, entry.remarks.note]
-    return entry.name, (" · ".join(filter(None, facts)), MUTED), partial(opener, entry)
+    return entry.recipe.data_name, (" · ".join(filter(None, facts)), MUTED), partial(opener, entry)

@@ -18,11 +18,6 @@ class Entry:
     result: Result | None
     remarks: Remarks
 
-    @property
-    def name(self) -> str:
-        """Of its data."""
-        return self.recipe.data_name
-
 
 def entries(lab: Lab) -> Iterator[Entry]:
     """The newest first. A run whose recipe cannot be read is passed over."""
