@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stacklab.data.categories import codes_of, levels_of
+from stacklab.data.categories import levels_of, places
 from stacklab.data.cells import Cells, Origin
 from stacklab.data.dataset import Reading
 from stacklab.data.dates import look_like_dates, parse_dates
@@ -84,7 +84,7 @@ def typed(cells: Cells, kind: Kind, reading: Reading, notes: list[str]) -> Value
         texts = pc.replace_substring(cells.values, "\N{NO-BREAK SPACE}", " ")
         return pd.array(pc.if_else(pc.equal(texts, ""), None, texts), dtype="str")
     if kind == "category":
-        return _categories(cells, reading, notes)
+        return _categories(cells, reading.categories)
     if kind == "date":
         parsed, _ = parse_dates(cells, reading.date_order)
     else:
@@ -104,18 +104,14 @@ def gaps_like(kind: Kind, reading: Reading, rows: int) -> Values:
     return typed(Cells("", blank, Origin(""), np.arange(rows)), kind, reading, [])
 
 
-def _categories(cells: Cells, reading: Reading, notes: list[str]) -> Values:
-    codes = codes_of(cells, reading.categories)
-    # Among many categories new ones are to be expected. Among a few, they are another spelling.
-    if len(reading.categories) <= 20 and (unseen := _unseen(cells, codes)).any():
-        notes.append(_as_gaps(cells, unseen, "is in no training row"))
-    return pd.Categorical.from_codes(codes, pd.Index(reading.categories, dtype="str"))
-
-
-def _unseen(cells: Cells, codes: Array) -> Array:
-    unseen = codes < 0
-    unseen[unseen] = ~are_gaps(cells.values.filter(unseen))
-    return unseen
+def _categories(cells: Cells, known: tuple[str, ...]) -> Values:
+    """Values that training lacks stand after its own, as read, so that known codes do not move."""
+    texts, rows = cells.distinct()
+    codes = places(texts, pa.array(known, texts.type))
+    is_new = (codes < 0) & np.asarray(pc.not_equal(texts, ""))
+    codes[is_new] = len(known) + np.arange(is_new.sum())
+    names = pd.Index([*known, *texts.filter(is_new).to_pylist()], dtype="str")
+    return pd.Categorical.from_codes(codes[rows], names)
 
 
 def _refuse_if_mostly_strays(cells: Cells, parsed: Parsed, kind: Kind) -> None:

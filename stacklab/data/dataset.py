@@ -29,6 +29,10 @@ class Schema(Record):
     kinds: dict[str, Kind]  # the features, in order
     readings: dict[str, Reading] = {}  # noqa: RUF012 (pydantic copies it)
     first_row: int = 0  # without an id column, new rows are numbered from here
+    new_is_missing: bool = True  # release 0.1 read new categories so, and its runs still do
+
+    def reading(self, name: str) -> Reading:
+        return self.readings.get(name) or Reading()
 
 
 class Layout(Record):
@@ -55,7 +59,7 @@ class Dataset:
     groups: Array | None  # int64 codes
     times: Array | None  # int64 ranks; equal times have equal ranks
     fold_codes: Array | None  # int64 codes from 0 of --fold-column, of the scored rows only
-    test: pd.DataFrame | None  # the same columns and dtypes as `features`, in the file's order
+    test: pd.DataFrame | None  # in the file's order; like `features`, plus any new categories
     test_ids: Array | None
     layout: Layout | None
     order: Array | None  # the rows of `test` in the order in which the submission lists them

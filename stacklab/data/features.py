@@ -38,10 +38,7 @@ def readings_of(
         name: reading_of(kind, [part[name] for part in parts if name in part], notes)
         for name, kind in kinds.items()
     }
-    return {name: reading for name, reading in found.items() if reading != _PLAIN}
-
-
-_PLAIN = Reading()
+    return {name: reading for name, reading in found.items() if reading != Reading()}
 
 
 def frame(columns: NamedCells, schema: Schema, notes: list[str]) -> pd.DataFrame:
@@ -51,11 +48,13 @@ def frame(columns: NamedCells, schema: Schema, notes: list[str]) -> pd.DataFrame
     block = np.empty((len(numbers), len(rows)))  # one block makes a wide frame quick to slice
     places, others, freed = dict(zip(numbers, block, strict=True)), {}, 0
     for name, kind in schema.kinds.items():
-        reading = schema.readings.get(name, _PLAIN)
+        reading = schema.reading(name)
         if name in columns:
             values = typed(columns.pop(name), kind, reading, notes)
         else:
             values = gaps_like(kind, reading, len(rows))
+        if kind == "category" and schema.new_is_missing:
+            values = values.set_categories(values.categories[: len(reading.categories)])
         if kind == "number":
             places[name][:] = values
         else:

@@ -18,6 +18,7 @@ from stacklab.data.ids import check_ids, row_numbers
 from stacklab.data.leaks import leak_warnings
 from stacklab.data.limits import borrowing_memory
 from stacklab.data.names import counted, listed, matched, resolved, shown
+from stacklab.data.new_values import NewValues
 from stacklab.data.roles import Roles, asked_id, assign_roles
 from stacklab.data.sample import SampleFile, first_row, layout_of, read_sample, row_order
 from stacklab.data.sources import Source, find_sources, source_at
@@ -59,15 +60,17 @@ def read_rows(
     notes: list[str] | None = None,
 ) -> Iterator[tuple[Array, pd.DataFrame]]:
     """The ids and features of new rows, in the file's order."""
+    notes, new_values = [] if notes is None else notes, NewValues(schema)
     with borrowing_memory(), opened(source_at(path), recipe, list(schema.kinds)) as table:
         own, numbers = own_names(table, schema)
         size = max(1, min(chunk_rows, 20_000_000 // len(own)))
         for chunk in table.chunks(own.values(), numbers, size):
             columns = {name: chunk[spelled] for name, spelled in own.items()}
-            yield (
-                _ids(columns, schema).spelled(),
-                frame(columns, schema, [] if notes is None else notes),
-            )
+            ids = _ids(columns, schema).spelled()
+            features = frame(columns, schema, notes)
+            new_values.add(features)
+            yield ids, features
+        notes += new_values.notes(table)
 
 
 def column_named(name: str, schema: Schema) -> str:
@@ -122,6 +125,7 @@ def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
         kinds=kinds,
         readings=readings_of(kinds, [train, extra], notes),
         first_row=first_row(sample, inputs.test.rows) if sample and inputs.test and numbered else 0,
+        new_is_missing=False,
     )
     layout = layout_of(sample, schema, goal.metric, notes) if sample else None
     asked = matched(sample.answer_names, inputs.train.names) if sample else {}
@@ -214,6 +218,9 @@ def _with_test(dataset: Dataset, table: TableFile, sample: SampleFile | None) ->
     check_ids(ids)
     order, spelled = row_order(sample, ids) if sample else (np.arange(table.rows), ids.spelled())
     test = frame(columns, schema, dataset.notes)
+    new_values = NewValues(schema)
+    new_values.add(test)
+    dataset.notes.extend(new_values.notes(table))
     if dataset.groups is None:
         dataset.notes.extend(repeat_warnings(dataset.features[: len(dataset.ids)], test))
     return replace(

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from stacklab.data.dataset import Schema
+from stacklab.data.load import load, read_rows
 from stacklab.errors import InputError
 
 GAP = np.nan
@@ -33,7 +35,7 @@ def test_two_features_of_one_name_stay_apart(loaded):
 )
 def test_a_blank_or_constant_column_has_one_layout_in_both_files(with_column, cells):
     data = with_column(cells, ["", "7", "b"])
-    assert data.features.dtypes.to_dict() == data.test.dtypes.to_dict()
+    assert data.features["x"].dtype.name == data.test["x"].dtype.name
     assert data.features["x"].isna().tolist() == [cell == "" for cell in cells]
 
 
@@ -75,11 +77,30 @@ def test_20000_different_strings_stay_one_small_column(with_column):
     assert data.features.memory_usage(deep=True).sum() < 2_000_000
 
 
-def test_a_category_keeps_its_code_and_a_new_one_is_unknown(with_column):
-    data = with_column(["b", "c", "b", "c"], ["a", "c"])
+def test_a_category_keeps_its_code_and_a_new_one_is_kept_as_read(with_column):
+    data = with_column(["b", "c", "b", "c"], ["a", "C", "", "NA"])
     assert data.features["x"].cat.codes.tolist() == [0, 1, 0, 1]
-    assert data.test["x"].cat.codes.tolist() == [-1, 1]
-    assert any("'a' is in no training row" in note for note in data.notes)
+    assert data.test["x"].cat.codes.tolist() == [2, 1, -1, 3]
+    assert data.test["x"].dropna().tolist() == ["a", "c", "NA"]
+    assert any("'x' (50% of rows): for example, 'a'" in note for note in data.notes)
+
+
+def test_new_categories_get_one_note_for_all_columns_and_chunks(recipe_of):
+    train = {"shop": ["a", "b"] * 2, "town": ["p", "q"] * 2, "y": [0, 1] * 2}
+    recipe = recipe_of(train, {"shop": ["c", "d", "e", "a"], "town": ["p", "p", "q", "r"]})
+    data, notes = load(recipe), []
+    chunks = read_rows(recipe.data / "test.csv", data.schema, recipe, 2, notes)
+    assert [shop for _, rows in chunks for shop in rows["shop"]] == ["c", "d", "e", "a"]
+    assert len(notes) == 1
+    assert "'shop' (75% of rows), 'town' (25% of rows)" in notes[0]
+    assert notes[0] in data.notes
+
+
+def test_a_run_stored_by_the_first_release_still_reads_a_new_category_as_missing(recipe_of):
+    recipe = recipe_of({"x": ["a", "b"], "y": [0, 1]}, {"x": ["c", "b"]})
+    stored = Schema(**load(recipe).schema.model_dump(exclude={"new_is_missing"}))
+    ((_, rows),) = read_rows(recipe.data / "test.csv", stored, recipe)
+    assert rows["x"].cat.codes.tolist() == [-1, 1]
 
 
 def test_letter_case_and_spaces_do_not_make_another_category(with_column):

@@ -131,7 +131,7 @@ def test_new_rows_are_read_in_chunks_as_the_test_file_is(recipe_of):
     chunks = list(read_rows(recipe.data / "test.csv", data.schema, recipe, chunk_rows=2))
     assert [ids.tolist() for ids, _ in chunks] == [["07", "8"], ["9"]]
     assert chunks[0][1].equals(data.test[:2])
-    assert chunks[1][1].equals(data.test[2:].reset_index(drop=True))
+    assert chunks[1][1].to_dict("list") == {"x": [3], "k": ["a"]}
 
 
 def test_new_rows_without_a_feature_are_refused(recipe_of, tmp_path):
