@@ -7,10 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from stacklab.engine.keys import versions
-from stacklab.lab.archive import Archive
-from stacklab.lab.runs import Lab
-
 FLAGS = """--test --sample --extra --target --id --drop --weight --task --positive --metric --kind
 --drop-unlabelled --sep --encoding --decimal --date-order --header-row --sheet --mode --models
 --layer --combiner --passthrough --refit --tune --oof --from-lab --folds --repeats --group --time
@@ -18,7 +14,7 @@ FLAGS = """--test --sample --extra --target --id --drop --weight --task --positi
 --batch --version"""
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.*/")), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.[0-9]/")), ids=lambda path: path.name)
 def then(request, tmp_path, stacklab):
     """A release's folder. A copy of it is the working folder."""
     shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
@@ -49,11 +45,9 @@ def test_a_stored_run_exports_the_same_bytes(then, stacklab):
         assert Path("now", file.name).read_bytes() == file.read_bytes()
 
 
-def test_stored_models_predict_unless_the_libraries_have_changed(then, stacklab):
+def test_stored_models_predict(then, stacklab):
     outcome = stacklab("predict", "last", "data/test.csv", "--lab", "lab")
-    if Archive(Lab(Path("lab").absolute()).find("last")).manifest.versions != versions():
-        assert outcome.status == 2 and "other library versions" in outcome.err
-        return
+    assert outcome.status == 0, outcome.err
     new, old = (
         [float(line.split(",")[1]) for line in path.read_text().splitlines()[1:]]
         for path in (Path("predictions.csv"), then / "submission.csv")
