@@ -13,11 +13,30 @@ from stacklab.models.rows import Array, Problem, Rows
 PARTS = 5
 
 
+def stopping_parts(rows: Rows, seed: int, sides: Array | None = None) -> Array | None:
+    """Each validation row's part, or None if the rows cannot be parted.
+
+    Rows on different `sides` have no say in each other's steps: each side has its own parts.
+    """
+    if rows.times is not None:
+        return None
+    parts = np.zeros(len(rows), int)
+    sides = parts.copy() if sides is None else sides
+    for number, side in enumerate(np.unique(sides)):
+        own = np.flatnonzero(sides == side)
+        if not (own_parts := rows[own].parts(PARTS, seed)).any():
+            return None
+        parts[own] = number * PARTS + own_parts
+    return parts
+
+
 class Referee:
     def __init__(self, rows: Rows, parts: Array, problem: Problem) -> None:
         self.rows, self.parts, self.problem, self.mass = rows, parts, problem, rows.mass
         judges = parts.max() + 2  # one for each part, and the last for new rows
-        self.others = np.vstack([1 - np.eye(judges - 1), np.ones(judges - 1)])
+        side = np.arange(judges - 1) // PARTS
+        same_side = side[:, None] == side
+        self.others = np.vstack([same_side - np.eye(judges - 1), np.ones(judges - 1)])
         self.lowest = np.full(judges, np.inf)
         self.marks = np.full(judges, np.inf)  # the losses at the steps of `since`
         self.sizes = self.others @ np.bincount(parts, self.mass)

@@ -14,7 +14,7 @@ from stacklab.models.learner import Lesson, Predictor
 from stacklab.models.preparing import Preparation, prepare
 from stacklab.models.rows import Array, Problem, Rows
 from stacklab.models.spec import Spec
-from stacklab.models.stopping import PARTS, Referee
+from stacklab.models.stopping import Referee, stopping_parts
 
 _CHUNK_CELLS = 2_000_000
 
@@ -76,14 +76,18 @@ def train(
     held: Sample | None = None,
     *,
     rounds: int | None = None,
+    sides: Array | None = None,
     watch: Watch = lambda *_: True,
 ) -> Trained:
-    """With `rounds`, a model that learns in steps takes so many and does not stop early."""
+    """With `rounds`, a model that learns in steps takes so many and does not stop early.
+
+    Held rows on different `sides` have no say in each other's early stopping.
+    """
     stopping = spec.model.stopping or "parts"
     if spec.unit and not rounds and stopping != "off":
-        if held and stopping == "parts" and held.rows.times is None:
-            parts = held.rows.parts(PARTS, spec.seed)
-            if parts.any():
+        if held and stopping == "parts":
+            parts = stopping_parts(held.rows, spec.seed, sides)
+            if parts is not None:
                 return _train(spec, problem, sample, held, parts=parts, watch=watch)
         if splits := sample.rows.splits(5, spec.seed, stratify=problem.task != "regression"):
             inner, judged = sample[splits[-1].train], sample[splits[-1].held]
