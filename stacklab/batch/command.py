@@ -10,6 +10,7 @@ from stacklab.batch import printing
 from stacklab.batch.progress import following, telling
 from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe
+from stacklab.run.outputs import check_out
 from stacklab.run.starting import get_ready, input_files, interruptible
 
 
@@ -19,7 +20,6 @@ def run_batch(asked: Recipe, began: float, config: Path | None = None) -> None:
     lab, out = Lab(recipe.lab), recipe.out if asked.out.parts[:1] == ("~",) else asked.out
     from stacklab.run.hosting import execute
     from stacklab.run.setup import Setup
-    from stacklab.run.submitting import check_out
 
     check_out(out, [*input_files(recipe), *([config] if config else [])], recipe.lab)
     with files.output_to(Path(os.devnull)):  # importing the user's code may print

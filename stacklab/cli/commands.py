@@ -113,6 +113,7 @@ def export(
     from stacklab.batch.printing import say
     from stacklab.engine.pool import one_thread_each
     from stacklab.lab.runs import Lab
+    from stacklab.run.outputs import check_recipe_out
 
     if model and layer is not None:
         raise InputError("Pass either --model or --layer, not both.")
@@ -120,8 +121,8 @@ def export(
     one_thread_each()
     from stacklab.study import export
 
-    if recipe and recipe.is_file() and recipe.suffix.lower() != ".toml":
-        raise InputError(f"--recipe would replace {recipe}. Name a .toml file.")
+    if recipe:  # refused before anything else is written
+        check_recipe_out(recipe, found.lab.folder)
     print(printable(f"From the run {found.id}, on {found.recipe().data_name}."), file=sys.stderr)
     if out or not (oof or recipe):
         export.export_submission(found, out := out or Path("submission.csv"), what)

@@ -19,7 +19,8 @@ from stacklab.errors import InputError
 from stacklab.lab.archive import STACK, Archive
 from stacklab.lab.runs import Run
 from stacklab.models.rows import Array
-from stacklab.run.submitting import check_out, final_answers
+from stacklab.run.outputs import check_out, check_recipe_out
+from stacklab.run.submitting import final_answers
 from stacklab.study.records import Preview
 from stacklab.study.restack import combined
 
@@ -75,7 +76,7 @@ def _filled_oof(archive: Archive, label: str) -> Array:
 
 def export_recipe(run: Run, out: Path) -> None:
     """Its paths are relative to it. Where the run ran and wrote is left to the next command."""
-    check_out(out, Archive(run).manifest.inputs, run.lab.folder, "--recipe")
+    check_recipe_out(out, run.lab.folder)
     recipe = run.repeating()
     aside = ["out", "jobs", "cluster", *([] if recipe.from_lab else ["lab"])]
     home = out.resolve().parent

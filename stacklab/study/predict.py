@@ -22,7 +22,8 @@ from stacklab.models.columns import Columns
 from stacklab.models.imports import search_in, source_stamp
 from stacklab.models.rows import Array
 from stacklab.models.training import Fitted
-from stacklab.run.submitting import check_out, final_answers
+from stacklab.run.outputs import check_out
+from stacklab.run.submitting import final_answers
 
 _CHUNK_ROWS = 100_000
 _CHUNK_CELLS = 10_000_000

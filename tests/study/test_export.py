@@ -116,12 +116,15 @@ def test_the_recipe_names_the_stored_models_that_the_run_took(batch, stacklab):
         ("--layer 1 --model linear", "not both"),
         ("--out data/test.csv", "--out data/test.csv is one of the input files"),
         ("--recipe data/train.csv", "--recipe would replace data/train.csv"),
+        ("--recipe pyproject.toml", "which is not a recipe"),
+        ("--out pyproject.toml", "holds code or a recipe"),
         ("--oof data/train.csv", "--oof data/train.csv"),
         ("--out .stacklab/lab.json", "the lab's own files"),
     ],
 )
 def test_a_faulty_export_is_refused_and_writes_nothing(batch, stacklab, flags, said):
     batch()
+    Path("pyproject.toml").write_text("[project]\nname = 'mine'\n")
     before = {path: read(path) for path in Path().rglob("*") if path.is_file()}
     refused = stacklab("export", *flags.split())
     assert refused.status == 2
