@@ -44,9 +44,7 @@ async def test_members_are_sorted_left_out_and_exported_without_training(
         train = Path("shop/train.csv").read_bytes()
         await user.press("e", "f")
         await user.enter("shop/train.csv")
-        await user.sees("to shop/train.csv")
-        await user.press("enter", "y")
-        await user.is_told("train.csv")
+        await user.sees("one of the input files")
         assert Path("shop/train.csv").read_bytes() == train
     assert lab.runs() == runs
 

@@ -12,6 +12,7 @@ from stacklab.errors import StacklabError, printable
 from stacklab.tui.dialogs.files import typed_path
 from stacklab.tui.dialogs.prompts import Ask, Confirm
 from stacklab.tui.state import jobs
+from stacklab.tui.state.session import CHANGED_DATA
 from stacklab.tui.state.watched import Watched
 from stacklab.tui.text import ACCENT, GOOD, MUTED, STRONG, WARN, count, figure, short
 from stacklab.tui.widgets.columns import Column
@@ -32,6 +33,7 @@ class Export(Dialog[None]):
         super().__init__("Export")
         self._watched = watched
         self._list = Rows(id="what")
+        self._data_changed: bool | None = None  # found out once, with the first preview
 
     def body(self) -> Iterator[Widget]:
         yield Horizontal(self._list, Words(id="preview"), id="choice")
@@ -64,6 +66,8 @@ class Export(Dialog[None]):
         members = self._watched.kept if what == "stack" else None
         try:
             preview = await self.session.child.call(jobs.preview, self._watched.run, what, members)
+            if self._data_changed is None:
+                self._data_changed = await self.session.data_changed(self._watched)
         except StacklabError as error:
             lines.show()
             checks.show()
@@ -71,12 +75,13 @@ class Export(Dialog[None]):
             return
         self.complain("")
         lines.show("\n".join(map(printable, preview.lines)))
-        checks.show(
-            *(
-                [("\n✓ " if place else "✓ ", GOOD), (printable(check), "")]
-                for place, check in enumerate(preview.checks)
-            )
-        )
+        passed = [
+            span
+            for place, check in enumerate(preview.checks)
+            for span in (("\n✓ " if place else "✓ ", GOOD), (printable(check), ""))
+        ]
+        # The checks were made against the old files, so they would reassure wrongly.
+        checks.show((f"! {CHANGED_DATA}", WARN) if self._data_changed else passed)
         self.query_one(Panel).label(count(preview.rows, "row"))
 
     def on_rows_selected(self) -> None:
@@ -84,7 +89,8 @@ class Export(Dialog[None]):
 
     def action_rename(self) -> None:
         def rename(text: str) -> None:
-            self.session.recipe = self.session.recipe.replace(out=typed_path(text))
+            self.session.check_out(out := typed_path(text))
+            self.session.recipe = self.session.recipe.replace(out=out)
             self._show_destination()
 
         now = short(self.session.recipe.out)
@@ -99,6 +105,11 @@ class Export(Dialog[None]):
                 self.answer(None)
 
         if not self.is_active:
+            return
+        try:
+            self.session.check_out(out)
+        except StacklabError as error:
+            self.complain(error)
             return
         if out.is_file():
             self.app.push_screen(Confirm("Replace", f"Replace {short(out)}?"), write)

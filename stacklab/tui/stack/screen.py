@@ -136,7 +136,10 @@ class StackScreen(Page):
             elif text:
                 write(path)
 
-        self.app.push_screen(Ask("Save", "The recipe's file", short(self._file), typed_path), named)
+        def check(text: str) -> None:
+            sharing.check_file(self.session.recipe, typed_path(text))
+
+        self.app.push_screen(Ask("Save", "The recipe's file", short(self._file), check), named)
 
     def action_load(self) -> None:
         def load(path: Path) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from stacklab.data.summary import Profile
+from stacklab.errors import InputError
 from stacklab.lab.runs import Run
 from stacklab.recipe import Model, Recipe, Task
 from stacklab.study.records import Comparison, Difference, Plan, Preview, Restacked
@@ -41,6 +42,18 @@ def restack(run: Run, labels: list[str]) -> Restacked:
     from stacklab.study.restack import restack
 
     return restack(run, labels)
+
+
+def data_is_unchanged(run: Run) -> bool:
+    from stacklab.lab.archive import Archive
+    from stacklab.study.restack import unchanged_setup
+
+    archive = Archive(run)
+    try:
+        data = unchanged_setup(archive).data
+    except InputError:
+        return False
+    return data.test_ids is None or data.test_ids.tolist() == archive.ids("test_ids").tolist()
 
 
 def preview(run: Run, what: str, members: list[str] | None) -> Preview:

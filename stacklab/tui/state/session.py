@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,16 @@ STACK_KEYS = {
     *("mode", "models", "layer", "combiner", "passthrough", "refit", "tune", "folds", "repeats"),
     *("seed", "budget", "fit_timeout", "jobs", "cluster", "lab", "out", "code", "model"),
 }
+CHANGED_DATA = "The data has changed since this run. Its submission is for the old rows."
+
+
+def same_data(one: Recipe, other: Recipe) -> bool:
+    """Whether both name the same training rows, test rows and sample submission."""
+    first, second = (
+        [path and path.resolve() for path in (recipe.data, recipe.test, recipe.sample)]
+        for recipe in (one, other)
+    )
+    return first == second
 
 
 class Session:
@@ -67,11 +78,11 @@ class Session:
     def busy(self, work: str) -> bool:
         return work in self._tasks and not self._tasks[work].done()
 
-    def attach(self) -> None:
-        """Take up the lab's live run on this data, or else show its latest one."""
+    def attach(self, *, latest: bool = True) -> None:
+        """Take up the lab's live run on this data, or else show its `latest` one."""
         runs = self.lab.runs()[::-1]
         data = self.recipe.data and self.recipe.data.resolve()
-        for run in [*filter(Run.alive, runs), *(runs[:1] if data else [])]:
+        for run in [*filter(Run.alive, runs), *(runs[:1] if data and latest else [])]:
             try:
                 theirs = run.recipe()
             except StacklabError:
@@ -80,14 +91,24 @@ class Session:
                 bare = self.recipe.keys_set().keys() <= {"data", "lab", "out"}
                 if run.alive() and (bare or not data):
                     self.adopt(theirs)
-                return self.watch(run)
+                if same_data(theirs, self.recipe):
+                    return self.watch(run)
         return None
 
     def edit(self, recipe: Recipe) -> None:
         if recipe.data != self.recipe.data:
             self.profile, self.plan, self.columns = None, None, []
+        if self.watched and not same_data(self.watched.recipe, recipe):
+            self._stop_watching(self.watched)  # results belong to their data
         self.recipe, self.problem = recipe, ""
         self.inspect()
+
+    def _stop_watching(self, watched: Watched) -> None:
+        if watched.state == "running":
+            self._told(f"The run on {watched.recipe.data_name} goes on. h lists it.", False)
+        for name in self._tasks.keys() & {"follow", "restack"}:
+            self._tasks[name].cancel()
+        self.watched = None
 
     def adopt(self, recipe: Recipe) -> None:
         """Go on from another recipe, but in this lab, and with any --out that was given."""
@@ -100,13 +121,13 @@ class Session:
 
     def open_data(self, path: Path) -> None:
         keys = self.recipe.model_dump(exclude_defaults=True)
-        if self.profile:  # the columns that were named belong to the data that is being left
+        if self.profile or self.watched:  # the named files and columns belong to the old data
             keys = {key: value for key, value in keys.items() if key in STACK_KEYS}
         recipe = parse({**keys, "data": path})
         find_sources(recipe)
-        if not self.running:
-            self.watched = None
         self.edit(recipe)
+        if not self.watched:
+            self.attach(latest=False)
 
     def open_run(self, run: Run) -> None:
         """Show a run, and go on from its recipe."""
@@ -191,11 +212,27 @@ class Session:
             watched.left_out = frozenset()
             raise
 
+    def check_out(self, out: Path) -> None:
+        """The inputs may be other ones than the run's, which the export guards as well."""
+        from stacklab.run.outputs import check_out
+        from stacklab.run.starting import input_files
+
+        inputs = [path for key, path in self.recipe if key != "out" and isinstance(path, Path)]
+        with suppress(InputError):  # an input is gone, and the recipe's own paths must do
+            inputs += input_files(self.recipe)
+        check_out(out, inputs, self.lab.folder, flag="")
+
+    async def data_changed(self, watched: Watched) -> bool:
+        if not watched.inputs_touched():
+            return False
+        return not await self.child.call(jobs.data_is_unchanged, watched.run)
+
     def export(self, watched: Watched, out: Path, what: str) -> None:
         async def write(members: list[str] | None) -> None:
             await self.child.call(jobs.export, watched.run, out, what, members)
             watched.note_export(members or ([] if what == "stack" else [what]))
-            self._told(f"Wrote {short(out)}.", False)
+            changed = await self.data_changed(watched)
+            self._told(f"Wrote {short(out)}." + f" {CHANGED_DATA}" * changed, changed)
 
         self._begin(f"export {out}", write(watched.kept if what == "stack" else None))
 

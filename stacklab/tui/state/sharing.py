@@ -6,9 +6,15 @@ from pathlib import Path
 
 from stacklab import files
 from stacklab.recipe import Recipe
+from stacklab.run.outputs import check_recipe_out
+
+
+def check_file(recipe: Recipe, path: Path) -> None:
+    check_recipe_out(path, recipe.lab, flag="")
 
 
 def save(recipe: Recipe, path: Path) -> None:
+    check_file(recipe, path)
     files.write(path, _toml(recipe, path))
 
 

@@ -4,6 +4,8 @@ import asyncio
 from dataclasses import dataclass, field
 from time import time
 
+from stacklab.data.sources import find_sources
+from stacklab.errors import StacklabError
 from stacklab.events import Event, ModelResult, StackResult
 from stacklab.lab.runs import Run, State
 from stacklab.recipe import Recipe
@@ -37,6 +39,14 @@ class Watched:
 
     def _read(self) -> tuple[State, list[Event], int]:
         return self.run.state(), *self.run.events(self._offset)
+
+    def inputs_touched(self) -> bool:
+        """Whether an input file may have changed since the run began. It reads none of them."""
+        try:
+            began = (self.run.folder / "recipe.toml").stat().st_mtime
+            return any(path.stat().st_ctime > began for path in find_sources(self.recipe).paths)
+        except (OSError, StacklabError):
+            return True
 
     def seconds_left(self) -> float | None:
         if self.recipe.budget:
