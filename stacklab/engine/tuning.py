@@ -1,7 +1,6 @@
 """A seeded Optuna search, inside the training rows of one fit."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -44,10 +43,11 @@ def tuned(
         trial, scores = study.ask(), []
         untouched = number == 1 and spec.model.space is None
         params = {} if untouched else _suggested(trial, spec.space)
+        candidate = spec.with_params(params)
         try:
             for split in splits:
                 held = sample[split.held]
-                trained = train(_with(spec, params), goal.problem, sample[split.train], held)
+                trained = train(candidate, goal.problem, sample[split.train], held, kept=False)
                 assert trained.held is not None
                 scores.append(goal.guide(held.rows, trained.held))
                 trial.report(fmean(scores), len(scores))
@@ -67,11 +67,7 @@ def tuned(
     if not finished:
         raise errors[0]
     best = max(finished, key=lambda scored: scored[0])[1]
-    return _with(spec, best), best
-
-
-def _with(spec: Spec, params: dict[str, JsonValue]) -> Spec:
-    return replace(spec, model=spec.model.model_copy(update={"params": spec.model.params | params}))
+    return spec.with_params(best), best
 
 
 def _suggested(trial: "Trial", space: Space) -> dict[str, JsonValue]:

@@ -1,17 +1,20 @@
 """The ways in which one feature becomes some columns of a matrix."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from stacklab.models.catalogue import Family
-from stacklab.models.columns import Columns
-from stacklab.models.features import Category, Number
+from stacklab.models.columns import Columns, bounded
+from stacklab.models.constraints import Source
+from stacklab.models.features import Category, Number, Plain
+from stacklab.models.rescaling import spread_of
 from stacklab.models.rows import Array
 
 MOST_CODES = 250
 _SAMPLE = 100_000  # rows that decide a column's centre and knots
+_TINY = 1e-5  # a column that spans less is stretched, since trees do not split steps below 1e-7
 
 
 class Block(Protocol):
@@ -29,10 +32,13 @@ class _Centred:
     number: Number
     centre: float
     keep_gaps: bool
+    unit: float = 1.0
     width = 1
 
     def __call__(self, columns: Columns) -> Array:
         values = self.number(columns) - self.centre
+        if self.unit != 1:
+            values = bounded(values / self.unit)
         return (values if self.keep_gaps else np.nan_to_num(values, copy=False))[None]
 
 
@@ -106,15 +112,16 @@ def number_blocks(
         return []
     sample = np.sort(known[:: len(known) // _SAMPLE + 1])
     median = float(sample[len(sample) // 2])
+    unit = spread_of(known) if 0 < np.ptp(known) < _TINY else None
     blocks: list[Block]
     if family == "scaled":
-        mean, spread = float(known.mean()), float(known.std()) or 1.0
+        mean, spread = float(known.mean()), unit or float(known.std()) or 1.0
         low, high = (known.min() - mean) / spread, (known.max() - mean) / spread
         # A trend may run on for a while past the training range, but one wild cell must not.
         limits = (max(2 * low - 1, -8.0), min(2 * high + 1, 8.0))
         blocks = [_Scaled(number, mean, spread, limits, gaps, soft)]
     else:
-        blocks = [_Centred(number, median, keep_gaps=family == "native")]
+        blocks = [_Centred(number, median, keep_gaps=family == "native", unit=unit or 1.0)]
         if gaps and family == "trees":
             blocks = [*blocks, OneHot(Category.fitted(_Gap(number), columns), 1)]
     if knots:
@@ -130,3 +137,12 @@ class _Gap:
 
     def __call__(self, columns: Columns) -> Array:
         return np.asarray(np.isnan(self.number(columns)))
+
+
+def sources_of(block: Block) -> list[Source]:
+    """For each of a block's columns, the table's column that it was made from."""
+    part: Any = block
+    while not hasattr(part, "column"):
+        part = getattr(part, "number", None) or getattr(part, "category", None) or part.read
+    rising = isinstance(block, _Centred | _Scaled) and isinstance(block.number, Plain)
+    return [Source(part.column, rising and place == 0) for place in range(block.width)]

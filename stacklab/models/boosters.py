@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from stacklab.errors import RunError
-from stacklab.models.learner import Lesson, Step
+from stacklab.models import aliases, objectives
+from stacklab.models.labels import coded
+from stacklab.models.learner import Lesson, Predictor, Step
+from stacklab.models.links import AsAsked, as_asked
 from stacklab.models.portfolio import usual_leaves, usual_rate
 from stacklab.models.rows import Array, Problem
 
@@ -25,13 +27,6 @@ def lightgbm() -> Any:
             f"`brew install libomp` on macOS ({error})."
         ) from error
     return lightgbm
-
-
-@cache
-def _main_names() -> dict[str, str]:
-    """LightGBM takes several names for a parameter, and ignores one that it does not know."""
-    table = lightgbm().basic._ConfigAliases._get_all_param_aliases()
-    return {alias: main for main, aliases in table.items() for alias in aliases}
 
 
 @dataclass(frozen=True)
@@ -56,11 +51,16 @@ def _restored(text: str, rounds: int, problem: Problem, raw: bool) -> Boosted:
 
 class _LightGBM:
     def parameters(self, problem: Problem) -> Collection[str]:
-        return [*_main_names(), "start", "class_weight"]
+        return [*aliases.LIGHTGBM, "start", "class_weight"]
 
     def steps(self, lesson: Lesson) -> Iterator[Step]:
-        names, rows = _main_names(), lesson.rows
-        params = _defaults(lesson) | {names.get(k, k): v for k, v in lesson.params.items()}
+        problem, rows = lesson.problem, lesson.rows
+        own = aliases.by_main_name(lesson.params, aliases.LIGHTGBM)
+        own |= coded(own, lesson.labels, range(len(lesson.labels)))
+        params = _defaults(lesson, own) | own
+        params["metric"] = "None"  # LightGBM gets no held targets to score
+        objective = objectives.LIGHTGBM.named(params["objective"])
+        assert objective
         usual = _FIXED_ROUNDS if lesson.held is None else max(_TREES // params["num_class"], 200)
         most = params.pop("num_iterations", usual)
         last, rate = lesson.rounds or most, params["learning_rate"]
@@ -83,7 +83,7 @@ class _LightGBM:
         seen: list[Array] = []
 
         def look(predicted: Array, _: object) -> tuple[str, float, bool]:
-            seen[:] = [predicted]
+            seen[:] = [as_asked(predicted, objective, problem)]
             return "", 0.0, False
 
         if lesson.held is not None:
@@ -97,13 +97,18 @@ class _LightGBM:
             if number % stride == 0 or number in (1, last):
                 if lesson.held is not None:
                     booster.eval_valid(look)
-                model = Boosted(booster, number, lesson.problem, raw=start is not None)
+                model: Predictor = Boosted(booster, number, problem, raw=start is not None)
+                if start is None:
+                    model = AsAsked(model, objective, problem)
                 yield Step(number, model, seen[0] if seen else None, patience, number >= ripe)
 
 
-def _defaults(lesson: Lesson) -> dict[str, Any]:
+def _defaults(lesson: Lesson, own: dict[str, Any]) -> dict[str, Any]:
+    """They give way where LightGBM could not combine them with the model's `own` parameters."""
     problem, (rows, width) = lesson.problem, lesson.matrix.shape
-    objective = {"regression": "l1" if problem.absolute else "l2"}.get(problem.task, problem.task)
+    absolute = problem.absolute and not (own.get("linear_tree") or own.get("monotone_constraints"))
+    objective = {"regression": "l1" if absolute else "l2"}.get(problem.task, problem.task)
+    goss = "goss" in (str(own.get(name)).lower() for name in ("boosting", "data_sample_strategy"))
     return {
         "objective": objective,
         "num_class": problem.classes if problem.task == "multiclass" else 1,
@@ -116,12 +121,11 @@ def _defaults(lesson: Lesson) -> dict[str, Any]:
         "bin_construct_sample_cnt": max(1_500_000 // width, 25_000),
         "min_data_in_bin": 1 if rows < 200 else 3,
         "feature_fraction": 0.6 if width < 30 else 0.35,
-        "bagging_fraction": 0.8 if rows > 20 else 1.0,
+        "bagging_fraction": 0.8 if rows > 20 and not goss else 1.0,
         "bagging_freq": 1,
         "lambda_l2": 1.0,
         "min_data_per_group": int(np.clip(rows // 100, 5, 100)),
         "max_cat_to_onehot": 8,
-        "metric": "None",
         "seed": lesson.seed % 2**31,
         "num_threads": 1,
         "force_col_wise": True,  # left open, it is settled by a timing, and results would vary

@@ -5,6 +5,9 @@ from importlib.util import find_spec
 from typing import Any, Literal
 
 from stacklab.errors import unknown
+from stacklab.models import aliases, objectives
+from stacklab.models.aliases import Aliases
+from stacklab.models.objectives import Objectives
 from stacklab.recipe import AutoFeature, Model, Range, Space
 
 # How columns become a matrix: categories as codes, few columns for trees, or imputed and scaled.
@@ -26,6 +29,8 @@ class Entry:
     auto_features: tuple[AutoFeature, ...] = ()
     package: str = "sklearn"
     shortcuts: dict[int, str] = field(default_factory=dict)  # what it does above so many rows
+    aliases: Aliases = field(default_factory=dict)
+    objectives: Objectives | None = None
 
     def installed(self) -> bool:
         return find_spec(self.package) is not None
@@ -55,6 +60,8 @@ CATALOGUE = {
         },
         unit="round",
         package="lightgbm",
+        aliases=aliases.LIGHTGBM,
+        objectives=objectives.LIGHTGBM,
     ),
     "forest": Entry("a random forest", "plain:FOREST", "trees", _FOREST),
     "extra-trees": Entry("extremely randomised trees", "plain:EXTRA_TREES", "trees", _FOREST),
@@ -72,7 +79,11 @@ CATALOGUE = {
         shortcuts={KERNEL_ROWS: "approximates its kernel"},
     ),
     "linear": Entry(
-        "logistic or ridge regression", "plain:LINEAR", "scaled", {"C": _log(0.001, 100.0)}
+        "logistic or ridge regression",
+        "plain:LINEAR",
+        "scaled",
+        {"C": _log(0.001, 100.0)},
+        aliases=aliases.LINEAR,
     ),
     "gam": Entry(
         "a smooth curve for each column, added up",
@@ -134,6 +145,8 @@ CATALOGUE = {
         },
         unit="round",
         package="xgboost",
+        aliases=aliases.XGBOOST,
+        objectives=objectives.XGBOOST,
     ),
     "catboost": Entry(
         "CatBoost, cut back to its best round",
@@ -142,6 +155,8 @@ CATALOGUE = {
         {"depth": _even(3, 8), "l2_leaf_reg": _log(0.5, 30.0)},
         unit="round",
         package="catboost",
+        aliases=aliases.CATBOOST,
+        objectives=objectives.CATBOOST,
     ),
 }
 
@@ -194,7 +209,16 @@ def definition(name: str, defined: dict[str, Model]) -> Model:
     use = spelled(model.use, {})
     if preset := PRESETS.get(use):
         own = {key: getattr(model, key) for key in model.model_dump(exclude_defaults=True)}
-        return preset.model_copy(
-            update=own | {"use": preset.use, "params": preset.params | model.params}
-        )
+        params = with_params(preset, model.params).params
+        return preset.model_copy(update=own | {"use": preset.use, "params": params})
     return model.model_copy(update={"use": use})
+
+
+def aliases_of(model: Model) -> Aliases:
+    return CATALOGUE[model.use].aliases if model.use in CATALOGUE else {}
+
+
+def with_params(model: Model, params: dict[str, Any]) -> Model:
+    """The model with `params` in place of its own, under whichever name it had them."""
+    kept = aliases.without(model.params, params, aliases_of(model))
+    return model.model_copy(update={"params": kept | params})

@@ -49,6 +49,10 @@ class Columns:
             return "date" if values.dtype.kind == "M" else "number"
         return "category" if isinstance(values, pd.Categorical) else "text"
 
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: self.kind(name) for name in self.whole}
+
     def values(self, name: str) -> Any:
         return self.whole[name][self.rows]
 

@@ -31,6 +31,7 @@ class Encoding:
 class Encoder:
     blocks: list[tuple[Block, float]]  # each with its scale
     by_rows: bool  # networks and solvers read rows; trees read columns
+    stand_ins: tuple[tuple[Category, int], ...] = ()  # the code that each reads a new value as
 
     @property
     def coded(self) -> list[int]:
@@ -38,6 +39,10 @@ class Encoder:
         return [place for place, (block, _) in enumerate(self.blocks) if isinstance(block, Codes)]
 
     def __call__(self, columns: Columns) -> Array:
+        for category, code in self.stand_ins:
+            if category not in columns.memo:  # the training rows' own codes wait there
+                codes = category(columns)
+                columns.memo[category] = np.where(codes == category.size - 1, code, codes)
         width = max(sum(block.width for block, _ in self.blocks), 1)
         matrix = np.zeros((len(columns), width), np.float32, order="C" if self.by_rows else "F")
         start = 0
@@ -87,4 +92,6 @@ def fit_encoder(
             weak = encoding.focus and gains.get(number, 1) < 4 * _LEAST_GAIN
             own = number_blocks(number, columns, family, 0 if weak else count, soft=knots > 0)
             blocks += [(block, scale(number)) for block in own]
-    return Encoder(blocks, by_rows=family == "scaled")
+    codes = {c: features.stand_in(c, columns, rows, problem) for c in categories}
+    stand_ins = tuple((category, code) for category, code in codes.items() if code is not None)
+    return Encoder(blocks, by_rows=family == "scaled", stand_ins=stand_ins)

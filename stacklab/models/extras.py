@@ -1,5 +1,6 @@
 """XGBoost and CatBoost, which are optional."""
 
+import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from inspect import signature
@@ -8,8 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stacklab.models import aliases, objectives
+from stacklab.models.labels import coded
 from stacklab.models.learner import Lesson, Step
+from stacklab.models.links import AsAsked, as_asked
+from stacklab.models.objectives import Objective
 from stacklab.models.rows import Array, Problem
+
+# XGBoost's parameters that its scikit-learn classes take only as keywords.
+_XGBOOST_KEYWORDS = """
+    quantile_alpha huber_slope tweedie_variance_power rate_drop skip_drop one_drop sample_type
+    normalize_type updater refresh_leaf seed_per_iteration max_cached_hist_node num_class
+"""
+# Each of these grows the same trees as the objective that gives probabilities.
+_WITH_PROBABILITIES = {"binary:logitraw": "binary:logistic", "multi:softmax": "multi:softprob"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +39,7 @@ class _XGBoost:
     def parameters(self, problem: Problem) -> Collection[str]:
         import xgboost
 
-        return [*xgboost.XGBRegressor().get_params(), "eta", "alpha", "lambda"]
+        return [*xgboost.XGBRegressor().get_params(), *aliases.XGBOOST, *_XGBOOST_KEYWORDS.split()]
 
     def steps(self, lesson: Lesson) -> Iterator[Step]:
         import xgboost
@@ -40,20 +53,32 @@ class _XGBoost:
             },
         }[problem.task]  # type: ignore[assignment]
         params |= {"eta": 0.05, "max_depth": 5, "subsample": 0.8, "colsample_bytree": 0.6}
-        params |= {"nthread": 1, "seed": lesson.seed, **lesson.params}
-        params["eta"] = params.pop("learning_rate", params["eta"])
+        params |= {"nthread": 1, "seed": lesson.seed}
+        params |= aliases.by_main_name(lesson.params, aliases.XGBOOST)
+        params["objective"] = _WITH_PROBABILITIES.get(params["objective"], params["objective"])
+        objective = objectives.XGBOOST.named(params["objective"])
+        assert objective
+        if isinstance(params.get("monotone_constraints"), list):
+            params["monotone_constraints"] = tuple(params["monotone_constraints"])
+        if isinstance(params.get("interaction_constraints"), list):  # a list would need names
+            params["interaction_constraints"] = json.dumps(params["interaction_constraints"])
+        patience = params.pop("early_stopping_rounds", None) or 50
         most = params.pop("n_estimators", 300 if lesson.held is None else 10_000)
         last = lesson.rounds or most
         kinds = ["c" if place in lesson.coded else "q" for place in range(lesson.matrix.shape[1])]
         options: dict[str, Any] = {"feature_types": kinds, "enable_categorical": True, "nthread": 1}
+        options["feature_weights"] = params.pop("feature_weights", None)
         table = xgboost.DMatrix(lesson.matrix, rows.target, weight=rows.weights, **options)
         held = [] if lesson.held is None else [xgboost.DMatrix(lesson.held, **options)]
         booster = xgboost.Booster(params, [table, *held])
         for number in range(1, last + 1):
             booster.update(table, number - 1)
             if number % 5 == 0 or number == last:
-                predicted = booster.predict(held[0]).astype(float) if held else None
-                yield Step(number, _XGBoosted(booster, number), predicted, 50, number >= 40)
+                model = AsAsked(_XGBoosted(booster, number), objective, problem)
+                predicted = None
+                if held:
+                    predicted = as_asked(booster.predict(held[0]).astype(float), objective, problem)
+                yield Step(number, model, predicted, patience, number >= 40)
 
 
 @dataclass(frozen=True)
@@ -62,12 +87,22 @@ class _CatBoosted:
     rounds: int
     coded: list[int]
     problem: Problem
+    objective: Objective | None = None
+    unit: float = 1.0  # of the target
 
     def __call__(self, matrix: Array) -> Array:
         scores = self.model.predict(
-            _frame(matrix, self.coded), ntree_end=self.rounds, thread_count=1
+            _frame(matrix, self.coded), "RawFormulaVal", ntree_end=self.rounds, thread_count=1
         )
-        return self.problem.unlink(scores)
+        if self.objective is None or self.objective.link == "softmax":
+            return self.problem.unlink(scores)
+        if self.objective.link == "log":
+            scores = np.exp(scores) * self.unit
+        elif self.objective.link != "identity":
+            scores = Problem("binary").unlink(scores)
+        elif scores.ndim == 2:  # a mean and its uncertainty
+            scores = scores[:, 0]
+        return as_asked(scores, self.objective, self.problem)
 
 
 class _CatBoost:
@@ -86,14 +121,26 @@ class _CatBoost:
             "regression": {"loss_function": "MAE" if problem.absolute else "RMSE"},
         }[problem.task]  # type: ignore[assignment]
         params |= {"learning_rate": 0.08, "thread_count": 1, "random_seed": lesson.seed}
-        params |= {"verbose": False, "allow_writing_files": False, **lesson.params}
-        most = params.pop("n_estimators", params.get("iterations", 500))
-        last = params["iterations"] = lesson.rounds or most
+        own = aliases.by_main_name(lesson.params, aliases.CATBOOST)
+        own |= coded(own, lesson.labels, range(len(lesson.labels)))
+        if isinstance(own.get("class_weights"), dict):
+            own["class_weights"] = list(own["class_weights"].values())
+        quiet = {} if {"silent", "logging_level"} & set(own) else {"verbose": False}
+        params |= quiet | {"allow_writing_files": False} | own
+        last = params["iterations"] = lesson.rounds or params.get("iterations", 500)
+        patience = params.pop("od_wait", None) or last
+        objective = objectives.CATBOOST.named(params["loss_function"])
+        assert objective
+        target, unit = rows.target, 1.0
+        if objective.link == "log":  # it starts from 1, and diverges if the target is far from it
+            unit = float(np.average(target, weights=rows.mass))
+            target = target / unit
         model = catboost.CatBoost(params)
         table = _frame(lesson.matrix, lesson.coded)
-        model.fit(table, rows.target, cat_features=lesson.coded, sample_weight=rows.weights)
+        model.fit(table, target, cat_features=lesson.coded, sample_weight=rows.weights)
         for number in [*range(20, last, 20), last]:
-            yield Step(number, _CatBoosted(model, number, lesson.coded, problem), patience=last)
+            predictor = _CatBoosted(model, number, lesson.coded, problem, objective, unit)
+            yield Step(number, predictor, patience=patience)
 
 
 def _frame(matrix: Array, coded: list[int]) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 from stacklab.models.columns import Columns, bounded
 from stacklab.models.rows import Array, Problem, Rows
 
+_EPOCH = np.datetime64(0, "s")  # in nanoseconds, dates would end in 2262
 _WORDS = 40
 _TARGET_CLASSES = 6  # a category is encoded by the rates of at most this many classes
 _SMOOTHING = 8.0  # rows' worth of the overall mean in each category's mean
@@ -28,7 +29,7 @@ class Plain:
 
 
 _DATE_PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
-    "elapsed": lambda dates: (dates - pd.Timestamp(0)) / pd.Timedelta(days=1),
+    "elapsed": lambda dates: (dates.to_numpy() - _EPOCH) / np.timedelta64(1, "D"),
     "year": lambda dates: dates.year,
     "month": lambda dates: dates.month,
     "day": lambda dates: dates.day,
@@ -203,6 +204,29 @@ def target_means(
                 means = (sums.cumsum(0) - sums) / (sizes.cumsum(0) - sizes + _SMOOTHING)
             columns.memo[feature] = means.ravel()[cells].astype(np.float32)
             yield feature
+
+
+def stand_in(category: Category, columns: Columns, rows: Rows, problem: Problem) -> int | None:
+    """The code that a new value is read as, where a model could take it for a missing one.
+
+    A model may tell missing values from the others by either side, so a code that it has hardly
+    seen can fall on both. The stand-in is the value whose rows are surest to be typical of all
+    the rows that have a value.
+    """
+    codes, missing = category(columns), np.flatnonzero(category.seen.isna())
+    rare = np.count_nonzero(codes == category.size - 1)
+    if not len(missing) or rare >= np.sqrt(len(codes)):  # rare values then stand for new ones
+        return None
+    mass = rows.mass * (codes != missing[0])
+    sizes = np.bincount(codes, mass, category.size)
+    if not len(named := np.flatnonzero(sizes)):
+        return None
+    errors = np.zeros(len(named))
+    for target in leading(problem.ideal(rows.target)).T:
+        centred = target - np.average(target, weights=mass)
+        means = np.bincount(codes, mass * centred, category.size)[named] / sizes[named]
+        errors += means**2 + np.average(centred**2, weights=mass) / sizes[named]
+    return int(named[errors.argmin()])
 
 
 def leading(ideal: Array) -> Array:

@@ -36,7 +36,12 @@ class Fill:
         values = pd.Series(columns.values(self.column))
         filled = values.astype(object).where(values.notna(), self.values[self.group(columns)])
         kind = columns.kind(self.column)
-        return filled.astype({"number": float, "category": "category"}.get(kind, values.dtype))
+        if kind != "category":
+            return filled.astype(float if kind == "number" else values.dtype)
+        # The categories keep their order, so that no code depends on which rows are here.
+        known = values.cat.categories
+        added = pd.Index(filled.dropna().unique()).difference(known)
+        return filled.astype(pd.CategoricalDtype([*known, *added]))
 
 
 def filled(columns: Columns, fills: list[Fill]) -> Columns:

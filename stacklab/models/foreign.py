@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import Parameter, signature
 from typing import Any
 
@@ -12,6 +12,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import Pipeline
 
 from stacklab.models.columns import take
+from stacklab.models.labels import coded
 from stacklab.models.learner import Lesson, Predictor, Step
 from stacklab.models.rows import Array, Problem, Rows
 
@@ -90,7 +91,10 @@ class Named:
         )
 
     def steps(self, lesson: Lesson) -> Iterator[Step]:
-        yield Step(1, fitted(seeded(self.kind(**lesson.params), lesson.seed), lesson))
+        estimator = self.kind(**lesson.params)
+        if not hasattr(estimator, "get_params"):  # so `fitted` cannot reach its parameters
+            estimator = self.kind(**lesson.params | _class_params(lesson.params, lesson))
+        yield Step(1, fitted(seeded(estimator, lesson.seed), lesson))
 
 
 def seeded(estimator: Any, seed: int) -> Any:
@@ -108,6 +112,9 @@ def fitted(
     if rows.weights is not None and not options:
         drawn = _in_proportion(rows.weights)
         matrix, rows = take(matrix, drawn), rows[drawn]
+    params = estimator.get_params() if lesson.labels and hasattr(estimator, "get_params") else {}
+    if changes := _class_params(params, replace(lesson, rows=rows)):
+        estimator = clone(estimator).set_params(**changes)  # a factory may share its parts
     methods = ("predict_proba", "decision_function", "predict")
     method = next((name for name in methods if hasattr(estimator, name)), "predict")
     classes, target = np.array([]), rows.target
@@ -123,6 +130,11 @@ def fitted(
         warnings.filterwarnings("ignore", "Since Pipeline does not appear to accept sample_weight")
         estimator.fit(matrix, target, **options)
     return Estimated(estimator, problem, classes, exact, method)
+
+
+def _class_params(params: dict[str, Any], lesson: Lesson) -> dict[str, Any]:
+    present = np.unique(lesson.rows.target).astype(int).tolist() if lesson.labels else []
+    return coded(params, lesson.labels, present)
 
 
 def weight_options(estimator: Any, weights: Array | None) -> dict[str, Array]:

@@ -82,7 +82,7 @@ class _KernelRidge:
                 own = _solved(root[:inner, :inner], ideal[:inner] - centre)
                 model = _calibrated(model, near[judged, :inner] @ own, rows[judged])
             held = None if lesson.held is None else model(lesson.held, np.float32)
-            yield Step(number, model, held, patience=1)
+            yield Step(number, model, held, patience=1, rough=True)
             outer = turn @ _gradients(points, distances, near, weights) @ turn.T
             outer = params["mixing"] * outer + (1 - params["mixing"]) * np.diag(outer.diagonal())
             values, vectors = np.linalg.eigh(outer / (outer.trace() or 1))

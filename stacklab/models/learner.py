@@ -20,6 +20,7 @@ class Lesson:
     held: Any = None  # rows to predict at each step; their targets are not given
     rounds: int | None = None  # a last step other than the model's own
     start: tuple[Array, Array | None] | None = None  # scores to start from: training's, held's
+    labels: tuple[str, ...] = ()  # the user's name for each class, where parameters use those
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Step:
     held: Array | None = None  # given where that is cheaper than asking the predictor
     patience: int = 0  # steps without progress after which to stop
     ripe: bool = True  # until then the model is of no use, and no budget may cut it
+    rough: bool = False  # `held` was computed with less precision than the predictor uses
 
 
 class Learner(Protocol):

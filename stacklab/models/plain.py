@@ -71,10 +71,10 @@ class _Kernel(_Plain):
         if isinstance(gamma, str):
             gamma = 1 / (lesson.matrix.shape[1] * (lesson.matrix[:KERNEL_ROWS].var() or 1))
         regression = lesson.problem.task == "regression"
-        top = linear_model.Ridge if regression else linear_model.RidgeClassifier
-        return make_pipeline(
-            Nystroem(exact.kernel, gamma=gamma, n_components=500), top(1 / exact.C)
-        )
+        top = linear_model.Ridge(1 / exact.C)
+        if not regression:
+            top = linear_model.RidgeClassifier(1 / exact.C, class_weight=exact.class_weight)
+        return make_pipeline(Nystroem(exact.kernel, gamma=gamma, n_components=500), top)
 
     def steps(self, lesson: Lesson) -> Iterator[Step]:
         lesson = _at_most(100_000, lesson)

@@ -1,17 +1,26 @@
 """A model of a recipe, resolved into what training needs."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 from stacklab.errors import InputError, RunError, suggestion
-from stacklab.models.catalogue import CATALOGUE, Entry, Unit
+from stacklab.models.aliases import by_main_name, check_named_once, without
+from stacklab.models.catalogue import CATALOGUE, Entry, Unit, aliases_of, with_params
+from stacklab.models.constraints import REFUSED, constraints_in, placed
 from stacklab.models.encoding import SHAPING, Encoding
 from stacklab.models.imports import imported, source_stamp
+from stacklab.models.labels import coded
 from stacklab.models.learner import Learner
-from stacklab.models.rows import Problem
-from stacklab.recipe import Model, Space
+from stacklab.models.objectives import Objective, boosting_of, check_booster
+from stacklab.models.rows import Array, Problem
+from stacklab.recipe import Kind, Model, Space
+from stacklab.recipe.parts import Stopping
+
+_MIXING = {"arithmetic", "crosses", "splines"}  # a constraint on a column would not reach these
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,7 @@ class Spec:
     given: Learner | None = None
     code: dict[str, Any] = field(default_factory=dict)  # the user's objects, by their references
     sources: dict[str, str] = field(default_factory=dict)  # their stamps, when they were imported
+    labels: tuple[str, ...] = ()  # the user's name for each class; without them, codes are meant
 
     @classmethod
     def of(cls, model: Model) -> "Spec":
@@ -47,12 +57,42 @@ class Spec:
         return self.model.seed or 0
 
     @property
+    def params(self) -> dict[str, Any]:
+        """Under their main names."""
+        return by_main_name(self.model.params, aliases_of(self.model))
+
+    @property
+    def constraints(self) -> dict[str, str]:
+        """The parameters that speak of columns, with their main names."""
+        return constraints_in(self.model.params, aliases_of(self.model))
+
+    @property
+    def stopping(self) -> Stopping:
+        """dart rescales its earlier trees as it goes on, so it has no way back to a best round."""
+        dart = self.entry and boosting_of(self.params) == "dart"
+        return "off" if dart else self.model.stopping or "parts"
+
+    @property
+    def objective(self) -> Objective | None:
+        """That of a booster whose parameters name one."""
+        known = self.entry.objectives if self.entry else None
+        return known.named(self.params.get(known.parameter)) if known else None
+
+    @property
+    def relative(self) -> bool:
+        """Whether what an error costs it depends on how large the target is."""
+        params = self.params
+        if params.get("reg_sqrt") or params.get("criterion") == "poisson":
+            return True
+        return self.objective is not None and self.objective.relative
+
+    @property
     def space(self) -> Space:
         """What tuning may change: the recipe's own space, or what its params leave open."""
         if self.model.space is not None:
             return self.model.space
         usual = self.entry.space if self.entry else {}
-        return {name: values for name, values in usual.items() if name not in self.model.params}
+        return without(usual, self.model.params, aliases_of(self.model))
 
     @property
     def trials(self) -> int:
@@ -78,7 +118,7 @@ class Spec:
     def stamp(self) -> str:
         """A text that changes with anything that this model's fits depend on."""
         settings = self.model.model_dump(exclude={"cut", "also_refit"}) | {"tune": self.trials}
-        return json.dumps([settings, self.sources], sort_keys=True)
+        return json.dumps([settings, self.sources, self.labels], sort_keys=True)
 
     def check(self, name: str, problem: Problem) -> None:
         """Refuse what could only fail, or be ignored, in training."""
@@ -110,6 +150,63 @@ class Spec:
             if known and parameter not in known:
                 hint = suggestion(parameter, known)
                 raise InputError(f"{name} has no parameter {parameter!r}. {hint}")
+        with _about(name):
+            for params in (self.model.params, self.model.space or {}):
+                check_named_once(params, aliases_of(self.model))
+            for choice in self._choices():
+                choice._check_values(problem)
+
+    def for_data(
+        self, name: str, labels: tuple[str, ...], target: Array, kinds: Mapping[str, Kind] | None
+    ) -> "Spec":
+        """The model with the user's labels, unless a parameter cannot suit their data.
+
+        `target` is as models learn it. A model that reads predictions has no `kinds` of columns.
+        """
+        model = self.model
+        if kinds and model.columns is not None:
+            kinds = {column: kinds[column] for column in model.columns}
+        with _about(name):
+            for choice in self._choices():
+                coded(choice.params, labels, range(len(labels)))
+                if choice.objective:
+                    choice.objective.check(target.min(), target.max(), bool(model.log_target))
+                if kinds and not model.features:  # a transformer's columns are known once it ran
+                    for parameter, main in choice.constraints.items():
+                        placed(main, choice.model.params[parameter], kinds, [])
+        return replace(self, labels=labels)
+
+    def with_params(self, params: dict[str, Any]) -> "Spec":
+        return replace(self, model=with_params(self.model, params))
+
+    def _choices(self) -> Iterator["Spec"]:
+        """The model as it stands, and with each value that its own space lists."""
+        yield self
+        for parameter, values in (self.model.space or {}).items():
+            if isinstance(values, list):
+                yield from (self.with_params({parameter: value}) for value in values)
+
+    def _check_values(self, problem: Problem) -> None:
+        params = self.params
+        for parameter, advice in REFUSED.items():
+            if params.get(parameter) not in (None, "None", False, "auto", "from_dtype"):
+                raise InputError(f"{parameter} cannot be set. {advice}")
+        if self.entry and self.entry.objectives:
+            check_booster(params, self.entry.objectives, problem.task)
+        mixed = _MIXING.intersection(self.encoding({}).auto) or (self.entry and "start" in params)
+        if self.constraints and mixed:
+            raise InputError(
+                f"{next(iter(self.constraints))} would not hold for its automatic features or its "
+                'start. Use a model without them, such as "lgbm".'
+            )
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def _is_regressor(kind: Any) -> bool:

@@ -7,16 +7,22 @@ from typing import Any
 import numpy as np
 
 from stacklab.models.additive import Additive
+from stacklab.models.blocks import sources_of
 from stacklab.models.columns import Columns, take
+from stacklab.models.constraints import placed
 from stacklab.models.encoding import SHAPING, Encoding
 from stacklab.models.foreign import Constant
 from stacklab.models.learner import Lesson, Predictor
+from stacklab.models.links import LogLink
 from stacklab.models.preparing import Preparation, prepare
+from stacklab.models.rescaling import Rescaling, spread_of
 from stacklab.models.rows import Array, Problem, Rows
 from stacklab.models.spec import Spec
 from stacklab.models.stopping import Referee, stopping_parts
+from stacklab.models.verifying import verify
 
 _CHUNK_CELLS = 2_000_000
+_CHECKED_ROWS = 256  # of training, where no row is held out
 
 Curve = list[tuple[int, float]]
 Watch = Callable[[int, Curve], bool]  # told each step and the curve so far; False ends training
@@ -40,6 +46,8 @@ class Fitted:
     preparation: Preparation | None = None
     start: "Fitted | None" = None  # the model to whose scores this one adds
     logged: "_Log | None" = None
+    rescaling: Rescaling | None = None  # of the target, after its log
+    link: LogLink | None = None  # the scale of the scores, where that is not the problem's
 
     def __call__(self, features: Any) -> Array:
         if self.preparation is None:
@@ -52,10 +60,19 @@ class Fitted:
     def _predict(self, preparation: Preparation, columns: Columns) -> Array:
         predicted = self.predictor(preparation(columns))
         if self.start:
-            predicted = self.problem.unlink(predicted + self.problem.link(self.start(columns)))
-        return self.unlogged(predicted)
+            link = self.link or self.problem
+            predicted = link.unlink(predicted + link.link(self.start(columns)))
+        return self.restored(predicted)
 
-    def unlogged(self, predicted: Array) -> Array:
+    def learned(self, rows: Rows) -> Rows:
+        """The rows with their target as the predictor learns it."""
+        rows = _logged(rows, self.logged)
+        return replace(rows, target=self.rescaling.applied(rows.target)) if self.rescaling else rows
+
+    def restored(self, predicted: Array) -> Array:
+        """Predictions of the learned target, on the target's own scale."""
+        if self.rescaling:
+            predicted = self.rescaling.undone(predicted)
         if self.logged is None:
             return predicted
         return np.asarray(np.exp(np.minimum(predicted, self.logged.top)) - self.logged.shift)
@@ -67,6 +84,7 @@ class Trained:
     held: Array | None = None
     rounds: int | None = None  # the step that new rows are predicted at
     curve: Curve = field(default_factory=list)
+    scored: Array | None = None  # the held rows at that step, where `held` has them at several
 
 
 def train(
@@ -77,13 +95,40 @@ def train(
     *,
     rounds: int | None = None,
     sides: Array | None = None,
+    kept: bool = True,
     watch: Watch = lambda *_: True,
 ) -> Trained:
     """With `rounds`, a model that learns in steps takes so many and does not stop early.
 
-    Held rows on different `sides` have no say in each other's early stopping.
+    Held rows on different `sides` have no say in each other's early stopping. A model that
+    will be `kept` must give, once stored, the predictions that were scored.
     """
-    stopping = spec.model.stopping or "parts"
+    trained = _stopped(spec, problem, sample, held, rounds, sides, watch)
+    if kept and not spec.given:  # an estimator from Python code need not even be picklable
+        _verify(trained, sample, held)
+    return trained
+
+
+def _verify(trained: Trained, sample: Sample, held: Sample | None) -> None:
+    fitted, scored = trained.fitted, trained.held if trained.scored is None else trained.scored
+    if held is None or scored is None:
+        held = sample[np.arange(0, len(sample.rows), len(sample.rows) // _CHECKED_ROWS + 1)]
+        scored = fitted(held.features)
+    regression = fitted.problem.task == "regression"
+    verify(fitted, held.features, scored, spread_of(sample.rows.target) if regression else 0.1)
+
+
+def _stopped(
+    spec: Spec,
+    problem: Problem,
+    sample: Sample,
+    held: Sample | None,
+    rounds: int | None,
+    sides: Array | None,
+    watch: Watch,
+) -> Trained:
+    """The model at the step that its kind of stopping chooses."""
+    stopping = spec.stopping
     if spec.unit and not rounds and stopping != "off":
         if held and stopping == "parts":
             parts = stopping_parts(held.rows, spec.seed, sides)
@@ -118,21 +163,26 @@ def _train(
 
     watched = held if parts is not None else None
     lesson, fitted = _lesson(spec, problem, sample, watched)
-    referee, step = None, None
+    referee, step, scored = None, None, None
     if watched and parts is not None:
-        referee = Referee(_logged(watched.rows, fitted.logged), parts, problem)
+        referee = Referee(fitted.learned(watched.rows), parts, problem)
     for step in spec.learner().steps(replace(lesson, rounds=rounds)):
         if referee:
             predicted = step.predictor(lesson.held) if step.held is None else step.held
-            if not referee.goes_on(step, predicted):
+            goes_on = referee.goes_on(step, predicted)
+            if referee.best is step:
+                scored = predicted.copy()  # LightGBM writes the next step's over it
+            if not goes_on:
                 break
         if spec.unit and step.ripe and not watch(step.number, referee.curve if referee else []):
             break
     if not (step := referee.best if referee else step):
         raise ValueError("It trained for no rounds at all.")
     fitted = replace(fitted, predictor=step.predictor)
-    if referee:
-        return Trained(fitted, fitted.unlogged(referee.predicted), step.number, referee.curve)
+    if referee and scored is not None:
+        scored = fitted.restored(step.predictor(lesson.held) if step.rough else scored)
+        predicted = fitted.restored(referee.predicted)
+        return Trained(fitted, predicted, step.number, referee.curve, scored)
     del lesson
     return Trained(fitted, fitted(held.features) if held else None, spec.unit and step.number)
 
@@ -142,23 +192,50 @@ def _lesson(
 ) -> tuple[Lesson, Fitted]:
     """The lesson, and a fitted model that lacks only its predictor."""
     params = {name: _parsed(value) for name, value in spec.model.params.items()}
-    untrained = Constant(np.zeros(problem.shape))
+    fitted = Fitted(Constant(np.zeros(problem.shape)), problem)
     if spec.given:
         lesson = Lesson(sample.features, sample.rows, problem, params, spec.seed, [])
-        return lesson, Fitted(untrained, problem)
-    log = _Log.of(sample.rows.target) if spec.model.log_target else None
-    columns, rows = Columns.of(sample.features), _logged(sample.rows, log)
+        return replace(lesson, labels=spec.labels), fitted
+    if problem.task == "regression":
+        fitted = _with_target_scale(fitted, spec, sample.rows)
+    columns, rows = Columns.of(sample.features), fitted.learned(sample.rows)
     others = Columns.of(held.features) if held else None
-    encoding, start, scores = spec.encoding(params), None, None
+    encoding, scores = spec.encoding(params), None
     if spec.entry:
         params = {name: value for name, value in params.items() if name not in SHAPING}
         if params.pop("start", None):
             start, own = _smooth_start(spec, problem, columns, rows)
-            scores = problem.link(own), problem.link(start(others)) if others else None
+            fitted = replace(fitted, start=start)
+            if spec.objective and spec.objective.link == "log":
+                fitted = replace(fitted, link=LogLink(floor=0.1 * float(rows.target.mean())))
+            link = (fitted.link or problem).link
+            scores = link(own), link(start(others)) if others else None
     preparation, matrix = prepare(spec, encoding, columns, rows, problem)
+    params |= _constraints(spec, preparation)
     coded, watched = preparation.encoder.coded, preparation(others) if others else None
     lesson = Lesson(matrix, rows, problem, params, spec.seed, coded, watched, start=scores)
-    return lesson, Fitted(untrained, problem, preparation, start, log)
+    return replace(lesson, labels=spec.labels), replace(fitted, preparation=preparation)
+
+
+def _with_target_scale(fitted: Fitted, spec: Spec, rows: Rows) -> Fitted:
+    log = _Log.of(rows.target) if spec.model.log_target else None
+    margin = None
+    if not spec.entry:  # a user's class may need a positive target, or have no intercept
+        margin = 1
+    elif spec.relative:  # this far above zero, it acts as it would at the target's own level
+        margin = 100
+    return replace(fitted, logged=log, rescaling=Rescaling.of(_logged(rows, log).target, margin))
+
+
+def _constraints(spec: Spec, preparation: Preparation) -> dict[str, Any]:
+    """The parameters that speak of the user's columns, for the matrix's."""
+    if not spec.constraints or not preparation.kinds:
+        return {}
+    sources = [source for block, _ in preparation.encoder.blocks for source in sources_of(block)]
+    return {
+        name: placed(main, spec.model.params[name], preparation.kinds, sources)
+        for name, main in spec.constraints.items()
+    }
 
 
 def _smooth_start(
@@ -186,11 +263,12 @@ class _Log:
 def _logged(rows: Rows, log: _Log | None) -> Rows:
     if log is None:
         return rows
-    return replace(rows, target=np.log(np.maximum(rows.target + log.shift, 1e-9)))
+    shifted = rows.target + log.shift
+    return replace(rows, target=np.log(np.where(shifted > 0, shifted, 1e-9)))
 
 
 def _parsed(value: Any) -> Any:
     """TOML has no null, and no keys but text."""
     if isinstance(value, dict):
-        return {int(key) if key.isdigit() else key: item for key, item in value.items()}
+        return {int(key) if key.isdecimal() else key: item for key, item in value.items()}
     return None if isinstance(value, str) and value == "None" else value

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from stacklab.models.catalogue import RANDOM_SPLITS, RICH, RIDGE_ROWS, definition
+from stacklab.models.catalogue import RANDOM_SPLITS, RICH, RIDGE_ROWS, definition, with_params
 from stacklab.models.portfolio import Shape, usual_leaves, usual_penalty
 from stacklab.recipe import AutoFeature, Model
 
@@ -32,8 +32,8 @@ def variant(family: str, number: int, shape: Shape, seed: int) -> Model:
     dice = _Dice(f"{family} {number} {seed}")
     proven = _proven(shape).get(family, [])[number - 2 :]
     params, auto = proven[0] if proven else _VARY[model.use](dice, shape, family)
-    changes = {"params": model.params | params, "auto_features": auto, "seed": dice.getrandbits(30)}
-    return model.model_copy(
+    changes = {"auto_features": auto, "seed": dice.getrandbits(30)}
+    return with_params(model, params).model_copy(
         update=changes | ({"log_target": None} if "objective" in params else {})
     )
 

@@ -120,8 +120,10 @@ class Setup:
         return combiner_of(self.recipe, self.goal)
 
     def spec(self, name: str, model: Model, layer: int = 1) -> Spec:
+        labels, target = self.data.schema.classes, self.sample.rows.target
         if layer > 1:
-            return later_spec(name, model, self.recipe, self.goal, self.recipe.tune)
+            spec = later_spec(name, model, self.recipe, self.goal, self.recipe.tune)
+            return spec.for_data(name, labels, target, None)
         if not self.data.schema.kinds:
             raise InputError("No column is left for models to learn from. Pass --models none.")
 
@@ -133,7 +135,8 @@ class Setup:
             "fill": {spelled((column,))[0]: spelled(by) for column, by in model.fill.items()},
             "also_refit": model.also_refit and not self.refit and self.recipe.mode != "naive",
         }
-        return _spec(name, model.model_copy(update=own), self.recipe, self.goal, self.recipe.tune)
+        spec = _spec(name, model.model_copy(update=own), self.recipe, self.goal, self.recipe.tune)
+        return spec.for_data(name, labels, target, self.data.schema.kinds)
 
     def checked(self) -> "Setup":
         """Raise now whatever the recipe's folds, models or combiner would raise later."""

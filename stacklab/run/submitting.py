@@ -3,15 +3,33 @@
 import numpy as np
 
 from stacklab.engine.goal import Goal
+from stacklab.models.rescaling import spread_of
 from stacklab.models.rows import Array
 
 _DIGITS = 10
+_VARYING_DIGITS = 6
 
 
-def final_answers(goal: Goal, predicted: Array, decision: Array | None) -> Array:
-    """Rounded, since the last bits of a product depend on how many rows were multiplied at once."""
+def final_answers(
+    goal: Goal, predicted: Array, decision: Array | None, target: Array | None = None
+) -> Array:
+    """Rounded, since the last bits of a product depend on how many rows were multiplied at once.
+
+    The training rows' `target`, as models learn it, says how many digits matter.
+    """
     answer = goal.answer(np.asarray(predicted, float), decision)
     if answer.dtype.kind != "f":
         return answer
-    rounded = (float(f"{value:.{_DIGITS}g}") for value in answer.ravel().tolist())
+    digits = _DIGITS
+    if goal.task == "regression":
+        digits = _digits(answer if target is None else goal.truth(target))
+    rounded = (float(f"{value:.{digits}g}") for value in answer.ravel().tolist())
     return np.fromiter(rounded, float, answer.size).reshape(answer.shape)
+
+
+def _digits(values: Array) -> int:
+    """More than usual where the first ones are the same in every value."""
+    if not len(values) or not 0 < (spread := spread_of(values)) < np.inf:
+        return _DIGITS
+    shared = np.ceil(np.log10(max(abs(values.mean()) / spread, 1)))
+    return max(_DIGITS, int(shared) + _VARYING_DIGITS)
