@@ -2,10 +2,10 @@
 
 import hashlib
 import platform
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,35 @@ from stacklab.engine.fit import Job, Table
 from stacklab.models.columns import Columns
 from stacklab.models.imports import source_stamp
 from stacklab.models.rows import Rows, Split
+from stacklab.models.spec import Spec
 
-_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "optuna")
-_OPTIONAL = {"xgboost": ("xgboost", "xgboost-cpu"), "catboost": ("catboost",)}
+# Raise a version when a change makes fits predict differently: stored fits are then trained again.
+# tests/engine/test_versions.py notices such a change.
+TRAINING_VERSION = 1  # preprocessing, early stopping, tuning: all that learners share
+_SHARED_LIBRARIES = ("python", "numpy", "scipy", "pandas", "scikit-learn")
+
+
+class LearnerVersion(NamedTuple):
+    version: int
+    libraries: tuple[str, ...] = ()  # beyond the shared ones, by their distributions' names
+
+
+LEARNERS = {
+    "lgbm": LearnerVersion(1, ("lightgbm",)),
+    "forest": LearnerVersion(1),
+    "extra-trees": LearnerVersion(1),
+    "tree": LearnerVersion(1),
+    "svm": LearnerVersion(1),
+    "linear": LearnerVersion(1),
+    "gam": LearnerVersion(1),
+    "knn": LearnerVersion(1),
+    "mlp": LearnerVersion(1),
+    "kernel": LearnerVersion(1),
+    "adaboost": LearnerVersion(1),
+    "bagging": LearnerVersion(1),
+    "xgboost": LearnerVersion(1, ("xgboost", "xgboost-cpu")),
+    "catboost": LearnerVersion(1, ("catboost",)),
+}
 
 
 def digest(*parts: object) -> str:
@@ -39,6 +65,10 @@ def digest(*parts: object) -> str:
     return hashed.hexdigest()[:32]
 
 
+def column_hash(column: pd.Series) -> str:
+    return digest(column.name, pd.util.hash_pandas_object(column, False).to_numpy())[:10]
+
+
 def fit_key(table: Table, job: Job, stamp: str, cut: int) -> str:
     """`stamp` is that of the job's model. Only tuning reads the metric itself."""
     metric = table.goal.metric.name if job.spec.trials else ""
@@ -50,25 +80,40 @@ def fit_key(table: Table, job: Job, stamp: str, cut: int) -> str:
         stamp,
         job.rounds,
         cut,
-        versions(job.spec.model.use),
-        own_code(),
+        versions(job.spec),
+        code_versions(job.spec),
     )
 
 
-@cache
-def versions(*uses: str) -> dict[str, str]:
-    """The versions of the libraries behind some catalogue models."""
-    found = {"python": ".".join(platform.python_version_tuple()[:2])}
-    for name in (*_LIBRARIES, *(name for use in uses for name in _OPTIONAL.get(use, ()))):
-        with suppress(metadata.PackageNotFoundError):
-            found[name] = metadata.version(name)
-    return found
+def code_versions(spec: Spec | None = None) -> dict[str, int]:
+    """The versions of stacklab's own code behind a model, or behind all models."""
+    uses = [spec.model.use, spec.model.params.get("start")] if spec else list(LEARNERS)
+    learners = {name: learner.version for name, learner in LEARNERS.items() if name in uses}
+    return {"training": TRAINING_VERSION} | learners
+
+
+def versions(spec: Spec | None = None) -> dict[str, str]:
+    """The versions of the libraries that a model uses, or of those that all models use."""
+    names = [*_SHARED_LIBRARIES, *(_libraries_of(spec) if spec else ())]
+    return {name: version for name in names if (version := installed(name))}
+
+
+def _libraries_of(spec: Spec) -> Iterator[str]:
+    if learner := LEARNERS.get(spec.model.use):
+        yield from learner.libraries
+    encoding = spec.encoding(spec.model.params)
+    if encoding.focus or "focus" in spec.space or {"arithmetic", "crosses"} & set(encoding.auto):
+        yield "lightgbm"  # it finds the columns that matter
+    if spec.trials:
+        yield "optuna"
 
 
 @cache
-def own_code() -> str:
-    """stacklab's own training code, which can change between two of its version numbers."""
-    engine = Path(__file__).parent
-    own = (engine / f"{name}.py" for name in ("fit", "goal", "inputs", "metrics", "tuning"))
-    paths = [*sorted(engine.parent.glob("models/*.py")), *own]
-    return digest(*(path.read_text(encoding="utf-8") for path in paths))
+def installed(library: str) -> str | None:
+    """A library's version, or Python's."""
+    if library == "python":
+        return ".".join(platform.python_version_tuple()[:2])
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return None

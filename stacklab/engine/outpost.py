@@ -24,12 +24,14 @@ _TICK = 0.25
 
 def fingerprint() -> dict[str, str]:
     """What must be the same on a worker, for its fits to be the ones that their keys promise."""
-    from importlib.metadata import version
+    from stacklab.engine import keys
 
-    from stacklab.engine.keys import own_code, versions
-
-    tools = {name: version(name) for name in ("stacklab", "distributed")}
-    return versions("xgboost", "catboost") | tools | {"training code": own_code()[:8]}
+    optional = [name for learner in keys.LEARNERS.values() for name in learner.libraries]
+    others = {
+        name: keys.installed(name) for name in (*optional, "optuna", "stacklab", "distributed")
+    }
+    code = {f"{name} code": str(version) for name, version in keys.code_versions().items()}
+    return keys.versions() | {name: version for name, version in others.items() if version} | code
 
 
 class Outpost:

@@ -1,6 +1,7 @@
 """What a finished run keeps, so that it can be restacked, exported and plotted without its data."""
 
 import json
+import zlib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +15,16 @@ from stacklab.engine.goal import Goal
 from stacklab.engine.judge import Judge, Stacked
 from stacklab.engine.scorers import metric_named
 from stacklab.errors import InputError, unknown
-from stacklab.events import Record, label
-from stacklab.lab import entries
+from stacklab.events import Record, Result, label
+from stacklab.lab import entries, saved_metric
 from stacklab.lab.runs import Run
-from stacklab.lab.store import Store
+from stacklab.lab.store import MemberRecord, Store
 from stacklab.models.imports import search_in
 from stacklab.models.rows import Array, Rows, Split
+from stacklab.recipe import Recipe
 
 STACK = "stack"
+_CHECKSUMMED = ("combiner.pkl", "recipe.toml", "repeat.toml")
 
 
 class Manifest(Record):
@@ -33,12 +36,23 @@ class Manifest(Record):
     inputs: list[Path]  # the files that it read
     versions: dict[str, str]
     sources: dict[str, str]  # as for a member, of the combiner
+    own_metric: saved_metric.SavedMetric | None = None  # where the metric is the user's code
+    checksums: dict[str, int] = {}  # noqa: RUF012 (by file name; release 0.1 kept none)
+    uses: tuple[str, ...] = ()  # a copy of uses.txt
 
 
 def keep(
     run: Run, manifest: Manifest, data: Dataset, judge: Judge, stacked: Stacked, test: Array | None
 ) -> None:
+    """The recipe that repeats the run has to be written first."""
     files.write(run.folder / "combiner.pkl", cloudpickle.dumps(stacked.final))
+    checksums = {name: zlib.crc32((run.folder / name).read_bytes()) for name in _CHECKSUMMED}
+    uses = tuple(dict.fromkeys(run.uses.read_text().split()))
+    manifest = manifest.model_copy(update={"checksums": checksums, "uses": uses})
+    if ":" in manifest.metric:
+        score = judge.goal.score(judge.rows[judge.scored], stacked.answers)
+        own_metric = saved_metric.saved(judge.goal.metric, score)
+        manifest = manifest.model_copy(update={"own_metric": own_metric})
     rows, sides = judge.rows, np.zeros((len(judge.splits), len(judge.rows)), np.uint8)
     for side, split in zip(sides, judge.splits, strict=True):
         side[split.train] |= 1
@@ -62,25 +76,70 @@ def keep(
 
 
 class Archive:
-    def __init__(self, run: Run) -> None:
-        if (result := run.result()) is None:
+    def __init__(self, run: Run, result: Result | None = None) -> None:
+        """`result` is that of a run which is just ending."""
+        self.run, self.store = run, Store(run.lab)
+        if (result := result or run.result()) is None:
+            if run.state() == "finished":
+                raise self.damaged("result.json")
             raise InputError(f"The run {run.id} has not finished, so it has no results.")
         try:
             self.manifest, self.arrays = entries.load(run.folder / "archive.npz", Manifest)
         except (FileNotFoundError, entries.Damaged):
-            raise InputError(f"The results of {run.id} are damaged. Run it again.") from None
-        self.run, self.result, self.recipe, self.store = run, result, run.recipe(), Store(run.lab)
-        self.schema = self.manifest.reads
+            raise self.damaged("archive.npz") from None
+        self.file("recipe.toml")
+        self.result, self.recipe, self.schema = result, run.recipe(), self.manifest.reads
         self.layers = [
             {label(name, layer): key for name, key in members.items()}
             for layer, members in enumerate(self.manifest.layers, 1)
         ]
         search_in(self.recipe.code)
 
+    def file(self, name: str) -> bytes:
+        """A file of the run's folder, if it is as the run wrote it."""
+        try:
+            content = (self.run.folder / name).read_bytes()
+        except OSError:
+            raise self.damaged(name) from None
+        if self.manifest.checksums.get(name) not in (None, zlib.crc32(content)):
+            raise self.damaged(name)
+        return content
+
+    def damaged(self, name: str) -> InputError:
+        return InputError(
+            f"{self.run.folder / name} is missing, damaged or was edited. "
+            "Run it again: the stored fits are reused."
+        )
+
+    def repeating(self) -> Recipe:
+        self.file("repeat.toml")
+        return self.run.repeating()
+
+    @cached_property
+    def records(self) -> list[dict[str, MemberRecord]]:
+        """Of the members, by layer and label. Their code can be imported from here on."""
+        layers = [
+            {name: self.store.member(key)[0] for name, key in layer.items()}
+            for layer in self.layers
+        ]
+        folders = (record.code for layer in layers for record in layer.values() if record.code)
+        search_in(*self.run.places(*dict.fromkeys(folders)))
+        return layers
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that the run read, where they stood and where they may have moved."""
+        return self.run.places(*self.manifest.inputs)
+
+    @property
+    def has_test(self) -> bool:
+        return "test" in self.arrays
+
     @cached_property
     def goal(self) -> Goal:
-        task = self.schema.task
-        return Goal(task, len(self.schema.classes), metric_named(self.manifest.metric, task))
+        name, task = self.manifest.metric, self.schema.task
+        metric = saved_metric.restored(self) if ":" in name else metric_named(name, task)
+        return Goal(task, len(self.schema.classes), metric)
 
     @property
     def rows(self) -> Rows:
@@ -118,7 +177,7 @@ class Archive:
         return padded(self.store.member(self.key(name), "oof")[1]["oof"], len(self.rows))
 
     def test(self, name: str) -> Array:
-        if "test" not in self.arrays:
+        if not self.has_test:
             raise InputError(f"The run {self.run.id} had no test file, so it has no submission.")
         if name == STACK:
             return self.arrays["test"]

@@ -8,8 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stacklab.errors import InputError, RunError
+from stacklab.events import FitEnded
 from stacklab.files import PARTIAL
+from stacklab.lab import entries
+from stacklab.lab.archive import Manifest
 from stacklab.lab.runs import Lab, Run
+from stacklab.lab.store import Store
 
 SHELVES = ("runs", "fits", "members", "models")
 # Only these names are removed, since --lab may name a folder that has its owner's files too.
@@ -29,13 +33,14 @@ class Sweep:
 
     def carry_out(self) -> None:
         """It looks again, since a run may have come and gone while the user was asked."""
-        unneeded = set(sweep(self.lab, self.runs, models=self.models).files)
         try:
-            for run in self.runs:
-                (run.folder / "recipe.toml").unlink()  # from here on it is no run any more
-                shutil.rmtree(run.folder)
-            for path in unneeded.intersection(self.files):
-                path.unlink(missing_ok=True)
+            with self.lab.at_rest():
+                unneeded = set(_unneeded(self.lab, self.runs, models=self.models))
+                for run in self.runs:
+                    (run.folder / "recipe.toml").unlink()  # from here on it is no run any more
+                    shutil.rmtree(run.folder)
+                for path in unneeded.intersection(self.files):
+                    path.unlink(missing_ok=True)
         except OSError as error:
             raise RunError(f"Could not remove {error.filename}: {error.strerror}.") from error
 
@@ -52,22 +57,37 @@ def sweep(lab: Lab, dropped: Sequence[Run] = (), *, models: bool = False) -> Swe
     """The dropped runs and all that only they need. With `models`, every fitted model too."""
     if not (lab.folder / "lab.json").exists():
         raise InputError(f"{lab.folder} is not a lab. Pass --lab if it is elsewhere.")
-    _require_rest(lab)
-    needed: set[str] = set()
-    for run in lab.runs():
-        if run not in dropped:
-            with suppress(FileNotFoundError):
-                needed |= set(run.uses.read_text(errors="replace").split())
-    unneeded = [
+    with lab.at_rest():
+        unneeded = _unneeded(lab, dropped, models=models)
+    return Sweep(lab, list(dict.fromkeys(dropped)), unneeded, models)
+
+
+def _unneeded(lab: Lab, dropped: Sequence[Run], *, models: bool) -> list[Path]:
+    needed = {key for run in lab.runs() if run not in dropped for key in _needs(run)}
+    return [
         path
         for shelf in SHELVES[1:]
         for path in (lab.folder / shelf).glob("*")
         if _STORED.fullmatch(path.name)
         if path.name.partition(".")[0] not in needed or (models and shelf == "models")
     ]
-    return Sweep(lab, list(dict.fromkeys(dropped)), unneeded, models)
 
 
-def _require_rest(lab: Lab) -> None:
-    if busy := [run.id for run in lab.runs() if run.alive()]:
-        raise InputError(f"The run {busy[0]} is still going. Clean the lab when it has ended.")
+def _needs(run: Run) -> list[str]:
+    """A run lists its keys as it goes. That list may be damaged, so its archive is read too."""
+    listed = []
+    with suppress(FileNotFoundError):
+        listed = run.uses.read_text(errors="replace").split()
+    with suppress(FileNotFoundError, entries.Damaged, InputError):
+        manifest = entries.load(run.folder / "archive.npz", Manifest, ())[0]
+        members = [key for layer in manifest.layers for key in layer.values()]
+        fits = [fit for key in members for fit in Store(run.lab).member(key)[0].fits]
+        return [*listed, *manifest.uses, *members, *fits]
+    ended = [event for event in run.events()[0] if isinstance(event, FitEnded)]
+    stored = sum(event.status in ("done", "reused") for event in ended)
+    if sum(bool(re.fullmatch(r"[0-9a-f]{32}", key)) for key in listed) < stored:
+        raise InputError(
+            f"{run.uses} is missing or damaged, so nothing tells which fits that run needs. "
+            f"Give them up with `stacklab clean {run.id}`, after running it again if you want them."
+        )
+    return listed

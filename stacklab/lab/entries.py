@@ -1,11 +1,12 @@
 """The lab's file for arrays: a plain .npz, whose checksums show damage, with a JSON record."""
 
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -33,11 +34,12 @@ def load(
     """The record and the arrays: all, or those named. Raises FileNotFoundError or Damaged."""
     with path.open("rb") as file:
         try:
-            with np.lib.npyio.NpzFile(file) as entry:
-                if names is None and entry.zip and entry.zip.testzip():
+            with zipfile.ZipFile(file) as entry:
+                present = [name.removesuffix(".npy") for name in entry.namelist()]
+                if len(present) != _count(file):
                     raise Damaged
-                record = kind.model_validate_json(entry["record"].tobytes())
-                return record, {name: entry[name] for name in (entry if names is None else names)}
+                record = kind.model_validate_json(_array(entry, "record").tobytes())
+                return record, {n: _array(entry, n) for n in (present if names is None else names)}
         except (
             zipfile.BadZipFile,
             zlib.error,
@@ -52,3 +54,17 @@ def load(
             ValueError,
         ) as error:
             raise Damaged from error
+
+
+def _array(entry: zipfile.ZipFile, name: str) -> Array:
+    with entry.open(f"{name}.npy") as file:
+        array: Array = np.lib.format.read_array(file)
+        if file.read(1):  # the checksum is tested at the end, which a damaged shape never reaches
+            raise Damaged
+    return array
+
+
+def _count(file: BinaryIO) -> int:
+    """How many files a zip's last record says it has. Damage to its directory can hide some."""
+    file.seek(-12, os.SEEK_END)
+    return int.from_bytes(file.read(2), "little")

@@ -6,9 +6,10 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal
 from urllib.parse import quote, unquote
@@ -16,6 +17,7 @@ from urllib.parse import quote, unquote
 from stacklab import events, files, recipe
 from stacklab.errors import InputError, RunError, unknown
 from stacklab.events import Event, Record, Result
+from stacklab.lab.locks import is_held, locked
 from stacklab.recipe import Recipe
 
 FORMAT = 1
@@ -67,10 +69,35 @@ class Run:
 
     def recipe(self) -> Recipe:
         """The recipe as it was asked for, in the lab where it now stands."""
-        return recipe.load(self.folder / "recipe.toml", lab=self.lab.folder)
+        return self._moved(recipe.load(self.folder / "recipe.toml"))
 
     def repeating(self) -> Recipe:
-        return recipe.load(self.repeat, lab=self.lab.folder)
+        return self._moved(recipe.load(self.repeat))
+
+    def places(self, *paths: Path) -> list[Path]:
+        """Where some paths of the run are if they moved along with its lab, and where they were."""
+        then = recipe.load(self.folder / "recipe.toml").lab
+        return [place for path in paths for place in self._places(path, then)]
+
+    def _places(self, path: Path, lab: Path) -> list[Path]:
+        now, then = (os.path.normpath(folder.absolute()) for folder in (self.lab.folder, lab))
+        if now == then:
+            return [path]
+        return [Path(os.path.normpath(Path(now, os.path.relpath(path, then)))), path]
+
+    def _moved(self, stored: Recipe) -> Recipe:
+        """A project's folder may have moved with its lab, or the lab may have moved alone."""
+
+        def presence(key: str, place: Path) -> tuple[bool, ...]:
+            has_code = key == "code" and any(place.glob("*.py"))
+            return has_code, os.access(place, os.F_OK), os.access(place.parent, os.F_OK)
+
+        paths = {
+            key: max(self._places(path, stored.lab), key=partial(presence, key))
+            for key, path in stored
+            if isinstance(path, Path) and path.is_absolute()
+        }
+        return stored.model_copy(update=paths | {"lab": self.lab.folder})
 
     def result(self) -> Result | None:
         try:
@@ -88,14 +115,7 @@ class Run:
         files.write(self.folder / "remarks.json", remarks.model_dump_json())
 
     def alive(self) -> bool:
-        try:
-            with (self.folder / "lock").open("rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except FileNotFoundError:
-            pass
-        return False
+        return is_held(self.folder / "lock")
 
     def state(self) -> State:
         alive = self.alive()  # asked first: a run that ends meanwhile must not look dead
@@ -160,6 +180,23 @@ class Lab:
         if not (self.folder / "lab.json").exists():
             files.write(self.folder / "lab.json", json.dumps({"format": FORMAT}))
 
+    def in_use(self) -> BinaryIO:
+        """A lock, as a context manager, that keeps `clean` away. It waits for one in progress."""
+        self.create()
+        return locked(self.folder / "lab.lock", fcntl.LOCK_SH)
+
+    def at_rest(self) -> BinaryIO:
+        """A lock, as a context manager, under which nothing trains. It refuses if anything does."""
+        cure = "Clean the lab when it has ended."
+        try:
+            lock = locked(self.folder / "lab.lock", fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"A comparison or another command is still going. {cure}") from None
+        if busy := [run.id for run in self.runs() if run.alive()]:
+            lock.close()
+            raise InputError(f"The run {busy[0]} is still going. {cure}")
+        return lock
+
     def runs(self) -> list[Run]:
         """Every run, the oldest first."""
         folders = sorted(path.parent for path in self.folder.glob("runs/*/recipe.toml"))
@@ -184,12 +221,12 @@ class Lab:
     @contextmanager
     def new_run(self, asked: Recipe) -> Iterator[tuple[Run, BinaryIO]]:
         """Make a run, which is alive while this process or a child holds the yielded lock open."""
-        self.create()
         now = datetime.now(UTC)
         name = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(2)}"
         run = Run(self.folder.absolute() / "runs" / name)
-        files.write(run.folder / "lock", str(os.getpid()))
-        with (run.folder / "lock").open("r+b") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            files.write(run.folder / "recipe.toml", asked.anchored(Path.cwd()).to_toml())
+        with ExitStack() as held:
+            with self.in_use():
+                files.write(run.folder / "lock", str(os.getpid()))
+                lock = held.enter_context(locked(run.folder / "lock", fcntl.LOCK_EX))
+                files.write(run.folder / "recipe.toml", asked.anchored(Path.cwd()).to_toml())
             yield run, lock

@@ -1,14 +1,15 @@
 """Fits, fitted models and members, each stored whole under its key."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from pydantic import JsonValue
 
 from stacklab import files
-from stacklab.data.dataset import Schema
+from stacklab.data.dataset import Reading, Schema
 from stacklab.engine.fit import Fit
 from stacklab.errors import InputError, RunError
 from stacklab.events import Record
@@ -24,6 +25,7 @@ class _FitRecord(Record):
     cut: int
     arrays: list[str]
     checksum: int  # of the fitted model's file
+    has_model: bool = True  # a fit that only serves a score keeps none
 
 
 class MemberRecord(Record):
@@ -38,6 +40,15 @@ class MemberRecord(Record):
     versions: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
     sources: dict[str, str] = {}  # noqa: RUF012 (a stamp for each reference to the user's code)
     code: Path | None = None  # where that code stands
+    extra_rows: int | None = None  # how many --extra gave it; release 0.1 did not say
+    apart_by: str = ""  # a hash of the groups that it was trained under
+
+
+def narrowed(schema: Schema, columns: Collection[str]) -> Schema:
+    """The schema that reads only some of the features."""
+    kinds = {name: kind for name, kind in schema.kinds.items() if name in columns}
+    readings = {n: r for n, r in schema.readings.items() if n in kinds and r != Reading()}
+    return schema.model_copy(update={"kinds": kinds, "readings": readings})
 
 
 @dataclass(frozen=True)
@@ -49,14 +60,20 @@ class Store:
     note: Callable[[str], None] = lambda _: None
 
     def has(self, key: str) -> bool:
-        return self._fit(key).exists()
+        try:
+            record = entries.load(self._fit(key), _FitRecord, ())[0]
+        except (FileNotFoundError, entries.Damaged):
+            return False
+        return not record.has_model or self._model(key, record).exists()
 
     def load(self, key: str) -> Fit | None:
         try:
             record, arrays = entries.load(self._fit(key), _FitRecord)
             if not set(record.arrays) <= set(arrays):
                 raise entries.Damaged
-            self._model_bytes(key, record)
+            if record.has_model and self._model_bytes(key, record) is None:
+                self.note("Some fitted models were cleaned away, and are trained again.")
+                return None
         except FileNotFoundError:
             return None
         except entries.Damaged:
@@ -75,10 +92,12 @@ class Store:
             cut=fit.cut,
             arrays=[name for name in ("held", "test") if getattr(fit, name) is not None],
             checksum=zlib.crc32(model),
+            has_model=bool(model),
         )
         # Pickles of one model may differ, so the checksum is in the name: two runs that store
         # the same fit at once cannot spoil each other's pair of files.
-        files.write(self._model(key, record), model)
+        if model:
+            files.write(self._model(key, record), model)
         entries.save(self._fit(key), record, held=fit.held, test=fit.test)
 
     def model(self, key: str) -> bytes | None:
@@ -88,12 +107,16 @@ class Store:
         except (FileNotFoundError, entries.Damaged):
             return None
 
-    def save_member(self, key: str, record: MemberRecord, oof: Array, test: Array | None) -> None:
+    def save_member(self, key: str, record: MemberRecord, oof: Array, test: Array | None) -> bool:
+        """False if the key holds other predictions, which stay: finished runs read them."""
         self._used([key])
         try:
-            entries.load(self._member(key), MemberRecord)
+            held = entries.load(self._member(key), MemberRecord)[1]
         except (FileNotFoundError, entries.Damaged):
             entries.save(self._member(key), record, oof=oof, test=test)
+            return True
+        same_test = test is None or np.array_equal(held["test"], test)
+        return same_test and np.array_equal(held["oof"], oof, equal_nan=True)
 
     def member(self, key: str, *names: str) -> tuple[MemberRecord, dict[str, Array]]:
         """A member's record, and those of its arrays "oof" and "test" that are named."""

@@ -5,10 +5,14 @@ import pkgutil
 import sys
 from contextlib import suppress
 from importlib import metadata
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from stacklab.errors import InputError
+from stacklab.models.packages import files_of, is_installed, package_stamp
+
+_SMALL_PACKAGE = 100  # files; it may be the user's own, so what it imports counts too
 
 
 def search_in(*folders: Path | None) -> None:
@@ -24,12 +28,18 @@ def imported(reference: str) -> Any:
 
 
 def source_stamp(reference: str) -> str:
-    """A text that changes when the code behind `reference` does.
-
-    That is a library's version, or else a hash of the user's module and of the user's modules
-    that it imports, however deep, with the versions of the libraries that they name.
-    """
+    """A text that changes when the code behind `reference` does, or what that imports."""
     imported(reference)
+    stamp, further = _nearest_stamp(reference), _further_stamps(reference.partition(":")[0])
+    return f"{stamp} +{hashlib.sha256(repr(further).encode()).hexdigest()}" if further else stamp
+
+
+def _nearest_stamp(reference: str) -> str:
+    """A library's version, or else a hash of the user's module and of the user's modules that it
+    imports, however deep, with the versions of the libraries that they name.
+
+    Labs of release 0.1 hold just this part of a stamp.
+    """
     name = reference.partition(":")[0]
     if not (own := own_modules(name)):
         package = name.partition(".")[0]
@@ -42,6 +52,42 @@ def source_stamp(reference: str) -> str:
             with suppress(metadata.PackageNotFoundError):
                 digest.update(metadata.version(package).encode())
     return digest.hexdigest()
+
+
+def _further_stamps(name: str) -> list[tuple[str, str]]:
+    """Of the installed packages that module `name` needs, and of the user's packages around it."""
+    own, stamps = own_modules(name), {}
+    for module in list(own):
+        for above in accumulate(module.split(".")[:-1], "{}.{}".format):
+            for other, path in own_modules(above).items():
+                if own.setdefault(other, path) is path:
+                    stamps[other] = hashlib.sha256(path.read_bytes()).hexdigest()
+    waiting = [name, *(used for module, path in own.items() for used in _imports_of(module, path))]
+    seen = set()
+    while waiting:
+        if (package := waiting.pop().partition(".")[0]) in seen:
+            continue
+        seen.add(package)
+        if files := files_of(package):
+            stamps[package] = package_stamp(package, files)
+        for path in files if len(files) <= _SMALL_PACKAGE else ():
+            with suppress(SyntaxError, ImportError):  # a file that nothing imports
+                waiting += _imports_of(package, path)
+    return sorted(stamps.items())
+
+
+def own_stamp(reference: str) -> str:
+    """As `source_stamp`, but the libraries that the user's modules import do not count."""
+    if not (own := own_modules(reference.partition(":")[0])):
+        return source_stamp(reference)
+    return hashlib.sha256(b"".join(own[name].read_bytes() for name in sorted(own))).hexdigest()
+
+
+def is_unchanged(reference: str, stamp: str) -> bool:
+    try:
+        return stamp in (now := source_stamp(reference), now.rpartition(" +")[0])
+    except InputError:  # it is gone, or does not load
+        return False
 
 
 def own_modules(name: str) -> dict[str, Path]:
@@ -64,18 +110,14 @@ def _own_source(name: str) -> Path | None:
         return None
     try:
         spec = find_spec(top)
-        if spec and spec.origin and _installed(spec.origin):
+        if spec and spec.origin and is_installed(spec.origin):
             return None
         spec = find_spec(name)
     except (ImportError, ValueError):  # `from module import function` names no module
         return None
-    if spec and spec.origin and spec.has_location and not _installed(spec.origin):
+    if spec and spec.origin and spec.has_location and not is_installed(spec.origin):
         return Path(spec.origin)
     return None
-
-
-def _installed(origin: str) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(origin).parts)
 
 
 def _imports_of(name: str, path: Path) -> list[str]:

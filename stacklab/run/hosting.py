@@ -8,6 +8,8 @@ from stacklab.engine import machine
 from stacklab.engine.executor import Executor
 from stacklab.engine.pool import Pool
 from stacklab.events import Emit, Event, Finished, FitEnded, Result
+from stacklab.lab.archive import Archive
+from stacklab.lab.checking import keep_rows
 from stacklab.lab.runs import Run
 from stacklab.lab.store import Store
 from stacklab.run.failing import recording_failure
@@ -34,6 +36,7 @@ def execute(run: Run, setup: Setup, began: float, listen: Emit = lambda _: None)
             if note:
                 report.note(note)
             result = tell(run, report, executor, began)
+        keep_rows(Archive(run, result), setup.data)
         files.write(run.folder / "result.json", result.model_dump_json())
         emit(Finished(result=result))
         return result

@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+import pandas as pd
 
+from stacklab.data.dataset import Dataset
+from stacklab.data.names import listed
 from stacklab.data.outside import read_outside
 from stacklab.data.sources import outside_names
 from stacklab.engine.folds import predicted_by
-from stacklab.engine.keys import digest
+from stacklab.engine.keys import column_hash, digest
 from stacklab.engine.members import Member
 from stacklab.errors import InputError
 from stacklab.lab.archive import padded
 from stacklab.lab.store import MemberRecord, Store
 from stacklab.models.rows import Array
 from stacklab.run.setup import Setup
+from stacklab.run.shelving import apart_by
 
 _FLOAT32_ABOVE = 20_000_000  # numbers in all outside members together
 Note = Callable[[str], None]
@@ -60,18 +65,56 @@ def stored_members(setup: Setup, store: Store, note: Note) -> Iterator[Member]:
         if not (setup.names[0] or setup.recipe.oof):
             raise InputError(f"{nothing} Name some --models to train.")
         note(nothing)
+    left_out, old_hashes = [], cache(lambda: _hashes_of_0_1(setup))
     for key in held:
         try:
-            names = ("oof",) if setup.data.test is None else ("oof", "test")
-            record, arrays = store.member(key, *names)
+            record = replace(store, run=None).member(key)[0]  # the run needs only those that join
+            if objection := _objection(record, setup, old_hashes):
+                left_out.append(f"The stored {record.name} {objection}, and is left out.")
+                note(left_out[-1])
+                continue
+            arrays = store.member(key, "oof", *(() if setup.data.test is None else ("test",)))[1]
         except InputError as error:
             note(f"{error} It is left out.")
             continue
-        if any(setup.test_columns.get(own, then) != then for own, then in record.tested_on.items()):
-            note(f"The stored {record.name} predicted another test file, and is left out.")
-            continue
+        if record.extra_rows and not setup.recipe.extra:
+            note(f"The stored {record.name} was trained with --extra, which this run is not given.")
         oof = padded(arrays["oof"], len(setup.sample.rows))
         yield Member(record.name, 1, "stored", key, oof, arrays.get("test"), record.seconds)
+    if held and len(left_out) == len(held) and not (setup.names[0] or setup.recipe.oof):
+        raise InputError(f"{left_out[0]} No other is left to stack: name some --models to train.")
+
+
+def _objection(
+    record: MemberRecord, setup: Setup, old_hashes: Callable[[], dict[str, str]]
+) -> str | None:
+    """Why a member with the same rows and folds would flatter this run, or spoil its file."""
+    data, reads = setup.data, record.reads or setup.data.schema
+    if unread := [name for name in reads.kinds if name not in data.schema.kinds]:
+        return f"reads {listed(unread)}, which this run does not use as a feature"
+    if record.extra_rows and data.groups is not None and record.apart_by != apart_by(data):
+        return "was trained on --extra rows that were not kept apart by this --group"
+    hashes = old_hashes() if reads.new_is_missing else setup.test_columns
+    if any(hashes.get(own, then) != then for own, then in record.tested_on.items()):
+        return "predicted another test file"
+    return None
+
+
+def _hashes_of_0_1(setup: Setup) -> dict[str, str]:
+    if (test := new_as_missing(setup.data)) is None:
+        return {}
+    train = setup.data.features[: len(setup.data.ids)]
+    return {column_hash(train[name]): column_hash(test[name]) for name in train}
+
+
+def new_as_missing(data: Dataset) -> pd.DataFrame | None:
+    """The test rows as release 0.1 read and hashed them: without the categories of their own."""
+    if (test := data.test) is None:
+        return None
+    test = test.copy(deep=False)
+    for name in data.features.select_dtypes("category"):
+        test[name] = test[name].cat.set_categories(data.features[name].cat.categories)
+    return test
 
 
 def distinct(members: Sequence[Member], taken: Sequence[Member], note: Note) -> list[Member]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from stacklab.data.dataset import Dataset
 from stacklab.data.load import column_named, load
@@ -13,7 +12,7 @@ from stacklab.engine.fit import Table
 from stacklab.engine.folds import Folds, Scheme, make_folds
 from stacklab.engine.goal import Goal
 from stacklab.engine.judge import Judge
-from stacklab.engine.keys import digest
+from stacklab.engine.keys import column_hash, digest
 from stacklab.engine.layers import Design
 from stacklab.errors import InputError
 from stacklab.models import portfolio
@@ -94,12 +93,8 @@ class Setup:
         """A hash of each test column, by that of its training column."""
         if (test := self.data.test) is None:
             return {}
-
-        def hashed(column: pd.Series) -> str:
-            return digest(column.name, pd.util.hash_pandas_object(column, False).to_numpy())[:10]
-
         train = self.data.features[: len(self.data.ids)]
-        return {hashed(train[name]): hashed(test[name]) for name in train}
+        return {column_hash(train[name]): column_hash(test[name]) for name in train}
 
     @cached_property
     def design(self) -> Design:

@@ -1,28 +1,50 @@
 """Keeping a finished model in the lab, so that later runs can stack it and predict with it."""
 
 from dataclasses import replace
+from itertools import chain
 
-from stacklab.engine.keys import versions
+import pandas as pd
+
+from stacklab.data.dataset import Dataset, Schema
+from stacklab.engine.keys import digest, versions
 from stacklab.engine.members import Member, Trainee, predicting
-from stacklab.lab.store import MemberRecord, Store
+from stacklab.lab.store import MemberRecord, Store, narrowed
+from stacklab.recipe import Model
 from stacklab.run.setup import Setup
 
 
 def shelved(member: Member, trainee: Trainee, setup: Setup, store: Store) -> Member:
     """The member under its key in the lab, which starts with the basis that it can join."""
     keys, first = [trainee.keys[place] for place in range(trainee.size)], member.layer == 1
+    data = setup.data
     record = MemberRecord(
         name=member.name,
         seconds=member.seconds,
         fits=tuple(keys),
         models=tuple(predicting(keys, trainee.spec, setup.refit)),
-        reads=setup.data.schema if first else None,
+        reads=_reads(trainee.spec.model, data.schema) if first else None,
         tested_on=setup.test_columns if first else {},
-        versions=versions(trainee.spec.model.use),
+        versions=versions(trainee.spec),
         sources=trainee.spec.sources,
         code=setup.recipe.code,
+        extra_rows=len(data.target) - len(data.ids),
+        apart_by=apart_by(data),
     )
     shelf = setup.basis if first and setup.recipe.mode != "naive" else "inner"
-    member = replace(member, key=f"{shelf}-{member.key}")
-    store.save_member(member.key, record, member.oof[: len(setup.data.ids)], member.test)
-    return member
+    key, oof = f"{shelf}-{member.key}", member.oof[: len(data.ids)]
+    # A model that draws at random predicts differently once its fits were trained again.
+    if not store.save_member(key, record, oof, member.test):
+        key = f"{shelf}-{digest(member.key, oof, member.test)}"
+        store.save_member(key, record, oof, member.test)
+    return replace(member, key=key)
+
+
+def apart_by(data: Dataset) -> str:
+    """A hash of the training rows' groups, if there are any, however they are numbered."""
+    return "" if data.groups is None else digest(pd.factorize(data.groups[: len(data.ids)])[0])
+
+
+def _reads(model: Model, schema: Schema) -> Schema:
+    if model.columns is None:
+        return schema
+    return narrowed(schema, {*model.columns, *model.fill, *chain(*model.fill.values())})

@@ -116,11 +116,11 @@ def _write(
         table=setup.table.key,
         layers=[{member.name: member.key for member in layer} for layer in layers],
         inputs=input_files(setup.recipe),
-        versions=versions(),
+        versions=versions(setup.combiner.spec if isinstance(setup.combiner, ByModel) else None),
         sources=setup.combiner.spec.sources if isinstance(setup.combiner, ByModel) else {},
     )
-    archive.keep(run, manifest, data, setup.judge, stacked, test)
     files.write(run.repeat, repeating(setup, report.trainees, layers).to_toml())
+    archive.keep(run, manifest, data, setup.judge, stacked, test)
     if test is not None and data.layout and data.test_ids is not None:
         answers = final_answers(setup.goal, test[data.order], stacked.final.decision)
         ids = data.test_ids[data.order]

@@ -39,9 +39,8 @@ def compare(recipe: Recipe, progress: Callable[[str], None] = lambda _: None) ->
         codes=whole.data.fold_codes,
     )
     [outer] = make_folds(scheme, whole.sample.rows, len(whole.data.ids)).layers[0]
-    lab.create()
-    executor, _ = executor_for(whole, lab.folder, lab.folder / "compare.log")
-    with closing(executor):
+    log = lab.folder / "compare.log"
+    with lab.in_use(), closing(executor_for(whole, lab.folder, log)[0]) as executor:
         shop = Workshop(executor, Store(lab), timeout=recipe.fit_timeout)
         trial = _Trial(
             whole, _inner(whole.data, outer), whole.sample.rows[outer.held], shop, progress

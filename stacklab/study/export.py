@@ -37,7 +37,7 @@ def export_submission(
     run: Run, out: Path, what: str = STACK, members: Sequence[str] | None = None
 ) -> None:
     archive = Archive(run)
-    check_out(out, archive.manifest.inputs, run.lab.folder)
+    check_out(out, archive.inputs, run.lab.folder)
     files.write(out, _submission(archive, what, members)[0])
 
 
@@ -47,14 +47,14 @@ def export_predictions(run: Run, folder: Path, what: str = STACK) -> list[Path]:
     if archive.recipe.mode == "naive":
         raise InputError("A naive run has no out-of-fold predictions to export.")
     ids = {"oof": archive.ids()}
-    if archive.result.submission:
+    if archive.has_test:
         ids["test"] = archive.ids("test_ids")
     planned: dict[Path, tuple[str, str]] = {}
     for label in _layer(archive, what) or [what]:
         name = f"{STACK}-{run.id}" if label == STACK else re.sub(r"[^\w.+@ -]", "-", label)
         planned |= {folder / f"{name}_{half}.csv": (label, half) for half in ids}
     for path in planned:
-        check_out(path, archive.manifest.inputs, run.lab.folder, "--oof")
+        check_out(path, archive.inputs, run.lab.folder, "--oof")
     for path, (label, half) in planned.items():
         values = _filled_oof(archive, label) if half == "oof" else archive.test(label)
         values = archive.goal.exported(values[: len(ids[half])])
@@ -77,7 +77,7 @@ def _filled_oof(archive: Archive, label: str) -> Array:
 def export_recipe(run: Run, out: Path) -> None:
     """Its paths are relative to it. Where the run ran and wrote is left to the next command."""
     check_recipe_out(out, run.lab.folder)
-    recipe = run.repeating()
+    recipe = Archive(run).repeating()
     aside = ["out", "jobs", "cluster", *([] if recipe.from_lab else ["lab"])]
     home = out.resolve().parent
     moved = {k: Path(os.path.relpath(v.resolve(), home)) for k, v in recipe if isinstance(v, Path)}

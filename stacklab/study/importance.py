@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from stacklab.lab.archive import Archive
+from stacklab.lab.checking import checked_model
 from stacklab.lab.runs import Run
 from stacklab.lab.store import MemberRecord
 from stacklab.models.columns import Columns
 from stacklab.models.rows import Array
-from stacklab.study.predict import Revived
 from stacklab.study.restack import unchanged_setup
 
 _ROWS = 2000
@@ -23,7 +23,7 @@ def importance(
     Members that this run did not train keep their predictions as they are.
     """
     archive = Archive(run)
-    revived, setup = Revived(archive), unchanged_setup(archive)
+    saved, setup = checked_model(archive, []), unchanged_setup(archive)
     trained = {model.label for model in archive.result.models if model.source == "trained"}
     random, goal = np.random.default_rng(0), archive.goal
     folds: list[Array] = []  # counted from the last, which every layer has
@@ -45,13 +45,13 @@ def importance(
         def first(label: str, record: MemberRecord) -> Array:
             if label not in trained:
                 return archive.oof(label)[rows]
-            return revived.model(keys(record)[0])(table)
+            return saved.model(keys(record)[0])(table)
 
-        return revived.predicted(first, table, keys)
+        return saved.predicted(first, table, keys)
 
     def merit(shuffled: str | None) -> float:
         whole = np.concatenate([predicted(*fold, shuffled) for fold in enumerate(folds)])
-        answers = goal.answer(whole, revived.final.decision)
+        answers = goal.answer(whole, saved.final.decision)
         return goal.metric.sign * goal.score(archive.rows[np.concatenate(folds)], answers)
 
     intact, losses, names = merit(None), [], list(archive.schema.kinds)

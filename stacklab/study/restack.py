@@ -1,6 +1,7 @@
 """Combining a finished run's members again, without training any of them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from stacklab.engine import greedy
 from stacklab.engine.combiners import ByModel
@@ -12,6 +13,7 @@ from stacklab.lab.archive import Archive
 from stacklab.lab.runs import Run
 from stacklab.models.rows import Array
 from stacklab.recipe import Recipe
+from stacklab.run.joining import new_as_missing
 from stacklab.run.naming import combiner_name
 from stacklab.run.setup import Setup, combiner_of
 from stacklab.study.records import Restacked
@@ -55,7 +57,9 @@ def combined(
 
 def unchanged_setup(archive: Archive) -> Setup:
     """The run's data, read again."""
-    setup = Setup.of(archive.run.repeating())
+    setup = Setup.of(archive.repeating())
+    if archive.schema.new_is_missing:
+        setup = Setup(setup.recipe, replace(setup.data, test=new_as_missing(setup.data)))
     if setup.table.key != archive.manifest.table:
         raise InputError(f"The data has changed since the run {archive.run.id}. Run it again.")
     return setup

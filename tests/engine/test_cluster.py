@@ -221,7 +221,7 @@ def test_a_local_cluster_listens_on_loopback_and_dies_with_the_run(run, tmp_path
 @pytest.mark.parametrize(
     ("name", "ours", "told"),
     [
-        ("own_code", lambda: "00000000", "training code"),
+        ("TRAINING_VERSION", 0, "training code"),
         ("versions", lambda *_: {"numpy": "0.1"}, "numpy 2"),
     ],
 )

@@ -137,10 +137,19 @@ def test_without_the_fitted_models_all_but_predict_still_works(batch, stacklab):
     assert stored("models") == []
     stacklab("export", "--out", "again.csv")
     assert Path("again.csv").read_bytes() == Path("submission.csv").read_bytes()
-    assert batch()["fits"]["trained"] == 0
     refused = stacklab("predict", "last", "data/test.csv")
     assert refused.status == 2
     assert "cleaned away" in refused.err
+    assert batch("--from-lab", "none")["fits"]["trained"] == 0
+
+
+def test_the_same_run_again_trains_the_models_that_were_cleaned_away(batch, stacklab):
+    first = batch("--metric auc")["run"]
+    stacklab("clean", "--models", "--yes")
+    assert batch("--metric auc")["fits"]["trained"] == 3
+    for run in ("last", first):
+        assert stacklab("predict", run, "data/test.csv").status == 0
+        assert Path("predictions.csv").read_bytes() == Path("submission.csv").read_bytes()
 
 
 def test_clean_waits_for_a_run_that_is_going(stacklab):

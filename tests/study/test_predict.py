@@ -1,13 +1,10 @@
 """`stacklab predict`."""
 
 import shutil
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
-
-from stacklab.engine.keys import versions
 
 PREDICT = ("predict", "last", "data/test.csv")
 
@@ -57,8 +54,8 @@ def test_new_rows_keep_their_order_and_need_no_training_file(batch, stacklab):
 
 
 def test_a_model_from_the_lab_reads_its_own_columns(batch, stacklab):
-    batch("--drop b")
-    batch("--drop a --from-lab --combiner mean --metric auc")
+    batch("--drop b --kind a=category")
+    batch("--from-lab --combiner mean --metric auc")
     stacklab(*PREDICT)
     assert equals_the_submission()
 
@@ -75,26 +72,6 @@ def test_a_run_with_outside_members_says_why_it_cannot(batch, stacklab):
     stacklab("export", "--model", "tree", "--oof", "oof")
     batch("--oof oof")
     assert "tree came from --oof" in refusal(stacklab, *PREDICT)
-
-
-def test_other_library_versions_are_explained_before_anything_is_unpickled(
-    batch, stacklab, monkeypatch
-):
-    batch()
-    upgraded = versions() | {"scikit-learn": "99"}
-    monkeypatch.setattr("stacklab.study.predict.versions", lambda *_: upgraded)
-    monkeypatch.setattr("pickle.loads", lambda _: pytest.fail("a model was unpickled"))
-    assert f"scikit-learn {versions()['scikit-learn']} (now 99)" in refusal(stacklab, *PREDICT)
-
-
-def test_a_users_model_predicts_until_its_code_changes(batch, stacklab):
-    code = "from sklearn.naive_bayes import GaussianNB\nclass Mine(GaussianNB): pass\n"
-    Path("mine.py").write_text(code)
-    batch(models="mine:Mine")
-    assert stacklab(*PREDICT, "--out", "before.csv").status == 0
-    Path("mine.py").write_text(code + "EDITED = True\n")
-    del sys.modules["mine"]
-    assert "The code of mine:Mine has changed" in refusal(stacklab, *PREDICT)
 
 
 def test_a_faulty_file_or_out_is_refused(batch, stacklab):

@@ -1,0 +1,96 @@
+"""A finished run's fitted models, and the forward pass through them."""
+
+import pickle
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from stacklab.data.dataset import Reading, Schema
+from stacklab.engine.inputs import Inputs, averaged
+from stacklab.engine.judge import Final
+from stacklab.engine.keys import installed
+from stacklab.errors import InputError
+from stacklab.lab.archive import Archive
+from stacklab.lab.store import MemberRecord, narrowed
+from stacklab.models.columns import Columns
+from stacklab.models.rows import Array
+from stacklab.models.training import Fitted
+
+
+class SavedModel:
+    """Each model is unpickled when it is first needed. `lab.checking` tells if it still works."""
+
+    def __init__(self, archive: Archive) -> None:
+        self.archive, self.run = archive, archive.run
+        self.records = archive.records
+        versions = [record.versions for layer in self.records for record in layer.values()]
+        versions.append(archive.manifest.versions)
+        self.pythons = {each.get("python") for each in versions}
+        self.final: Final = self._unpickled(archive.file("combiner.pkl"))
+        self.loaded: dict[str, Fitted] = {}
+
+    def model(self, key: str) -> Fitted:
+        if key not in self.loaded:
+            if (content := self.archive.store.model(key)) is None:
+                raise InputError(
+                    f"The fitted models of {self.run.id} were cleaned away or are damaged. "
+                    f"To train them again: stacklab --batch --config {self.run.repeat}"
+                )
+            self.loaded[key] = self._unpickled(content)
+        return self.loaded[key]
+
+    def schema_of(self, record: MemberRecord) -> Schema:
+        """How to read new rows for a first-layer member, which an earlier run may have trained.
+
+        Its columns and categories are its own. Ids, dates and units are spelled this run's way.
+        """
+        own, theirs = self.archive.schema, record.reads or self.archive.schema
+        readings = {}
+        for name, kind in theirs.kinds.items():
+            source = own if own.kinds.get(name) == kind != "category" else theirs
+            readings[name] = source.readings.get(name, Reading())
+        shared = {"target": own.target, "id": own.id, "first_row": own.first_row}
+        schema = narrowed(theirs.model_copy(update=shared | {"readings": readings}), theirs.kinds)
+        return own if schema == narrowed(own, theirs.kinds) else schema
+
+    def first_layer(self, record: MemberRecord, table: Columns) -> Array:
+        """A member's predictions, of rows that were read by `schema_of` it."""
+        table = table.only(record.reads.kinds) if record.reads else table
+        each = {key: self.model(key)(table) for key in set(record.models)}
+        return averaged([each[key] for key in record.models])
+
+    def predicted(
+        self,
+        first: Callable[[str, MemberRecord], Array],
+        features: Columns,
+        keys: Callable[[MemberRecord], Sequence[str]] = lambda record: record.models,
+        passed_on: Callable[[str, Array], Array] = lambda _, predicted: predicted,
+    ) -> Array:
+        """Pass up the layers. `first` gives a first-layer member's predictions.
+
+        `passed_on` sees each member's label and predictions, and gives what the next step reads.
+        """
+        passed = features if self.archive.recipe.passthrough else None
+        shares, inputs = self.final.blend.shares, Inputs([])
+        unread = np.zeros((len(features), *self.archive.goal.problem.shape))
+        for layer, records in enumerate(self.records):
+            table, members = inputs.table() if layer else None, []
+            for place, (label, record) in enumerate(records.items()):
+                if records is self.records[-1] and shares is not None and not shares[place]:
+                    members.append(unread)
+                elif layer:
+                    each = [self.model(key)(table) for key in keys(record)]
+                    members.append(passed_on(label, averaged(each)))
+                else:
+                    members.append(passed_on(label, first(label, record)))
+            inputs = Inputs(members, passed)
+        return self.final.blend(inputs)
+
+    def _unpickled(self, content: bytes) -> Any:
+        # Byte code of another Python does not fail: it crashes the process.
+        if self.pythons - {None, installed("python")} and b"_make_function" in content:
+            raise pickle.UnpicklingError("another version of Python compiled a function in them")
+        with warnings.catch_warnings(action="ignore"):  # about versions, which are checked
+            return pickle.loads(content)
