@@ -105,6 +105,8 @@ def spied(run, write_folder, monkeypatch):
     table = pd.DataFrame({"row": ROW, "site": SITE, "day": DAY, "part": SITE % 3, "y": ROW})
     folder, fits, attempt = write_folder(table[:SCORED]), [], fit.attempt
     table[SCORED:].to_csv("more.csv", index=False)
+    # A run without a test file ends by predicting a few training rows, which nothing scores.
+    monkeypatch.setattr("stacklab.run.hosting.keep_rows", lambda *_: None)
 
     def watched(table, job, report):
         trained = sys.modules["mine"].TRAINED
