@@ -79,6 +79,7 @@ class Flags:
     folds: Annotated[Whole, _in("Folds", "K", "How many; 5 by default.")] = None
     repeats: Annotated[Whole, _in("Folds", "N", "Repeat the folds with other shuffles.")] = None
     group: Annotated[Text, _in("Folds", "COL", "Keep rows with one value together.")] = None
+    group_copies: Annotated[Switch, _in("Folds", None, "Keep repeated rows together.")] = None
     time: Annotated[Text, _in("Folds", "COL", "Train only on earlier rows.")] = None
     fold_column: Annotated[Text, _in("Folds", "COL", "Your own fold for each row.")] = None
     seed: Annotated[Whole, _in("Folds", "N", "42 by default.")] = None

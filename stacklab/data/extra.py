@@ -21,15 +21,16 @@ def read_extra(
     """Its rows that have a usable target; nothing if none has."""
     special = [name for name in (roles.target, roles.weight, roles.group, roles.time) if name]
     own = matched(dict.fromkeys([*special, *kinds]), table.names)
-    for name, what in ((roles.target, "target"), (roles.time, "--time column")):
+    needed = {"target": roles.target, "--time column": roles.time, "--group column": roles.group}
+    for what, name in needed.items():
         if name and name not in own:
-            raise InputError(f"{table} (--extra) lacks the {what} {shown(name)}.")
+            raise InputError(f"{table} (--extra) lacks the {what} {shown(name)}. Add it there.")
     if absent := [name for name in kinds if name not in own]:
         if len(absent) == len(kinds):
             raise InputError(
                 f"{table} (--extra) has none of the features, such as {listed(kinds)}."
             )
-        notes.append(f"{table} lacks {listed(absent)}, so its rows have gaps there.")
+        notes.append(f"{table} lacks {listed(absent)}, so its rows have missing values there.")
     if roles.weight and roles.weight not in own:
         notes.append(f"{table} lacks {shown(roles.weight)}, so its rows get the mean weight.")
     numbers = [own[n] for n in own if kinds.get(n) == "number" and n not in special]

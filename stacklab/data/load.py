@@ -11,6 +11,7 @@ import pandas as pd
 
 from stacklab.data import splitting
 from stacklab.data.cells import Cells, TableFile
+from stacklab.data.copies import copy_codes, copy_warnings, extra_copies
 from stacklab.data.dataset import Dataset, Schema
 from stacklab.data.extra import kept, read_extra
 from stacklab.data.features import NamedCells, frame, kinds_of, own_names, readings_of
@@ -25,7 +26,6 @@ from stacklab.data.sources import Source, find_sources, source_at
 from stacklab.data.submission import default_layout
 from stacklab.data.tables import opened
 from stacklab.data.target import encoded, goal_of, labelled
-from stacklab.data.twins import copies, near_copy_warnings, repeat_warnings
 from stacklab.errors import InputError
 from stacklab.models.rows import Array
 from stacklab.recipe import Recipe
@@ -142,19 +142,13 @@ def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
     notes += leak_warnings(features, target, classes=bool(goal.classes))
     if extra:
         labels, special = encoded(extra[roles.target], goal), _special(extra, roles)
-        more = frame(extra, schema, notes)
-        fresh = ~copies(more, labels, features, target)
-        if repeated := int((~fresh).sum()):
-            notes.append(
-                f"Left out {counted(repeated, 'row')} of {inputs.extra} that training has too."
-            )
+        features = pd.concat([features, frame(extra, schema, notes)], ignore_index=True)
+        target = np.r_[target, labels]
+        fresh = _fresh(features, target, len(ids), inputs)
+        if not fresh.all():
+            keep = np.r_[np.ones(len(ids), bool), fresh]
+            features, target = features[keep].reset_index(drop=True), target[keep]
         if fresh.any():
-            inferred.append(
-                f"{inputs.extra} adds {counted(int(fresh.sum()), 'row')} to every fold."
-            )
-            notes += near_copy_warnings(more[fresh], features)
-            features = pd.concat([features, more[fresh]], ignore_index=True)
-            target = np.r_[target, labels[fresh]]
             parts.append(kept(special, fresh))
 
     def cells(name: str) -> list[Cells]:
@@ -169,7 +163,7 @@ def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
         target=target,
         ids=ids,
         weights=splitting.weights_of(cells(roles.weight), rows) if roles.weight else None,
-        groups=splitting.groups_of(cells(roles.group), rows, notes) if roles.group else None,
+        groups=splitting.groups_of(cells(roles.group), notes) if roles.group else None,
         times=splitting.times_of(cells(time), roles.kinds.get(time)) if time else None,
         fold_codes=splitting.folds_of(cells(roles.fold)[0]) if roles.fold else None,
         test=None,
@@ -181,9 +175,46 @@ def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
     )
     if inputs.test:
         dataset = _with_test(dataset, inputs.test, sample)
+    if recipe.group_copies:
+        dataset = _with_copies_grouped(dataset)
+    elif not time:
+        scored = slice(len(ids))
+        together = dataset.groups if dataset.fold_codes is None else dataset.fold_codes
+        notes += copy_warnings(features[scored], target[scored], together, dataset.test)
     if len(notes) > MOST_NOTES:
         notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES:,} more notes on the data."]
     return dataset
+
+
+def _fresh(features: pd.DataFrame, target: Array, scored: int, inputs: OpenFiles) -> Array:
+    """Which extra rows repeat no training row."""
+    is_copy, doubtful = extra_copies(features, target, scored)
+    if copies := int(is_copy.sum()):
+        inputs.notes.append(
+            f"Left out {counted(copies, 'row')} of {inputs.extra} that training has too, or "
+            "nearly. Such copies would teach each fold its own answers."
+        )
+    if doubtful:
+        inputs.notes.append(
+            f"Rows of {inputs.extra} resemble training rows more than chance explains. Some may be "
+            "copies that cannot be singled out, and flatter the scores. Try a run without --extra."
+        )
+    if added := len(is_copy) - copies:
+        inputs.inferred.append(f"{inputs.extra} adds {counted(added, 'row')} to every fold.")
+    return ~is_copy
+
+
+def _with_copies_grouped(dataset: Dataset) -> Dataset:
+    """Only the scored rows are searched, since extra rows that repeat them were left out."""
+    scored = len(dataset.ids)
+    copies = copy_codes(dataset.features[:scored], dataset.target[:scored])
+    repeated = int((np.bincount(copies)[copies] > 1).sum())
+    if not repeated:
+        dataset.inferred.append("No training row has a copy (--group-copies).")
+        return dataset
+    dataset.inferred.append(f"{repeated:,} training rows stay in one fold with their copies.")
+    groups = splitting.with_copies(dataset.groups, copies, len(dataset.target), dataset.fold_codes)
+    return replace(dataset, groups=groups)
 
 
 def _training_cells(inputs: OpenFiles, recipe: Recipe) -> NamedCells:
@@ -221,8 +252,6 @@ def _with_test(dataset: Dataset, table: TableFile, sample: SampleFile | None) ->
     new_values = NewValues(schema)
     new_values.add(test)
     dataset.notes.extend(new_values.notes(table))
-    if dataset.groups is None:
-        dataset.notes.extend(repeat_warnings(dataset.features[: len(dataset.ids)], test))
     return replace(
         dataset,
         test=test,

@@ -10,6 +10,7 @@ from stacklab.data.cells import Cells
 from stacklab.data.columns import kind_of
 from stacklab.data.dates import parse_dates
 from stacklab.data.names import counted, shown
+from stacklab.data.neighbours import components
 from stacklab.data.numbers import LARGEST, parse_numbers
 from stacklab.errors import InputError
 from stacklab.models.rows import Array
@@ -27,7 +28,7 @@ def weights_of(columns: Sequence[Cells], rows: int) -> Array:
     return np.concatenate([weights, np.full(rows - len(weights), parts[0].mean())])
 
 
-def groups_of(columns: Sequence[Cells], rows: int, notes: list[str]) -> Array:
+def groups_of(columns: Sequence[Cells], notes: list[str]) -> Array:
     """A row without a group is a group by itself."""
     names = levels_of(columns).names
     codes = np.concatenate([codes_of(cells, names) for cells in columns])
@@ -36,9 +37,21 @@ def groups_of(columns: Sequence[Cells], rows: int, notes: list[str]) -> Array:
             f"{shown(columns[0].name)} is blank in {counted(blank, 'row')}; "
             "each is a group of its own."
         )
-    codes = np.r_[codes, np.full(rows - len(codes), -1)]
     codes[codes < 0] = len(names) + np.arange((codes < 0).sum())
     return np.asarray(codes)
+
+
+def with_copies(groups: Array | None, copies: Array, rows: int, folds: Array | None) -> Array:
+    """Groups in which each scored row stands with its `copies`. Groups that share one merge."""
+    first_rows = np.unique(copies, return_index=True)[1][copies]
+    if folds is not None and (split := int((folds != folds[first_rows]).sum())):
+        raise InputError(
+            f"--fold-column puts {counted(split, 'row')} in another fold than the row it repeats. "
+            "Mend the column, or leave out --fold-column or --group-copies."
+        )
+    groups = np.arange(rows) if groups is None else groups
+    merged = components(groups.max() + 1, groups[: len(copies)], groups[first_rows])
+    return np.asarray(merged[groups])
 
 
 def times_of(columns: Sequence[Cells], kind: Kind | None) -> Array:

@@ -56,6 +56,7 @@ class Recipe(Section):
     folds: Annotated[int, Field(ge=2, le=1000)] = 5
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
     group: str | None = None
+    group_copies: bool = False
     time: str | None = None
     fold_column: str | None = None
     seed: Seed = 42
@@ -91,6 +92,9 @@ class Recipe(Section):
             ),
             "--time cannot go with --group: a forward split cannot keep a group whole": (
                 self.time and self.group
+            ),
+            "--time cannot go with --group-copies: a forward split cannot keep copies together": (
+                self.time and self.group_copies
             ),
             "--time cannot go with --fold-column: each of them decides the folds": (
                 self.time and self.fold_column
