@@ -7,9 +7,9 @@ metric's own sign; a positive gain is always better.
 from collections.abc import Callable
 from functools import cache
 from time import time
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, model_validator
 
 FitStatus = Literal["done", "reused", "failed", "skipped"]
 ModelStatus = Literal["done", "failed", "skipped"]
@@ -33,7 +33,22 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class ModelResult(Record):
+class Decision(Record):
+    """How predictions of new rows become labels. For the score, each fold had its own."""
+
+    threshold: float | None = None  # of two classes: the positive one above this probability
+    cut_points: list[float] | None = None  # between ordered classes, which count from 0
+    class_factors: list[float] | None = None  # each class's probability is multiplied by its own
+
+    def decision_in_words(self) -> str:
+        if self.threshold is not None:
+            return f"threshold {self.threshold:.3g}"
+        values = self.cut_points or self.class_factors or []
+        name = "cut points" if self.cut_points else "class factors"
+        return f"{name} {', '.join(f'{value:.3g}' for value in values)}" if values else ""
+
+
+class ModelResult(Decision):
     name: str
     layer: int
     status: ModelStatus
@@ -43,13 +58,15 @@ class ModelResult(Record):
     weight: float | None = None  # its share in the combiner, where the combiner has shares
     source: Source = "trained"
     reason: str | None = None  # why it failed or was skipped
+    optimistic: bool = False  # it learned from predictions that had seen the rows that score it
+    fold_scores: list[float | None] = []  # with the rows and thresholds of `score`
 
     @property
     def label(self) -> str:
         return label(self.name, self.layer)
 
 
-class StackResult(Record):
+class StackResult(Decision):
     combiner: str
     score: float | None
     spread: float | None = None
@@ -57,6 +74,7 @@ class StackResult(Record):
     gain: float | None
     gain_interval: tuple[float, float] | None
     verdict: str  # "clear gain", "no clear gain", "clear loss", or why there is none
+    optimistic: bool = False  # the verdict then says why
 
     def sentence(self) -> str:
         if self.gain is None or self.gain_interval is None:
@@ -85,6 +103,17 @@ class Result(Record):
     submission: str | None
     notes: list[str]
     seconds: float
+    combined: list[str] = []  # the labels of the members that the combiner reads
+
+    @model_validator(mode="before")
+    @classmethod
+    def _last_layer_by_default(cls, keys: Any) -> Any:
+        """Release 0.1 always combined the last layer, and did not say so."""
+        if not isinstance(keys, dict) or "combined" in keys:
+            return keys
+        done = [m for m in map(ModelResult.model_validate, keys["models"]) if m.status == "done"]
+        last = max((model.layer for model in done), default=1)
+        return keys | {"combined": [model.label for model in done if model.layer == last]}
 
 
 class _Event(Record):
@@ -105,6 +134,7 @@ class Loaded(_Event):
     folds: int
     workers: int
     inferred: list[str]  # what was inferred and why, a sentence each
+    fits_threshold: bool = False  # then a fit's own score, at the default one, is provisional
 
 
 class Noted(_Event):
@@ -119,6 +149,7 @@ class ModelPlanned(_Event):
     name: str
     layer: int
     fits: int  # its cells in the grid; with `refit`, the last one trains on all rows
+    nested: tuple[int, ...] = ()  # the cells of the unscored fits that keep later steps clean
     source: Source = "trained"
     params: dict[str, JsonValue] = {}
 

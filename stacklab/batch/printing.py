@@ -7,7 +7,7 @@ from shlex import quote
 from rich.cells import cell_len
 
 from stacklab.errors import printable
-from stacklab.events import Result
+from stacklab.events import ModelResult, Result, StackResult
 
 _MOST_ROWS = 40
 
@@ -37,6 +37,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[
         print("  ".join(cells).rstrip())
 
 
+def remark(scored: ModelResult | StackResult) -> str:
+    """What must stand beside a score."""
+    remarks = ["optimistic" if scored.optimistic else "", scored.decision_in_words()]
+    return ", ".join(filter(None, remarks))
+
+
 def result(found: Result, log: Path) -> None:
     stack, models = found.stack, found.models
     if len(models) > _MOST_ROWS:
@@ -52,13 +58,13 @@ def result(found: Result, log: Path) -> None:
             number(model.spread, "#.2g"),
             f"{model.seconds:.1f}" if model.source == "trained" else model.source,
             number(model.weight, ".2f"),
+            remark(model),
         ]
         for model in models
     ]
     top = [f"stack ({stack.combiner})", number(stack.score, "#.6g"), number(stack.spread, "#.2g")]
-    table(
-        ["model", found.metric, "spread", "seconds", "weight"], [[*top, "", ""], *rows], range(1, 5)
-    )
+    header = ["model", found.metric, "spread", "seconds", "weight", ""]
+    table(header, [[*top, "", "", remark(stack)], *rows], range(1, 5))
     if hidden := len(found.models) - len(models):
         print(f"and {hidden} more with less weight, which --json lists")
     fits = found.fits

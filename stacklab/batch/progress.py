@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from stacklab import events
-from stacklab.batch.printing import number
+from stacklab.batch.printing import number, remark
 from stacklab.errors import printable
 from stacklab.events import Emit, Event
 
@@ -58,14 +58,16 @@ def _remarks(event: Event) -> list[str]:
             return [f"note: {event.text}"]
         case events.ModelEnded(result=model) if model.status == "done":
             spread = f" +/- {number(model.spread, '.2g')}" if model.spread is not None else ""
-            return [f"{model.label}: {number(model.score) or 'no score'}{spread}"]
+            beside = f" ({text})" if (text := remark(model)) else ""
+            return [f"{model.label}: {number(model.score) or 'no score'}{spread}{beside}"]
     return []
 
 
 class _Lines:
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
-        self.sizes: dict[str, int] = {}
+        self.planned: dict[str, events.ModelPlanned] = {}
+        self.fits_threshold = False
         self.told: dict[tuple[str, int], float] = {}
 
     def __call__(self, event: Event) -> None:
@@ -74,8 +76,10 @@ class _Lines:
 
     def _about_fits(self, event: Event) -> Iterator[str]:
         match event:
+            case events.Loaded():
+                self.fits_threshold = event.fits_threshold
             case events.ModelPlanned():
-                self.sizes[event.label] = event.fits
+                self.planned[event.label] = event
             case events.FitStarted():
                 self.told[event.model, event.fit] = event.at
             case events.FitProgressed():
@@ -85,11 +89,14 @@ class _Lines:
                     yield f"{self._cell(event.model, event.fit)} {event.unit} {event.step}"
             case events.FitEnded():
                 took = f"{event.seconds:.1f} s" if event.status == "done" else event.status
-                facts = [number(event.score), took, *(f"{k}={v}" for k, v in event.chosen.items())]
+                score = number(event.score)
+                score += " with no threshold fitted" if score and self.fits_threshold else ""
+                facts = [score, took, *(f"{k}={v}" for k, v in event.chosen.items())]
                 yield f"{self._cell(event.model, event.fit)} {', '.join(filter(None, facts))}"
 
     def _cell(self, model: str, fit: int) -> str:
-        return f"  {model} fit {fit + 1}/{self.sizes[model]}:"
+        planned = self.planned[model]
+        return f"  {model} fit {fit + 1}/{planned.fits}{' (nested)' * (fit in planned.nested)}:"
 
 
 @contextmanager

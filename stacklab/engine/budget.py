@@ -20,6 +20,7 @@ from stacklab.recipe import Model
 _LATER_LAYERS = 0.2  # their share of the time
 _MOST_CLOSING = 0.4
 _REFIT = 1.2  # what one takes, in fits of a fold
+_NESTED = 0.8  # likewise
 _ROWS_A_SECOND = 500  # with fewer for each core, a refit buys more than another model would
 
 
@@ -40,7 +41,7 @@ class Budget:
     def __post_init__(self) -> None:
         self.supply, self.members, self.layer = Supply(self.shape, self.seed), self.joining, 1
         self.scoring = 0.0  # the seconds of a foreign metric, which `auto` climbs as `greedy` does
-        if self.combiner in ("auto", "greedy") and not self.goal.metric.built_in:
+        if self.combiner in ("auto", "greedy") and self.goal.metric.opaque:
             ideal, began = self.goal.problem.ideal(self.rows.target), time.monotonic()
             self.goal.guide(self.rows, (ideal + np.roll(ideal, 1, axis=0) / 2) / 1.5)
             self.scoring = time.monotonic() - began
@@ -54,7 +55,8 @@ class Budget:
             trainee.status in (None, "done") for trainee in schedule.trainees
         ):
             return
-        folds, slots = len(schedule.table.splits), schedule.shop.executor.slots
+        folds = len(schedule.table.splits) + _NESTED * len(schedule.table.nested)
+        slots = schedule.shop.executor.slots
         roomy = self.shape.rows * self.shape.trees < _ROWS_A_SECOND * self.whole * slots
         # The last models go without: the other cores would idle while their refits ran.
         also = roomy and schedule.table.test is not None and self._left() > 0.15 * self.whole
@@ -72,7 +74,7 @@ class Budget:
             return None
         slots = schedule.shop.executor.slots
         own = sum(waiting is trainee for waiting, _ in schedule.waiting)
-        refit = trainee.size > len(schedule.table.splits)
+        refit = trainee.size > len(schedule.table.all_splits)
         own += slots * (refit and trainee.spec.unit is not None and own > 0)
         # A usable stack comes first, so the models that wait behind it count for less.
         waves = math.ceil(own / slots) + 0.4 * max(len(schedule.waiting) - own, 0) / slots

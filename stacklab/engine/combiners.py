@@ -1,7 +1,7 @@
 """The last step of a stack, which turns a layer into one prediction."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -9,11 +9,17 @@ import numpy as np
 from stacklab.engine.goal import Goal
 from stacklab.engine.greedy import greedy
 from stacklab.engine.inputs import Inputs, averaged
+from stacklab.engine.metrics import METRICS
+from stacklab.engine.significance import is_better
 from stacklab.engine.tuning import tuned
 from stacklab.engine.weights import Weighted, shrunk
 from stacklab.models.rows import Array, Rows
 from stacklab.models.spec import Spec
 from stacklab.models.training import Fitted, Sample, train
+
+_METRIC_CELLS = (
+    1_000_000  # rows are sampled down to so many numbers for `auto`'s look at the metric
+)
 
 
 class Blend(Protocol):
@@ -29,10 +35,37 @@ Combiner = Callable[[Inputs, Rows, Goal], Blend]
 
 
 def auto(inputs: Inputs, rows: Rows, goal: Goal) -> Blend:
-    """Nothing is known of a foreign metric but its values, so that one is climbed directly."""
-    return (
-        shrunk(inputs, rows, goal.problem) if goal.metric.built_in else greedy(inputs, rows, goal)
-    )
+    """Weights fitted to the smooth loss, unless the metric itself clearly prefers others."""
+    if goal.metric.opaque:
+        return greedy(inputs, rows, goal)
+    blend = shrunk(inputs, rows, goal.problem)
+    if goal.learns == "regression" or len(inputs) == 1:
+        return blend
+    return _preferred_by_metric(blend, inputs, rows, goal)
+
+
+def _preferred_by_metric(blend: Blend, inputs: Inputs, rows: Rows, goal: Goal) -> Blend:
+    """A member can rank rows well and still have a poor log loss, which would cost it its weight.
+
+    So the members that beat the blend on the metric are averaged, and set against it.
+    """
+    if goal.metric.fitted:  # with a fitted threshold, only the order of the rows counts
+        goal = replace(goal, metric=METRICS["auc"])
+    cells = len(inputs) * len(rows) * max(goal.classes - 1, 1)
+    some = np.arange(0, len(rows), cells // _METRIC_CELLS + 1)
+    inputs, rows = inputs[some], rows[some]
+
+    def merit(predicted: Array) -> float:
+        return goal.metric.sign * goal.score(rows, goal.answer(predicted))
+
+    blended = blend(inputs)
+    ahead = np.array([merit(member) for member in inputs]) > merit(blended)
+    if not ahead.any():
+        return blend
+    rival = Weighted(ahead / ahead.sum())
+    errors = 1 if goal.metric.needs == "probabilities" else 2  # a count of labels is noisier
+    wins = is_better(goal, rows, goal.answer(rival(inputs)), goal.answer(blended), errors)
+    return rival if wins else blend
 
 
 def mean(inputs: Inputs, rows: Rows, goal: Goal) -> Blend:

@@ -1,29 +1,94 @@
 """Fitting the thresholds and cut points that turn predictions into labels."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from stacklab.engine.goal import Goal
 from stacklab.engine.metrics import FromConfusion
+from stacklab.engine.significance import is_better
+from stacklab.events import Decision
 from stacklab.models.rows import Array, Rows
 
 _CANDIDATES = 400
+_SEARCH_ROWS = 100_000  # for a search that must call the metric for every candidate
+_OWN_FACTORS = 12  # up to so many classes, a foreign metric's factors are also moved one by one
 
 
 def decide(goal: Goal, rows: Rows, predicted: Array) -> Array | None:
-    """The decision that `Goal.answer` takes, or None if the metric needs none."""
-    function = goal.metric.function
-    if not goal.metric.fitted or not isinstance(function, FromConfusion):
+    """The decision that `Goal.answer` takes, or None where the likeliest class will do."""
+    metric = goal.metric
+    if metric.needs != "labels":
         return None
-    if predicted.ndim == 2:
-        return _class_factors(goal, rows, predicted)
-    return _cuts(function, goal.classes, rows, predicted)
+    if isinstance(metric.function, FromConfusion):
+        if predicted.ndim == 2:
+            return _class_factors(goal, rows, predicted)
+        return _cuts(metric.function, goal.classes, rows, predicted)
+    if len(rows) > _SEARCH_ROWS:
+        some = np.random.default_rng(0).choice(len(rows), _SEARCH_ROWS, replace=False)
+        rows, predicted = rows[some], predicted[some]
+    best = (_threshold if predicted.ndim == 1 else _class_factors)(goal, rows, predicted)
+    # Several factors can fit more noise, and for accuracy the likeliest class is best in theory.
+    errors = 1 if metric.fitted and predicted.ndim == 1 else 2
+    helps = is_better(goal, rows, goal.answer(predicted, best), goal.answer(predicted), errors)
+    return best if helps else None
+
+
+def described(goal: Goal, decision: Array | None) -> dict[str, Any]:
+    """The fields of a result that show a decision."""
+    if goal.metric.needs != "labels":
+        return {}
+    if goal.task == "binary":
+        return {"threshold": 0.5 if decision is None else float(decision[0])}
+    if decision is None:
+        return {}
+    return {"cut_points" if goal.learns == "regression" else "class_factors": decision.tolist()}
+
+
+def decision_of(result: Decision) -> Array | None:
+    values = result.cut_points or result.class_factors
+    if result.threshold is not None:
+        values = [result.threshold]
+    return None if values is None else np.array(values)
+
+
+def _merit(goal: Goal, rows: Rows, predicted: Array, decision: Array) -> float:
+    score = goal.metric.sign * goal.score(rows, goal.answer(predicted, decision))
+    return score if np.isfinite(score) else -np.inf
+
+
+def _threshold(goal: Goal, rows: Rows, predicted: Array) -> Array:
+    """Try each class's quantiles, and then some more thresholds around the best of those."""
+    values = np.unique(predicted)
+    between = np.r_[np.nextafter(values[0], -1), (values[:-1] + values[1:]) / 2, values[-1]]
+
+    def best_of(indexes: Array) -> int:
+        merits = np.array([_merit(goal, rows, predicted, between[[index]]) for index in indexes])
+        best = np.flatnonzero(merits == merits.max())
+        return int(best[len(best) // 2])
+
+    by_class = [predicted[rows.target == label] for label in np.unique(rows.target)]
+    quantiles = np.concatenate([np.quantile(own, np.linspace(0, 1, 12)) for own in by_class])
+    coarse = np.union1d(np.searchsorted(values, quantiles), [len(values)])
+    best = best_of(coarse)
+    low, high = coarse[max(best - 1, 0)], coarse[min(best + 1, len(coarse) - 1)]
+    fine = np.union1d(np.linspace(low, high, 10).astype(int), coarse[[best]])
+    return np.asarray(between[fine[[best_of(fine)]]])
 
 
 def _class_factors(goal: Goal, rows: Rows, predicted: Array) -> Array:
     """Favour the rare classes, by the power of their share that scores best."""
     shares = np.bincount(rows.target, rows.mass, goal.classes) + 1
     options = [shares**-power for power in np.linspace(0, 1.5, 13)]
-    return np.asarray(max(options, key=lambda by: goal.score(rows, goal.answer(predicted, by))))
+    merit = partial(_merit, goal, rows, predicted)
+    factors = max(options, key=merit)
+    if not goal.metric.built_in and goal.classes <= _OWN_FACTORS:  # any class may be the costly one
+        for step in (4, 2):
+            for own in np.eye(goal.classes):
+                moved = [factors * float(step) ** (power * own) for power in (1, -1, 2, -2)]
+                factors = max([factors, *moved], key=merit)
+    return np.asarray(factors / factors.max())
 
 
 def _cuts(metric: FromConfusion, classes: int, rows: Rows, predicted: Array) -> Array:

@@ -13,7 +13,9 @@ import cloudpickle
 import numpy as np
 from pydantic import JsonValue
 
+from stacklab.engine.folds import NestedSplit
 from stacklab.engine.goal import Goal
+from stacklab.engine.inputs import Inputs
 from stacklab.engine.tuning import tuned
 from stacklab.events import FitProgressed, FitStarted
 from stacklab.models.rows import Array, Split
@@ -33,11 +35,19 @@ class Table:
     goal: Goal
     key: str = ""
     known: Array | None = None  # above the first layer, the rows that the layer below predicted
+    nested: Sequence[NestedSplit] = ()
+    below: Inputs | None = None  # above the first layer, what `sample` was made of
+    optimistic: bool = False  # what its models learn from has seen the rows that score them
+
+    @cached_property
+    def all_splits(self) -> list[Split]:
+        """One for each fit but the refit, in order: the folds, then the nested splits."""
+        return [*self.splits, *self.nested]
 
     @cached_property
     def handle(self) -> str:
         """What workers know it by. Its key leaves out the splits, which differ between modes."""
-        sides = [side for split in self.splits for side in (split.train, split.held)]
+        sides = [side for split in self.all_splits for side in (split.train, split.held)]
         return f"{self.key} {[crc32(side.tobytes()) for side in sides]}"
 
     def out_of_fold(self, held: Sequence[Array]) -> Array:
@@ -48,6 +58,23 @@ class Table:
             total[split.held] += predicted
             times[split.held] += 1
         return np.asarray((total.T / np.where(times, times, np.nan)).T)
+
+    def by_block(self, held: Sequence[Array]) -> Array | None:
+        """For each block, predictions of all rows that were made without it. From all splits."""
+        if not self.nested:
+            return None
+        blocks = max(int(split.serves.max()) for split in self.nested) + 1
+        found = np.full((blocks, len(self.sample.rows), *held[0].shape[1:]), np.nan)
+        for split, predicted in zip(self.all_splits, held, strict=True):
+            if isinstance(split, NestedSplit):
+                found[split.serves, split.held] = predicted
+            elif split.block is not None and split.block < blocks:
+                found[split.block, split.held] = predicted
+        return found
+
+    def split_of(self, job: "Job") -> Split | None:
+        """None for a refit."""
+        return self.all_splits[job.place] if job.place < len(self.all_splits) else None
 
 
 @dataclass(frozen=True)
@@ -91,11 +118,12 @@ def attempt(table: Table, job: Job, report: Listener) -> Outcome:
         began = time.monotonic()
         pace = _Pace(job, table, report)
         trained, chosen = train_fit(table, job, pace)
-        test = None if table.test is None else trained.fitted(table.test)
+        nested = isinstance(table.split_of(job), NestedSplit)  # it predicts no new rows
+        test = None if table.test is None or nested else trained.fitted(table.test)
         for predicted in (trained.held, test):
             if predicted is not None and not np.isfinite(predicted).all():
                 raise ValueError("Some of its predictions are not finite numbers.")
-        model = cloudpickle.dumps(trained.fitted)
+        model = b"" if nested else cloudpickle.dumps(trained.fitted)
         seconds = time.monotonic() - began
         return Fit(trained.held, test, seconds, chosen, _thinned(trained.curve), pace.cut), model
     except (Exception, SystemExit) as error:
@@ -108,15 +136,18 @@ def train_fit(
     table: Table, job: Job, pace: "_Pace | None" = None
 ) -> tuple[Trained, dict[str, JsonValue]]:
     sample, held = table.sample, None
-    if job.place < len(table.splits):
-        split = table.splits[job.place]
-        sample, held = table.sample[split.train], table.sample[split.held]
+    if split := table.split_of(job):
+        if table.below and split.block is not None:
+            sample = Sample(table.below.without(split.block).table(), sample.rows)
+        sample, held = sample[split.train], sample[split.held]
     elif table.known is not None:
         sample = sample[table.known]
     elif job.spec.given is None:
         sample = sample[np.arange(len(sample.rows))]
+    if job.spec.given is None and not sample.rows.mass.all():  # or an inner split may get only 0s
+        sample = sample[np.flatnonzero(sample.rows.mass)]
     # A naive fit predicts its own training rows, which must not also stop it.
-    naive = held is not None and bool(np.isin(split.held[0], split.train))
+    naive = split is not None and bool(np.isin(split.held[0], split.train))
     spec, chosen = tuned(job.spec, table.goal, sample, pace.trial if pace else lambda _: True)
     trained = train(
         spec,
@@ -124,6 +155,7 @@ def train_fit(
         sample,
         None if naive else held,
         rounds=job.rounds,
+        sides=split.serves if isinstance(split, NestedSplit) else None,
         watch=pace.step if pace else lambda *_: True,
     )
     if naive and held:

@@ -1,7 +1,7 @@
 """The outer folds: which rows train each fit, and which it predicts."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from sklearn import model_selection
@@ -25,9 +25,22 @@ class Scheme:
 
 
 @dataclass(frozen=True)
+class NestedSplit(Split):
+    """Its fit is not scored. Its predictions train the next step, in place of OOF predictions."""
+
+    serves: Array = field(kw_only=True)  # for each held row, the block that it is predicted for
+
+
+@dataclass(frozen=True)
 class Folds:
     layers: list[list[Split]]  # for each layer, a split for each fit
     judging: list[Split]  # the rows that a combiner may learn from, and those that score it
+    # The first layer's splits by repeat, if each fold trains the others. Forward splits do not.
+    repeats: list[list[Split]] = field(default_factory=list)
+    nested: list[list[NestedSplit]] = field(default_factory=list)  # for each layer, if any has some
+
+    def nested_in(self, layer: int) -> list[NestedSplit]:
+        return self.nested[layer - 1] if self.nested else []
 
     @property
     def combined(self) -> Array:
@@ -52,7 +65,7 @@ def make_folds(scheme: Scheme, rows: Rows, scored: int, depth: int = 1) -> Folds
         judging = [Split(held[split.train], held[split.held]) for split in inner]
         return Folds([[_with_extra(split, rows, scored) for split in splits]], judging)
     splits = _cross(scheme, rows[own])
-    folds = stacked([_with_extra(split, rows, scored) for split in splits], depth, scheme.repeats)
+    folds = stacked([_with_extra(split, rows, scored) for split in splits], depth)
     if not folds.judging:
         raise InputError(
             f"With --time, each layer and the combiner use up one fold, so {depth} layers of "
@@ -61,14 +74,29 @@ def make_folds(scheme: Scheme, rows: Rows, scored: int, depth: int = 1) -> Folds
     return folds
 
 
-def stacked(splits: list[Split], depth: int, repeats: int = 1) -> Folds:
+def stacked(splits: list[Split], depth: int) -> Folds:
     """Later layers share the folds, but can train only on rows that the layer below predicted."""
     layers = [splits]
     for _ in range(depth):
         known = predicted_by(layers[-1])
         kept = [Split(s.train[np.isin(s.train, known)], s.held) for s in layers[-1]]
         layers.append([split for split in kept if len(split.train)])
-    return Folds(layers[:-1], layers[-1][: len(layers[-1]) // repeats])
+    repeats = _repeats(splits)
+    return Folds(layers[:-1], layers[-1][: len(repeats[0])] if repeats else layers[-1], repeats)
+
+
+def _repeats(splits: list[Split]) -> list[list[Split]]:
+    """The runs of splits that each predict every row once. None, unless all splits are in one."""
+    rows = predicted_by(splits)
+    repeats: list[list[Split]] = [[]]
+    for split in splits:
+        repeats[-1].append(split)
+        if sum(len(own.held) for own in repeats[-1]) >= len(rows):
+            if len(predicted_by(repeats[-1])) < len(rows):
+                return []
+            repeats.append([])
+    crossed = np.isin(repeats[0][-1].held, splits[0].train).any()
+    return repeats[:-1] if crossed and not repeats[-1] and rows[-1] == len(rows) - 1 else []
 
 
 def predicted_by(splits: list[Split]) -> Array:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stacklab.engine.metrics import Metric
-from stacklab.errors import InputError
+from stacklab.errors import InputError, StacklabError
 from stacklab.models.rows import Array, Problem, Rows
 from stacklab.recipe import Task
 
@@ -78,10 +78,20 @@ class Goal:
             return np.nan
         try:
             return self.metric.function(self.truth(rows.target), answer, rows.weights)
-        except ValueError as error:
-            if self.metric.built_in or type(error) is not ValueError:
+        except Exception as error:
+            if self.metric.built_in or isinstance(error, StacklabError):
                 raise
             return np.nan
+
+    def why_unscored(self, rows: Rows, answer: Array) -> str:
+        """For an answer whose score is not a number."""
+        try:
+            value = self.metric.function(self.truth(rows.target), answer, rows.weights)
+        except Exception as error:
+            return f"{type(error).__name__}: {error}".partition("\n")[0][:300]
+        if len(np.unique(rows.target[rows.mass > 0])) == 1:
+            return "every scored row has the same target"
+        return f"it gives {value} for predictions from {answer.min():.6g} to {answer.max():.6g}"
 
     def guide(self, rows: Rows, predicted: Array) -> float:
         """What searches maximise: the metric, with the smooth loss to settle its ties."""
@@ -93,7 +103,7 @@ class Goal:
         if np.isfinite(score):
             return score - 1e-6 * loss
         # A foreign metric may fail on the predictions themselves, which must then rank last.
-        return -loss if metric.built_in else -1e12 * (1 + loss)
+        return -1e12 * (1 + loss) if metric.opaque else -loss
 
     def check(self, rows: Rows) -> None:
         """Refuse a foreign metric that could score nothing on these rows."""

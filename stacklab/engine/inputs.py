@@ -18,6 +18,7 @@ class Inputs:
     members: Sequence[Array]
     features: Any = None  # with passthrough
     rows: Array | None = None
+    nested: Sequence[Array | None] = ()  # for each member that has them, predictions by block
 
     def __len__(self) -> int:
         return len(self.members)
@@ -32,8 +33,18 @@ class Inputs:
         whole = self.members[int(place)]
         return np.asarray(whole if self.rows is None else whole[self.rows], float)
 
+    def without(self, block: int | None) -> "Inputs":
+        """With each member's predictions that were made without a block of folds, if it has any."""
+        if block is None or not self.nested:
+            return self
+        members = [
+            oof if nested is None else nested[block]
+            for oof, nested in zip(self.members, self.nested, strict=True)
+        ]
+        return replace(self, members=members, nested=())
+
     def only(self, places: Sequence[int] | Array) -> "Inputs":
-        return replace(self, members=[self.members[place] for place in places])
+        return replace(self, members=[self.members[place] for place in places], nested=())
 
     def table(self) -> Any:
         """The predictions as columns, and after them the features."""

@@ -55,10 +55,23 @@ class Judge:
         spread = float(np.std(finite, ddof=1)) if len(finite) > 1 else None
         return (whole if np.isfinite(whole) else None), spread
 
+    def fold_scores(self, answers: Array, splits: list[Split]) -> list[float | None]:
+        """For each of a layer's splits, the score of those of its rows that are scored."""
+        scores = []
+        for split in splits:
+            held = split.held[np.isin(split.held, self.scored)]
+            own = answers[np.searchsorted(self.scored, held)]
+            scores.append(self.goal.score(self.rows[held], own) if len(held) else np.nan)
+        return [score if np.isfinite(score) else None for score in scores]
+
+    def decision(self, oof: Array) -> Array | None:
+        """The one for a single model's predictions of new rows."""
+        return decide(self.goal, self.rows[self.known], oof[self.known])
+
     def answers(self, oof: Array) -> Array:
         """One model's answers for the scored rows."""
         goal = self.goal
-        if not goal.metric.fitted:
+        if goal.metric.needs != "labels":
             return goal.answer(np.asarray(oof[self.scored], float))
         return self._in_order(
             [
@@ -71,8 +84,9 @@ class Judge:
         goal, answers = self.goal, []
         oof = np.full((len(self.rows), *goal.problem.shape), np.nan)
         for split in self.splits:
-            final = fit_final(combiner, inputs[split.train], self.rows[split.train], goal)
-            oof[split.held] = final.blend(inputs[split.held])
+            own = inputs.without(split.block)
+            final = fit_final(combiner, own[split.train], self.rows[split.train], goal)
+            oof[split.held] = final.blend(own[split.held])
             answers.append(goal.answer(oof[split.held], final.decision))
         final = fit_final(combiner, inputs[self.known], self.rows[self.known], goal)
         flattered = goal.answer(final.blend(inputs[self.scored]), final.decision)
@@ -84,12 +98,16 @@ class Judge:
 
 
 def fit_final(combiner: Combiner, inputs: Inputs, rows: Rows, goal: Goal) -> Final:
+    if not rows.mass.all():  # or an inner split may get only rows of weight 0
+        inputs, rows = inputs[np.flatnonzero(rows.mass)], rows[np.flatnonzero(rows.mass)]
     blend = combiner(inputs, rows, goal)
-    if not goal.metric.fitted:
+    if goal.metric.needs != "labels":
         return Final(blend, None)
+    decision = decide(goal, rows, blend(inputs))
     # A model can know its own training rows by heart, which would mislead the threshold.
-    if blend.shares is None and (splits := rows.splits(3, 0, stratify=True)):
+    doubtful = blend.shares is None and (goal.metric.fitted or decision is not None)
+    if doubtful and (splits := rows.splits(3, 0, stratify=True)):
         held = np.concatenate([split.held for split in splits])
         fresh = [combiner(inputs[s.train], rows[s.train], goal)(inputs[s.held]) for s in splits]
-        return Final(blend, decide(goal, rows[held], np.concatenate(fresh)))
-    return Final(blend, decide(goal, rows, blend(inputs)))
+        decision = decide(goal, rows[held], np.concatenate(fresh))
+    return Final(blend, decision)

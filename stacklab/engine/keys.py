@@ -50,6 +50,8 @@ def digest(*parts: object) -> str:
     for part in parts:
         if isinstance(part, Columns):
             part = digest(*(digest(name, part.kind(name), v) for name, v in part.whole.items()))
+        elif type(part) is Split:  # its block follows from its rows, and changes no first layer
+            part = digest(part.train, part.held)
         elif isinstance(part, Rows | Split):
             part = digest(*vars(part).values())
         elif isinstance(part, pd.Categorical):
@@ -74,7 +76,7 @@ def fit_key(table: Table, job: Job, stamp: str, cut: int) -> str:
     metric = table.goal.metric.name if job.spec.trials else ""
     return digest(
         table.key,
-        table.splits[job.place] if job.place < len(table.splits) else None,
+        table.split_of(job),
         table.goal.problem,
         source_stamp(metric) + metric if ":" in metric else metric,
         stamp,

@@ -7,9 +7,8 @@ from stacklab.engine.fit import Table
 from stacklab.engine.folds import Folds, covered_by
 from stacklab.engine.inputs import Inputs
 from stacklab.engine.keys import digest
-from stacklab.engine.members import Member, Trainee, fit_count
+from stacklab.engine.members import Member, Trainee
 from stacklab.engine.schedule import Pacer, Schedule, Workshop
-from stacklab.models.rows import Split
 from stacklab.models.spec import Spec
 from stacklab.models.training import Sample
 
@@ -19,13 +18,18 @@ class Design:
     layers: list[dict[str, Spec]]
     refit: bool = False
     passthrough: bool = False
+    combines_all: bool = False  # the combiner reads every layer, and not only the last
+
+    def combined(self, layers: Sequence[Sequence[Member]]) -> list[Member]:
+        """The members that the combiner reads."""
+        return [member for layer in layers[0 if self.combines_all else -1 :] for member in layer]
 
     def reads(self, members: Sequence[Member], first: Table) -> tuple[Inputs, Inputs | None]:
         """What the step above some members reads: for the training rows, and for the test rows."""
         features, test = (first.sample.features, first.test) if self.passthrough else (None, None)
         tests = [member.test for member in members if member.test is not None]
         return (
-            Inputs([member.oof for member in members], features),
+            Inputs([m.oof for m in members], features, nested=[m.nested for m in members]),
             Inputs(tests, test) if first.test is not None else None,
         )
 
@@ -35,13 +39,27 @@ def key_above(keys: Sequence[str], first: Table, design: Design) -> str:
     return digest(first.key, design.passthrough, *(key.rpartition("-")[2] for key in keys))
 
 
-def table_above(
-    members: Sequence[Member], first: Table, splits: list[Split], design: Design
-) -> Table:
+def is_optimistic(members: Sequence[Member], folds: Folds, *, by_model: bool) -> bool:
+    """Whether the score of a step on these members may flatter. Only a model needs nested fits."""
+    needs_nested = by_model and bool(folds.repeats)
+    return any(m.optimistic or (needs_nested and m.nested is None) for m in members)
+
+
+def table_above(members: Sequence[Member], first: Table, folds: Folds, design: Design) -> Table:
     own, test = design.reads(members, first)
-    key = key_above([member.key for member in members], first, design)
-    sample = Sample(own.table(), first.sample.rows)
-    return Table(sample, test and test.table(), splits, first.goal, key, covered_by(splits))
+    layer = members[0].layer + 1
+    splits = folds.layers[layer - 1]
+    return Table(
+        Sample(own.table(), first.sample.rows),
+        test and test.table(),
+        splits,
+        first.goal,
+        key=key_above([key for m in members for key in (m.key, m.nested_key)], first, design),
+        known=covered_by(splits),
+        nested=folds.nested_in(layer),
+        below=own,
+        optimistic=is_optimistic(members, folds, by_model=True),
+    )
 
 
 def train_layers(
@@ -59,10 +77,10 @@ def train_layers(
     """
     for layer, (specs, splits) in enumerate(zip(design.layers, folds.layers, strict=True), 1):
         for name, spec in specs.items():
-            shop.announce(name, layer, spec, fit_count(len(splits), spec, design.refit))
+            shop.announce(name, layer, spec, len(splits), len(folds.nested_in(layer)), design.refit)
     layers: list[list[Member]] = []
-    for layer, (specs, splits) in enumerate(zip(design.layers, folds.layers, strict=True), 1):
-        table = table_above(layers[-1], first, splits, design) if layers else first
+    for layer, specs in enumerate(design.layers, 1):
+        table = table_above(layers[-1], first, folds, design) if layers else first
         schedule = Schedule(shop, table, layer, design.refit, ended, pacer)
         for name, spec in specs.items():
             schedule.add(name, spec)

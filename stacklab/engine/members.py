@@ -25,6 +25,9 @@ class Member:
     oof: Array  # over all rows; NaN where there is none
     test: Array | None
     seconds: float = 0.0
+    nested: Array | None = None  # for each block of folds, the predictions made without it
+    nested_key: str = ""
+    optimistic: bool = False
 
     @property
     def label(self) -> str:
@@ -41,6 +44,7 @@ class Trainee:
     size: int  # how many fits it needs
     stamp: str
     allowance: float | None = None  # under a budget, seconds for each fit
+    nested: range = range(0)  # the places of its nested fits
     fits: dict[int, Fit] = field(default_factory=dict)
     keys: dict[int, str] = field(default_factory=dict)
     status: ModelStatus | None = None
@@ -61,6 +65,10 @@ class Trainee:
         cuts = tuple(fit.cut for _, fit in sorted(self.fits.items()))
         return cuts if any(cuts) else ()
 
+    def own_places(self) -> list[int]:
+        """Those of the fits that make the member: its folds, and any refit."""
+        return [place for place in range(self.size) if place not in self.nested]
+
     def spares_refit(self) -> bool:
         """If all that it lacks is the refit of `also_refit`, it goes without from now on."""
         if not self.spec.model.also_refit or set(self.fits) != set(range(self.size - 1)):
@@ -72,11 +80,21 @@ class Trainee:
     def assemble(self, table: Table, refit: bool) -> None:
         """Make the member out of the finished fits, and let go of their arrays."""
         fits = [self.fits[place] for place in range(self.size)]
-        tests = [fit.test for fit in predicting(fits, self.spec, refit) if fit.test is not None]
-        key = member_key([self.keys[place] for place in range(self.size)], self.spec, refit)
-        oof = table.out_of_fold([fit.held for fit in fits if fit.held is not None])
-        test = averaged(tests) if tests else None
-        self.member = Member(self.name, self.layer, "trained", key, oof, test, self.seconds)
+        shipped = predicting([fits[place] for place in self.own_places()], self.spec, refit)
+        tests = [fit.test for fit in shipped if fit.test is not None]
+        held = [fit.held for fit in fits if fit.held is not None]
+        self.member = Member(
+            self.name,
+            self.layer,
+            "trained",
+            key=member_key([self.keys[place] for place in self.own_places()], self.spec, refit),
+            oof=table.out_of_fold(held[: len(table.splits)]),
+            test=averaged(tests) if tests else None,
+            seconds=self.seconds,
+            nested=table.by_block(held),
+            nested_key=digest(*(self.keys[place] for place in self.nested)),
+            optimistic=table.optimistic,
+        )
         self.fits = {place: replace(fit, held=None, test=None) for place, fit in enumerate(fits)}
 
 

@@ -40,6 +40,11 @@ class Metric:
     def sign(self) -> int:
         return 1 if self.greater_is_better else -1
 
+    @property
+    def opaque(self) -> bool:
+        """Whether no smooth loss is known to stand in for it, so that searches must climb it."""
+        return not self.built_in and not self.fitted
+
 
 def confusion(truth: Array, answer: Array, weights: Weights) -> Array:
     size = int(max(truth.max(), answer.max(), 1)) + 1

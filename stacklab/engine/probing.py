@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, replace
 from inspect import signature
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -90,7 +90,8 @@ def probed(name: str, function: Any, task: Task | None, *, is_scorer: bool) -> M
         rises = True if is_scorer else getattr(function, "greater_is_better", None)
         if abs(rise) > 0 or (rises is not None and needs != "probabilities"):
             better = rise > 0 if rises is None else bool(rises)
-            found[tried] = Metric(name, foreign, needs, (), better, built_in=False)
+            fitted: Literal["threshold"] | None = "threshold" if needs == "labels" else None
+            found[tried] = Metric(name, foreign, needs, (), better, fitted, built_in=False)
     if is_scorer and "regression" in found:
         found = {"regression": found["regression"]}
     if not found:

@@ -56,10 +56,20 @@ class Workshop:
     counts: Counter[str] = field(default_factory=Counter)
     announced: list[str] = field(default_factory=list)
 
-    def announce(self, name: str, layer: int, spec: Spec, fits: int) -> None:
+    def announce(
+        self, name: str, layer: int, spec: Spec, folds: int, nested: int, refit: bool
+    ) -> None:
         if label(name, layer) not in self.announced:
             self.announced.append(label(name, layer))
-            self.emit(ModelPlanned(name=name, layer=layer, fits=fits, params=spec.model.params))
+            self.emit(
+                ModelPlanned(
+                    name=name,
+                    layer=layer,
+                    fits=fit_count(folds + nested, spec, refit),
+                    nested=tuple(range(folds, folds + nested)),
+                    params=spec.model.params,
+                )
+            )
 
 
 @dataclass
@@ -83,11 +93,13 @@ class Schedule:
     stopped: bool = False
 
     def add(self, name: str, spec: Spec, allowance: float | None = None) -> None:
-        size = fit_count(len(self.table.splits), spec, self.refit)
-        trainee = Trainee(name, self.layer, spec, size, spec.stamp(), allowance)
+        folds, splits = len(self.table.splits), len(self.table.all_splits)
+        size = fit_count(splits, spec, self.refit)
+        nested = range(folds, splits)
+        trainee = Trainee(name, self.layer, spec, size, spec.stamp(), allowance, nested)
         self.trainees.append(trainee)
-        self.shop.announce(name, self.layer, spec, size)
-        at_once = size if not spec.unit else len(self.table.splits)
+        self.shop.announce(name, self.layer, spec, folds, len(nested), self.refit)
+        at_once = size if not spec.unit else splits
         self._ask(trainee, (Job(trainee.label, spec, place) for place in range(at_once)))
 
     def run(self) -> None:
@@ -114,7 +126,7 @@ class Schedule:
             key = fit_key(self.table, job, trainee.stamp, job.cut)
             if self.shop.store and (fit := self.shop.store.load(key)):
                 self._accept(trainee, job, key, fit, "reused")
-            elif job.place < len(self.table.splits) or not trainee.spec.unit:
+            elif self.table.split_of(job) or not trainee.spec.unit:
                 self.waiting.append((trainee, job))
             else:
                 self.waiting.appendleft((trainee, job))
@@ -182,7 +194,7 @@ class Schedule:
         trainee.fits[job.place], trainee.keys[job.place] = fit, key
         self.shop.counts["trained" if status == "done" else status] += 1
         score, goal = np.nan, self.table.goal
-        if fit.held is not None:
+        if fit.held is not None and job.place not in trainee.nested:
             rows = self.table.sample.rows[self.table.splits[job.place].held]
             score = goal.score(rows, goal.answer(fit.held))
         self.shop.emit(
@@ -198,8 +210,8 @@ class Schedule:
         )
         if len(trainee.fits) == trainee.size:
             self._end(trainee, "done")
-        elif len(trainee.fits) == len(self.table.splits) and trainee.spec.unit:
-            stops = [fit.chosen.get("rounds") for fit in trainee.fits.values()]
+        elif len(trainee.fits) == len(self.table.all_splits) and trainee.spec.unit:
+            stops = [trainee.fits[p].chosen.get("rounds") for p in range(len(self.table.splits))]
             rounds = refit_rounds(trainee.spec, stops)
             self._ask(trainee, [replace(job, place=trainee.size - 1, rounds=rounds, seconds=None)])
 

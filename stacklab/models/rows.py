@@ -62,6 +62,7 @@ class Problem:
 class Split:
     train: Array
     held: Array
+    block: int | None = None  # in nested folds: it reads the predictions made without this block
 
 
 @dataclass(frozen=True)

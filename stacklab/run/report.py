@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from stacklab.engine.decisions import described
 from stacklab.engine.drift import drift
 from stacklab.engine.members import Member, Trainee
-from stacklab.events import Emit, Loaded, ModelEnded, ModelPlanned, ModelResult, Noted
+from stacklab.events import Emit, Loaded, ModelEnded, ModelPlanned, ModelResult, Noted, StackResult
 from stacklab.lab.store import Store
+from stacklab.models.rows import Array
 from stacklab.models.spec import Spec
 from stacklab.run.setup import Setup
 from stacklab.run.shelving import shelved
@@ -42,6 +44,7 @@ class Report:
                 folds=max(len(setup.table.splits) // recipe.repeats, 1),
                 workers=workers,
                 inferred=data.inferred,
+                fits_threshold=data.metric.needs == "labels",
             )
         )
         for note in data.notes:
@@ -100,7 +103,11 @@ class Report:
         self.scored(member)
 
     def scored(self, member: Member) -> None:
-        score, spread = self.setup.judge.score(self.setup.judge.answers(member.oof))
+        judge = self.setup.judge
+        answers = judge.answers(member.oof)
+        score, spread = judge.score(answers)
+        if score is None:
+            self.unscored(member.label, answers)
         self._ended(
             ModelResult(
                 name=member.name,
@@ -110,8 +117,34 @@ class Report:
                 spread=spread,
                 seconds=member.seconds,
                 source=member.source,
+                optimistic=member.optimistic,
+                fold_scores=judge.fold_scores(answers, self.setup.folds.layers[member.layer - 1]),
+                **described(judge.goal, judge.decision(member.oof)),
             )
         )
+
+    def judged(self, stack: StackResult, answers: Array) -> None:
+        setup = self.setup
+        if stack.score is None:
+            self.unscored("the stack", answers)
+        elif setup.goal.metric.fitted and answers.min() == answers.max():
+            self.note(
+                f"The stack scores best by giving every row the same label, so either the models "
+                f"have learned little or {setup.goal.metric.name} rewards that."
+            )
+        if stack.optimistic and setup.recipe.mode != "naive":
+            cure = "Two groups are too few for a clean score of a later step."
+            if setup.folds.nested:
+                cure = (
+                    "Members from --oof or --from-lab cannot be trained again without the scored "
+                    "fold. For a clean score, use one layer and a built-in combiner such as auto."
+                )
+            self.note(f"The stack's score is optimistic. {cure}")
+
+    def unscored(self, name: str, answers: Array) -> None:
+        goal, judge = self.setup.goal, self.setup.judge
+        cause = goal.why_unscored(judge.rows[judge.scored], answers).rstrip(".")
+        self.note(f"{goal.metric.name} cannot score {name}: {cause}.")
 
     def _ended(self, result: ModelResult) -> None:
         self.results[result.label] = result

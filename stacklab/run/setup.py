@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from stacklab.engine.goal import Goal
 from stacklab.engine.judge import Judge
 from stacklab.engine.keys import column_hash, digest
 from stacklab.engine.layers import Design
+from stacklab.engine.nesting import nest
 from stacklab.errors import InputError
 from stacklab.models import portfolio
 from stacklab.models.catalogue import definition
@@ -67,7 +69,8 @@ class Setup:
         scheme = Scheme(
             recipe.mode, recipe.folds, recipe.repeats, recipe.seed, stratify, data.fold_codes
         )
-        return make_folds(scheme, self.sample.rows, len(data.ids), len(self.names))
+        folds = make_folds(scheme, self.sample.rows, len(data.ids), len(self.names))
+        return nest(folds, self.sample.rows, model_combiner=combiner_name(recipe) not in BUILT_IN)
 
     @cached_property
     def judge(self) -> Judge:
@@ -77,7 +80,8 @@ class Setup:
     def table(self) -> Table:
         test = None if self.data.test is None else Columns.of(self.data.test)
         key = digest(self.sample.features, self.sample.rows, test)
-        return Table(self.sample, test, self.folds.layers[0], self.goal, key)
+        splits, nested = self.folds.layers[0], self.folds.nested_in(1)
+        return Table(self.sample, test, splits, self.goal, key, nested=nested)
 
     @cached_property
     def basis(self) -> str:
@@ -103,7 +107,7 @@ class Setup:
             {name: self.spec(name, definition(name, recipe.model), layer) for name in names}
             for layer, names in enumerate(self.names, 1)
         ]
-        return Design(layers, self.refit, recipe.passthrough)
+        return Design(layers, self.refit, recipe.passthrough, combiner_name(recipe) == "auto")
 
     @property
     def refit(self) -> bool:
@@ -142,6 +146,13 @@ class Setup:
             spec.check_parameters(name, self.goal.problem)
         if not self.sample.rows.mass[self.judge.scored].any():
             raise InputError("Every row that would be scored has a --weight of 0.")
+        splits = chain(*self.folds.layers, *self.folds.nested, self.folds.judging)
+        weights = self.sample.rows.weights
+        if weights is not None and not all(weights[split.train].any() for split in splits):
+            raise InputError(
+                "Every row that trains one of the folds has a --weight of 0. Remove the rows "
+                "of weight 0 from the training file, or choose other folds."
+            )
         self.goal.check(self.sample.rows[self.judge.scored])
         return self
 

@@ -21,7 +21,9 @@ def shelved(member: Member, trainee: Trainee, setup: Setup, store: Store) -> Mem
         name=member.name,
         seconds=member.seconds,
         fits=tuple(keys),
-        models=tuple(predicting(keys, trainee.spec, setup.refit)),
+        models=tuple(
+            predicting([keys[p] for p in trainee.own_places()], trainee.spec, setup.refit)
+        ),
         reads=_reads(trainee.spec.model, data.schema) if first else None,
         tested_on=setup.test_columns if first else {},
         versions=versions(trainee.spec),

@@ -10,10 +10,10 @@ from stacklab.engine.combiners import ByModel
 from stacklab.engine.executor import Executor
 from stacklab.engine.judge import Stacked
 from stacklab.engine.keys import versions
-from stacklab.engine.layers import train_layers
+from stacklab.engine.layers import is_optimistic, train_layers
 from stacklab.engine.members import Member
 from stacklab.engine.schedule import Workshop
-from stacklab.engine.verdict import verdict
+from stacklab.engine.verdict import NAIVE, OPTIMISTIC, verdict
 from stacklab.errors import RunError, Stopped
 from stacklab.events import FitCounts, Result
 from stacklab.lab import archive
@@ -35,19 +35,20 @@ def tell(run: Run, report: Report, executor: Executor, began: float) -> Result:
     executor.close()
     report.closing(layers)
 
-    inputs, test_inputs = setup.design.reads(layers[-1], setup.table)
+    combined = setup.design.combined(layers)
+    inputs, test_inputs = setup.design.reads(combined, setup.table)
     stacked = setup.judge.stack(setup.combiner, inputs)
     singles = [(m.label, report.results[m.label].score, m.oof) for m in layers[0]]
-    name, naive = combiner_name(recipe), recipe.mode == "naive"
-    stack = verdict(setup.judge, name, stacked, singles, layers=len(layers), naive=naive)
+    optimistic = is_optimistic(combined, setup.folds, by_model=isinstance(setup.combiner, ByModel))
+    flaw = NAIVE if recipe.mode == "naive" else OPTIMISTIC if optimistic else None
+    stack = verdict(setup.judge, combiner_name(recipe), stacked, singles, flaw)
+    report.judged(stack, stacked.answers)
 
     _write(run, report, layers, stacked, stacked.final.blend(test_inputs) if test_inputs else None)
     if recipe.budget and (seconds := time.monotonic() - began) > 1.1 * recipe.budget:
         report.note(f"The run took {seconds:.1f} s: the budget was too short for a usable stack.")
     shares = stacked.final.blend.shares
-    weights = (
-        {} if shares is None else dict(zip((m.label for m in layers[-1]), shares, strict=True))
-    )
+    weights = {} if shares is None else dict(zip((m.label for m in combined), shares, strict=True))
     order = {name: place for place, name in enumerate(shop.announced)}
     models = sorted(
         report.results.values(), key=lambda m: (m.layer, order.get(m.label, len(order)))
@@ -62,6 +63,7 @@ def tell(run: Run, report: Report, executor: Executor, began: float) -> Result:
         submission=str(run.submission) if test_inputs else None,
         notes=report.notes,
         seconds=time.monotonic() - began,
+        combined=[member.label for member in combined],
     )
 
 

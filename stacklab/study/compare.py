@@ -106,7 +106,7 @@ class _Trial:
         design = replace(setup.design, refit=refit)
         if not (layers := train_layers(self.shop, setup.table, setup.folds, design, ended)):
             raise RunError(f"No model finished, so there is nothing to compare. {reasons[0]}")
-        return setup, layers[-1]
+        return setup, design.combined(layers)
 
     def scored(
         self, name: str, setup: Setup, members: list[Member], combiner: Combiner | None = None

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stacklab.engine.verdict import in_words, paired_gain
+from stacklab.engine.significance import paired_gain
+from stacklab.engine.verdict import in_words
 from stacklab.lab.archive import Archive
 from stacklab.lab.runs import Run
 from stacklab.study.records import Difference
@@ -37,6 +38,8 @@ def difference(first: Run, second: Run) -> Difference:
 def _incomparable(a: Archive, b: Archive) -> str | None:
     if "naive" in (a.recipe.mode, b.recipe.mode):
         return "a naive run's score is flattered"
+    if a.result.stack.optimistic or b.result.stack.optimistic:
+        return "a run's score is optimistic"
     if a.manifest.metric != b.manifest.metric:
         return "their metrics differ"
     own = np.arange(len(a.ids()))

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from stacklab.data.sources import find_sources, outside_names
 from stacklab.engine.fit import Job, Table, refit_rounds
-from stacklab.engine.keys import fit_key
+from stacklab.engine.keys import digest, fit_key
 from stacklab.engine.layers import key_above
 from stacklab.engine.members import fit_count, member_key
 from stacklab.errors import InputError
@@ -58,23 +58,27 @@ def _loaded(recipe: str, _: object) -> Setup:
 def _count(setup: Setup, store: Store) -> tuple[int, int]:
     """Above members that join from elsewhere, later layers are counted as new."""
     table, total, reuse = setup.table, 0, 0
-    for specs, splits in zip(setup.design.layers, setup.folds.layers, strict=True):
-        table = replace(table, splits=splits)
+    for layer, specs in enumerate(setup.design.layers, 1):
+        splits, nested = setup.folds.layers[layer - 1], setup.folds.nested_in(layer)
+        table = replace(table, splits=splits, nested=nested)
+        unscored = slice(len(splits), len(table.all_splits))
         below = []
         for spec in specs.values():
             keys = _keys(spec, table, setup.refit, store)
             total, reuse = total + len(keys), reuse + sum(map(store.has, keys))
-            below.append(member_key(keys, spec, setup.refit))
+            own = keys[: unscored.start] + keys[unscored.stop :]
+            below += [member_key(own, spec, setup.refit), digest(*keys[unscored])]
         table = replace(table, key=key_above(below, setup.table, setup.design))
     return total, reuse
 
 
 def _keys(spec: Spec, table: Table, refit: bool, store: Store) -> list[str]:
     stamp = spec.stamp()
-    jobs = [Job("", spec, place) for place in range(len(table.splits))]
+    jobs = [Job("", spec, place) for place in range(len(table.all_splits))]
     keys = [fit_key(table, job, stamp, job.cut) for job in jobs]
     if fit_count(len(keys), spec, refit) > len(keys):
-        stops = [fit.chosen.get("rounds") for key in keys if (fit := store.load(key))]
+        folds = [fit for key in keys[: len(table.splits)] if (fit := store.load(key))]
+        stops = [fit.chosen.get("rounds") for fit in folds]
         job = Job("", spec, len(keys), refit_rounds(spec, stops))
         keys.append(fit_key(table, job, stamp, job.cut))
     return keys

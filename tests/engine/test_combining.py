@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import rankdata, spearmanr
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import KFold, cross_val_predict, train_test_split
+from sklearn.model_selection import train_test_split
 
 from stacklab.engine.combiners import BUILT_IN
 from stacklab.engine.goal import Goal
@@ -71,17 +71,7 @@ def test_every_combiner_makes_a_submission_that_beats_a_guess(run, make_folder, 
     assert set(ran.submission["y"]) == {0, 1, 2}
 
 
-def test_the_stacks_score_is_that_of_a_cross_fitted_combiner(run, make_folder):
-    folder = make_folder("regression")
-    ran = run(folder, f"--models tree,knn --combiner {LINE}")
-    y, folds = pd.read_csv(folder / "train.csv")["y"], KFold(5, shuffle=True, random_state=42)
-    below = np.column_stack([ran.oof("tree"), ran.oof("knn")])
-    predicted = cross_val_predict(LinearRegression(), below, y, cv=folds)
-    expected = metrics.root_mean_squared_error(y, predicted)
-    assert ran.result["stack"]["score"] == pytest.approx(expected, rel=1e-5)
-
-
-def test_the_kdd_cup_shape_trains_each_of_its_81_models_once_a_fold(run, make_folder):
+def test_the_kdd_cup_shape_trains_each_of_its_81_models_once_for_all_that_read_it(run, make_folder):
     names = [
         [f"{side}{n}" for n in range(count)] for side, count in zip("abc", (64, 15, 2), strict=True)
     ]
@@ -90,8 +80,9 @@ def test_the_kdd_cup_shape_trains_each_of_its_81_models_once_a_fold(run, make_fo
         for layer in names
         for seed, name in enumerate(layer)
     )
-    ran = run(make_folder(rows=40), "--folds 2", recipe)
-    assert ran.result["fits"] == {"trained": (64 + 15 + 2) * 2, "reused": 0, "failed": 0}
+    ran = run(make_folder(rows=40), "--folds 3", recipe)
+    fits = 64 * (3 + 3) + 15 * (3 + 6) + 2 * 3  # the folds, and the nested fits for a layer above
+    assert ran.result["fits"] == {"trained": fits, "reused": 0, "failed": 0}
     assert np.bincount([model["layer"] for model in ran.result["models"]]).tolist() == [
         0,
         64,

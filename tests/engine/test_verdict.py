@@ -8,7 +8,8 @@ from scipy import stats
 from stacklab.engine.drift import drift
 from stacklab.engine.goal import Goal
 from stacklab.engine.metrics import METRICS
-from stacklab.engine.verdict import Gain, in_words, paired_gain
+from stacklab.engine.significance import Gain, paired_gain
+from stacklab.engine.verdict import in_words
 from stacklab.models.columns import Columns
 from stacklab.models.rows import Rows
 

@@ -1,0 +1,100 @@
+"""The extra fits that keep a scored fold out of every step that learns from predictions.
+
+Fold j's OOF predictions come from a model that trained on fold k. A later layer could read fold
+k's targets out of them, and then score well on fold k. So the step that is scored on fold k trains
+on nested predictions, which were made without it. In the first layer, one fit without folds j and
+k serves both. More than five folds are joined into five blocks, so there are at most ten such fits.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from itertools import combinations
+from typing import TypeVar
+
+import numpy as np
+
+from stacklab.engine.folds import Folds, NestedSplit
+from stacklab.models.rows import Array, Rows, Split
+
+S = TypeVar("S", bound=Split)
+
+_MOST_BLOCKS = 5
+_INNER_FOLDS = 3  # with only two folds no pair can be left out, so each is split again
+
+
+def nest(folds: Folds, rows: Rows, *, model_combiner: bool) -> Folds:
+    """The folds with the nested splits that the later layers, and a model as combiner, need."""
+    depth = len(folds.layers)
+    if not folds.repeats or (depth == 1 and not model_combiner):
+        return folds
+    scored = len(folds.combined)
+    first: list[Split] = []
+    later: list[Split] = []
+    pairs: list[NestedSplit] = []
+    inner: list[NestedSplit] = []
+    for repeat in folds.repeats:
+        blocks = _blocks(repeat, first_number=len({split.block for split in first}))
+        for index, split in enumerate(repeat):
+            block = blocks[index % len(blocks)]
+            first.append(replace(split, block=block.block))
+            later.append(_without_extra(replace(block, held=split.held), scored))
+        within = [list(_within(block, blocks, rows, scored)) for block in blocks]
+        if not all(within):
+            return folds
+        own = [split for splits in within for split in splits]
+        pairs += _pairs(blocks) if len(blocks) > 2 else own
+        inner += [_without_extra(split, scored) for split in own]
+
+    judging = later[: len(folds.repeats[0])]
+    nested = [pairs, *[inner] * (depth - 1)]
+    judged = {split.block for split in judging} if model_combiner else set()
+    nested[-1] = [split for split in nested[-1] if split.serves[0] in judged]
+    return replace(
+        folds,
+        layers=[first, *[later] * (depth - 1)],
+        judging=judging if model_combiner else folds.judging,
+        nested=nested,
+    )
+
+
+def _blocks(splits: list[Split], first_number: int) -> list[Split]:
+    count = min(len(splits), _MOST_BLOCKS)
+    return [
+        Split(
+            reduce(_common, (split.train for split in splits[index::count])),
+            np.concatenate([split.held for split in splits[index::count]]),
+            block=first_number + index,
+        )
+        for index in range(count)
+    ]
+
+
+def _pairs(blocks: list[Split]) -> Iterator[NestedSplit]:
+    """A fit without two blocks predicts each of them for the other."""
+    for one, other in combinations(blocks, 2):
+        serves = np.repeat(np.array([other.block, one.block]), [len(one.held), len(other.held)])
+        held = np.concatenate([one.held, other.held])
+        yield NestedSplit(_common(one.train, other.train), held, serves=serves)
+
+
+def _within(block: Split, blocks: list[Split], rows: Rows, scored: int) -> Iterator[NestedSplit]:
+    """Cross-validation within the rows that train a block's models."""
+    if len(blocks) > 2:
+        helds = [other.held for other in blocks if other is not block]
+    else:
+        own = block.train[block.train < scored]
+        stratify = rows.target.dtype.kind == "i"
+        helds = [own[split.held] for split in rows[own].splits(_INNER_FOLDS, 0, stratify=stratify)]
+    for held in helds:
+        train = block.train[~np.isin(block.train, held)]
+        yield NestedSplit(train, held, block.block, serves=np.full(len(held), block.block))
+
+
+def _without_extra(split: S, scored: int) -> S:
+    """No model predicts the extra rows, so a later step cannot train on them."""
+    return replace(split, train=split.train[split.train < scored])
+
+
+def _common(some: Array, others: Array) -> Array:
+    return np.asarray(some[np.isin(some, others)])
