@@ -66,7 +66,7 @@ def judged(
     judge = Judge(goal, first.rows, first.splits)
     stacked = judge.stack(combiner, last.inputs)
     singles = [(name, judge.score(judge.answers(oof))[0], oof) for name, oof in first.oof.items()]
-    return verdict(judge, "", stacked, singles, layers=depth), stacked
+    return verdict(judge, "", stacked, singles), stacked
 
 
 def noise(seed: int, rows: int) -> tuple[Array, Array]:

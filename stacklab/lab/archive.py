@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from stacklab import files
 from stacklab.data.dataset import Dataset, Layout, Schema
 from stacklab.engine.goal import Goal
 from stacklab.engine.judge import Judge, Stacked
+from stacklab.engine.members import Member
 from stacklab.engine.scorers import metric_named
 from stacklab.errors import InputError, unknown
 from stacklab.events import Record, Result, label
@@ -24,6 +26,7 @@ from stacklab.models.rows import Array, Rows, Split
 from stacklab.recipe import Recipe
 
 STACK = "stack"
+_NESTED = "nested.npz"
 _CHECKSUMMED = ("combiner.pkl", "recipe.toml", "repeat.toml")
 
 
@@ -39,6 +42,7 @@ class Manifest(Record):
     own_metric: saved_metric.SavedMetric | None = None  # where the metric is the user's code
     checksums: dict[str, int] = {}  # noqa: RUF012 (by file name; release 0.1 kept none)
     uses: tuple[str, ...] = ()  # a copy of uses.txt
+    combined: list[str] | None = None  # what the combiner reads; in release 0.1, the last layer
 
 
 def keep(
@@ -75,6 +79,14 @@ def keep(
     )
 
 
+def keep_nested(run: Run, judge: Judge, members: Sequence[Member]) -> None:
+    """What a model as combiner was scored on, so that it can be scored again without a member."""
+    blocks = [split.block for split in judge.splits]
+    if None not in blocks:
+        nested = {member.key: member.nested for member in members}
+        entries.save(run.folder / _NESTED, Record(), blocks=np.array(blocks), **nested)
+
+
 class Archive:
     def __init__(self, run: Run, result: Result | None = None) -> None:
         """`result` is that of a run which is just ending."""
@@ -93,6 +105,7 @@ class Archive:
             {label(name, layer): key for name, key in members.items()}
             for layer, members in enumerate(self.manifest.layers, 1)
         ]
+        self.combined = self.manifest.combined or list(self.layers[-1])
         search_in(self.recipe.code)
 
     def file(self, name: str) -> bytes:
@@ -151,6 +164,18 @@ class Archive:
         sides = self.arrays["sides"]
         splits = [Split(np.flatnonzero(side & 1), np.flatnonzero(side & 2)) for side in sides]
         return Judge(self.goal, self.rows, splits)
+
+    def nested(self, labels: Sequence[str]) -> tuple[Judge, list[Array | None]]:
+        """The judge of a model as combiner, and the nested predictions that some members have."""
+        try:
+            _, arrays = entries.load(self.run.folder / _NESTED, Record)
+        except FileNotFoundError:
+            return self.judge, [None] * len(labels)
+        except entries.Damaged:
+            raise self.damaged(_NESTED) from None
+        pairs = zip(self.judge.splits, arrays["blocks"].tolist(), strict=True)
+        judge = replace(self.judge, splits=[replace(split, block=block) for split, block in pairs])
+        return judge, [arrays.get(self.key(label)) for label in labels]
 
     @property
     def scored(self) -> Array:

@@ -73,20 +73,23 @@ class SavedModel:
         `passed_on` sees each member's label and predictions, and gives what the next step reads.
         """
         passed = features if self.archive.recipe.passthrough else None
-        shares, inputs = self.final.blend.shares, Inputs([])
+        combined, shares = self.archive.combined, self.final.blend.shares
+        weights = {} if shares is None else dict(zip(combined, shares, strict=True))
         unread = np.zeros((len(features), *self.archive.goal.problem.shape))
+        found: dict[str, Array] = {}
+        table = None
         for layer, records in enumerate(self.records):
-            table, members = inputs.table() if layer else None, []
-            for place, (label, record) in enumerate(records.items()):
-                if records is self.records[-1] and shares is not None and not shares[place]:
-                    members.append(unread)
+            for label, record in records.items():
+                if records is self.records[-1] and weights.get(label) == 0:
+                    found[label] = unread
                 elif layer:
                     each = [self.model(key)(table) for key in keys(record)]
-                    members.append(passed_on(label, averaged(each)))
+                    found[label] = passed_on(label, averaged(each))
                 else:
-                    members.append(passed_on(label, first(label, record)))
-            inputs = Inputs(members, passed)
-        return self.final.blend(inputs)
+                    found[label] = passed_on(label, first(label, record))
+            if records is not self.records[-1]:
+                table = Inputs([found[label] for label in records], passed).table()
+        return self.final.blend(Inputs([found[label] for label in combined], passed))
 
     def _unpickled(self, content: bytes) -> Any:
         # Byte code of another Python does not fail: it crashes the process.

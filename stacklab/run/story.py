@@ -111,6 +111,7 @@ def _write(
     run: Run, report: Report, layers: list[list[Member]], stacked: Stacked, test: Array | None
 ) -> None:
     setup, data = report.setup, report.setup.data
+    combined = setup.design.combined(layers)
     manifest = archive.Manifest(
         reads=data.schema,
         layout=data.layout,
@@ -118,9 +119,11 @@ def _write(
         table=setup.table.key,
         layers=[{member.name: member.key for member in layer} for layer in layers],
         inputs=input_files(setup.recipe),
+        combined=[member.label for member in combined],
         versions=versions(setup.combiner.spec if isinstance(setup.combiner, ByModel) else None),
         sources=setup.combiner.spec.sources if isinstance(setup.combiner, ByModel) else {},
     )
+    archive.keep_nested(run, setup.judge, combined)
     files.write(run.repeat, repeating(setup, report.trainees, layers).to_toml())
     archive.keep(run, manifest, data, setup.judge, stacked, test)
     if test is not None and data.layout and data.test_ids is not None:

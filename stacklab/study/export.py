@@ -14,7 +14,7 @@ import numpy as np
 from stacklab import files
 from stacklab.data.outside import predictions_table
 from stacklab.data.submission import checks, render
-from stacklab.engine.decisions import decide
+from stacklab.engine.decisions import decision_of
 from stacklab.errors import InputError
 from stacklab.lab.archive import STACK, Archive
 from stacklab.lab.runs import Run
@@ -98,15 +98,16 @@ def _submission(
 ) -> tuple[bytes, list[str], int]:
     goal, layout = archive.goal, archive.manifest.layout
     predicted, decision = archive.test(STACK), archive.arrays.get("decision")
-    if what == STACK and members is not None and set(members) == set(archive.layers[-1]):
+    if what == STACK and members is not None and set(members) == set(archive.combined):
         members = None
     if labels := _layer(archive, what) or (members if what == STACK else None):
         stacked, test = combined(archive, labels, archive.recipe)
         predicted, decision = predicted if test is None else test, stacked.final.decision
     elif what != STACK:
-        known = archive.judge.known
         predicted = archive.test(what)
-        decision = decide(goal, archive.rows[known], archive.oof(what)[known])
+        decision = decision_of(next(m for m in archive.result.models if m.label == what))
+        if decision is None and goal.metric.built_in and goal.metric.fitted:  # 0.1 kept none
+            decision = archive.judge.decision(archive.oof(what))
     assert layout is not None
     order = archive.arrays["order"]
     parts = archive.schema, layout, goal.metric, archive.ids("test_ids")[order]

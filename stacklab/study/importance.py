@@ -39,8 +39,8 @@ def importance(
         table = Columns(whole, np.arange(len(rows)))
 
         def keys(record: MemberRecord) -> list[str]:
-            own = len(setup.table.splits) if record.reads else len(record.fits) - setup.design.refit
-            return [record.fits[own - 1 - back]]
+            layer = next(n for n, own in enumerate(saved.records) if record in own.values())
+            return [record.fits[len(setup.folds.layers[layer]) - 1 - back]]
 
         def first(label: str, record: MemberRecord) -> Array:
             if label not in trained:

@@ -15,6 +15,7 @@ from stacklab.models.columns import Columns
 from stacklab.models.rows import Problem, Rows
 from stacklab.models.spec import Spec
 from stacklab.models.training import Sample, train
+from stacklab.study.restack import restack
 
 LINE = "sklearn.linear_model:LinearRegression"
 ROW = np.arange(140)
@@ -141,3 +142,10 @@ def test_auto_falls_back_on_a_lower_layer_that_is_better(run, stacklab, make_fol
     assert ran.result["stack"]["score"] == pytest.approx(ran.models["linear"]["score"])
     assert stacklab("predict", "last", folder / "test.csv").status == 0
     assert Path("predictions.csv").read_bytes() == Path("submission.csv").read_bytes()
+
+
+def test_a_model_as_combiner_is_scored_as_cleanly_when_a_member_is_left_out(run, write_folder):
+    both = run(folder := write_folder(table()), "--models linear,tree --combiner knn --folds 7")
+    alone = run(folder, "--models linear --combiner knn --folds 7").result["stack"]
+    again = restack(both.archive.run, ["linear"]).stack
+    assert (again.score, again.verdict) == (pytest.approx(alone["score"]), alone["verdict"])
