@@ -17,6 +17,7 @@ from stacklab.engine.folds import NestedSplit
 from stacklab.engine.goal import Goal
 from stacklab.engine.inputs import Inputs
 from stacklab.engine.tuning import tuned
+from stacklab.errors import StacklabError
 from stacklab.events import FitProgressed, FitStarted
 from stacklab.models.rows import Array, Split
 from stacklab.models.spec import Spec
@@ -128,7 +129,8 @@ def attempt(table: Table, job: Job, report: Listener) -> Outcome:
         return Fit(trained.held, test, seconds, chosen, _thinned(trained.curve), pace.cut), model
     except (Exception, SystemExit) as error:
         first_line = str(error).strip().partition("\n")[0][:300]
-        reason = f"{type(error).__name__}: {first_line}".rstrip(": ")
+        kind = "" if isinstance(error, StacklabError) else f"{type(error).__name__}: "
+        reason = f"{kind}{first_line}".rstrip(": ")
         return Fault(reason, traceback.format_exc())
 
 

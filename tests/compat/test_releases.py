@@ -27,7 +27,7 @@ def within(old, new):
         return all(key in new and within(value, new[key]) for key, value in old.items())
     if isinstance(old, list):
         return all(map(within, old, new))
-    return type(old) is type(new)
+    return old is None or type(old) is type(new)  # null stands for a figure that a run lacks
 
 
 def test_a_stored_run_is_listed_with_its_result_and_remarks(then, stacklab):

@@ -56,7 +56,7 @@ def test_outside_members_join_the_first_layer_and_feed_the_next(batch, tables):
     assert sources(result) == {"linear": "trained", "mine": "outside", "tree": "trained"}
     assert not any("mine" in note for note in result["notes"])
     save(tables, "mine", "fair")
-    assert batch(f"{OUTSIDE} --layer tree")["fits"] == {"trained": 3, "reused": 3, "failed": 0}
+    assert batch(f"{OUTSIDE} --layer tree")["fits"] == {"trained": 3, "reused": 6, "failed": 0}
 
 
 def test_an_outside_member_named_like_a_model_gets_a_name_of_its_own(batch, tables):

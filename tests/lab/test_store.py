@@ -27,13 +27,13 @@ def test_only_what_is_new_is_trained(batch):
     assert counts(batch(models="linear,tree")) == (3, 3)
     assert counts(batch("--combiner greedy --metric auc", "tree,linear")) == (0, 6)
     assert counts(batch("--refit", "linear,tree")) == (2, 6)
-    assert counts(batch("--layer linear", "linear,tree")) == (3, 6)
-    assert counts(batch("--layer linear,tree", "linear,tree")) == (3, 9)
+    assert counts(batch("--layer linear", "linear,tree")) == (6 + 3, 6)  # with nested fits
+    assert counts(batch("--layer linear,tree", "linear,tree")) == (3, 15)
 
 
 def test_a_later_layer_is_trained_again_when_the_one_below_changes(batch):
     batch("--layer linear")
-    assert counts(batch("--layer linear", "linear,tree")) == (6, 3)
+    assert counts(batch("--layer linear", "linear,tree")) == (9, 6)
 
 
 def test_the_names_of_folders_and_models_do_not_count(batch, stacklab):

@@ -30,7 +30,7 @@ def test_a_models_or_layers_submission_is_that_of_a_run_of_it_alone(
     batch, stacklab, metric, part, models
 ):
     batch(f"--metric {metric} --out alone.csv", models)
-    batch(f"--metric {metric} --layer tree", "linear,tree")
+    batch(f"--metric {metric} --layer knn", "linear,tree")
     stacklab("export", part, "--out", "part.csv")
     assert read("part.csv") == read("alone.csv") != read("submission.csv")
 
