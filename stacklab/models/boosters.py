@@ -97,7 +97,8 @@ class _LightGBM:
             if number % stride == 0 or number in (1, last):
                 if lesson.held is not None:
                     booster.eval_valid(look)
-                model: Predictor = Boosted(booster, number, problem, raw=start is not None)
+                grown = booster.current_iteration()  # a round that finds no split adds no tree
+                model: Predictor = Boosted(booster, grown, problem, raw=start is not None)
                 if start is None:
                     model = AsAsked(model, objective, problem)
                 yield Step(number, model, seen[0] if seen else None, patience, number >= ripe)

@@ -69,7 +69,9 @@ class _XGBoost:
         options: dict[str, Any] = {"feature_types": kinds, "enable_categorical": True, "nthread": 1}
         options["feature_weights"] = params.pop("feature_weights", None)
         table = xgboost.DMatrix(lesson.matrix, rows.target, weight=rows.weights, **options)
-        held = [] if lesson.held is None else [xgboost.DMatrix(lesson.held, **options)]
+        held = []
+        if lesson.held is not None:  # the quantile objective wants some target for these rows too
+            held = [xgboost.DMatrix(lesson.held, np.ones(len(lesson.held)), **options)]
         booster = xgboost.Booster(params, [table, *held])
         for number in range(1, last + 1):
             booster.update(table, number - 1)

@@ -67,10 +67,13 @@ class Spec:
         return constraints_in(self.model.params, aliases_of(self.model))
 
     @property
+    def dart(self) -> bool:
+        return self.entry is not None and boosting_of(self.params) == "dart"
+
+    @property
     def stopping(self) -> Stopping:
         """dart rescales its earlier trees as it goes on, so it has no way back to a best round."""
-        dart = self.entry and boosting_of(self.params) == "dart"
-        return "off" if dart else self.model.stopping or "parts"
+        return "off" if self.dart else self.model.stopping or "parts"
 
     @property
     def objective(self) -> Objective | None:

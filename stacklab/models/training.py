@@ -224,7 +224,11 @@ def _with_target_scale(fitted: Fitted, spec: Spec, rows: Rows) -> Fitted:
         margin = 1
     elif spec.relative:  # this far above zero, it acts as it would at the target's own level
         margin = 100
-    return replace(fitted, logged=log, rescaling=Rescaling.of(_logged(rows, log).target, margin))
+    target = _logged(rows, log).target
+    rescaling = Rescaling.of(target, margin)
+    if spec.dart and margin is None:  # it shrinks the mean that it starts from, like any tree
+        rescaling = Rescaling(float(target.mean()), rescaling.unit if rescaling else 1.0)
+    return replace(fitted, logged=log, rescaling=rescaling)
 
 
 def _constraints(spec: Spec, preparation: Preparation) -> dict[str, Any]:
