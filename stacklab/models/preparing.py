@@ -25,12 +25,16 @@ class Preparation:
     kinds: dict[str, Kind] | None = None  # of the columns that the encoder was fitted on
 
     def __call__(self, columns: Columns) -> Array:
+        return self.encoder(self.transformed(columns))
+
+    def transformed(self, columns: Columns) -> Columns:
+        """The columns that the encoder reads."""
         columns = _chosen(filled(columns, self.fills), self.names)
         if self.transformer is not None:
             columns = _output(self.transformer.transform(columns.frame()), len(columns))
             if self.kinds is not None:
                 columns = _as_in_fit(columns, self.kinds)
-        return self.encoder(columns)
+        return columns
 
 
 def prepare(

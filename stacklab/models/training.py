@@ -19,7 +19,7 @@ from stacklab.models.rescaling import Rescaling, spread_of
 from stacklab.models.rows import Array, Problem, Rows
 from stacklab.models.spec import Spec
 from stacklab.models.stopping import Referee, stopping_parts
-from stacklab.models.verifying import verify
+from stacklab.models.verifying import verify, verify_features
 
 _CHUNK_CELLS = 2_000_000
 _CHECKED_ROWS = 256  # of training, where no row is held out
@@ -114,6 +114,8 @@ def _verify(trained: Trained, sample: Sample, held: Sample | None) -> None:
     if held is None or scored is None:
         held = sample[np.arange(0, len(sample.rows), len(sample.rows) // _CHECKED_ROWS + 1)]
         scored = fitted(held.features)
+    if fitted.preparation and fitted.preparation.transformer is not None:
+        verify_features(fitted.preparation.transformed, Columns.of(held.features))
     regression = fitted.problem.task == "regression"
     verify(fitted, held.features, scored, spread_of(sample.rows.target) if regression else 0.1)
 
@@ -197,7 +199,9 @@ def _lesson(
         lesson = Lesson(sample.features, sample.rows, problem, params, spec.seed, [])
         return replace(lesson, labels=spec.labels), fitted
     if problem.task == "regression":
-        fitted = _with_target_scale(fitted, spec, sample.rows)
+        log = _Log.of(sample.rows.target) if spec.model.log_target else None
+        rescaling = _rescaling(spec, _logged(sample.rows, log).target)
+        fitted = replace(fitted, logged=log, rescaling=rescaling)
     columns, rows = Columns.of(sample.features), fitted.learned(sample.rows)
     others = Columns.of(held.features) if held else None
     encoding, scores = spec.encoding(params), None
@@ -217,18 +221,18 @@ def _lesson(
     return replace(lesson, labels=spec.labels), replace(fitted, preparation=preparation)
 
 
-def _with_target_scale(fitted: Fitted, spec: Spec, rows: Rows) -> Fitted:
-    log = _Log.of(rows.target) if spec.model.log_target else None
-    margin = None
+def _rescaling(spec: Spec, target: Array) -> Rescaling | None:
     if not spec.entry:  # a user's class may need a positive target, or have no intercept
-        margin = 1
-    elif spec.relative:  # this far above zero, it acts as it would at the target's own level
-        margin = 100
-    target = _logged(rows, log).target
-    rescaling = Rescaling.of(target, margin)
-    if spec.dart and margin is None:  # it shrinks the mean that it starts from, like any tree
-        rescaling = Rescaling(float(target.mean()), rescaling.unit if rescaling else 1.0)
-    return replace(fitted, logged=log, rescaling=rescaling)
+        return Rescaling.of(target, margin=1)
+    # This far above zero, a relative error acts as it would at the target's own level.
+    rescaling = Rescaling.of(target, margin=100 if spec.relative else None)
+    if not spec.dart:
+        return rescaling
+    # dart shrinks the score that it starts from like any tree, so that score had better be 0.
+    rescaling, mean = rescaling or Rescaling(0.0, 1.0), float(target.mean())
+    if spec.objective and spec.objective.link == "log":
+        return replace(rescaling, unit=mean - rescaling.level)
+    return rescaling if spec.relative else replace(rescaling, level=mean)
 
 
 def _constraints(spec: Spec, preparation: Preparation) -> dict[str, Any]:
@@ -268,7 +272,8 @@ def _logged(rows: Rows, log: _Log | None) -> Rows:
     if log is None:
         return rows
     shifted = rows.target + log.shift
-    return replace(rows, target=np.log(np.where(shifted > 0, shifted, 1e-9)))
+    floor = min(1e-9, 1e-5 * np.exp(log.top))  # for held rows below all that training had
+    return replace(rows, target=np.log(np.where(shifted > 0, shifted, floor)))
 
 
 def _parsed(value: Any) -> Any:

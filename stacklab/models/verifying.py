@@ -6,13 +6,18 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 
 from stacklab.errors import RunError
-from stacklab.models.columns import take
+from stacklab.models.columns import Columns, take
 from stacklab.models.rows import Array
 
 _ROWS = 32
+_TRANSFORMED_ROWS = 1000
 _TOLERANCE = 1e-3  # in spreads
+
+_RANDOM = "Keep randomness out of predict and transform."
+_BATCH = "Learn means, counts, ranks and codes in fit, and only apply them in transform."
 
 Model = Callable[[Any], Array]
 
@@ -37,14 +42,47 @@ def verify(model: Model, features: Any, scored: Array, spread: float) -> None:
         return
     if not agree(stored(few), found):
         reason = "It is not deterministic: the same rows get other predictions each time."
-        cure = "Keep randomness out of its predict, and out of its features' transform."
+        cure = _RANDOM
     elif not agree(model(few), found):
         reason = "It predicts differently once it is pickled and loaded again."
         cure = "Keep all that it learns in attributes that are pickled."
     elif not agree(stored(features)[picked], found):
         reason = "Its prediction for a row depends on the other rows in the batch."
-        cure = "Learn means, counts, ranks and codes in fit, and only apply them in transform."
+        cure = _BATCH
     else:
         reason = "The stored model does not give the predictions that were scored."
         cure = "Its parameters or its features change it after the step that was kept."
-    raise RunError(f"{reason} So test rows would not get what was scored. {cure}")
+    raise _unlike_scored(reason, cure)
+
+
+def verify_features(transform: Callable[[Columns], Columns], columns: Columns) -> None:
+    """Trees can hide a feature that moves with the batch, until a test file moves it further."""
+    batch = columns[np.arange(min(len(columns), _TRANSFORMED_ROWS))]
+    together, backwards = transform(batch), np.arange(len(batch))[::-1]
+    for half in filter(len, (backwards[::2], backwards[1::2])):
+        found = transform(batch[half])
+        if (name := _differing(together[half], found)) is None:
+            continue
+        if _differing(transform(batch[half]), found) is not None:
+            raise _unlike_scored(f"Its feature {name!r} is not deterministic.", _RANDOM)
+        reason = f"Its feature {name!r} depends on the other rows in the batch."
+        raise _unlike_scored(reason, _BATCH)
+
+
+def _differing(some: Columns, others: Columns) -> str | None:
+    """The first column in which the same rows hold other values."""
+    for name in some.whole:
+        if some.kind(name) == others.kind(name) == "number":
+            first, second = some.numbers(name), others.numbers(name)
+            rounding = 1e-4 * np.nan_to_num(np.abs(first)).mean() + 1e-12
+            same = np.isclose(first, second, 1e-5, rounding, equal_nan=True)
+        else:
+            first, second = (pd.Series(c.values(name)).astype(object) for c in (some, others))
+            same = np.where(pd.isna(first), pd.isna(second), first == second)
+        if not same.all():
+            return name
+    return None
+
+
+def _unlike_scored(reason: str, cure: str) -> RunError:
+    return RunError(f"{reason} So test rows would not get what was scored. {cure}")
