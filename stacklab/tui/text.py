@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stacklab.errors import printable
+from stacklab.events import ModelResult, StackResult
 
 Span = tuple[str, str]  # text and its style
 Cell = str | Span | list[Span]
@@ -76,6 +77,11 @@ def tick(picked: bool) -> Span:
 
 def verdict(words: str) -> Span:
     return words, "bold " + {"clear gain": GOOD, "clear loss": BAD}.get(words, WARN)
+
+
+def optimism(scored: ModelResult | StackResult | None) -> Span:
+    """What stands beside a score that is not clean."""
+    return ("optimistic" if scored and scored.optimistic else "", WARN)
 
 
 def short(path: Path) -> str:

@@ -54,8 +54,8 @@ async def test_results_are_shown_only_for_the_files_that_they_came_from(used_hom
         await user.is_told("no result yet")
 
 
-async def test_export_says_so_when_the_test_file_was_replaced_after_the_run(home):
-    ended(launch(QUICK.replace(models="tree")))
+async def test_export_says_so_when_the_test_file_was_replaced_after_the_run(home, stacklab):
+    stacklab("shop", "--models", "tree", "--out", "batch.csv", "--batch")
     test, older = Path("shop/test.csv"), Path("older.csv")
     older.write_bytes(test.read_bytes().replace(b",a,", b",b,"))
     test.write_bytes(test.read_bytes())  # saved again, as it was

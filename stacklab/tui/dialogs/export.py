@@ -14,7 +14,7 @@ from stacklab.tui.dialogs.prompts import Ask, Confirm
 from stacklab.tui.state import jobs
 from stacklab.tui.state.session import CHANGED_DATA
 from stacklab.tui.state.watched import Watched
-from stacklab.tui.text import ACCENT, GOOD, MUTED, STRONG, WARN, count, figure, short
+from stacklab.tui.text import ACCENT, GOOD, MUTED, STRONG, WARN, count, figure, optimism, short
 from stacklab.tui.widgets.columns import Column
 from stacklab.tui.widgets.keys import enter, key
 from stacklab.tui.widgets.page import Dialog
@@ -44,11 +44,11 @@ class Export(Dialog[None]):
         watched, members = self._watched, self._watched.finished_members
         name = f"stack of {len(watched.kept)}" if watched.kept else "stack"
         score = figure(watched.stack.score if watched.stack else None)
-        rows = [Row("stack", [(name, STRONG), score])]
+        rows = [Row("stack", [(name, STRONG), score, optimism(watched.stack)])]
         if len(layers := sorted({member.layer for member in members})) > 1:
-            rows += [Row(f"layer:{layer}", [f"layer {layer}", ""]) for layer in layers]
-        rows += [Row(member.label, [member.label, figure(member.score)]) for member in members]
-        self._list.show([Column(flex=True), Column(right=True)], rows)
+            rows += [Row(f"layer:{layer}", [f"layer {layer}", "", ""]) for layer in layers]
+        rows += [Row(m.label, [m.label, figure(m.score), optimism(m)]) for m in members]
+        self._list.show([Column(flex=True), Column(right=True), Column(gap=1)], rows)
         self._show_destination()
 
     def _show_destination(self) -> None:
@@ -82,7 +82,10 @@ class Export(Dialog[None]):
         ]
         # The checks were made against the old files, so they would reassure wrongly.
         checks.show((f"! {CHANGED_DATA}", WARN) if self._data_changed else passed)
-        self.query_one(Panel).label(count(preview.rows, "row"))
+        scored = {member.label: member for member in self._watched.finished_members}
+        chosen = self._watched.stack if what == "stack" else scored.get(what)
+        facts = [count(preview.rows, "row"), chosen.decision_in_words() if chosen else ""]
+        self.query_one(Panel).label(" · ".join(filter(None, facts)))
 
     def on_rows_selected(self) -> None:
         self.action_write()

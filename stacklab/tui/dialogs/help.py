@@ -33,6 +33,7 @@ class Help(Dialog[ActiveBinding]):
     def body(self) -> Iterator[Widget]:
         yield Rows()
         yield Words(legend(), classes="aside")
+        yield Words(("+7/10 nested fits, which keep the scores of later steps clean", MUTED))
         yield Words(("tab next panel · ↑↓ or j k move · ctrl+p all commands", MUTED))
 
     def on_mount(self) -> None:

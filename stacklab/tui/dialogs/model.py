@@ -10,15 +10,15 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widget import Widget
 
 from stacklab.errors import printable
-from stacklab.tui.state.progress import Fit, Member
+from stacklab.tui.state.progress import Fit, Member, Progress
 from stacklab.tui.state.watched import Watched
-from stacklab.tui.text import BAD, MARKS, MUTED, Span, duration, figure, spread
+from stacklab.tui.text import BAD, MARKS, MUTED, Span, duration, figure, optimism, spread
 from stacklab.tui.widgets.chart import Chart, Drawing
 from stacklab.tui.widgets.columns import Column
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import Dialog, app_of, telling
 from stacklab.tui.widgets.panel import Panel
-from stacklab.tui.widgets.rows import Row, Rows
+from stacklab.tui.widgets.rows import Row, Rows, heading
 from stacklab.tui.widgets.words import Words
 
 COLUMNS = [
@@ -29,6 +29,7 @@ COLUMNS = [
 ]
 LOG_BYTES = 20_000
 CURVE_POINTS = 200
+NESTED = "A nested fit leaves out two folds, so that later steps are scored cleanly."
 
 
 def log_tail(path: Path) -> str:
@@ -75,10 +76,11 @@ class ModelDetail(Dialog[None]):
 
     def redraw(self) -> None:
         member, result = self.member, self.member.result
-        self._list.show(COLUMNS, [_row(place, fit) for place, fit in enumerate(member.fits)])
+        self._list.show(COLUMNS, _rows(member))
         score = f"{figure(member.score, 6)} {spread(result.spread if result else None)}".strip()
-        self.query_one(Panel).label(score or (result.status if result else ""))
-        fit = member.fits[self._list.cursor] if member.fits else Fit()
+        label = score or (result.status if result else "")
+        self.query_one(Panel).label([(label, ""), *_beside_score(self._watched.progress, member)])
+        fit = member.fits[int(self._list.key or 0)] if member.fits else Fit()
         points = fit.curve[:: len(fit.curve) // CURVE_POINTS + 1]
         caption = f"validation loss by {fit.unit}" if points else "no learning curve for this fit"
         self.query_one("#caption", Words).show((caption, MUTED))
@@ -95,6 +97,8 @@ class ModelDetail(Dialog[None]):
             facts.append((f"{result.status}: {printable(result.reason)}\n", BAD))
         if fit.traceback:
             return [*facts, (fit.traceback.rstrip(), "")]
+        if fit.nested:
+            facts.append((f"{NESTED}\n", MUTED))
         for title, params in (("chosen", fit.chosen), ("parameters", self.member.planned.params)):
             if params:
                 pairs = "  ".join(f"{name}={_brief(value)}" for name, value in params.items())
@@ -120,8 +124,26 @@ def _brief(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def _row(place: int, fit: Fit) -> Row:
+def _beside_score(progress: Progress, member: Member) -> list[Span]:
+    decision = member.result.decision_in_words() if member.result else ""
+    if progress.at_default_threshold(member):
+        decision = "at the default threshold"
+    remarks = optimism(member.result), (decision, MUTED)
+    return [(f" · {words}", style) for words, style in remarks if words]
+
+
+def _rows(member: Member) -> list[Row]:
+    """The folds and any refit, and under a heading the nested fits. A row's key is its place."""
+    rows = []
+    for nested in (False, True):
+        own = [(place, fit) for place, fit in enumerate(member.fits) if fit.nested == nested]
+        rows += [heading("nested, not scored")] if nested and own else []
+        rows += [_row(number, *placed) for number, placed in enumerate(own, 1)]
+    return rows
+
+
+def _row(number: int, place: int, fit: Fit) -> Row:
     state = fit.step if fit.status == "running" and fit.step else fit.status
     seconds = duration(fit.seconds) if fit.seconds else ""
     mark = [MARKS[fit.status], (f" {state}", "")]
-    return Row(str(place), [str(place + 1), mark, figure(fit.score), (seconds, MUTED)])
+    return Row(str(place), [str(number), mark, figure(fit.score), (seconds, MUTED)])

@@ -8,7 +8,19 @@ from textual.binding import BindingType
 
 from stacklab.tui.state.progress import Fit, Member
 from stacklab.tui.state.watched import Watched
-from stacklab.tui.text import BAD, MARKS, MUTED, WARN, Cell, Span, clock, duration, figure, spread
+from stacklab.tui.text import (
+    BAD,
+    MARKS,
+    MUTED,
+    WARN,
+    Cell,
+    Span,
+    clock,
+    duration,
+    figure,
+    optimism,
+    spread,
+)
 from stacklab.tui.widgets.columns import Column
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import app_of, telling
@@ -38,8 +50,12 @@ class Folds(Rows):
     def draw(self, watched: Watched | None) -> None:
         members = list(watched.progress.members.values()) if watched else []
         members.sort(key=lambda member: member.planned.layer)
-        most = max((len(member.fits) for member in members), default=0)
-        room = max(self.size.width - BESIDE_CELLS, 5)
+        most = max(
+            (member.planned.fits - len(member.planned.nested) for member in members), default=0
+        )
+        nested = max((len(member.planned.nested) for member in members), default=0)
+        tally_width = len(f" +{nested}/{nested}") if nested else 0
+        room = max(self.size.width - BESIDE_CELLS - tally_width, 5)
         layered = bool(members) and members[-1].planned.layer > 1
         rows = []
         for layer, group in groupby(members, lambda member: member.planned.layer):
@@ -56,7 +72,7 @@ class Folds(Rows):
             return self._made[label][1]
         score = (figure(member.score), "" if member.result else MUTED)
         doubt = (spread(member.result.spread if member.result else None), MUTED)
-        cells = _cells(member.fits, most, room)
+        cells = [*_cells(member.folds, most, room), _nested_tally(member.nested)]
         row = Row(label, [member.planned.name, cells, score, doubt, _activity(member)])
         self._made[label] = made_from, row
         return row
@@ -77,8 +93,20 @@ def _cells(fits: list[Fit], most: int, room: int) -> list[Span]:
         return [span for pair in scored for span in pair]
     each, gap = max(ceil(most / room), 1), " " * (most * 2 - 1 <= room)
     groups = [fits[start : start + each] for start in range(0, len(fits), each)]
-    marks = [MARKS[min((fit.status for fit in group), key=URGENCY.index)] for group in groups]
+    marks = map(_most_urgent_mark, groups)
     return [(gap * bool(place) + mark, style) for place, (mark, style) in enumerate(marks)]
+
+
+def _most_urgent_mark(fits: list[Fit]) -> Span:
+    return MARKS[min((fit.status for fit in fits), key=URGENCY.index)]
+
+
+def _nested_tally(fits: list[Fit]) -> Span:
+    """Nested fits outnumber the folds and have no scores, so they are counted."""
+    if not fits:
+        return "", ""
+    _, style = _most_urgent_mark(fits)
+    return f" +{sum(fit.status in ('done', 'reused') for fit in fits)}/{len(fits)}", style
 
 
 def _activity(member: Member) -> Cell:
@@ -87,6 +115,8 @@ def _activity(member: Member) -> Cell:
         return (steps[0] if steps else "", WARN)
     if result.status != "done":
         return (result.status, BAD if result.status == "failed" else MUTED)
+    if result.optimistic:
+        return optimism(result)
     if result.source != "trained":
         return (result.source, MUTED)
     reused = all(fit.status == "reused" for fit in member.fits)

@@ -1,14 +1,13 @@
 """The scores, by layer, under the stack's own."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from itertools import groupby
 from typing import ClassVar
 
 from rich.cells import cell_len
 from textual.binding import BindingType
 
-from stacklab.events import ModelResult
+from stacklab.events import ModelResult, StackResult
 from stacklab.tui.state.watched import Watched
 from stacklab.tui.text import (
     ACCENT,
@@ -19,6 +18,7 @@ from stacklab.tui.text import (
     bar,
     duration,
     figure,
+    optimism,
     spread,
     tick,
     verdict,
@@ -30,6 +30,7 @@ from stacklab.tui.widgets.rows import Row, Rows, heading
 
 STACK = "★"  # the key of the stack's row, which no model can be named
 ORDERS = ("model", "score", "spread", "time", "weight")
+ORDER_OF_COLUMN = ("model", "model", "score", "score", "score", "spread", "time", "weight")
 
 
 class Results(Rows):
@@ -43,6 +44,7 @@ class Results(Rows):
         super().__init__()
         self.order = "score"
         self._drawn: object = None
+        self._made: dict[str, tuple[object, Row]] = {}
 
     def draw(self, watched: Watched | None) -> None:
         members = watched.finished_members if watched else []
@@ -57,18 +59,18 @@ class Results(Rows):
         members.sort(key=lambda member: -member.layer)
         rows = [_stack_row(watched)] if watched.progress.result else []
         width = max(self.size.width - 76, 12) if self.size.width >= 64 else 5
+        combined = set(watched.candidates)
         for layer, group in groupby(members, lambda member: member.layer):
-            last = layer == members[0].layer
             rows += [heading(f"layer {layer}")] if members[0].layer > 1 else []
-            rows += [
-                _row(m, m.label not in watched.left_out, watched.weight(m), last, width)
-                for m in group
-            ]
+            rows += [self._row(watched, m, m.label in combined, width) for m in group]
         name, score, doubt, time, weight = (o + "▾" * (o == self.order) for o in ORDERS)
+        thresholds = any(member.threshold is not None for member in members)
         columns = [
             Column(least=1),
             Column(name, flex=True, most=28, gap=1),
             Column(score, right=True, gap=1),
+            Column(gap=1),
+            Column("threshold" * thresholds, right=True, gap=1),
             Column(doubt, right=True, optional=True, gap=1 if width == 5 else 2),
             Column(time, right=True, optional=True, gap=1 if width == 5 else 2),
             Column(weight, least=width + 5 if width > 5 else 0),
@@ -76,6 +78,14 @@ class Results(Rows):
         self.show(columns, rows)
         if not self.has_focus:
             self.action_move(-len(rows))
+
+    def _row(self, watched: Watched, member: ModelResult, combined: bool, width: int) -> Row:
+        """Rows are kept until what they show changes: there can be hundreds."""
+        label = member.label
+        facts = member, label not in watched.left_out, watched.weight(member), combined, width
+        if label not in self._made or self._made[label][0] != facts:
+            self._made[label] = facts, _member_row(*facts)
+        return self._made[label][1]
 
     def _sort_key(self, watched: Watched) -> Callable[[ModelResult], tuple[bool, float | str]]:
         sign = (
@@ -103,7 +113,7 @@ class Results(Rows):
         self.sort_by(ORDERS[(ORDERS.index(self.order) + 1) % len(ORDERS)])
 
     def title_clicked(self, column: int) -> None:
-        self.sort_by(ORDERS[max(column - 1, 0)])
+        self.sort_by(ORDER_OF_COLUMN[column])
 
     def action_toggle_member(self) -> None:
         if self.key and self.key != STACK:
@@ -122,11 +132,18 @@ def _stack_row(watched: Watched) -> Row:
     score = figure(stack.score, 6) if stack else "…"
     doubt = (spread(stack.spread if stack else None), MUTED)
     combiner = (stack.combiner if stack else "", MUTED)
-    return Row(STACK, [(STACK, KEY), ("stack", STRONG), (score, STRONG), doubt, "", combiner])
+    cells: list[Cell] = [(STACK, KEY), ("stack", STRONG), (score, STRONG), *_beside_score(stack)]
+    return Row(STACK, [*cells, doubt, "", combiner])
 
 
-@lru_cache(4096)
-def _row(member: ModelResult, kept: bool, weight: float | None, last: bool, width: int) -> Row:
+def _beside_score(scored: ModelResult | StackResult | None) -> list[Cell]:
+    """Two cells that take no room in a run without them."""
+    return [optimism(scored), figure(scored.threshold if scored else None, 3)]
+
+
+def _member_row(
+    member: ModelResult, kept: bool, weight: float | None, combined: bool, width: int
+) -> Row:
     share: Cell = "" if kept else ("left out", MUTED)
     if kept and weight is not None:
         share = [(f"{weight:.2f} ", "" if weight else MUTED), (bar(weight, width), ACCENT)]
@@ -134,9 +151,10 @@ def _row(member: ModelResult, kept: bool, weight: float | None, last: bool, widt
     return Row(
         member.label,
         [
-            tick(kept) if last else "",
+            tick(kept) if combined else "",
             (member.name, style),
             (figure(member.score, 6), style),
+            *_beside_score(member),
             (spread(member.spread), MUTED),
             (duration(member.seconds) if member.seconds else "", MUTED),
             share,
@@ -152,4 +170,6 @@ def conclusion(watched: Watched | None, width: int) -> Cell:
     gain = stack.sentence().removesuffix(stack.verdict)
     if gain and cell_len(stack.sentence()) > width:  # the verdict is not to be split
         gain = f"{gain.rstrip()}\n"
-    return [(gain, ""), verdict(stack.verdict)]
+    # A single threshold has its column. Several cut points or factors do not fit in one.
+    decision = stack.decision_in_words() if stack.threshold is None else ""
+    return [(gain, ""), verdict(stack.verdict), (decision and f"\n{decision}", MUTED)]

@@ -111,8 +111,11 @@ class MainScreen(Page):
 
 def _hint(session: Session) -> Cell:
     if watched := session.watched:
-        waiting = watched.state == "running" and not watched.progress.members
-        return ("Reading the data and starting the workers…" if waiting else "", MUTED)
+        members = watched.progress.members.values()
+        if watched.state == "running" and not members:
+            return ("Reading the data and starting the workers…", MUTED)
+        provisional = any(map(watched.progress.at_default_threshold, members))
+        return ("Unfinished models are at the default threshold." * provisional, MUTED)
     if session.problem:
         return [
             ("o", KEY),

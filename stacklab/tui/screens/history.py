@@ -16,7 +16,19 @@ from stacklab.events import bracketed, signed
 from stacklab.tui.dialogs.prompts import Ask
 from stacklab.tui.state import jobs
 from stacklab.tui.state.history import Entry, entries
-from stacklab.tui.text import BAD, KEY, MUTED, WARN, Span, count, duration, figure, short, verdict
+from stacklab.tui.text import (
+    BAD,
+    KEY,
+    MUTED,
+    WARN,
+    Span,
+    count,
+    duration,
+    figure,
+    optimism,
+    short,
+    verdict,
+)
 from stacklab.tui.widgets.columns import Column
 from stacklab.tui.widgets.keys import enter, key
 from stacklab.tui.widgets.page import BACK, Page, app_of, telling
@@ -31,6 +43,7 @@ COLUMNS = [
     Column("mode", optional=True),
     Column("metric", most=12, optional=True),
     Column("score", right=True),
+    Column(gap=1),
     Column("board", right=True),
     Column("note", flex=True),
 ]
@@ -168,6 +181,7 @@ def _row(entry: Entry, marked: bool) -> Row:
             entry.recipe.mode,
             (result.metric if result else "", MUTED),
             figure(result.stack.score, 5) if result else state,
+            optimism(result.stack if result else None),
             figure(entry.remarks.leaderboard, 5),
             entry.remarks.note,
         ],
@@ -190,6 +204,7 @@ def _facts(entry: Entry) -> list[Span]:
     done = [model.label for model in result.models if model.status == "done"]
     lines = {
         "stack": f"{result.metric} {figure(stack.score, 6)} by {stack.combiner}",
+        "labels": stack.decision_in_words(),
         "gain": stack.sentence(),
         "models": ", ".join(done),
         "fits": f"{fits.trained} trained, {fits.reused} reused, {fits.failed} failed, "

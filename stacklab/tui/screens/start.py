@@ -15,7 +15,7 @@ from stacklab.data.sources import is_competition, samples
 from stacklab.errors import StacklabError
 from stacklab.tui.dialogs.files import RECIPES, TABLES, Browse
 from stacklab.tui.state.history import Entry, entries
-from stacklab.tui.text import MUTED, Cell, figure, short
+from stacklab.tui.text import MUTED, Cell, figure, optimism, short
 from stacklab.tui.widgets.columns import Column
 from stacklab.tui.widgets.keys import enter, key
 from stacklab.tui.widgets.page import BACK, Page, app_of, telling
@@ -117,5 +117,7 @@ class StartScreen(Page):
 def _recent(entry: Entry, opener: Callable[[Entry], None]) -> Offer:
     result = entry.result
     outcome = f"{result.metric} {figure(result.stack.score)}" if result else entry.state
-    facts = [f"{entry.run.started:%d %b %H:%M}", entry.recipe.mode, outcome, entry.remarks.note]
+    optimistic, _ = optimism(result.stack if result else None)
+    when = f"{entry.run.started:%d %b %H:%M}"
+    facts = [when, entry.recipe.mode, outcome, optimistic, entry.remarks.note]
     return entry.recipe.data_name, (" · ".join(filter(None, facts)), MUTED), partial(opener, entry)

@@ -15,6 +15,7 @@ UNFINISHED = ("waiting", "running")
 
 @dataclass
 class Fit:
+    nested: bool = False  # it is never scored: it keeps the score of a later step clean
     status: Status = "waiting"
     started: float = 0.0
     seconds: float = 0.0
@@ -38,8 +39,17 @@ class Member:
         """The final score, or until then the mean of the folds that are in."""
         if self.result:
             return self.result.score
-        scores = [fit.score for fit in self.fits if fit.score is not None]
+        scores = [fit.score for fit in self.folds if fit.score is not None]
         return fmean(scores) if scores else None
+
+    @property
+    def folds(self) -> list[Fit]:
+        """The fits of the folds, and after them any refit."""
+        return [fit for fit in self.fits if not fit.nested]
+
+    @property
+    def nested(self) -> list[Fit]:
+        return [fit for fit in self.fits if fit.nested]
 
     def give_up(self) -> None:
         self.changes += 1
@@ -63,7 +73,8 @@ class Progress:
             case events.Noted():
                 self.notes.append(event.text)
             case ModelPlanned():
-                self.members[event.label] = Member(event, [Fit() for _ in range(event.fits)])
+                fits = [Fit(nested=place in event.nested) for place in range(event.fits)]
+                self.members[event.label] = Member(event, fits)
             case events.FitStarted() | events.FitProgressed() | events.FitEnded():
                 member = self.members.get(event.model)
                 if member and event.fit < len(member.fits):
@@ -88,7 +99,14 @@ class Progress:
         planned = ModelPlanned(name=result.name, layer=result.layer, fits=0, source=result.source)
         member = self.members.setdefault(result.label, Member(planned, []))
         member.result = result
+        for fit, score in zip(member.folds, result.fold_scores, strict=False):
+            fit.score = score
         member.give_up()
+
+    def at_default_threshold(self, member: Member) -> bool:
+        """Whether a member's scores still lack the threshold that is fitted once it has ended."""
+        rescored = member.result is not None and member.result.status == "done"
+        return bool(self.loaded and self.loaded.fits_threshold) and not rescored
 
     def halt(self) -> None:
         """The run's process is gone, so no fit is running any more."""

@@ -197,7 +197,7 @@ class Session:
         if not (watched := self.finished):
             raise InputError("Members can be left out once the run has finished.")
         if label not in watched.candidates:
-            raise InputError("Only the members of the last layer go to the combiner.")
+            raise InputError(f"The combiner does not read {label}, so it cannot be left out.")
         if len(left_out := watched.left_out ^ {label}) == len(watched.candidates):
             raise InputError("The stack needs at least one member.")
         watched.left_out, watched.restacked = left_out, None

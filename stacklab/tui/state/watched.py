@@ -60,10 +60,8 @@ class Watched:
 
     @property
     def candidates(self) -> list[str]:
-        """The members that the combiner reads: those of the last layer."""
-        members = self.finished_members
-        last = max((member.layer for member in members), default=1)
-        return [member.label for member in members if member.layer == last]
+        """The members that the combiner reads, once the run has finished."""
+        return self.progress.result.combined if self.progress.result else []
 
     @property
     def kept(self) -> list[str] | None:
