@@ -15,7 +15,14 @@ from stacklab.data.ids import IdIndex
 from stacklab.data.limits import borrowing_memory
 from stacklab.data.names import counted, shown
 from stacklab.data.numbers import LARGEST, matches, parse_numbers
-from stacklab.data.predictions import own_name, own_names, predictions_in, unnamed_places, wanted
+from stacklab.data.predictions import (
+    folds_in,
+    own_name,
+    own_names,
+    predictions_in,
+    unnamed_places,
+    wanted,
+)
 from stacklab.data.sources import Source, outside_files, split_name
 from stacklab.data.submission import as_csv, id_column, shortest
 from stacklab.data.tables import opened
@@ -34,6 +41,22 @@ class Outside:
     name: str
     oof: Array  # in the order of the data set's `ids`
     test: Array | None  # in the order of its `test_ids`
+    folds: Array | None = None  # a code for each row of `oof`, if its file has a fold column
+
+    def has_other_folds(self, held: Sequence[Array]) -> bool:
+        """Whether the file parts the rows otherwise than a run whose fits predict `held`.
+
+        Only the first repeat counts, since it scores the stack, and only the rows that it predicts.
+        """
+        if self.folds is None:
+            return False
+        predicted, codes = np.zeros(len(self.folds), bool), []
+        for rows in held:
+            if predicted[rows].any():
+                break
+            predicted[rows] = True
+            codes.append(np.unique(self.folds[rows]))
+        return any(len(own) > 1 for own in codes) or len(np.unique(codes)) < len(codes)
 
 
 def read_outside(folder: Path, dataset: Dataset, unread: Array | None = None) -> Iterator[Outside]:
@@ -43,8 +66,13 @@ def read_outside(folder: Path, dataset: Dataset, unread: Array | None = None) ->
     test = None if dataset.test_ids is None else IdIndex(dataset.test_ids, "the test file")
     with borrowing_memory():
         for name, files in pairs.items():
-            oof = _read(files["oof"], train, dataset, unread)
-            yield Outside(name, oof, _read(files["test"], test, dataset) if test else None)
+            values, folds = _read(files["oof"], train, dataset)
+            oof = _checked(values, files["oof"], train, dataset, unread)
+            if test is None:
+                yield Outside(name, oof, None, folds)
+            else:
+                values, _ = _read(files["test"], test, dataset)
+                yield Outside(name, oof, _checked(values, files["test"], test, dataset), folds)
 
 
 def predictions_table(schema: Schema, ids: Array, values: Array) -> bytes:
@@ -71,9 +99,16 @@ def _pairs(folder: Path, *, needs_test: bool) -> dict[str, dict[str, Path]]:
     return pairs
 
 
-def _read(path: Path, index: IdIndex, dataset: Dataset, unread: Array | None = None) -> Array:
-    is_array = split_name(path.name)[1] == ".npy"
-    values = (_array if is_array else _table)(path, index, dataset)
+def _read(path: Path, index: IdIndex, dataset: Dataset) -> tuple[Array, Array | None]:
+    """The predictions, and their folds if the file gives them."""
+    if split_name(path.name)[1] == ".npy":
+        return _array(path, index, dataset), None
+    return _table(path, index, dataset)
+
+
+def _checked(
+    values: Array, path: Path, index: IdIndex, dataset: Dataset, unread: Array | None = None
+) -> Array:
     if unread is not None and unread.any():
         values[unread] = 0.5
 
@@ -126,17 +161,19 @@ def _array(path: Path, index: IdIndex, dataset: Dataset) -> Array:
     return _joined([columns[place] for place in places], dataset.schema)
 
 
-def _table(path: Path, index: IdIndex, dataset: Dataset) -> Array:
+def _table(path: Path, index: IdIndex, dataset: Dataset) -> tuple[Array, Array | None]:
     schema = dataset.schema
     with opened(Source(path), Recipe(), [id_column(schema)]) as table:
         ids, columns = predictions_in(table, index, dataset)
+        folds = folds_in(table)
     values = _joined([_numbers(cells) for cells in columns], schema)
     if schema.task == "binary" and columns[-1].name == own_names(schema)[0]:
         values = 1 - values  # exported by a run with the other --positive
     if ids is None:
         index.require_length(len(values), path.name)
-        return values
-    return np.asarray(values[index.rows_in(ids)])
+        return values, folds
+    rows = index.rows_in(ids)
+    return values[rows], None if folds is None else folds[rows]
 
 
 def _numbers(cells: Cells) -> Array:

@@ -10,8 +10,10 @@ from stacklab.data.dataset import Dataset, Schema
 from stacklab.data.ids import IdIndex, row_numbers
 from stacklab.data.labels import class_columns, sorted_codes
 from stacklab.data.names import counted, is_index, listed, loose, matched, shown
+from stacklab.data.numbers import are_gaps
 from stacklab.data.submission import id_column
 from stacklab.errors import InputError
+from stacklab.models.rows import Array
 
 _FRACTION = r"[-+]?(\d*[.,]\d+|[\d.,]+[eE][-+]?\d+)"
 
@@ -57,8 +59,16 @@ def _headed(table: TableFile, index: IdIndex, dataset: Dataset) -> tuple[Cells |
     return ids, [read[name] for name in names]
 
 
+def folds_in(table: TableFile) -> Array | None:
+    """A code for each row's fold, if the file has a column of folds that is not all blank."""
+    if (name := next(filter(_is_fold, table.names), None)) is None:
+        return None
+    texts, codes = table.read([name])[name].distinct()
+    return None if are_gaps(texts).all() else codes
+
+
 def _is_fold(name: str) -> bool:
-    return bool(re.fullmatch(r"k?fold(id)?", loose(name)))
+    return bool(re.fullmatch(r"(k|cv)?folds?(id|idx|index|no|num|number)?", loose(name)))
 
 
 def _id_name(table: TableFile, index: IdIndex, dataset: Dataset) -> str | None:

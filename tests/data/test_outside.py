@@ -178,3 +178,23 @@ def test_members_are_read_only_when_asked_for(tmp_path, dataset):
     np.save(tmp_path / "a_oof.npy", VALUES)
     (tmp_path / "b_oof.npy").touch()
     assert next(read_outside(tmp_path, dataset())).name == "a"
+
+
+@pytest.mark.parametrize(
+    ("folds", "held", "differs"),
+    [
+        ("112233", [[4, 5], [0, 1], [2, 3]], False),
+        ("123123", [[0, 1], [2, 3], [4, 5]], True),
+        ("111122", [[0, 1], [2, 3], [4, 5]], True),
+        ("aabbcc", [[0, 1], [2, 3], [4, 5], [0, 2], [1, 4], [3, 5]], False),  # repeats
+        ("  0011", [[2, 3], [4, 5]], False),  # forward in time
+        ("010122", [[4, 5]], False),  # holdout
+        ("010121", [[4, 5]], True),
+        ("      ", [[0, 1, 2], [3, 4, 5]], False),
+    ],
+)
+def test_a_fold_column_is_compared_as_a_partition(tmp_path, dataset, as_csv, folds, held, differs):
+    backwards = {"id": IDS[::-1], "fold": folds[::-1], "p": VALUES}
+    (tmp_path / "m_oof.csv").write_text(as_csv(backwards))
+    (member,) = read_outside(tmp_path, dataset())
+    assert member.has_other_folds([np.array(rows) for rows in held]) == differs
