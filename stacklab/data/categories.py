@@ -68,7 +68,8 @@ def places(texts: Arrow, names: Arrow) -> Array:
 
 
 def _keys(texts: Arrow) -> Arrow:
-    """The same for "Male" and "male", "1" and "1.0", and each way to encode an accent."""
+    """The same for "Male" and "male", "1" and "1.0", a time's last zeros, and Unicode's forms."""
     if not pc.all(pc.string_is_ascii(texts)).as_py():
         texts = pc.utf8_normalize(texts, "NFKC")
+    texts = pc.replace_substring_regex(texts, r"^(\d\d:\d\d:\d\d(\.\d*[1-9])?)\.?0*$", r"\1")
     return pc.replace_substring_regex(pc.utf8_lower(texts), r"^(-?\d+)[.,]0+$", r"\1")

@@ -23,6 +23,7 @@ class Origin:
     line: Callable[[int], int] | None = None  # the line of each data row, in a text file
     decimal: str | None = None
     date_order: str | None = None
+    ticks: Mapping[str, int] = field(default_factory=dict)  # to a second, in each duration column
 
     def where(self, row: int) -> str:
         line = f" (line {self.line(row):,})" if self.line else ""
@@ -85,6 +86,8 @@ class TableFile:
     reader: Reader
     sep: str = ","
     notes: list[str] = field(default_factory=list)
+    typed: bool = False  # whether the format stores numbers as such, so that no mark is in doubt
+    keys: frozenset[str] = frozenset()  # UUID and binary columns, which are features on request
 
     @property
     def names(self) -> list[str]:

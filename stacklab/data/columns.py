@@ -14,7 +14,15 @@ from stacklab.data.cells import Cells, Origin
 from stacklab.data.dataset import Reading
 from stacklab.data.dates import look_like_dates, parse_dates
 from stacklab.data.names import counted, shown
-from stacklab.data.numbers import LARGEST, Parsed, are_gaps, matches, parse_numbers, unit_of
+from stacklab.data.numbers import (
+    LARGEST,
+    Parsed,
+    are_gaps,
+    mark_shown,
+    matches,
+    parse_numbers,
+    unit_of,
+)
 from stacklab.errors import InputError
 from stacklab.models.rows import Array
 from stacklab.recipe import Kind
@@ -67,9 +75,15 @@ def reading_of(kind: Kind, columns: Sequence[Cells], notes: list[str]) -> Readin
     """`columns` are the training cells, and then any extra ones."""
     train = columns[0]
     if kind == "number":
-        return Reading(unit=_unit(train), blank=train.values.null_count == len(train.rows))
+        mark = mark_shown(train)
+        return Reading(
+            unit=_unit(train),
+            decimal=None if mark == train.origin.decimal else mark,
+            ticks=train.origin.ticks.get(train.name),
+            blank=train.values.null_count == len(train.rows),
+        )
     if kind == "date":
-        return Reading(date_order=parse_dates(train)[1])
+        return Reading(date_order=parse_dates(train)[1] or train.origin.date_order)
     if kind == "text":
         return Reading()
     levels = levels_of(columns)
@@ -89,6 +103,8 @@ def typed(cells: Cells, kind: Kind, reading: Reading, notes: list[str]) -> Value
         parsed, _ = parse_dates(cells, reading.date_order)
     else:
         parsed = parse_numbers(cells, reading.unit)
+        if reading.ticks and (ticks := cells.origin.ticks.get(cells.name)):
+            parsed.values[:] = parsed.values * reading.ticks / ticks
         if (absurd := np.abs(parsed.values) > LARGEST).any():
             notes.append(_as_gaps(cells, absurd, "is infinite or too large"))
             parsed.values[absurd] = np.nan
@@ -127,4 +143,4 @@ def _refuse_if_mostly_strays(cells: Cells, parsed: Parsed, kind: Kind) -> None:
 def _as_gaps(cells: Cells, which: Array, why: str) -> str:
     first, others = int(which.argmax()), int(which.sum()) - 1
     rest = f", as do {counted(others, 'more cell')}".replace("do 1 ", "does 1 ") if others else ""
-    return f"{cells.where(first)}: {cells.quoted(first)} {why}. It counts as a gap{rest}."
+    return f"{cells.where(first)}: {cells.quoted(first)} {why}. It counts as missing{rest}."

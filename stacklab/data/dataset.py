@@ -16,6 +16,8 @@ class Reading(Record):
     categories: tuple[str, ...] = ()
     unit: str = ""  # the word after each number
     date_order: str | None = None
+    decimal: str | None = None  # the column's mark, if it is not the file's
+    ticks: int | None = None  # of a duration: how many of its units make a second
     blank: bool = False  # no training row had a value, so the kind is only a guess
 
 
@@ -29,6 +31,8 @@ class Schema(Record):
     kinds: dict[str, Kind]  # the features, in order
     readings: dict[str, Reading] = {}  # noqa: RUF012 (pydantic copies it)
     first_row: int = 0  # without an id column, new rows are numbered from here
+    sep: str = ","  # of the training file, as is the decimal mark
+    decimal: str | None = None
     new_is_missing: bool = True  # release 0.1 read new categories so, and its runs still do
 
     def reading(self, name: str) -> Reading:

@@ -1,5 +1,7 @@
 """Dates and times in their usual spellings. Those with an offset are moved to UTC."""
 
+from zoneinfo import available_timezones
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,6 +20,13 @@ _DAY = r"(\d{1,2})(?:st|nd|rd|th|\.)?"
 # Each brings a spelling nearer to year-month-day.
 _RESPELLINGS = [
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
+    (r"(\d)(?: \(.+\)|\[.+\])$", r"\1"),  # a zone's name after its offset
+    (r"([ap])\.m\.", r"\1m"),
+    (r"^(\d{4})(\d\d)(\d\d)[t _-](\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6"),
+    (r"^(\d{4})(\d\d)(\d\d)[t _-](\d\d):?(\d\d)", r"\1-\2-\3 \4:\5"),
+    (r"^(\d{4}-\d\d-\d\d)[t _-](\d\d)[-.]?(\d\d)[-.]?(\d\d)", r"\1 \2:\3:\4"),
+    (r"^(\d{4}-\d\d-\d\d)[t ](\d\d)(z?)$", r"\1 \2:00\3"),
+    (r"^([a-z]{3}) +(\d{1,2}) (\d\d:.+) (\d{4})$", r"\2 \1 \4 \3"),  # as `date` prints
     (r"^(\d{4})年 ?(\d{1,2})月 ?(\d{1,2})日", r"\1-\2-\3"),
     (r"^(\d{4})[-/年](\d\d|\d月|\d\d月)$", r"\1-\2-1"),
     ("月", ""),
@@ -29,9 +38,21 @@ _RESPELLINGS = [
 ]
 _PARTS = (
     r"^(?P<a>\d{4}|\d{1,2})(?P<mark>[-/.~])(?P<b>\d{1,2})[-/.~](?P<c>\d{4}|\d{1,2})"
-    r"(?:(?:t|,? +|:)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d{1,9})?))?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zh>\d\d):?(?P<zm>\d\d)?)?)?$"
+    r"(?:(?:t|,? +|:)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>[a-z]{1,5}|[a-z]+/[a-z_/-]+)?"
+    r" ?(?:(?P<sign>[-+])(?P<zh>\d\d?):?(?P<zm>\d\d)?(?: [a-z]{3,5})?)?)?$"
 )
+_COMPACT = [
+    (r"^((?:19|20)\d\d|9999)([01]\d)([0-3]\d)$", r"\1-\2-\3"),
+    (r"^((?:19|20)\d\d|9999)([01]\d)([0-3]\d)(\d\d)(\d\d)(\d\d)$", r"\1-\2-\3 \4:\5:\6"),
+]
+_ZERO_DATE = r"^0+[-/.]0+[-/.]0+([ T][0:.]+)?$"  # how MySQL writes a missing date
+# Hours ahead of UTC. With any other abbreviation, such as the ambiguous IST, the clock stands.
+_ZONE_HOURS = {
+    **{"pst": -8, "pdt": -7, "mst": -7, "mdt": -6, "cst": -6, "cdt": -5, "est": -5, "edt": -4},
+    **{"bst": 1, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3},
+    **{"jst": 9, "kst": 9, "aest": 10, "aedt": 11},
+}
 _NAT = np.datetime64("NaT", "us")
 _DAY_US = 86_400e6
 
@@ -47,7 +68,7 @@ def look_like_dates(texts: Arrow) -> Array:
 def parse_dates(cells: Cells, usual_order: str | None = None) -> tuple[Parsed, str | None]:
     """The dates, and the order of day and month if it mattered. `usual_order` is training's."""
     texts, codes = cells.distinct()
-    gaps, order = are_gaps(texts), None
+    gaps, order = are_gaps(texts) | matches(texts, _ZERO_DATE), None
     values = _iso(pc.if_else(gaps, None, texts))
     if values is None:
         values, order = _any_spelling(texts, cells, codes, usual_order)
@@ -73,14 +94,15 @@ def _respelled(texts: Arrow) -> Arrow:
 def _any_spelling(
     texts: Arrow, cells: Cells, codes: Array, usual_order: str | None
 ) -> tuple[Array, str | None]:
-    texts = pc.replace_substring_regex(
-        _respelled(texts), r"^((?:19|20)\d\d)([01]\d)([0-3]\d)$", r"\1-\2-\3"
-    )
+    texts = _respelled(texts)
+    for pattern, replacement in _COMPACT:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
     found = pc.extract_regex(texts, _PARTS)
     parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
 
     def number(name: str) -> Array:
-        digits = pc.if_else(pc.equal(parts[name], ""), "0", parts[name]).cast(pa.float64())
+        digits = pc.if_else(pc.equal(parts[name], ""), "0", parts[name])
+        digits = pc.replace_substring(digits, ",", ".").cast(pa.float64())
         return np.asarray(digits.to_numpy(zero_copy_only=False))
 
     def equals(name: str, text: str) -> Array:
@@ -88,11 +110,12 @@ def _any_spelling(
 
     a, b, c = number("a"), number("b"), number("c")
     year_first = matches(texts, r"^\d{4}") | equals("mark", "~")
-    open_ = ~year_first & ~np.isnan(a)
+    open_ = ~year_first & (a > 0)
     order = _order(a, b, open_, cells, codes, usual_order) if open_.any() else None
     year_first |= (order == "ymd") & (c < 100)
     year = np.where(year_first, a, c)
-    year += np.where(year < 69, 2000, np.where(year < 100, 1900, 0))
+    in_full = np.where(year_first, matches(texts, r"^\d{4}"), matches(texts, r"^\d+\D\d+\D\d{4}"))
+    year += np.where(in_full, 0, np.where(year < 69, 2000, 1900))
     month = np.where(year_first | (order != "mdy"), b, a)
     day = np.where(year_first, c, b if order == "mdy" else a)
 
@@ -105,16 +128,38 @@ def _any_spelling(
     valid &= days.astype("datetime64[M]") == months
     clock = np.where(valid, ((hour * 60 + minute - offset) * 60 + second) * 1e6, 0)
     values = days + clock.round().astype(int).astype("timedelta64[us]")
-    return np.where(valid, values, _counted_dates(texts)), order
+    zones = pc.if_else(equals("sign", ""), parts["zone"], "").fill_null("")
+    return np.where(valid, _in_utc(values, zones), _counted_dates(texts)), order
+
+
+def _in_utc(clocks: Array, zones: Arrow) -> Array:
+    """`zones` are in lower case: an abbreviation, a place such as europe/paris, or nothing."""
+    names = [name for name in pc.unique(zones).to_pylist() if name in _ZONE_HOURS or "/" in name]
+    places = {place.lower(): place for place in available_timezones()} if names else {}
+    for name in names:
+        rows = np.asarray(pc.equal(zones, name))
+        if name in _ZONE_HOURS:
+            clocks[rows] -= np.timedelta64(_ZONE_HOURS[name], "h")
+        elif name in places:
+            local = pa.array(clocks[rows])
+            moments = pc.assume_timezone(
+                local, places[name], ambiguous="earliest", nonexistent="latest"
+            )
+            clocks[rows] = moments.to_numpy(zero_copy_only=False)
+    return clocks
 
 
 def _order(
     a: Array, b: Array, open_: Array, cells: Cells, codes: Array, usual: str | None
 ) -> str | None:
     day_first, month_first = int((open_ & (a > 12)).sum()), int((open_ & (b > 12)).sum())
-    if cells.origin.date_order:
-        return cells.origin.date_order
-    if day_first and month_first:
+    asked = cells.origin.date_order
+    against = {"dmy": month_first and not day_first, "mdy": day_first and not month_first}
+    if asked and not against.get(asked):
+        return asked
+    if asked:
+        unsure, trouble = open_ & ((a > 12) | (b > 12)), f"cannot be read as {asked}"
+    elif day_first and month_first:
         unsure = open_ & ((a > 12) if day_first < month_first else (b > 12))
         trouble = "has day and month the other way round from other rows"
     elif day_first or month_first:
@@ -125,7 +170,8 @@ def _order(
             return usual
     row = int(unsure[codes].argmax())
     raise InputError(
-        f"{cells.where(row)}: {cells.quoted(row)} {trouble}. Pass --date-order dmy or mdy."
+        f"{cells.where(row)}: {cells.quoted(row)} {trouble}. Write the dates as year-month-day, "
+        "or train with the right --date-order, dmy or mdy."
     )
 
 

@@ -6,13 +6,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stacklab.data.cells import Cells, TableFile
+from stacklab.data.cells import Cells
 from stacklab.data.columns import gaps_like, kind_of, reading_of, typed
 from stacklab.data.dataset import Reading, Schema
 from stacklab.data.dates import look_like_dates
-from stacklab.data.names import listed, matched
 from stacklab.data.roles import Roles
-from stacklab.errors import InputError
 from stacklab.recipe import Kind
 
 NamedCells = dict[str, Cells]  # under the training file's names
@@ -66,14 +64,3 @@ def frame(columns: NamedCells, schema: Schema, notes: list[str]) -> pd.DataFrame
     if others:
         found = pd.concat([found, pd.DataFrame(others, copy=False)], axis=1)[list(schema.kinds)]
     return found
-
-
-def own_names(table: TableFile, schema: Schema) -> tuple[dict[str, str], list[str]]:
-    """How new rows spell the id and the features, and which of those to read as numbers."""
-    own = matched(dict.fromkeys([*filter(None, [schema.id]), *schema.kinds]), table.names)
-    if absent := [name for name in (schema.id, *schema.kinds) if name and name not in own]:
-        raise InputError(
-            f"{table} lacks columns that the run reads: {listed(dict.fromkeys(absent))}."
-        )
-    numbers = [own[n] for n, kind in schema.kinds.items() if kind == "number" and n != schema.id]
-    return own, numbers

@@ -11,11 +11,13 @@ import pandas as pd
 
 from stacklab.data import splitting
 from stacklab.data.cells import Cells, TableFile
+from stacklab.data.conventions import Conventions
 from stacklab.data.copies import copy_codes, copy_warnings, extra_copies
 from stacklab.data.dataset import Dataset, Schema
 from stacklab.data.extra import kept, read_extra
-from stacklab.data.features import NamedCells, frame, kinds_of, own_names, readings_of
+from stacklab.data.features import NamedCells, frame, kinds_of, readings_of
 from stacklab.data.ids import check_ids, row_numbers
+from stacklab.data.later import later_test_notes
 from stacklab.data.leaks import leak_warnings
 from stacklab.data.limits import borrowing_memory
 from stacklab.data.names import counted, listed, matched, resolved, shown
@@ -62,10 +64,10 @@ def read_rows(
     """The ids and features of new rows, in the file's order."""
     notes, new_values = [] if notes is None else notes, NewValues(schema)
     with borrowing_memory(), opened(source_at(path), recipe, list(schema.kinds)) as table:
-        own, numbers = own_names(table, schema)
-        size = max(1, min(chunk_rows, 20_000_000 // len(own)))
-        for chunk in table.chunks(own.values(), numbers, size):
-            columns = {name: chunk[spelled] for name, spelled in own.items()}
+        file = Conventions.of(table, schema, recipe, notes)
+        size = max(1, min(chunk_rows, 20_000_000 // len(file.own)))
+        for chunk in table.chunks(file.own.values(), file.plain, size):
+            columns = file.columns(chunk)
             ids = _ids(columns, schema).spelled()
             features = frame(columns, schema, notes)
             new_values.add(features)
@@ -125,6 +127,8 @@ def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
         kinds=kinds,
         readings=readings_of(kinds, [train, extra], notes),
         first_row=first_row(sample, inputs.test.rows) if sample and inputs.test and numbered else 0,
+        sep=inputs.train.sep,
+        decimal=inputs.train.origin.decimal,
         new_is_missing=False,
     )
     layout = layout_of(sample, schema, goal.metric, notes) if sample else None
@@ -174,7 +178,7 @@ def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
         notes=notes,
     )
     if inputs.test:
-        dataset = _with_test(dataset, inputs.test, sample)
+        dataset = _with_test(dataset, inputs.test, sample, recipe)
     if recipe.group_copies:
         dataset = _with_copies_grouped(dataset)
     elif not time:
@@ -239,12 +243,13 @@ def _ids(columns: NamedCells, schema: Schema) -> Cells:
     return row_numbers(any_column.rows, schema.first_row, any_column.origin)
 
 
-def _with_test(dataset: Dataset, table: TableFile, sample: SampleFile | None) -> Dataset:
+def _with_test(
+    dataset: Dataset, table: TableFile, sample: SampleFile | None, recipe: Recipe
+) -> Dataset:
     schema = dataset.schema
-    own, numbers = own_names(table, schema)
-    own = own or matched(table.names[:1], table.names)  # outside predictions need no feature
-    read = table.read(own.values(), numbers)
-    columns = {name: read.pop(spelled) for name, spelled in own.items()}
+    file = Conventions.of(table, schema, recipe, dataset.notes)
+    columns = file.columns(table.read(file.own.values(), file.plain)) if file.own else {}
+    columns = columns or table.read(table.names[:1])  # outside predictions need no feature
     ids = _ids(columns, schema)
     check_ids(ids)
     order, spelled = row_order(sample, ids) if sample else (np.arange(table.rows), ids.spelled())
@@ -252,8 +257,11 @@ def _with_test(dataset: Dataset, table: TableFile, sample: SampleFile | None) ->
     new_values = NewValues(schema)
     new_values.add(test)
     dataset.notes.extend(new_values.notes(table))
+    if dataset.times is None and dataset.fold_codes is None:
+        dataset.notes.extend(later_test_notes(dataset.features[: len(dataset.ids)], test))
     return replace(
         dataset,
+        schema=file.learned(schema),
         test=test,
         test_ids=spelled,
         order=order,

@@ -53,7 +53,9 @@ def distinct(header: Sequence[str]) -> list[str]:
 
 def is_index(name: str) -> bool:
     """Whether this is what pandas or R calls the row numbers that it adds to a file."""
-    return bool(re.fullmatch(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1", name))
+    return bool(
+        re.fullmatch(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__|\.\.\.1", name)
+    )
 
 
 def shown(value: object) -> str:

@@ -69,6 +69,14 @@ def decimal_mark(columns: Iterable[Sequence[str]]) -> str | None:
     return _mark_shown(cells)
 
 
+def mark_shown(cells: Cells) -> str | None:
+    """The decimal mark that a column's own cells show, if any does."""
+    if not cells.is_text:
+        return None
+    texts = pc.unique(cells.values)[:5000]
+    return _mark_shown(_undressed(texts, unit_of(texts)))
+
+
 def unit_of(texts: Arrow) -> str:
     """The word that follows the numbers, as in "36 months", if all have the same one."""
     found = pc.extract_regex(texts, r"^[-+]?\d[\d.,]* (?P<unit>[\pL°][\pL/²³]*)$").drop_null()

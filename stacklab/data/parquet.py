@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,8 @@ from stacklab.data.limits import table_within, within
 from stacklab.data.names import distinct, listed
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
+
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class _File:
                 part = self.index[start : start + len(table)]
                 values = pa.chunked_array([np.arange(part.start, part.stop, part.step)])
             else:
-                values = table[self.fields[column]]
+                values = _stored_as(table[self.fields[column]])
             found.append(_floats(values) if column in numbers else _spelled(values))
         return found
 
@@ -68,7 +71,7 @@ def open_parquet(path: Path, name: str, recipe: Recipe) -> TableFile:
     if len(set(schema.names)) < len(schema):
         twice = sorted({field for field in schema.names if schema.names.count(field) > 1})
         raise InputError(f"{name} has more than one column named {listed(twice)}. Rename them.")
-    index, types = None, list(schema.types)
+    index, types = None, [_storage(kind) for kind in schema.types]
     for entry in indexes:
         if isinstance(entry, dict) and entry.get("name") and entry["name"] not in header:
             index = range(entry["start"], entry["stop"], entry["step"])
@@ -80,9 +83,12 @@ def open_parquet(path: Path, name: str, recipe: Recipe) -> TableFile:
         raise InputError(f"{name} has no rows.")
     reader = _File(path, name, schema.names, index)
     first = next(reader.batches(list(positions.values()), (), 200 if len(names) < 500 else 20))
+    ticks = {
+        n: _TICKS[types[c].unit] for n, c in positions.items() if pa.types.is_duration(types[c])
+    }
     nested = [column for column in names if column not in positions]
     return TableFile(
-        Origin(name, None, recipe.decimal or ".", recipe.date_order),
+        Origin(name, None, recipe.decimal or ".", recipe.date_order, ticks),
         header,
         positions,
         meta.num_rows,
@@ -93,14 +99,22 @@ def open_parquet(path: Path, name: str, recipe: Recipe) -> TableFile:
         frozenset(column for column, c in positions.items() if _is_number(types[c])),
         reader,
         notes=[f"{name}: lists and records are left out: {listed(nested)}."] if nested else [],
+        typed=True,
+        keys=frozenset(column for column, c in positions.items() if _is_binary(types[c])),
     )
 
 
 @contextmanager
 def _opened(path: Path, name: str) -> Iterator[Arrow]:
+    with reading(name), pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16) as file:
+        yield file
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turns Arrow's errors into one line that names the file."""
     try:
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16) as file:
-            yield file
+        yield
     except (InputError, MemoryError):
         raise
     except (pa.ArrowException, OSError, ValueError) as error:
@@ -108,19 +122,46 @@ def _opened(path: Path, name: str) -> Iterator[Arrow]:
         raise InputError(f"{name} cannot be read as Parquet: {reason!r}.") from None
 
 
+def _storage(kind: Arrow) -> Arrow:
+    """The plain type under a dictionary, or under an extension type such as UUID."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _storage(kind.storage_type)
+    return _storage(kind.value_type) if pa.types.is_dictionary(kind) else kind
+
+
+def _stored_as(values: Arrow) -> Arrow:
+    values = values.cast(_storage(values.type))
+    return values.cast(pa.int64()) if pa.types.is_duration(values.type) else values
+
+
+def _is_binary(kind: Arrow) -> bool:
+    plain = (pa.binary(), pa.large_binary(), pa.binary_view())
+    return kind in plain or pa.types.is_fixed_size_binary(kind)
+
+
 def _is_number(kind: Arrow) -> bool:
-    return bool(
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-    )
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
+    return any(test(kind) for test in tests)
 
 
 def _floats(values: Arrow) -> Arrow:
     return values if values.type == pa.float32() else values.cast(pa.float64(), safe=False)
 
 
+def _spelled_bytes(cell: bytes, is_uuid: bool) -> str:
+    if cell and is_uuid:
+        return str(UUID(bytes=cell))
+    try:
+        return cell.decode()
+    except UnicodeDecodeError:
+        return cell.hex()
+
+
 def _spelled(values: Arrow) -> Arrow:
-    if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
+    if _is_binary(values.type):
+        is_uuid = values.type == pa.binary(16)
+        texts = [_spelled_bytes(cell or b"", is_uuid) for cell in values.to_pylist()]
+        return pa.chunked_array([texts], pa.large_string())
     if pa.types.is_boolean(values.type):
         return pc.if_else(values, "True", "False").fill_null("")
     text = values.cast(pa.large_string())

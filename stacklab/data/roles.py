@@ -73,7 +73,8 @@ def assign_roles(
 
     of: dict[str, Role] = {n: "feature" if n in in_test else "train only" for n in train.names}
     indexes = [name for name in train.names if is_index(name) and name not in kinds]
-    of |= dict.fromkeys([*dropped, *indexes], "dropped")
+    keys = [name for name in in_test if name in train.keys and name not in {*kinds, *dropped}]
+    of |= dict.fromkeys([*dropped, *indexes, *keys], "dropped")
     special: list[tuple[str | None, Role]] = [
         *((time, "time"), (id_name, "id"), (fold, "fold")),
         *((group, "group"), (weight, "weight"), (target, "target")),
@@ -83,6 +84,8 @@ def assign_roles(
         notes.append(f"Left out, because {test} lacks them: {listed(only)}.")
     if indexes := [name for name in indexes if of[name] == "dropped" and name not in dropped]:
         notes.append(f"Left out, as row numbers that were saved with the table: {listed(indexes)}.")
+    if keys := [name for name in keys if of[name] == "dropped"]:
+        notes.append(f"Left out, as UUIDs or bytes: {listed(keys)}. To read one, pass --kind.")
     usable = [name for name in of if name in in_test and name not in dropped]
     features = [name for name in usable if of[name] in ("feature", "time", "id")]
     return Roles(target, id_name, weight, group, time, fold, kinds, of, features)
@@ -214,7 +217,7 @@ def _is_key(name: str, train: TableFile, test: TableFile | None) -> bool:
 def _is_serial(name: str, train: TableFile, test: TableFile | None) -> bool:
     """Whether a column holds codes, or whole numbers that leave none out: not measurements."""
     holders = _holders(name, train, test)
-    if is_index(name):
+    if is_index(name) or name in train.keys:
         return True
     if holders[0][1] not in train.numeric:
         return all(re.search(r"\d", cell) for cell in train.head[holders[0][1]])

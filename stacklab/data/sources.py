@@ -22,12 +22,13 @@ _USUAL = {
         r".*(sample|example).*sub.*|.*sub.*(sample|example).*|gender_submission|sample(_solution)?",
     ),
 }
+_PARQUET = (".parquet", ".pq")
 _PREDICTIONS = (".csv", ".tsv", ".parquet", ".pq", ".npy")
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file on disk, or one member of a zip archive."""
+    """A file on disk, a folder of Parquet parts, or one member of a zip archive."""
 
     path: Path
     member: str | None = None
@@ -52,7 +53,8 @@ class Sources:
     def paths(self) -> list[Path]:
         """Every input file on disk."""
         files = (self.train, self.test, self.sample, self.extra)
-        return list(dict.fromkeys(file.path for file in files if file))
+        paths = dict.fromkeys(file.path for file in files if file)
+        return [part for path in paths for part in (parts_in(path) if path.is_dir() else [path])]
 
 
 def find_sources(recipe: Recipe) -> Sources:
@@ -64,7 +66,8 @@ def find_sources(recipe: Recipe) -> Sources:
         source_at(path) if path else None for path in (recipe.test, recipe.sample, recipe.extra)
     )
     files = _contents(data)
-    if not data.is_dir() and len(files) <= 1:
+    is_one_table = _is_parts(data) and not _matches("train", files)
+    if is_one_table or (not data.is_dir() and len(files) <= 1):
         name, _ = split_name(data.name)
         usual = re.fullmatch(_USUAL["train"][0], name.lower())
         name = data.resolve().parent.name if usual else name
@@ -82,9 +85,31 @@ def find_sources(recipe: Recipe) -> Sources:
 
 
 def source_at(path: Path) -> Source:
-    if _existing(path).is_dir():
+    if _existing(path).is_dir() and not _is_parts(path):
         raise InputError(f"{path} is a folder. Name a file in it.")
     return Source(path)
+
+
+def parts_in(folder: Path) -> list[Path]:
+    """The files of a partitioned table, with part-2 before part-10, and without _SUCCESS."""
+
+    def is_part(path: Path) -> bool:
+        steps = path.relative_to(folder).parts
+        is_litter = any(step.startswith((".", "_")) and "=" not in step for step in steps)
+        return not is_litter and path.suffix.lower() in ("", *_PARQUET) and path.is_file()
+
+    def natural(path: Path) -> str:
+        return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
+
+    return sorted(filter(is_part, folder.rglob("*")), key=natural)
+
+
+def _is_parts(path: Path) -> bool:
+    """Whether this is a folder that is named as Parquet, or laid out as its writers do."""
+    layouts = ("part*.parquet", "*=*/**/*.parquet")
+    return path.is_dir() and (
+        path.suffix.lower() in _PARQUET or any(any(path.glob(layout)) for layout in layouts)
+    )
 
 
 def is_competition(folder: Path) -> bool:
@@ -165,7 +190,10 @@ def _listing(folder: Path) -> list[Path]:
 
 def _contents(data: Path) -> list[Source]:
     if data.is_dir():
-        return [Source(path) for path in _listing(data) if _is_table(path.name)]
+        files = [Source(path) for path in _listing(data) if _is_table(path.name)]
+        folders = [Source(path) for path in sorted(data.glob("[!.]*/"))]
+        usual = (folder for role in _USUAL for folder in _matches(role, folders))
+        return files + [folder for folder in usual if _is_parts(folder.path)]
     if data.suffix.lower() != ".zip":
         return []
     try:

@@ -28,7 +28,12 @@ def opened(source: Source, recipe: Recipe, known: Collection[str] = ()) -> Itera
 
 
 def _table(source: Source, recipe: Recipe, known: Collection[str], scratch: Path) -> TableFile:
-    path = unpacked(source, scratch)
+    if source.path.is_dir():
+        from stacklab.data.parts import joined
+
+        path = joined(source.path, scratch / "joined.parquet")
+    else:
+        path = unpacked(source, scratch)
     with path.open("rb") as file:
         form = format_of(file.read(8))
     if form == "text":
@@ -41,4 +46,4 @@ def _table(source: Source, recipe: Recipe, known: Collection[str], scratch: Path
     notes = export_sheet(path, str(source), recipe.sheet, sheet, binding=not known)
     as_written = recipe.model_copy(update={"sep": ",", "encoding": "utf-8"})
     table = open_text(sheet, source, as_written, known, scratch)
-    return replace(table, notes=notes + table.notes)
+    return replace(table, notes=notes + table.notes, typed=True)

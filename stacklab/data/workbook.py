@@ -3,6 +3,7 @@
 import csv
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from stacklab.data.limits import within
 from stacklab.data.names import listed, shown
@@ -12,12 +13,12 @@ from stacklab.errors import InputError, suggestion
 def export_sheet(
     path: Path, name: str, sheet: str | None, out: Path, *, binding: bool
 ) -> list[str]:
-    """Write `sheet`, or else the largest one, to `out`, and return the notes.
+    """Write `sheet`, or else the fullest visible one, to `out`, and return the notes.
 
     `sheet` is not `binding` for the files beside the training file, which may name theirs anew.
     """
     try:
-        from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+        from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
     except ImportError:
         raise InputError(
             f"{name} is a spreadsheet. Save it as CSV, or run: pip install 'stacklab[excel]'"
@@ -28,14 +29,18 @@ def export_sheet(
         within("bytes of unpacked workbook", size, name, "Save it as CSV.")
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            titles = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            pages = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            titles = [page.name for page in pages]
+            visible = [page.name for page in pages if page.visible == SheetVisibleEnum.Visible]
             asked = [title for title in titles if sheet and title.casefold() == sheet.casefold()]
             if sheet and binding and not asked:
                 raise InputError(f"{name} has no sheet {shown(sheet)}. {suggestion(sheet, titles)}")
-            sheets = [book.get_sheet_by_name(title) for title in asked or titles]
+            sheets = [book.get_sheet_by_name(title) for title in asked or visible]
             if not (sheets := [page for page in sheets if page.height]):
-                raise InputError(f"{name} is empty.")
-            chosen = max(sheets, key=lambda page: page.height * page.width)
+                hidden = [] if asked else [title for title in titles if title not in visible]
+                hint = f" To read the hidden {listed(hidden)}, pass --sheet." if hidden else ""
+                raise InputError(f"{name} is empty.{hint}")
+            chosen = max(sheets, key=_filled_cells) if len(sheets) > 1 else sheets[0]
             rows = chosen.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"{name} cannot be read as a spreadsheet: {shown(error)}.") from None
@@ -44,6 +49,10 @@ def export_sheet(
     if others := [page.name for page in sheets if page is not chosen]:
         return [f"{name}: the sheet {shown(chosen.name)} is read, not {listed(others)} (--sheet)."]
     return []
+
+
+def _filled_cells(sheet: Any) -> int:
+    return sum(len(row) - row.count("") for row in sheet.iter_rows())
 
 
 def _spelled(cell: object) -> str:
