@@ -41,7 +41,9 @@ def outside_members(setup: Setup, store: Store) -> Iterator[Member]:
         key = f"outside-{digest(oof, *test)}"
         store.save_member(key, MemberRecord(name=found.name), oof, test[0] if test else None)
         whole = padded(oof, len(setup.sample.rows))
-        yield Member(found.name, 1, "outside", key, whole, test[0] if test else None)
+        member = Member(found.name, 1, "outside", key, whole, test[0] if test else None)
+        held = [split.held for split in setup.folds.layers[0]]
+        yield replace(member, optimistic=found.has_other_folds(held))
 
 
 def _as_probabilities(sides: list[Array], setup: Setup) -> list[Array]:
@@ -126,6 +128,11 @@ def distinct(members: Sequence[Member], taken: Sequence[Member], note: Note) -> 
             if member.source == "outside":
                 note(f"{member.name} is a duplicate of {twin}, and is left out.")
             continue
+        if member.source == "outside" and member.optimistic:
+            note(
+                f"The fold column of {member.name} shows other folds than this run's, which can "
+                "flatter the stack. Put those folds in the training file and pass --fold-column."
+            )
         name = member.name if member.name not in names else f"{member.name}.{member.key[-4:]}"
         seen[content] = name
         names.add(name)
