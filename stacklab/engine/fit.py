@@ -21,7 +21,7 @@ from stacklab.errors import StacklabError
 from stacklab.events import FitProgressed, FitStarted
 from stacklab.models.rows import Array, Split
 from stacklab.models.spec import Spec
-from stacklab.models.training import Curve, Sample, Trained, train
+from stacklab.models.training import Curve, Fitted, Sample, Trained, train
 
 Listener = Callable[[FitStarted | FitProgressed], None]
 
@@ -109,29 +109,33 @@ class Fault:
     traceback: str | None = None
 
 
-Outcome = tuple[Fit, bytes] | Fault  # the bytes are the pickled model
+Outcome = tuple[Fit, Any] | Fault  # with the fitted model, which a worker sends as a pickle
 
 
 def attempt(table: Table, job: Job, report: Listener) -> Outcome:
     """What a worker runs. Whatever the model raises comes back as a value."""
     try:
-        report(FitStarted(model=job.label, fit=job.place))
-        began = time.monotonic()
-        pace = _Pace(job, table, report)
-        trained, chosen = train_fit(table, job, pace)
-        nested = isinstance(table.split_of(job), NestedSplit)  # it predicts no new rows
-        test = None if table.test is None or nested else trained.fitted(table.test)
-        for predicted in (trained.held, test):
-            if predicted is not None and not np.isfinite(predicted).all():
-                raise ValueError("Some of its predictions are not finite numbers.")
-        model = b"" if nested else cloudpickle.dumps(trained.fitted)
-        seconds = time.monotonic() - began
-        return Fit(trained.held, test, seconds, chosen, _thinned(trained.curve), pace.cut), model
+        fit, model = run_fit(table, job, report)
+        return fit, b"" if model is None else cloudpickle.dumps(model)
     except (Exception, SystemExit) as error:
         first_line = str(error).strip().partition("\n")[0][:300]
         kind = "" if isinstance(error, StacklabError) else f"{type(error).__name__}: "
-        reason = f"{kind}{first_line}".rstrip(": ")
-        return Fault(reason, traceback.format_exc())
+        return Fault(f"{kind}{first_line}".rstrip(": "), traceback.format_exc())
+
+
+def run_fit(table: Table, job: Job, report: Listener = lambda _: None) -> tuple[Fit, Fitted | None]:
+    """The predictions and the model. A nested fit predicts no new rows, and keeps no model."""
+    report(FitStarted(model=job.label, fit=job.place))
+    began = time.monotonic()
+    pace = _Pace(job, table, report)
+    trained, chosen = train_fit(table, job, pace)
+    model = None if isinstance(table.split_of(job), NestedSplit) else trained.fitted
+    test = None if table.test is None or model is None else model(table.test)
+    for predicted in (trained.held, test):
+        if predicted is not None and not np.isfinite(predicted).all():
+            raise ValueError("Some of its predictions are not finite numbers.")
+    seconds = time.monotonic() - began
+    return Fit(trained.held, test, seconds, chosen, _thinned(trained.curve), pace.cut), model
 
 
 def train_fit(
@@ -144,8 +148,6 @@ def train_fit(
         sample, held = sample[split.train], sample[split.held]
     elif table.known is not None:
         sample = sample[table.known]
-    elif job.spec.given is None:
-        sample = sample[np.arange(len(sample.rows))]
     if job.spec.given is None and not sample.rows.mass.all():  # or an inner split may get only 0s
         sample = sample[np.flatnonzero(sample.rows.mass)]
     # A naive fit predicts its own training rows, which must not also stop it.
@@ -158,6 +160,7 @@ def train_fit(
         None if naive else held,
         rounds=job.rounds,
         sides=split.serves if isinstance(split, NestedSplit) else None,
+        kept=not isinstance(split, NestedSplit),
         watch=pace.step if pace else lambda *_: True,
     )
     if naive and held:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from stacklab.models.caller import side_by_side
 from stacklab.models.columns import Columns, take
 from stacklab.models.rows import Array
 
@@ -48,18 +48,14 @@ class Inputs:
 
     def table(self) -> Any:
         """The predictions as columns, and after them the features."""
-        features = self.features
-        if features is not None and self.rows is not None:
+        matrix, features = np.column_stack(list(self)), self.features
+        if features is None:
+            return matrix
+        if self.rows is not None:
             features = take(features, self.rows)
         if isinstance(features, Columns):
-            columns = [c for member in self for c in member.reshape(len(member), -1).T.copy()]
-            whole = {f"prediction {place}": column for place, column in enumerate(columns)}
-            whole |= {f"feature {name}": features.values(name) for name in features.whole}
-            return Columns(whole, np.arange(len(features)))
-        matrix = np.column_stack(list(self))
-        if sparse.issparse(features):
-            return sparse.hstack([matrix, features], format="csr")
-        return matrix if features is None else np.hstack([matrix, features])
+            return features.after(matrix)
+        return side_by_side(matrix, features)
 
 
 def averaged(predictions: Sequence[Array]) -> Array:

@@ -9,8 +9,14 @@ from stacklab.engine.inputs import Inputs
 from stacklab.engine.keys import digest
 from stacklab.engine.members import Member, Trainee
 from stacklab.engine.schedule import Pacer, Schedule, Workshop
+from stacklab.models.rows import Rows
 from stacklab.models.spec import Spec
 from stacklab.models.training import Sample
+
+
+def needs_refit(asked: bool, mode: str, rows: Rows) -> bool:
+    """The forward folds' models never see the latest rows, which matter most to new ones."""
+    return (asked or rows.times is not None) and mode != "naive"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from stacklab.engine.fit import Fit, Table
 from stacklab.engine.inputs import averaged
@@ -28,6 +28,7 @@ class Member:
     nested: Array | None = None  # for each block of folds, the predictions made without it
     nested_key: str = ""
     optimistic: bool = False
+    models: Sequence[Any] = ()  # those that predict new rows, if no store keeps them
 
     @property
     def label(self) -> str:
@@ -47,6 +48,7 @@ class Trainee:
     nested: range = range(0)  # the places of its nested fits
     fits: dict[int, Fit] = field(default_factory=dict)
     keys: dict[int, str] = field(default_factory=dict)
+    models: dict[int, Any] = field(default_factory=dict)  # if no store keeps them
     status: ModelStatus | None = None
     reason: str | None = None
     member: Member | None = None
@@ -80,8 +82,8 @@ class Trainee:
     def assemble(self, table: Table, refit: bool) -> None:
         """Make the member out of the finished fits, and let go of their arrays."""
         fits = [self.fits[place] for place in range(self.size)]
-        shipped = predicting([fits[place] for place in self.own_places()], self.spec, refit)
-        tests = [fit.test for fit in shipped if fit.test is not None]
+        shipped = predicting(self.own_places(), self.spec, refit)
+        tests = [test for place in shipped if (test := fits[place].test) is not None]
         held = [fit.held for fit in fits if fit.held is not None]
         self.member = Member(
             self.name,
@@ -94,6 +96,7 @@ class Trainee:
             nested=table.by_block(held),
             nested_key=digest(*(self.keys[place] for place in self.nested)),
             optimistic=table.optimistic,
+            models=[self.models[place] for place in shipped] if self.models else (),
         )
         self.fits = {place: replace(fit, held=None, test=None) for place, fit in enumerate(fits)}
 

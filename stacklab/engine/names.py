@@ -1,5 +1,7 @@
 """The names that a recipe may use, for those who must not wait for numpy."""
 
+from stacklab.errors import InputError
+
 COMBINERS = {
     "auto": "non-negative, shrunk weights; calibrated probabilities",
     "greedy": "forward selection with replacement, on the run's metric",
@@ -12,3 +14,15 @@ METRIC_NAMES = (
     *("accuracy", "balanced_accuracy", "auc", "average_precision", "logloss", "f1", "f1_macro"),
     *("mcc", "qwk", "map@3", "rmse", "rmsle", "mae", "r2"),
 )
+
+
+def combiner_in_effect(name: str, *, passthrough: bool, multilayer: bool) -> str:
+    """Without a later layer, only a model as combiner can read the features."""
+    if name not in COMBINERS or not passthrough or multilayer:
+        return name
+    if name != "auto":
+        raise InputError(
+            f"--passthrough has no meaning for {name}, which cannot read features. "
+            "Choose a model as the combiner, or add a layer."
+        )
+    return "linear"

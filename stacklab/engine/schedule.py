@@ -113,6 +113,7 @@ class Schedule:
             self._fill()
             if not self.running:
                 return
+            self._pass_on_progress()  # an executor without workers trains now
             done = wait(self.running, _TICK, FIRST_COMPLETED).done
             self._pass_on_progress()
             finished = [(self.running.pop(future), future.result()) for future in done]
@@ -187,6 +188,8 @@ class Schedule:
         key = fit_key(self.table, job, trainee.stamp, fit.cut)
         if self.shop.store:
             self.shop.store.save(key, fit, model)
+        else:
+            trainee.models[job.place] = model
         if trainee.status is None:
             self._accept(trainee, job, key, fit, "done")
 

@@ -1,5 +1,6 @@
 """The estimators' arguments, and what each means to the engine."""
 
+from collections import Counter
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, Self
@@ -7,12 +8,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn import model_selection
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.compose import ColumnTransformer
 from sklearn.utils import get_tags
 
 from stacklab.engine.combiners import BUILT_IN, ByModel, Combiner
 from stacklab.engine.folds import Folds, Scheme, make_folds, stacked
 from stacklab.engine.goal import Goal
-from stacklab.engine.layers import Design
+from stacklab.engine.layers import Design, needs_refit
+from stacklab.engine.names import combiner_in_effect
+from stacklab.engine.nesting import nest
 from stacklab.errors import InputError, unknown
 from stacklab.events import label
 from stacklab.models import portfolio
@@ -84,18 +88,30 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         for layer, items in enumerate(self._listed(), 1):
             yield from ((label(item[0], layer), item[1]) for item in items if _is_pair(item))
 
-    def _design(self, X: Any, rows: Rows, goal: Goal, seed: int) -> Design:
+    def _readers_of_features(self) -> tuple[bool, bool]:
+        """Whether a catalogue model reads them, and whether a later step picks columns by name."""
+        first, *later = ([i[1] if _is_pair(i) else i for i in items] for items in self._listed())
+        passed_to = []
+        if self.passthrough:
+            passed_to = [estimator for layer in later or [first] for estimator in layer]
+            passed_to.append(self._combiner_name() or self.final_estimator)
+        named = [e for e in (*first, *passed_to) if isinstance(e, str)]
+        catalogue = self.estimators is None or bool(set(named) - {"drop", *BUILT_IN})
+        return catalogue, any(map(_selects_columns, passed_to))
+
+    def _design(self, features: Columns, rows: Rows, goal: Goal, seed: int) -> Design:
         first, later = self.estimators, self.layers
         if self.mode not in MODES:
             raise unknown("mode", str(self.mode), MODES)
         if later and self.mode not in ("cv", "multilayer"):
             raise InputError(f"layers needs mode='multilayer', not {self.mode!r}.")
         if first is None:
-            first = portfolio.default_models(portfolio.Shape.of(Columns.of(X), rows, goal.problem))
+            first = portfolio.default_models(portfolio.Shape.of(features, rows, goal.problem))
         if not later and self.mode == "multilayer":
-            later = [portfolio.LATER_LAYER if self.estimators is None else first]
+            later = [portfolio.second_layer(_as_list(self.estimators))]
         layers = [self._layer(items, goal, seed) for items in (first, *(later or ()))]
-        return Design(layers, self.refit and self.mode != "naive", self.passthrough)
+        refit = needs_refit(self.refit, self.mode, rows)
+        return Design(layers, refit, self.passthrough, self._combiner_name() == "auto")
 
     def _layer(self, items: Any, goal: Goal, seed: int) -> dict[str, Spec]:
         pairs = [(item, item) if isinstance(item, str) else item for item in _as_list(items)]
@@ -107,7 +123,12 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         names = {name for name, _ in pairs if "__" not in name}
         if len(names - set(self.get_params(deep=False))) < len(pairs):
             raise InputError("Estimators need different names: no parameter's, and without '__'.")
-        specs = {name: self._spec(name, e, goal, seed) for name, e in pairs if e != "drop"}
+        specs, uses = {}, Counter[str]()
+        for name, estimator in pairs:
+            if estimator != "drop":
+                use = estimator if isinstance(estimator, str) else f"{name}__"
+                specs[name] = self._spec(name, estimator, goal, (seed + uses[use]) % 2**32)
+                uses[use] += 1  # a catalogue model that comes again gets another seed
         if not specs:
             raise InputError("A layer needs at least one estimator.")
         return specs
@@ -129,19 +150,20 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         model = Model(use=name, seed=seed).model_copy(update={"use": "", "params": params})
         return Spec(model, Given(estimator, scores))
 
+    def _combiner_name(self) -> str | None:
+        """None if the combiner is the caller's own estimator."""
+        name = "auto" if self.final_estimator is None else self.final_estimator
+        if not isinstance(name, str):
+            return None
+        if name not in (known := [*BUILT_IN, *CATALOGUE, *PRESETS]):
+            raise unknown("final_estimator", name, known)
+        multilayer = bool(self.layers) or self.mode == "multilayer"
+        return combiner_in_effect(name, passthrough=self.passthrough, multilayer=multilayer)
+
     def _combiner(self, goal: Goal, seed: int) -> Combiner:
-        final = "auto" if self.final_estimator is None else self.final_estimator
-        if isinstance(final, str):
-            if final not in (known := [*BUILT_IN, *CATALOGUE, *PRESETS]):
-                raise unknown("final_estimator", final, known)
-            if final in BUILT_IN:
-                if not self.passthrough or self.layers or self.mode == "multilayer":
-                    return BUILT_IN[final]
-                if final != "auto":
-                    raise InputError(
-                        f"passthrough has no meaning for {final!r}, which cannot read features."
-                    )
-                final = "linear"
+        if (name := self._combiner_name()) in BUILT_IN:
+            return BUILT_IN[name]
+        final = name or self.final_estimator
         return ByModel(self._spec("final_estimator", final, goal, seed, final=True))
 
     def _folds(self, X: Any, rows: Rows, groups: Any, depth: int, seed: int) -> Folds:
@@ -161,7 +183,12 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         folds = stacked([split for split in splits if len(split.held)], depth)
         if not all(folds.layers):
             raise InputError("cv leaves no predicted rows for a later layer to train on.")
-        return folds
+        return nest(folds, rows, model_combiner=False)  # no score is given for the combiner
+
+
+def _selects_columns(estimator: Any) -> bool:
+    inner = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return any(isinstance(step, ColumnTransformer) for step in inner)
 
 
 def _as_list(items: Any) -> list[Any]:

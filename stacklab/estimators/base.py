@@ -4,28 +4,34 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import Bunch, check_array, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from stacklab.engine.combiners import ByModel, Combiner
 from stacklab.engine.fit import Table
 from stacklab.engine.goal import Goal
+from stacklab.engine.in_process import InProcess
 from stacklab.engine.inputs import Inputs
+from stacklab.engine.judge import Final, fit_final
+from stacklab.engine.layers import train_layers
+from stacklab.engine.schedule import Workshop
+from stacklab.engine.stack import Stack
 from stacklab.errors import InputError
 from stacklab.estimators.arguments import Arguments
-from stacklab.estimators.stack import train_stack
-from stacklab.events import label
+from stacklab.estimators.tables import TableReader, checked
 from stacklab.models.rows import Array, Rows
 from stacklab.models.training import Fitted, Sample
 
 
 class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
+    _reader: TableReader | None = None  # an estimator of release 0.1 has none
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train the stack. `groups` reach `cv`, and no inner split parts one of them."""
         goal, target = self._goal(validate_data(self, y=y, multi_output=False))
-        X = self._features(X, reset=True)
+        X = checked(self, X, reset=True)
         check_consistent_length(X, target, sample_weight, groups)
         rows = Rows(
             target,
@@ -33,60 +39,69 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
             None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1],
             np.arange(len(target)) if isinstance(self.cv, TimeSeriesSplit) else None,
         )
-        given = self.random_state
-        seed = int(
-            given if isinstance(given, Integral) else check_random_state(given).randint(2**31)
-        )
-        design = self._design(X, rows, goal, seed)
+        seed = _seed(self.random_state)
+        self._reader, features = TableReader.fitted(X, *self._readers_of_features())
+        design, combiner = self._design(features, rows, goal, seed), self._combiner(goal, seed)
         folds = self._folds(X, rows, groups, len(design.layers), seed)
-        table = Table(Sample(X, rows), None, folds.layers[0], goal)
-        self._stack, self.oof_predictions_ = train_stack(
-            table, folds, design, self._combiner(goal, seed), self.n_jobs
-        )
 
-        blend, self.weights_ = self._stack.final.blend, None
-        if blend.shares is not None:
-            self.weights_ = dict(zip(self._last_labels(), blend.shares.tolist(), strict=True))
-        self.final_estimator_ = _unwrapped(getattr(blend, "fitted", None))
+        table = Table(
+            Sample(features, rows), None, folds.layers[0], goal, nested=folds.nested_in(1)
+        )
+        layers = train_layers(Workshop(InProcess(self.n_jobs)), table, folds, design)
+        inputs, _ = design.reads(design.combined(layers), table)
+        final = _fit_combiner(combiner, inputs[folds.combined], rows[folds.combined], goal)
+
+        models = [{member.name: member.models for member in layer} for layer in layers]
+        self._stack = Stack(models, final, design.passthrough, design.combines_all)
+        self.oof_predictions_ = {member.label: member.oof for layer in layers for member in layer}
+        self.weights_ = self._stack.weights
+        self.final_estimator_ = _unwrapped(getattr(final.blend, "fitted", None))
         self.named_estimators_ = Bunch()
-        for name, models in self._stack.layers[0].items():
-            own = [_unwrapped(model) for model in models]
-            self.named_estimators_[name] = own[0] if len(own) == 1 else own
+        for member in layers[0]:
+            own = [_unwrapped(model) for model in member.models]
+            self.named_estimators_[member.name] = own[0] if len(own) == 1 else own
         self.estimators_ = list(self.named_estimators_.values())
         return self
 
     def transform(self, X: Any) -> Any:
-        """The columns that the combiner reads."""
-        return self._inputs(X).table()
+        """The last layer's predictions, and with `passthrough` the features after them."""
+        X, stack = self._checked(X), self._stack
+        found = stack.member_predictions(self._read(X), self.oof_predictions_)
+        return stack.inputs([found[name] for name in stack.labels(len(stack.layers))], X).table()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The columns of `transform`, named as scikit-learn's stackers name theirs."""
+        check_is_fitted(self, "oof_predictions_")
+        names, prefix = [], type(self).__name__.lower()
+        for name in self._stack.labels(len(self._stack.layers)):
+            oof = self.oof_predictions_[name]
+            suffixes = [""] if oof.ndim == 1 else range(oof.shape[1])
+            names += [f"{prefix}_{name}{suffix}" for suffix in suffixes]
+        if self._stack.passthrough:
+            numbered = [f"x{index}" for index in range(self.n_features_in_)]
+            own = getattr(self, "feature_names_in_", numbered)
+            names += list(own if input_features is None else input_features)
+        return np.array(names, object)
 
     def _goal(self, y: Array) -> tuple[Goal, Array]:
         raise NotImplementedError
 
     def _predicted(self, X: Any) -> Array:
-        inputs = self._inputs(X)
-        return self._stack.final.blend(inputs)
+        features = self._read(self._checked(X))
+        return self._stack.predict(features)
 
-    def _inputs(self, X: Any) -> Inputs:
+    def _checked(self, X: Any) -> Any:
         check_is_fitted(self, "oof_predictions_")
-        return self._stack.inputs(self._features(X, reset=False))
+        return checked(self, X, reset=False)
 
-    def _last_labels(self) -> list[str]:
-        return [label(name, len(self._stack.layers)) for name in self._stack.layers[-1]]
+    def _read(self, X: Any) -> Any:
+        return self._reader.read(X) if self._reader else X
 
-    def _features(self, X: Any, *, reset: bool) -> Any:
-        """Frames, and lists such as of texts, reach the members as they are."""
-        texts = isinstance(X, list | tuple) and all(isinstance(row, str | dict) for row in X[:1])
-        if not (hasattr(X, "columns") or hasattr(X, "iloc") or texts):
-            flat = getattr(X, "ndim", 2) == 1 and X.dtype.kind in "OU"
-            options = {"dtype": None, "ensure_all_finite": False, "ensure_2d": not flat}
-            X = check_array(X, accept_sparse="csr", **options)
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        names = getattr(self, "feature_names_in_", None)
-        if names is not None and isinstance(X, np.ndarray):
-            return pd.DataFrame(X, columns=names).infer_objects()
-        if names is None and isinstance(X, pd.DataFrame) and X.columns.inferred_type == "string":
-            return X.to_numpy()
-        return X
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def _weights(sample_weight: Any) -> Array | None:
@@ -98,6 +113,17 @@ def _weights(sample_weight: Any) -> Array | None:
     if weights.ndim != 1 or not weights.any():
         raise InputError("sample_weight needs one weight for each row, and not all zero.")
     return weights
+
+
+def _fit_combiner(combiner: Combiner, inputs: Inputs, rows: Rows, goal: Goal) -> Final:
+    """scikit-learn reads small whole weights as repeats, where the engine reads only ratios."""
+    weights = rows.weights
+    if weights is not None and not isinstance(combiner, ByModel):
+        are_counts = not (weights % 1).any() and 0 < weights.mean() <= 10
+        if are_counts:
+            repeated = np.arange(len(rows)).repeat(weights.astype(int))
+            inputs, rows = inputs[repeated], Rows(rows.target[repeated])
+    return fit_final(combiner, inputs, rows, goal)
 
 
 def _unwrapped(model: Fitted | None) -> Any:

@@ -43,6 +43,12 @@ class Columns:
     def only(self, names: Iterable[str]) -> "Columns":
         return Columns({name: self.whole[name] for name in names}, self.rows)
 
+    def after(self, predictions: Array) -> "Columns":
+        """With passthrough, what a later step reads: a matrix of predictions, then these."""
+        whole = {f"prediction {index}": own for index, own in enumerate(predictions.T.copy())}
+        whole |= {f"feature {name}": self.values(name) for name in self.whole}
+        return Columns(whole, np.arange(len(self)))
+
     def kind(self, name: str) -> Kind:
         values = self.whole[name]
         if isinstance(values, np.ndarray):

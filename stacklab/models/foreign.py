@@ -11,6 +11,7 @@ from sklearn.base import clone, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import Pipeline
 
+from stacklab.models.caller import row_count
 from stacklab.models.columns import take
 from stacklab.models.labels import coded
 from stacklab.models.learner import Lesson, Predictor, Step
@@ -47,8 +48,7 @@ class Constant:
     value: Array
 
     def __call__(self, matrix: Any) -> Array:
-        count = matrix.shape[0] if hasattr(matrix, "shape") else len(matrix)
-        return np.repeat(self.value[None], count, axis=0)
+        return np.repeat(self.value[None], row_count(matrix), axis=0)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """The default models, chosen and ordered from a table's shape alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from stacklab.models.columns import Columns
 from stacklab.models.rows import Problem, Rows
+
+T = TypeVar("T")
 
 LATER_LAYER = ["lgbm-shallow", "linear"]
 
@@ -74,6 +78,12 @@ def ranked(shape: Shape) -> list[str]:
 def opener_count(shape: Shape) -> int:
     """How many of them a budget tries before any variant. On a small table all are cheap."""
     return len(ranked(shape)) if shape.rows <= 5_000 and shape.trees <= 8 else 4 + shape.skewed
+
+
+def second_layer(first: Sequence[T] | None) -> list[T | str]:
+    """For `multilayer` without layers: the chosen models again, or else the default ones."""
+    again: list[T | str] = [model for model in first or () if model != "lgbm-log"]
+    return again or [*LATER_LAYER]
 
 
 def default_models(shape: Shape) -> list[str]:

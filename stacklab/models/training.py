@@ -8,6 +8,7 @@ import numpy as np
 
 from stacklab.models.additive import Additive
 from stacklab.models.blocks import sources_of
+from stacklab.models.caller import as_given
 from stacklab.models.columns import Columns, take
 from stacklab.models.constraints import placed
 from stacklab.models.encoding import SHAPING, Encoding
@@ -51,7 +52,7 @@ class Fitted:
 
     def __call__(self, features: Any) -> Array:
         if self.preparation is None:
-            return self.predictor(features)
+            return self.predictor(as_given(features))
         columns = Columns.of(features)
         size = max(_CHUNK_CELLS // max(len(columns.whole), 20), 1)
         chunks = np.array_split(np.arange(len(columns)), len(columns) // size + 1)
@@ -196,7 +197,7 @@ def _lesson(
     params = {name: _parsed(value) for name, value in spec.model.params.items()}
     fitted = Fitted(Constant(np.zeros(problem.shape)), problem)
     if spec.given:
-        lesson = Lesson(sample.features, sample.rows, problem, params, spec.seed, [])
+        lesson = Lesson(as_given(sample.features), sample.rows, problem, params, spec.seed, [])
         return replace(lesson, labels=spec.labels), fitted
     if problem.task == "regression":
         log = _Log.of(sample.rows.target) if spec.model.log_target else None

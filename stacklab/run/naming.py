@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from stacklab.engine.names import COMBINERS
+from stacklab.engine.names import COMBINERS, combiner_in_effect
 from stacklab.errors import InputError, unknown
 from stacklab.models.catalogue import CATALOGUE, PRESETS, definition, spelled
 from stacklab.recipe import Recipe
@@ -34,14 +34,8 @@ def combiner_name(recipe: Recipe) -> str:
         except InputError:
             known = [*COMBINERS, *recipe.model, *CATALOGUE, *PRESETS]
             raise unknown("combiner", recipe.combiner, known) from None
-    if not recipe.passthrough or recipe.mode == "multilayer":
-        return name
-    if name != "auto":
-        raise InputError(
-            f"--passthrough has no meaning for {name}, which cannot read features. "
-            "Pass a model as --combiner, or add a --layer."
-        )
-    return "linear"
+    multilayer = recipe.mode == "multilayer"
+    return combiner_in_effect(name, passthrough=recipe.passthrough, multilayer=multilayer)
 
 
 def check_names(recipe: Recipe) -> None:

@@ -14,7 +14,7 @@ from stacklab.engine.folds import Folds, Scheme, make_folds
 from stacklab.engine.goal import Goal
 from stacklab.engine.judge import Judge
 from stacklab.engine.keys import column_hash, digest
-from stacklab.engine.layers import Design
+from stacklab.engine.layers import Design, needs_refit
 from stacklab.engine.nesting import nest
 from stacklab.errors import InputError
 from stacklab.models import portfolio
@@ -59,7 +59,7 @@ class Setup:
         first = portfolio.default_models(self.shape) if asked is None else asked
         later = [named(layer, recipe) for layer in recipe.layer]
         if recipe.mode == "multilayer" and not later:
-            later = [[name for name in asked or [] if name != "lgbm-log"] or portfolio.LATER_LAYER]
+            later = [portfolio.second_layer(asked)]
         return [first, *later]
 
     @cached_property
@@ -111,8 +111,7 @@ class Setup:
 
     @property
     def refit(self) -> bool:
-        """The forward folds' models never see the latest rows, which matter most to new ones."""
-        return (self.recipe.refit or bool(self.recipe.time)) and self.recipe.mode != "naive"
+        return needs_refit(self.recipe.refit, self.recipe.mode, self.sample.rows)
 
     @cached_property
     def combiner(self) -> Combiner:

@@ -1,0 +1,103 @@
+"""Data frames from Python code, typed as the command line types the same table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stacklab.data.arrow import typed_table
+from stacklab.data.cells import Arrow, TableFile
+from stacklab.data.columns import kind_of
+from stacklab.data.conventions import Conventions
+from stacklab.data.dataset import Schema
+from stacklab.data.features import frame, readings_of
+from stacklab.data.limits import table_within
+from stacklab.data.names import matched, shown
+from stacklab.errors import InputError
+from stacklab.recipe import Recipe
+
+
+def arrow_table(data: Any) -> Arrow:
+    """From a pandas or polars frame, or an array. A column of mixed objects becomes text."""
+    if hasattr(data, "to_arrow"):
+        return data.to_arrow()
+    data = pd.DataFrame(data)
+    columns = [_arrow_column(column) for _, column in data.items()]
+    return pa.table(columns, names=list(map(str, data.columns)))
+
+
+def category_columns(table: Arrow) -> list[str]:
+    """Those whose dtype says so, whatever their values look like."""
+    return [field.name.strip() for field in table.schema if pa.types.is_dictionary(field.type)]
+
+
+def infer_schema(data: Any, name: str, notes: list[str]) -> tuple[Schema, pd.DataFrame]:
+    """How to read a frame that holds only features, and its rows read so."""
+    arrow = arrow_table(data)
+    table, categories = open_frame(arrow, name), category_columns(arrow)
+    usable = [column for column in table.names if column not in table.keys]
+    cells = table.read(usable, numbers=set(usable) - set(categories))
+    kinds = {n: "category" if n in categories else kind_of(own) for n, own in cells.items()}
+    schema = Schema(
+        target="",
+        id=None,
+        task="regression",
+        classes=(),
+        kinds=kinds,
+        readings=readings_of(kinds, [cells], notes),
+        decimal=".",
+        new_is_missing=False,
+    )
+    notes += table.notes
+    return schema, frame(cells, schema, notes)
+
+
+def read_frame(data: Any, name: str, schema: Schema, notes: list[str]) -> pd.DataFrame:
+    """New rows, as training's were read. Columns are matched by name."""
+    arrow = arrow_table(data)
+    for feature, own in matched(schema.kinds, arrow.column_names).items():
+        index = arrow.column_names.index(own)
+        arrow = arrow.set_column(index, own, _as_trained(arrow.column(index), feature, schema))
+    table = open_frame(arrow, name)
+    conventions = Conventions.of(table, schema.model_copy(update={"id": None}), Recipe(), notes)
+    cells = conventions.columns(table.read(conventions.own.values(), conventions.plain))
+    return frame(cells, schema, notes)
+
+
+def open_frame(table: Arrow, name: str) -> TableFile:
+    def fetch(columns: list[int], size: int | None) -> Iterator[list[Arrow]]:
+        for start in range(0, len(table), size or len(table)):
+            yield [table.column(column).slice(start, size) for column in columns]
+
+    table_within(len(table), table.num_columns, name)
+    return typed_table(name, table.schema, len(table), fetch, Recipe())
+
+
+def _arrow_column(column: pd.Series) -> Arrow:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return pa.array(column.astype(object).map(str, na_action="ignore"), from_pandas=True)
+
+
+def _as_trained(values: Arrow, name: str, schema: Schema) -> Arrow:
+    """Booleans and 0 or 1 stand in for each other. Another change of type would be misread."""
+    kind, known = schema.kinds[name], schema.reading(name).categories
+    if kind == "number" and pa.types.is_boolean(values.type):
+        return values.cast(pa.float64())
+    holds_numbers = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+    if not holds_numbers or kind == "number":
+        return values
+    numbers = pc.unique(values).drop_null().to_numpy()
+    numbers = numbers[~np.isnan(numbers)]
+    if known and set(known) <= {"True", "False"} and set(numbers) <= {0, 1}:
+        return pc.if_else(pc.is_nan(values), None, pc.equal(values, 1))
+    if len(numbers) and kind != "text" and pd.to_numeric(pd.Series(known), "coerce").isna().all():
+        raise InputError(
+            f"The column {shown(name)} holds numbers, and in training it held "
+            f"{'dates' if kind == 'date' else 'words'}. Give it the type that it had."
+        )
+    return values
