@@ -48,6 +48,7 @@ class Export(Dialog[None]):
         if len(layers := sorted({member.layer for member in members})) > 1:
             rows += [Row(f"layer:{layer}", [f"layer {layer}", "", ""]) for layer in layers]
         rows += [Row(m.label, [m.label, figure(m.score), optimism(m)]) for m in members]
+        self._list.set_class(any(member.optimistic for member in members), "-optimistic")
         self._list.show([Column(flex=True), Column(right=True), Column(gap=1)], rows)
         self._show_destination()
 
