@@ -25,7 +25,8 @@ _NEUTRAL = dict.fromkeys(MONOTONE, 0) | {
     "per_object_feature_penalties": 0.0,
 }
 
-_ADVICE = {
+# The parameters that cannot mean the user's columns, and what to do instead.
+_REFUSED = {
     "categorical_feature categorical_features cat_features text_features feature_types": (
         "stacklab tells each model which columns are categories. Pass --kind COLUMN=category."
     ),
@@ -38,8 +39,6 @@ _ADVICE = {
         "A model reads encoded columns, whose positions and values are not yours."
     ),
 }
-# The parameters that cannot mean the user's columns, and what to do instead.
-REFUSED = {name: advice for names, advice in _ADVICE.items() for name in names.split()}
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,16 @@ def constraints_in(params: Mapping[str, Any], aliases: Aliases) -> dict[str, str
         for name, main in mains.items()
         if (main in _NEUTRAL or main in _GROUPS) and params[name] not in rules
     }
+
+
+def check_allowed(params: Mapping[str, Any], *, foreign: bool) -> None:
+    """A `foreign` class is the user's, and may mean anything by a word such as "missing"."""
+    for names, advice in _REFUSED.items():
+        for name in names.split():
+            value = params.get(name)
+            unset = value is False or value in (None, "None", "auto", "from_dtype")
+            if not unset and (not foreign or "feature" in name):
+                raise InputError(f"{name} cannot be set. {advice}")
 
 
 def placed(name: str, value: Any, kinds: Mapping[str, Kind], sources: Sequence[Source]) -> Any:

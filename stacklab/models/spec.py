@@ -10,7 +10,7 @@ from typing import Any
 from stacklab.errors import InputError, RunError, suggestion
 from stacklab.models.aliases import by_main_name, check_named_once, without
 from stacklab.models.catalogue import CATALOGUE, Entry, Unit, aliases_of, with_params
-from stacklab.models.constraints import REFUSED, constraints_in, placed
+from stacklab.models.constraints import check_allowed, constraints_in, placed
 from stacklab.models.encoding import SHAPING, Encoding
 from stacklab.models.imports import imported, source_stamp
 from stacklab.models.labels import coded
@@ -174,9 +174,15 @@ class Spec:
                 coded(choice.params, labels, range(len(labels)))
                 if choice.objective:
                     choice.objective.check(target.min(), target.max(), bool(model.log_target))
-                if kinds and not model.features:  # a transformer's columns are known once it ran
-                    for parameter, main in choice.constraints.items():
-                        placed(main, choice.model.params[parameter], kinds, [])
+                for parameter, main in choice.constraints.items():
+                    value = choice.model.params[parameter]
+                    if kinds is None and isinstance(value, dict):
+                        raise InputError(
+                            f"{parameter} names columns, and above the first layer a model reads "
+                            "predictions. Use another model there."
+                        )
+                    if kinds and not model.features:  # a transformer's are known once it has run
+                        placed(main, value, kinds, [])
         return replace(self, labels=labels)
 
     def with_params(self, params: dict[str, Any]) -> "Spec":
@@ -191,9 +197,7 @@ class Spec:
 
     def _check_values(self, problem: Problem) -> None:
         params = self.params
-        for parameter, advice in REFUSED.items():
-            if params.get(parameter) not in (None, "None", False, "auto", "from_dtype"):
-                raise InputError(f"{parameter} cannot be set. {advice}")
+        check_allowed(params, foreign=not self.entry)
         if self.entry and self.entry.objectives:
             check_booster(params, self.entry.objectives, problem.task)
         mixed = _MIXING.intersection(self.encoding({}).auto) or (self.entry and "start" in params)

@@ -106,19 +106,19 @@ def train(
     """
     trained = _stopped(spec, problem, sample, held, rounds, sides, watch)
     if kept and not spec.given:  # an estimator from Python code need not even be picklable
-        _verify(trained, sample, held)
+        _verify(spec, trained, sample, held)
     return trained
 
 
-def _verify(trained: Trained, sample: Sample, held: Sample | None) -> None:
+def _verify(spec: Spec, trained: Trained, sample: Sample, held: Sample | None) -> None:
     fitted, scored = trained.fitted, trained.held if trained.scored is None else trained.scored
     if held is None or scored is None:
         held = sample[np.arange(0, len(sample.rows), len(sample.rows) // _CHECKED_ROWS + 1)]
         scored = fitted(held.features)
     if fitted.preparation and fitted.preparation.transformer is not None:
         verify_features(fitted.preparation.transformed, Columns.of(held.features))
-    regression = fitted.problem.task == "regression"
-    verify(fitted, held.features, scored, spread_of(sample.rows.target) if regression else 0.1)
+    spread = spread_of(sample.rows.target) if fitted.problem.task == "regression" else 0.1
+    verify(fitted, held.features, scored, spread or 1.0, foreign=not spec.entry)
 
 
 def _stopped(

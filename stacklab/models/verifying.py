@@ -22,9 +22,10 @@ _BATCH = "Learn means, counts, ranks and codes in fit, and only apply them in tr
 Model = Callable[[Any], Array]
 
 
-def verify(model: Model, features: Any, scored: Array, spread: float) -> None:
+def verify(model: Model, features: Any, scored: Array, spread: float, *, foreign: bool) -> None:
     """`scored` is what the fit gave the rows of `features` at the step that was kept.
-    `spread` is the size of a usual difference between two predictions.
+    `spread` is the size of a usual difference between two predictions. A `foreign` model is the
+    user's class.
 
     A few of them are predicted again, in other company and in another order.
     """
@@ -46,7 +47,9 @@ def verify(model: Model, features: Any, scored: Array, spread: float) -> None:
     elif not agree(model(few), found):
         reason = "It predicts differently once it is pickled and loaded again."
         cure = "Keep all that it learns in attributes that are pickled."
-    elif not agree(stored(features)[picked], found):
+    elif agree(stored(features)[picked], expected):
+        if not foreign:  # only rounding moves with the batch, and may settle a tie of neighbours
+            return
         reason = "Its prediction for a row depends on the other rows in the batch."
         cure = _BATCH
     else:

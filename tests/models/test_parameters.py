@@ -146,6 +146,7 @@ def test_a_column_without_weight_is_not_read(fit, use, params):
         ("lgbm", "cat_feature = [0]", "Pass --kind"),
         ("lgbm", "zero_as_missing = true", "Leave missing cells blank"),
         ("lgbm", "eta = 0.1, learning_rate = 0.2", "are one parameter"),
+        ("xgboost", "missing = 0", "Leave missing cells blank"),
         ("catboost", "ignored_features = [0]", "its `columns`"),
     ],
 )
@@ -153,6 +154,12 @@ def test_what_cannot_mean_the_users_data_is_refused(run_model, use, params, word
     frame = MIXED.assign(same=noise, y=[1, 2] * 120)
     outcome = run_model(frame, use, f"params = {{ {params} }}")
     assert outcome.status == 2 and words in outcome.err
+
+
+def test_a_later_layer_cannot_constrain_columns_that_it_does_not_read(run_model):
+    settings, flags = "params.monotone_constraints.a = 1", "--models linear --layer own"
+    outcome = run_model(FRAME.assign(y=a), "lgbm", settings, flags)
+    assert outcome.status == 2 and "reads predictions" in outcome.err
 
 
 @pytest.mark.parametrize(
