@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from stacklab.engine import machine
 from stacklab.errors import StacklabError, printable
 
 COMMANDS = ("compare", "predict", "export", "models", "runs", "clean")
@@ -22,6 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot spell
             sys.stdout.reconfigure(errors="backslashreplace")
+        machine.require_memory()
         status = _dispatch(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
         return status
@@ -31,14 +33,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _complain("Interrupted.")
         return 130
-    except OSError as error:
-        if isinstance(error, BrokenPipeError):  # Python would flush again, and complain again
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        else:
-            _complain(str(error))
+    except BrokenPipeError:  # Python would flush again, and complain again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 1
-    except MemoryError:
-        _complain("There is not enough memory.")
+    except Exception as error:
+        if not (machine.lacks_memory(error) or isinstance(error, OSError)):
+            raise
+        _complain(machine.NO_MEMORY if machine.lacks_memory(error) else str(error))
         return 1
 
 

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from stacklab.engine.fit import Job, Outcome, Table
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_LONGEST_TEMP = 64  # bytes: macOS allows a socket 103, and multiprocessing adds up to 36
+_SHORT_TEMPS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
 def one_thread_each() -> None:
@@ -38,7 +40,7 @@ def warm_up() -> None:
     """Start the fork server, which imports the libraries while the caller does other work."""
     forkserver.set_forkserver_preload(["stacklab.engine.preload"])
     # Without a safe path, a user's own lightgbm.py in this folder would be imported.
-    passed = {"PYTHONSAFEPATH": "1", worker.SOCKETS: util.get_temp_dir()}
+    passed = {"PYTHONSAFEPATH": "1", worker.SOCKETS: _socket_folder()}
     added = {name: value for name, value in passed.items() if name not in os.environ}
     os.environ.update(added)
     try:
@@ -47,6 +49,17 @@ def warm_up() -> None:
     finally:
         for name in added:
             del os.environ[name]
+
+
+def _socket_folder() -> str:
+    """multiprocessing keeps its first temp folder, and a socket's whole path has to be short."""
+    usual = tempfile.gettempdir()
+    if len(os.fsencode(usual)) > _LONGEST_TEMP:
+        tempfile.tempdir = next((f for f in _SHORT_TEMPS if os.access(f, os.W_OK)), usual)
+    try:
+        return util.get_temp_dir()
+    finally:
+        tempfile.tempdir = usual
 
 
 class _Worker:

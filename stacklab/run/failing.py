@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from stacklab.engine import machine
 from stacklab.errors import RunError, StacklabError, Stopped
 from stacklab.events import Failed
 from stacklab.lab.runs import Run
@@ -28,5 +29,7 @@ def _explained(cause: BaseException, run: Run) -> StacklabError:
         return Stopped("Interrupted. The finished fits are kept: run it again to go on.")
     with suppress(OSError), run.log.open("a", encoding="utf-8") as log:
         traceback.print_exception(cause, file=log)
+    if machine.lacks_memory(cause):
+        return RunError(machine.NO_MEMORY)
     first_line = str(cause).partition("\n")[0]
     return RunError(f"The run failed with {type(cause).__name__}: {first_line} (see {run.log})")
