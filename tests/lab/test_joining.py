@@ -154,3 +154,45 @@ def test_stacking_an_empty_lab_alone_is_refused(stacklab, make_folder):
     refused = stacklab(make_folder(), "--batch", "--from-lab", "--models", "none")
     assert refused.status == 2
     assert "no stored model" in refused.err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    "flags", ["--drop leak", "--weight leak", "--id leak", "--test narrow.csv"]
+)
+def test_a_stored_model_stays_out_if_it_reads_a_column_that_is_no_feature(batch, stacklab, flags):
+    for file, first in (("train", 1), ("test", 500)):
+        table = pd.read_csv(f"data/{file}.csv")
+        numbers = first + np.arange(len(table)) + 1000 * table.get("y", 0)
+        table.drop(columns="id").assign(leak=numbers, id=numbers).to_csv(
+            f"data/{file}.csv", index=False
+        )
+    pd.read_csv("data/test.csv").drop(columns="leak").to_csv("narrow.csv", index=False)
+    Path("recipe.toml").write_text('[model.honest]\nuse = "linear"\ncolumns = "a,b"')
+    leaking = batch("--config recipe.toml --id id --metric auc", "tree,honest")
+    assert leaking["stack"]["score"] > 0.99
+    result = batch(
+        f"--from-lab --metric auc {flags}" + ("" if "--id" in flags else " --id id"), "none"
+    )
+    assert sources(result) == {"honest": "stored"}
+    assert any(note.startswith("The stored tree reads 'leak'") for note in result["notes"])
+    assert stacklab("predict", "last", "data/test.csv").status == 0
+
+
+def test_a_run_with_no_stored_model_left_is_refused(batch, stacklab):
+    batch()
+    flags = ["--folds=3", "--models=none", "--from-lab", "--drop=a"]
+    refused = stacklab("data", "--batch", *flags)
+    assert refused.status == 2
+    assert "reads 'a'" in refused.err.splitlines()[-1]
+
+
+def test_a_model_whose_extra_rows_may_share_this_runs_groups_stays_out(batch, make_folder):
+    make_folder(site=np.arange(150) % 6, part=np.arange(150) % 3)
+    more = pd.read_csv("data/train.csv")[:30]
+    more.assign(a=more.a + 1, b=-more.b, id=more.id + 500).to_csv("more.csv", index=False)
+    batch("--fold-column part --drop site --extra more.csv", "tree")
+    joined = batch("--fold-column part --drop site --from-lab")
+    assert sources(joined)["tree"] == "stored"
+    assert any("tree was trained with --extra" in note for note in joined["notes"])
+    grouped = batch("--fold-column part --group site --from-lab", "knn")
+    assert sources(grouped) == {"knn": "trained", "linear": "stored"}

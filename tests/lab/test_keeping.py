@@ -1,5 +1,6 @@
 """`stacklab runs` and `stacklab clean`."""
 
+import errno
 import io
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe
+from stacklab.study.compare import compare
 
 LAB = Path(".stacklab")
 
@@ -158,3 +160,52 @@ def test_clean_waits_for_a_run_that_is_going(stacklab):
     assert refused.status == 2
     assert f"{run.id} is still going" in refused.err
     assert run.folder.exists()
+
+
+def test_clean_waits_for_a_comparison(batch, stacklab):
+    refusals = []
+
+    def clean(_):
+        refusals.append(stacklab("clean", "--yes"))
+
+    compare(Recipe(data=Path("data"), models=("linear",), folds=2), clean)
+    assert (refusals[-1].status, "still going" in refusals[-1].err) == (2, True)
+    assert stacklab("clean", "--yes").status == 0
+
+
+@pytest.mark.parametrize("kept", [None, 0, 40])
+def test_a_damaged_list_of_fits_costs_a_finished_run_nothing(batch, stacklab, kept):
+    uses = Lab(LAB).find(batch("--layer linear", "linear,tree")["run"]).uses
+    before = stored("fits"), stored("members"), stored("models")
+    if kept is None:
+        uses.unlink()
+    else:
+        uses.write_text(uses.read_text()[:kept])
+    assert stacklab("clean", "--yes").status == 0
+    assert (stored("fits"), stored("members"), stored("models")) == before
+
+
+def test_clean_refuses_if_nothing_tells_what_an_unfinished_run_needs(batch, stacklab):
+    run = Lab(LAB).find(batch()["run"])
+    for name in ("result.json", "archive.npz"):
+        (run.folder / name).unlink()
+    assert "The runs need it all." in stacklab("clean", "--yes").out
+    run.uses.write_text(run.uses.read_text()[:40])
+    refused = stacklab("clean", "--yes")
+    assert (refused.status, "uses.txt" in refused.err, len(stored("fits"))) == (2, True, 3)
+    assert stacklab("clean", run.id, "--yes").status == 0
+
+
+def test_where_files_cannot_be_locked_finished_runs_work_and_new_ones_say_why(
+    batch, stacklab, monkeypatch
+):
+    def flock(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    finished = batch()["run"]
+    monkeypatch.setattr("fcntl.flock", flock)
+    refused = stacklab("data", "--batch", "--models", "linear")
+    assert (refused.status, refused.err.count("\n")) == (1, 1)
+    assert "cannot lock files" in refused.err and "--lab" in refused.err
+    assert ids(stacklab) == [finished]
+    assert stacklab("predict", "last", "data/test.csv").status == 0

@@ -1,0 +1,122 @@
+"""Stored fits are reused until a version in engine/keys.py is raised, so a change must raise one.
+
+After raising it, store the predictions anew: python tests/engine/test_versions.py
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_limits
+
+from stacklab.engine import keys
+from stacklab.engine.fit import Job, Table, train_fit
+from stacklab.engine.goal import Goal
+from stacklab.engine.metrics import METRICS
+from stacklab.models.catalogue import CATALOGUE, PRESETS, definition
+from stacklab.models.columns import Columns
+from stacklab.models.rows import Rows, Split
+from stacklab.models.spec import Spec
+from stacklab.models.training import Sample
+
+STORED = Path(__file__).with_name("stored_predictions.json")
+STORE = "python tests/engine/test_versions.py"
+GOALS = {
+    "binary": Goal("binary", 2, METRICS["logloss"]),
+    "multiclass": Goal("multiclass", 3, METRICS["logloss"]),
+    "regression": Goal("regression", 0, METRICS["rmse"]),
+}
+CASES = [*CATALOGUE, *PRESETS, "linear tuned"]
+# The mean difference that noise may make: between machines, and between a library's releases.
+SAME_LIBRARIES, OTHER_LIBRARIES = 2e-3, 0.15
+
+
+def table_for(goal):
+    """Every kind of column. Only the regression has weights, and only the multiclass has groups."""
+    random, rows = np.random.RandomState(0), 160  # unlike a Generator, its stream never changes
+    a, b, noise = random.normal(size=(3, rows))
+    colour = random.choice(["red", "green", "blue"], rows)
+    frame = {
+        "a": a,
+        "b": np.where(np.arange(rows) % 9, b, np.nan),
+        "colour": pd.Categorical(colour),
+        "shop": pd.Categorical(random.randint(30, size=rows).astype(str)),
+        "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(random.randint(400, size=rows), "D"),
+        "remark": [f"a {word} thing, number {n % 5}" for n, word in enumerate(colour)],
+    }
+    signal = a - b * a / 2 + (colour == "red") + noise / 2
+    target = {
+        "binary": Rows((signal > 0.3).astype(int)),
+        "multiclass": Rows(np.digitize(signal, [-0.3, 0.9]), groups=np.arange(rows) // 2),
+        "regression": Rows(5 + signal / 3, weights=1.0 + np.arange(rows) % 3),
+    }[goal.task]
+    split = Split(np.arange(120), np.arange(120, rows))
+    return Table(Sample(Columns.of(pd.DataFrame(frame)), target), None, [split], goal)
+
+
+def spec_of(case):
+    name, _, tuned = case.partition(" ")
+    model = definition(name, {})
+    params = model.params | ({"iterations": 40} if name == "catboost" else {})
+    return Spec.of(
+        model.model_copy(update={"seed": 0, "tune": 3 if tuned else 0, "params": params})
+    )
+
+
+def record_of(case):
+    """For a few held rows of each task: what is scored, and what the stored model predicts."""
+    spec, predictions = spec_of(case), []
+    for task in ["regression"] if spec.model.log_target else GOALS:
+        table = table_for(GOALS[task])
+        trained, _ = train_fit(table, Job(case, spec, 0))
+        again = trained.fitted(table.sample.features[np.arange(128, 132)])
+        predictions += [*trained.held[:4].ravel(), *again.ravel()]
+    return {
+        "code": keys.code_versions(spec),
+        "libraries": keys.versions(spec),
+        "predictions": [round(float(value), 5) for value in predictions],
+    }
+
+
+def complaint(case, now, then):
+    """What to do if the predictions have changed under the same versions of our code."""
+    noise = SAME_LIBRARIES if now["libraries"] == then["libraries"] else OTHER_LIBRARIES
+    difference = np.abs(np.subtract(now["predictions"], then["predictions"])).mean()
+    if now["code"] != then["code"] or difference <= noise:
+        return None
+    return (
+        f"{case} predicts differently, by {difference:.4f} on average. In stacklab/engine/keys.py, "
+        f"raise the version of {spec_of(case).model.use!r} in LEARNERS, or TRAINING_VERSION if "
+        f"the change is to code that learners share. Then run: {STORE}"
+    )
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_model_predicts_what_its_version_did(case):
+    now, then = record_of(case), json.loads(STORED.read_text()).get(case)
+    assert then and now["code"] == then["code"], f"{case} has a new version. Run: {STORE}"
+    assert not (said := complaint(case, now, then)), said
+
+
+def test_every_learner_has_a_version():
+    assert set(keys.LEARNERS) == set(CATALOGUE)
+
+
+def test_a_changed_default_is_noticed(monkeypatch):
+    before = record_of("tree")
+    monkeypatch.setattr("sklearn.tree.DecisionTreeRegressor.predict", lambda _, X: X[:, 0] * 0 + 5)
+    assert "raise the version of 'tree'" in complaint("tree", record_of("tree"), before)
+
+
+if __name__ == "__main__":
+    stored = json.loads(STORED.read_text()) if STORED.exists() else {}
+    with threadpool_limits(1):
+        records = {case: record_of(case) for case in CASES}
+    for case in stored.keys() & records.keys():
+        if said := complaint(case, records[case], stored[case]):
+            sys.exit(said)
+    lines = (f"{json.dumps(case)}: {json.dumps(record)}" for case, record in records.items())
+    STORED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
