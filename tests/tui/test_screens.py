@@ -34,7 +34,7 @@ async def test_a_competition_in_the_current_folder_opens_at_once(home: Path):
 async def test_columns_are_shown_as_text_and_their_roles_can_be_changed(home: Path):
     async with using(QUICK) as user:
         await user.press("d")
-        await user.sees("[/x]", r"red\x1b[31m", "年齢", "‹ bought ›", "yes")
+        await user.sees("[/x]", r"red\x1b[31m", "年齢", "‹ bought ›", "positive", "yes")
         assert {cell_len(line) for line in user.lines} == {80}
         starts = {cell_len(user.line(name).split("number")[0]) for name in ("年齢", "size")}
         assert len(starts) == 1
