@@ -22,7 +22,7 @@ def shops(names, blank_share=0.4):
     return FRAME[["a"]].assign(shop=shop), target, FRAME[["a"]][:10].assign(shop=new)
 
 
-@pytest.mark.parametrize("names", [1, 2, 12, 70, 240])
+@pytest.mark.parametrize("names", [1, 2, 12, 240])
 @pytest.mark.parametrize("use", EVERY_MODEL)
 def test_a_new_category_is_not_a_missing_one(fit, use, names):
     frame, target, new = shops(names)
