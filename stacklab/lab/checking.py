@@ -82,9 +82,17 @@ def checked_model(archive: Archive, notes: list[str]) -> SavedModel:
     except Exception as error:  # a user's model, or another version of a library
         raise refusal(f"Its models cannot predict ({error})".replace("\n", " ")) from None
     if reference and (differing := _differing(archive, now, reference)):
-        if changes or not _is_unsteady(model, reference, now):
-            raise refusal(f"Now {differing[0]} predicts the stored rows differently")
-        notes.append(f"What {differing[0]} predicts for a row depends on chance or on other rows.")
+        label = differing[0]
+        joined = [member.label for member in archive.result.models if member.source == "stored"]
+        if not changes and _is_unsteady(model, reference, now):
+            notes.append(f"What {label} predicts for a row depends on chance or on other rows.")
+        elif not changes and label in joined:
+            raise InputError(
+                f"The stored {label} was trained on other values than the run {archive.run.id} "
+                "read, so one file cannot serve both. Train it again, without --from-lab."
+            )
+        else:
+            raise refusal(f"Now {label} predicts the stored rows differently")
     elif changes and reference and _can_check_all(model, reference):
         notes.append(f"{since} The models still predict {len(reference.rows)} rows as they did.")
     elif code:

@@ -81,6 +81,8 @@ def stored_members(setup: Setup, store: Store, note: Note) -> Iterator[Member]:
             continue
         if record.extra_rows and not setup.recipe.extra:
             note(f"The stored {record.name} was trained with --extra, which this run is not given.")
+        if reworked := _reworked(record, setup):
+            note(f"The stored {record.name} was trained on other values of {listed(reworked)}.")
         oof = padded(arrays["oof"], len(setup.sample.rows))
         yield Member(record.name, 1, "stored", key, oof, arrays.get("test"), record.seconds)
     if held and len(left_out) == len(held) and not (setup.names[0] or setup.recipe.oof):
@@ -100,6 +102,15 @@ def _objection(
     if any(hashes.get(own, then) != then for own, then in record.tested_on.items()):
         return "predicted another test file"
     return None
+
+
+def _reworked(record: MemberRecord, setup: Setup) -> list[str]:
+    """The columns that a member reads and that have changed since, perhaps to mend a leak."""
+    if not (record.reads and record.tested_on):
+        return []
+    hashes = dict(zip(setup.data.features, setup.test_columns, strict=True))
+    kinds = record.reads.kinds.items() & setup.data.schema.kinds.items()
+    return sorted(name for name, _ in kinds if hashes[name] not in record.tested_on)
 
 
 def _hashes_of_0_1(setup: Setup) -> dict[str, str]:

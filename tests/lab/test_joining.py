@@ -134,11 +134,14 @@ def test_from_lab_leaves_out_models_that_predicted_another_test_file(batch, colu
     assert any("tree predicted another test file" in note for note in result["notes"])
 
 
-def test_from_lab_keeps_models_of_a_column_that_was_reworked_in_both_files(batch):
+def test_from_lab_keeps_models_of_a_column_that_was_reworked_in_both_files(batch, stacklab):
     batch(models="tree")
     for file in ("data/train.csv", "data/test.csv"):
         pd.read_csv(file).eval("a = a * a").to_csv(file, index=False)
-    assert sources(batch("--from-lab")) == {"linear": "trained", "tree": "stored"}
+    result = batch("--from-lab --combiner mean")
+    assert sources(result) == {"linear": "trained", "tree": "stored"}
+    assert "The stored tree was trained on other values of 'a'." in result["notes"]
+    assert "one file cannot serve both" in stacklab("predict", "last", "data/test.csv").err
 
 
 def test_from_lab_leaves_out_a_damaged_member_with_a_note(batch):
