@@ -82,10 +82,10 @@ def roles(columns: Sequence[str], classes: Sequence[str]) -> list[Setting]:
         Setting("target", "The column to predict", columns, "(auto)"),
         Setting("id", "The column that names each row", columns, "(auto)"),
         Setting("group", "Rows that share a value stay in one fold", columns, "(none)"),
+        Setting("group_copies", "Rows that repeat stay in one fold", ("no", "yes")),
         Setting("time", "Folds run forward along this column", columns, "(none)"),
         Setting("weight", "The column of row weights", columns, "(none)"),
         Setting("metric", "How predictions are scored", tuple(METRIC_NAMES), "(auto)", True),
         Setting("task", "The kind of target", get_args(Task), "(auto)"),
         Setting("positive", "The class whose probability is predicted", classes, "(auto)"),
-        Setting("group_copies", "Rows that repeat stay in one fold", ("no", "yes")),
     ]
