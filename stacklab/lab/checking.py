@@ -191,13 +191,15 @@ def _differing(archive: Archive, now: dict[str, Array], then: _Reference) -> lis
 
 
 def _is_unsteady(model: SavedModel, reference: _Reference, now: dict[str, Array]) -> bool:
-    """A user's model may draw at random, or set each row against the others that it is given."""
-    if not any(record.sources for layer in model.records for record in layer.values()):
-        return False
-    halves = np.array_split(np.arange(len(reference.rows)), min(2, len(reference.rows)))
+    """Whether a row's prediction depends on the batch, or on chance.
+
+    Rounding may settle a tie of neighbours, and a user's code may set rows against each other.
+    """
+    rows = len(reference.rows)
+    batches = [*np.array_split(np.arange(rows), min(rows, 8)), np.arange(rows).repeat(9)]
     whole = _Reference(reference.rows, now)
     return any(
-        _differing(model.archive, _predictions(model, reference[h]), whole[h]) for h in halves
+        _differing(model.archive, _predictions(model, reference[b]), whole[b]) for b in batches
     )
 
 
