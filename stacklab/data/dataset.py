@@ -67,5 +67,6 @@ class Dataset:
     test_ids: Array | None
     layout: Layout | None
     order: Array | None  # the rows of `test` in the order in which the submission lists them
+    unused: list[str]  # the training file's columns that are not features
     inferred: list[str]  # what was inferred and why, a sentence each
     notes: list[str]

@@ -174,6 +174,7 @@ def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
         test_ids=None,
         layout=layout,
         order=None,
+        unused=[name for name in inputs.train.names if name not in kinds],
         inferred=inferred,
         notes=notes,
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stacklab.data.dataset import Reading, Schema
+from stacklab.data.dataset import Schema
 from stacklab.engine.inputs import Inputs, averaged
 from stacklab.engine.judge import Final
 from stacklab.engine.keys import installed
@@ -50,8 +50,9 @@ class SavedModel:
         readings = {}
         for name, kind in theirs.kinds.items():
             source = own if own.kinds.get(name) == kind != "category" else theirs
-            readings[name] = source.readings.get(name, Reading())
-        shared = {"target": own.target, "id": own.id, "first_row": own.first_row}
+            ticks = theirs.reading(name).ticks  # durations reach it in its own unit
+            readings[name] = source.reading(name).model_copy(update={"ticks": ticks})
+        shared = {key: getattr(own, key) for key in ("target", "id", "first_row", "sep", "decimal")}
         schema = narrowed(theirs.model_copy(update=shared | {"readings": readings}), theirs.kinds)
         return own if schema == narrowed(own, theirs.kinds) else schema
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stacklab.data.dataset import Dataset
-from stacklab.data.names import listed
+from stacklab.data.names import listed, matched
 from stacklab.data.outside import read_outside
 from stacklab.data.sources import outside_names
 from stacklab.engine.folds import predicted_by
@@ -81,6 +81,8 @@ def stored_members(setup: Setup, store: Store, note: Note) -> Iterator[Member]:
             continue
         if record.extra_rows and not setup.recipe.extra:
             note(f"The stored {record.name} was trained with --extra, which this run is not given.")
+        if record.reads and (absent := record.reads.kinds.keys() - setup.data.schema.kinds.keys()):
+            note(f"The stored {record.name} reads {listed(sorted(absent))}, which this run lacks.")
         if reworked := _reworked(record, setup):
             note(f"The stored {record.name} was trained on other values of {listed(reworked)}.")
         oof = padded(arrays["oof"], len(setup.sample.rows))
@@ -94,7 +96,7 @@ def _objection(
 ) -> str | None:
     """Why a member with the same rows and folds would flatter this run, or spoil its file."""
     data, reads = setup.data, record.reads or setup.data.schema
-    if unread := [name for name in reads.kinds if name not in data.schema.kinds]:
+    if unread := list(matched(reads.kinds, data.unused)):
         return f"reads {listed(unread)}, which this run does not use as a feature"
     if record.extra_rows and data.groups is not None and record.apart_by != apart_by(data):
         return "was trained on --extra rows that were not kept apart by this --group"

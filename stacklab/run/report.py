@@ -132,7 +132,8 @@ class Report:
                 f"The stack scores best by giving every row the same label, so either the models "
                 f"have learned little or {setup.goal.metric.name} rewards that."
             )
-        if stack.optimistic and setup.recipe.mode != "naive":
+        outside_folds = any(m.optimistic and m.layer == 1 for m in self.results.values())
+        if stack.optimistic and setup.recipe.mode != "naive" and not outside_folds:
             cure = "Two groups are too few for a clean score of a later step."
             if setup.folds.nested:
                 cure = (

@@ -1,6 +1,6 @@
 """From a recipe and its data to what the engine takes. Every refusal here comes before training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
@@ -115,7 +115,7 @@ class Setup:
 
     @cached_property
     def combiner(self) -> Combiner:
-        return combiner_of(self.recipe, self.goal)
+        return combiner_of(self.recipe, self.goal, self.data.schema.classes)
 
     def spec(self, name: str, model: Model, layer: int = 1) -> Spec:
         labels, target = self.data.schema.classes, self.sample.rows.target
@@ -156,11 +156,12 @@ class Setup:
         return self
 
 
-def combiner_of(recipe: Recipe, goal: Goal) -> Combiner:
+def combiner_of(recipe: Recipe, goal: Goal, labels: tuple[str, ...] = ()) -> Combiner:
     name = combiner_name(recipe)
     if name in BUILT_IN:
         return BUILT_IN[name]
-    return ByModel(later_spec(name, definition(name, recipe.model), recipe, goal, 0))
+    spec = later_spec(name, definition(name, recipe.model), recipe, goal, 0)
+    return ByModel(replace(spec, labels=labels))
 
 
 def later_spec(name: str, model: Model, recipe: Recipe, goal: Goal, tune: int) -> Spec:

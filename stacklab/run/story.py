@@ -127,7 +127,9 @@ def _write(
     files.write(run.repeat, repeating(setup, report.trainees, layers).to_toml())
     archive.keep(run, manifest, data, setup.judge, stacked, test)
     if test is not None and data.layout and data.test_ids is not None:
-        answers = final_answers(setup.goal, test[data.order], stacked.final.decision)
+        answers = final_answers(
+            setup.goal, test[data.order], stacked.final.decision, setup.sample.rows.target
+        )
         ids = data.test_ids[data.order]
         for warning in doubts.below_zero(answers, setup):
             report.note(warning)

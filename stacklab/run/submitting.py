@@ -10,9 +10,7 @@ _DIGITS = 10
 _VARYING_DIGITS = 6
 
 
-def final_answers(
-    goal: Goal, predicted: Array, decision: Array | None, target: Array | None = None
-) -> Array:
+def final_answers(goal: Goal, predicted: Array, decision: Array | None, target: Array) -> Array:
     """Rounded, since the last bits of a product depend on how many rows were multiplied at once.
 
     The training rows' `target`, as models learn it, says how many digits matter.
@@ -22,7 +20,7 @@ def final_answers(
         return answer
     digits = _DIGITS
     if goal.task == "regression":
-        digits = _digits(answer if target is None else goal.truth(target))
+        digits = _digits(goal.truth(target))
     rounded = (float(f"{value:.{digits}g}") for value in answer.ravel().tolist())
     return np.fromiter(rounded, float, answer.size).reshape(answer.shape)
 

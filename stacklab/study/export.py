@@ -111,5 +111,5 @@ def _submission(
     assert layout is not None
     order = archive.arrays["order"]
     parts = archive.schema, layout, goal.metric, archive.ids("test_ids")[order]
-    answers = final_answers(goal, predicted[order], decision)
+    answers = final_answers(goal, predicted[order], decision, archive.rows.target)
     return render(*parts, answers), checks(*parts, answers), len(order)

@@ -70,4 +70,9 @@ def _chunks(model: SavedModel, path: Path, notes: list[str]) -> Iterator[tuple[A
         except Exception as error:  # a user's model may raise anything
             said = f"{type(error).__name__}: {error}".partition("\n")[0]
             raise RunError(f"A model failed on the rows of {path}. {said}") from error
-        yield readings[0][0], final_answers(archive.goal, predicted, archive.arrays.get("decision"))
+        yield (
+            readings[0][0],
+            final_answers(
+                archive.goal, predicted, archive.arrays.get("decision"), archive.rows.target
+            ),
+        )

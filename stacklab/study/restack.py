@@ -60,7 +60,8 @@ def combined(
     """The stack of some members, and its test predictions."""
     if not labels:
         raise InputError("A stack needs at least one member.")
-    combiner, features, test = combiner_of(recipe, archive.goal), None, None
+    combiner = combiner_of(recipe, archive.goal, archive.schema.classes)
+    features, test = None, None
     if recipe.passthrough and isinstance(combiner, ByModel):
         table = unchanged_setup(archive).table
         features, test = table.sample.features, table.test

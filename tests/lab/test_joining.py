@@ -181,6 +181,16 @@ def test_a_stored_model_stays_out_if_it_reads_a_column_that_is_no_feature(batch,
     assert stacklab("predict", "last", "data/test.csv").status == 0
 
 
+def test_models_from_differently_engineered_files_stack_together(batch):
+    for column, model in (("ratio", "tree"), ("product", "linear")):
+        for file in ("data/train.csv", "data/test.csv"):
+            table = pd.read_csv(file).drop(columns="ratio", errors="ignore")
+            table.assign(**{column: table.a * table.b}).to_csv(file, index=False)
+        result = batch("--from-lab", model)
+    assert sources(result) == {"linear": "trained", "tree": "stored"}
+    assert any("reads 'ratio', which this run lacks" in note for note in result["notes"])
+
+
 def test_a_run_with_no_stored_model_left_is_refused(batch, stacklab):
     batch()
     flags = ["--folds=3", "--models=none", "--from-lab", "--drop=a"]
