@@ -17,11 +17,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from stacklab.engine import greedy
-from stacklab.engine.goal import Goal
-from stacklab.engine.inputs import Inputs
-from stacklab.engine.metrics import METRICS
-from stacklab.models.rows import Rows
+from stacklab.core.targets import Targets
+from stacklab.engine.ensemble import greedy
+from stacklab.engine.meta_features import MetaFeatures
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
 
 FOLDS = 5
 FAMILIES = 12
@@ -40,8 +40,8 @@ def competition(members: int, rows: int, seed: int = 0) -> tuple[np.ndarray, Ite
     known = odds + 0.4 * noise(rows)
     families = noise(FAMILIES, rows) * random.uniform(0.2, 0.6, (FAMILIES, 1)).astype(np.float32)
 
-    def member(place: int) -> np.ndarray:
-        scores = known + families[place % FAMILIES] + random.uniform(0.1, 0.6) * noise(rows)
+    def member(index: int) -> np.ndarray:
+        scores = known + families[index % FAMILIES] + random.uniform(0.1, 0.6) * noise(rows)
         return 1 / (1 + np.exp(-random.uniform(0.8, 1.1) * scores))
 
     return target, map(member, range(members))
@@ -64,9 +64,9 @@ def write(folder: Path, members: int, rows: int) -> None:
     table[:rows].to_csv(folder / "train.csv", index=False)
     table[rows:].drop(columns="y").to_csv(folder / "test.csv", index=False)
     (folder / "oof").mkdir()
-    for place, member in enumerate(predictions):
-        np.save(folder / "oof" / f"m{place:03}_oof.npy", member[:rows])
-        np.save(folder / "oof" / f"m{place:03}_test.npy", member[rows:])
+    for index, member in enumerate(predictions):
+        np.save(folder / "oof" / f"m{index:03}_oof.npy", member[:rows])
+        np.save(folder / "oof" / f"m{index:03}_test.npy", member[rows:])
 
 
 def speed(members: int, rows: int) -> Iterator[tuple[str, str]]:
@@ -104,12 +104,12 @@ def quality(count: int, rows: int) -> Iterator[tuple[str, str]]:
     """Both select on the same rows, and are scored there and on 700,000 fresh ones."""
     target, members = competition(count, rows + 700_000)
     members, own, fresh = list(members), slice(rows), slice(rows, None)
-    seen, goal = [member[own] for member in members], Goal("binary", 2, METRICS["auc"])
-    quick = greedy.path(Inputs(seen), Rows(target[own]), goal)
+    seen, objective = [member[own] for member in members], Objective("binary", 2, METRICS["auc"])
+    quick = greedy.selection_order(MetaFeatures(seen), Targets(target[own]), objective)
     plain = plain_loop(seen, target[own], greedy.STEPS)
     for name, part in ((f"the {rows:,} rows that select", own), ("700,000 fresh rows", fresh)):
         theirs, ours = (
-            roc_auc_score(target[part], sum(members[place][part].astype(float) for place in picks))
+            roc_auc_score(target[part], sum(members[index][part].astype(float) for index in picks))
             for picks in (plain, quick)
         )
         yield f"AUC lost with {count} members, on {name}", f"{theirs - ours:.7f}"

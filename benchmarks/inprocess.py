@@ -6,38 +6,39 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from stacklab.engine.combiners import Combiner
-from stacklab.engine.fit import Job, Table, train_fit
-from stacklab.engine.folds import Scheme, make_folds
-from stacklab.engine.goal import Goal
-from stacklab.engine.inputs import Inputs, averaged
-from stacklab.engine.judge import Judge, Stacked
-from stacklab.engine.verdict import verdict
+from stacklab.core import Array
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import Split, Targets
+from stacklab.engine.ensemble.combiners import Combiner
+from stacklab.engine.ensemble.evaluation import Evaluator, StackFit
+from stacklab.engine.ensemble.verdict import verdict
+from stacklab.engine.fit import FitJob, LayerData, train_fit
+from stacklab.engine.folds import CVConfig, make_folds
+from stacklab.engine.meta_features import MetaFeatures, average
 from stacklab.events import StackResult
-from stacklab.models.catalogue import definition
-from stacklab.models.columns import Columns
-from stacklab.models.portfolio import Shape, default_models
-from stacklab.models.rows import Array, Rows, Split
-from stacklab.models.spec import Spec
-from stacklab.models.training import Sample
+from stacklab.metrics.objective import Objective
+from stacklab.models.catalogue import model_definition
+from stacklab.models.portfolio import DatasetStats, default_models
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import TrainingData
 
 threadpool_limits(1)
 
 
 @dataclass(frozen=True)
 class Layer:
-    rows: Rows
+    targets: Targets
     splits: list[Split]
     oof: dict[str, Array]
     test: dict[str, Array]  # the fold mean
 
     @property
-    def inputs(self) -> Inputs:
-        return Inputs(list(self.oof.values()))
+    def inputs(self) -> MetaFeatures:
+        return MetaFeatures(list(self.oof.values()))
 
 
 def trained(
-    goal: Goal,
+    objective: Objective,
     features: Array,
     target: Array,
     names: Sequence[str] | None = None,
@@ -46,27 +47,32 @@ def trained(
     **settings: object,
 ) -> Layer:
     """A layer on a run's usual folds. `settings` are keys of a recipe's model."""
-    columns, rows = Columns.of(features), Rows(target)
-    scheme = Scheme(folds=folds, stratify=goal.task != "regression")
+    columns, rows = FeatureTable.of(features), Targets(target)
+    scheme = CVConfig(folds=folds, stratify=objective.task != "regression")
     [splits] = make_folds(scheme, rows, len(rows)).layers
-    table, layer = Table(Sample(columns, rows), None, splits, goal), Layer(rows, splits, {}, {})
-    for name in names or default_models(Shape.of(columns, rows, goal.problem)):
-        spec = Spec.of(definition(name, {}).model_copy(update={"seed": 42, **settings}))
-        fits = [train_fit(table, Job(name, spec, place))[0] for place in range(len(splits))]
-        layer.oof[name] = table.out_of_fold([fit.held for fit in fits])
+    table, layer = (
+        LayerData(TrainingData(columns, rows), None, splits, objective),
+        Layer(rows, splits, {}, {}),
+    )
+    for name in names or default_models(DatasetStats.of(columns, rows, objective.problem)):
+        spec = ModelSpec.of(model_definition(name, {}).model_copy(update={"seed": 42, **settings}))
+        fits = [train_fit(table, FitJob(name, spec, index))[0] for index in range(len(splits))]
+        layer.oof[name] = table.out_of_fold([fit.validation for fit in fits])
         if test is not None:
-            layer.test[name] = averaged([fit.fitted(test) for fit in fits])
+            layer.test[name] = average([fit.fitted(test) for fit in fits])
     return layer
 
 
 def judged(
-    goal: Goal, combiner: Combiner, first: Layer, last: Layer, depth: int = 1
-) -> tuple[StackResult, Stacked]:
+    objective: Objective, combiner: Combiner, first: Layer, last: Layer, depth: int = 1
+) -> tuple[StackResult, StackFit]:
     """The verdict that a run would give."""
-    judge = Judge(goal, first.rows, first.splits)
-    stacked = judge.stack(combiner, last.inputs)
-    singles = [(name, judge.score(judge.answers(oof))[0], oof) for name, oof in first.oof.items()]
-    return verdict(judge, "", stacked, singles), stacked
+    evaluator = Evaluator(objective, first.targets, first.splits)
+    stacked = evaluator.stack(combiner, last.inputs)
+    singles = [
+        (name, evaluator.score(evaluator.answers(oof))[0], oof) for name, oof in first.oof.items()
+    ]
+    return verdict(evaluator, "", stacked, singles), stacked
 
 
 def noise(seed: int, rows: int) -> tuple[Array, Array]:

@@ -38,7 +38,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from stacklab import cli, files
-from stacklab.engine.fit import attempt
+from stacklab.engine.fit import try_fit
 
 TOLERANCE, CLAIM_RATE, SIGNIFICANCE = 0.015, 0.05, 0.025
 COLUMNS, FRESH_ROWS, FRESH_GROUPS = 8, 1000, 100
@@ -122,7 +122,7 @@ def every_configuration() -> list[Configuration]:
     return [Configuration(*values) for values in product(*FACTORS.values())]
 
 
-def design(seed: int = 0) -> list[Configuration]:
+def stack_spec(seed: int = 0) -> list[Configuration]:
     """A greedy cover. Runs that may be optimistic stand only for pairs that no other run has."""
     allowed = [c for c in every_configuration() if not left_out(c)]
     Random(seed).shuffle(allowed)
@@ -249,7 +249,7 @@ class Inline:
 
     def submit(self, table: Any, job: Any) -> Future[Any]:
         future: Future[Any] = Future()
-        future.set_result(attempt(table, job, lambda _: None))
+        future.set_result(try_fit(table, job, lambda _: None))
         return future
 
     def progress(self) -> list[Any]:
@@ -266,8 +266,8 @@ class Inline:
 def scratch_folder() -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory())))
-        stack.enter_context(patch("stacklab.engine.pool.warm_up"))
-        stack.enter_context(patch("stacklab.run.hosting.Pool", Inline))
+        stack.enter_context(patch("stacklab.engine.executors.pool.start_fork_server"))
+        stack.enter_context(patch("stacklab.engine.executors.pool.WorkerPool", Inline))
         stack.enter_context(patch("os.fsync"))  # the lab is thrown away
         stack.enter_context(threadpool_limits(1))
         yield
@@ -403,7 +403,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--list", action="store_true", help="show the design, and run nothing")
     options = parser.parse_args()
-    chosen = {n: c for n, c in enumerate(design(), 1) if n in (options.numbers or [n])}
+    chosen = {n: c for n, c in enumerate(stack_spec(), 1) if n in (options.numbers or [n])}
     if options.list:
         print(*(f"{number:2} {c}" for number, c in chosen.items()), sep="\n")
         print(*(f"{spelled(pair)}: {why}" for pair, why in pairs_left_out().items()), sep="\n")

@@ -7,39 +7,43 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from inprocess import Layer, judged, mean_and_error, print_table, signal, trained
 
-from stacklab.engine.goal import Goal
-from stacklab.engine.inputs import Inputs
-from stacklab.engine.metrics import METRICS
-from stacklab.models.rows import Rows
+from stacklab.core.targets import Targets
+from stacklab.engine.meta_features import MetaFeatures
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
 from stacklab.recipe import Recipe
-from stacklab.run.setup import combiner_of
+from stacklab.run.prepare import combiner_of
 
 COMBINERS = ("auto", "greedy", "mean", "rank", "vote", "linear")
-CLASSES = [Goal("binary", 2, METRICS[name]) for name in ("auc", "logloss", "accuracy")]
-VALUES = [Goal("regression", 0, METRICS["rmse"])]
+CLASSES = [Objective("binary", 2, METRICS[name]) for name in ("auc", "logloss", "accuracy")]
+VALUES = [Objective("regression", 0, METRICS["rmse"])]
 
 
-def cases(tables: int, rows: int, test_rows: int) -> Iterator[tuple[Goal, Layer, Rows]]:
+def cases(tables: int, rows: int, test_rows: int) -> Iterator[tuple[Objective, Layer, Targets]]:
     """Every other table has classes, whose fits serve three metrics."""
     for seed in range(tables):
         features, target = signal(seed, rows + test_rows)
         goals, target = (VALUES, target) if seed % 2 else (CLASSES, (target > 0.3).astype(int))
         layer = trained(goals[0], features[:rows], target[:rows], test=features[rows:])
-        yield from ((goal, layer, Rows(target[rows:])) for goal in goals)
+        yield from ((objective, layer, Targets(target[rows:])) for objective in goals)
 
 
-def report(found: Iterable[tuple[Goal, Layer, Rows]]) -> None:
+def report(found: Iterable[tuple[Objective, Layer, Targets]]) -> None:
     optimism, intervals = defaultdict(lambda: defaultdict(list)), defaultdict(list)
-    for goal, layer, test in found:
-        metric, inputs = goal.metric, Inputs(list(layer.test.values()))
+    for objective, layer, test in found:
+        metric, inputs = objective.metric, MetaFeatures(list(layer.test.values()))
         for name in COMBINERS:
-            result, stacked = judged(goal, combiner_of(Recipe(combiner=name), goal), layer, layer)
-            true = goal.score(test, goal.answer(stacked.final.blend(inputs)))
+            result, stacked = judged(
+                objective, combiner_of(Recipe(combiner=name), objective), layer, layer
+            )
+            true = objective.score(test, objective.answer(stacked.final.blend(inputs)))
             if name == "auto":
-                single = goal.score(test, goal.answer(layer.test[result.best_single]))
+                single = objective.score(test, objective.answer(layer.test[result.best_single]))
                 gain = metric.sign * (true - single)
                 intervals[metric.name].append([*result.gain_interval, gain])
-                own = goal.score(layer.rows, goal.answer(layer.oof[result.best_single]))
+                own = objective.score(
+                    layer.targets, objective.answer(layer.oof[result.best_single])
+                )
                 optimism["best single"][metric.name].append(metric.sign * (own - single))
             optimism[f"`{name}`"][metric.name].append(metric.sign * (result.score - true))
     print_table(

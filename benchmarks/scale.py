@@ -35,7 +35,7 @@ def write_competition(folder: Path, case: Case) -> None:
     random, count = np.random.default_rng(0), case.rows * 11 // 10
     x = random.standard_normal((case.columns, count)).round(4)
     y = x[:10].sum(0) / 2 + x[0] * x[1] > random.logistic(size=count)
-    columns = {f"x{place}": values for place, values in enumerate(x)}
+    columns = {f"x{index}": values for index, values in enumerate(x)}
     table = pa.table({"id": np.arange(count), **columns, "y": y.astype(int)})
     csv.write_csv(table[: case.rows], folder / "train.csv")
     csv.write_csv(table[case.rows :].drop_columns("y"), folder / "test.csv")

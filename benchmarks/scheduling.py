@@ -21,19 +21,20 @@ import numpy as np
 import psutil
 from distributed import Scheduler, Worker
 
-from stacklab.engine import outpost
-from stacklab.engine.cluster import Cluster
-from stacklab.engine.fit import Fit, Table
-from stacklab.engine.goal import Goal
-from stacklab.engine.metrics import METRICS
-from stacklab.engine.schedule import Schedule, Workshop
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import Targets
+from stacklab.engine.executors import dask_worker
+from stacklab.engine.executors.dask_client import DaskExecutor
+from stacklab.engine.fit import FitResult, LayerData
+from stacklab.engine.scheduler import Scheduler as FitScheduler
+from stacklab.engine.scheduler import TrainingContext
 from stacklab.events import FitStarted
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Rows
-from stacklab.models.spec import Spec
-from stacklab.models.training import Sample
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import TrainingData
 from stacklab.recipe import Model, Recipe
 
 WORKERS = (4, 8, 16, 32, 100)
@@ -54,7 +55,7 @@ class SleepingPool:
 
     def submit(self, table, job):
         self.reports.append(FitStarted(model="m0", fit=0))
-        fit = Fit(np.linspace(0, 1, ROWS // FOLDS), np.zeros(ROWS // 2), SLEEP)
+        fit = FitResult(np.linspace(0, 1, ROWS // FOLDS), np.zeros(ROWS // 2), SLEEP)
         return self.threads.submit(lambda: time.sleep(SLEEP) or (fit, bytes(100_000)))
 
     def progress(self):
@@ -75,7 +76,7 @@ def serve(pipe, address: str | None = None) -> None:
 
     logging.disable(logging.WARNING)
     dask.config.set(UNWATCHED if address else {})
-    outpost.Pool = SleepingPool
+    dask_worker.Pool = SleepingPool
     asyncio.run(nodes())
 
 
@@ -86,21 +87,23 @@ def started(*arguments: str) -> SimpleNamespace:
 
 
 def measure(address: str, workers: int, processes: list[psutil.Process]) -> str:
-    rows = Rows(np.arange(ROWS) % 2)
-    sample = Sample(Columns.of(np.zeros((ROWS, 1))), rows)
-    table = Table(sample, sample.features, rows.splits(FOLDS, 0), Goal("binary", 2, METRICS["auc"]))
+    rows = Targets(np.arange(ROWS) % 2)
+    sample = TrainingData(FeatureTable.of(np.zeros((ROWS, 1))), rows)
+    table = LayerData(
+        sample, sample.features, rows.splits(FOLDS, 0), Objective("binary", 2, METRICS["auc"])
+    )
     with (
         tempfile.TemporaryDirectory() as folder,
         (lab := Lab(Path(folder))).new_run(Recipe()) as (run, _),
-        closing(Cluster(address, 0, run.log)) as cluster,
+        closing(DaskExecutor(address, 0, run.log)) as cluster,
     ):
-        shop = Workshop(cluster, Store(lab, run), run.append, run.stop_requests)
-        schedule = Schedule(shop, table, 1, refit=False, ended=lambda _: None)
+        context = TrainingContext(cluster, Store(lab, run), run.append, run.stop_requests)
+        scheduler = FitScheduler(context, table, 1, refit=False, ended=lambda _: None)
         before, began = [sum(p.cpu_times()[:2]) for p in processes], time.monotonic()
         for seed in range(min(6 * workers, 150)):
-            schedule.add(f"m{seed}", Spec(Model(use="linear", seed=seed)))
-        schedule.run()
-        wall, fits = time.monotonic() - began, shop.counts["trained"]
+            scheduler.add(f"m{seed}", ModelSpec(Model(use="linear", seed=seed)))
+        scheduler.run()
+        wall, fits = time.monotonic() - began, context.counts["trained"]
         spent = np.array([sum(p.cpu_times()[:2]) for p in processes]) - before
     busy = fits * SLEEP / (workers * SLOTS * wall)
     each = " | ".join(f"{1000 * seconds / fits:.1f}" for seconds in spent)
@@ -108,7 +111,7 @@ def measure(address: str, workers: int, processes: list[psutil.Process]) -> str:
 
 
 def main() -> None:
-    outpost.fingerprint()  # so that the forked workers have it ready
+    dask_worker.environment()  # so that the forked workers have it ready
     scheduler = started()
     fleet = started(address := scheduler.pipe.recv())
     processes = [psutil.Process(), scheduler.process, fleet.process]

@@ -22,7 +22,7 @@ import psutil
 
 from stacklab import cli, files
 from stacklab.data.sources import samples
-from stacklab.engine.pool import one_thread_each
+from stacklab.engine.executors.pool import one_thread_each
 from stacklab.events import Event, FitEnded, FitStarted
 from stacklab.lab.runs import Lab
 
@@ -167,7 +167,7 @@ if __name__ == "__main__":
         parser.add_argument(f"--{name}", type=int, default=usual)
     asked = parser.parse_args()
     one_thread_each()
-    for module in ("stacklab.cli.commands", "stacklab.batch.command", "stacklab.run.hosting"):
+    for module in ("stacklab.cli.commands", "stacklab.cli.batch", "stacklab.run.hosting"):
         import_module(module)
     with tempfile.TemporaryDirectory() as home:
         figures = soak(Path(home), asked.kills, asked.seed, asked.folds)

@@ -6,11 +6,11 @@ import time
 import numpy as np
 from inprocess import mean_and_error, noise, print_table, signal, trained
 
-from stacklab.engine.goal import Goal
-from stacklab.engine.metrics import METRICS
-from stacklab.models.rows import Rows
+from stacklab.core.targets import Targets
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
 
-AUC, LOSS = (Goal("binary", 2, METRICS[name]) for name in ("auc", "logloss"))
+AUC, LOSS = (Objective("binary", 2, METRICS[name]) for name in ("auc", "logloss"))
 TEST_ROWS = 2000
 
 
@@ -24,7 +24,7 @@ def measured(name: str, stopping: str, seed: int, rows: int) -> tuple[float, flo
     layer = trained(
         LOSS, features[:rows], target[:rows], [name], features[rows:], stopping=stopping
     )
-    loss = LOSS.score(Rows(target[rows:]), layer.test[name])
+    loss = LOSS.score(Targets(target[rows:]), layer.test[name])
     return AUC.score(on_noise.rows, on_noise.oof[name]), loss, seconds
 
 

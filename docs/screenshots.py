@@ -43,8 +43,8 @@ async def tour(app: StacklabApp, pilot: Pilot[None], slow_plots: bool) -> AsyncI
     async def until(happened: Callable[[], object]) -> None:
         async with asyncio.timeout(120):
             while not happened():
-                if session.watched and session.watched.state in ("failed", "died"):
-                    sys.exit(session.watched.run.log.read_text() or "The run failed.")
+                if session.run_view and session.run_view.state in ("failed", "died"):
+                    sys.exit(session.run_view.run.log.read_text() or "The run failed.")
                 await pilot.pause(0.05)
 
     async def press(keys: str) -> None:
@@ -76,7 +76,7 @@ async def tour(app: StacklabApp, pilot: Pilot[None], slow_plots: bool) -> AsyncI
     ):
         yield name
     await press("escape escape r")
-    await until(lambda: session.watched and session.watched.progress.counts()[0] >= 8)
+    await until(lambda: session.run_view and session.run_view.progress.counts()[0] >= 8)
     yield "running"
     await until(lambda: session.finished)
     async for name in scenes(

@@ -63,10 +63,10 @@ class Inline:
         self.reports = []
 
     def submit(self, table, job):
-        from stacklab.engine.fit import attempt
+        from stacklab.engine.fit import try_fit
 
         future = Future()
-        future.set_result(attempt(table, job, self.reports.append))
+        future.set_result(try_fit(table, job, self.reports.append))
         return future
 
     def progress(self):
@@ -86,8 +86,8 @@ def stacklab(tmp_path, monkeypatch, capfd):
     from stacklab import cli
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("stacklab.engine.pool.warm_up", lambda: None)
-    monkeypatch.setattr("stacklab.run.hosting.Pool", Inline)
+    monkeypatch.setattr("stacklab.engine.executors.pool.start_fork_server", lambda: None)
+    monkeypatch.setattr("stacklab.engine.executors.pool.WorkerPool", Inline)
     monkeypatch.setattr(sys, "path", [*sys.path])
 
     def run(*arguments):

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stacklab.engine import machine
+from stacklab.engine.executors import resources
 from stacklab.errors import StacklabError, printable
 
 COMMANDS = ("compare", "predict", "export", "models", "runs", "clean")
@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot spell
             sys.stdout.reconfigure(errors="backslashreplace")
-        machine.require_memory()
+        resources.require_memory()
         status = _dispatch(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
         return status
@@ -37,9 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 1
     except Exception as error:
-        if not (machine.lacks_memory(error) or isinstance(error, OSError)):
+        if not (resources.lacks_memory(error) or isinstance(error, OSError)):
             raise
-        _complain(machine.NO_MEMORY if machine.lacks_memory(error) else str(error))
+        _complain(resources.NO_MEMORY if resources.lacks_memory(error) else str(error))
         return 1
 
 
@@ -51,7 +51,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
     """`stacklab [DATA]` needs no parser, and the app starts a tenth sooner without one."""
     paths = [word for word in arguments if word not in COMMANDS and os.path.lexists(word)]
     if len(arguments) == len(paths) <= 1 and at_terminal():
-        from stacklab.cli.opening import open_data
+        from stacklab.cli.open_app import open_data
 
         return open_data(*paths)
     from stacklab.cli.commands import dispatch

@@ -47,14 +47,14 @@ def start(
 ) -> int:
     recipe = flags.recipe(data)
     if batch:
-        from stacklab.batch.command import run_batch
+        from stacklab.cli.batch import run_batch
 
         run_batch(recipe, BEGAN, flags.config)
         return 0
     if flags.json or not at_terminal():
         cause = "--json is for a run without the app" if flags.json else "The app needs a terminal"
         raise InputError(f"{cause}. Pass --batch to run headless.")
-    from stacklab.cli.opening import open_recipe
+    from stacklab.cli.open_app import open_recipe
 
     return open_recipe(recipe)
 
@@ -68,7 +68,7 @@ def compare(
     flags: Flags = _NO_FLAGS,
 ) -> None:
     """Score every way of stacking on the same untouched rows."""
-    from stacklab.batch.command import run_comparison
+    from stacklab.cli.batch import run_comparison
 
     run_comparison(flags.recipe(data))
 
@@ -83,18 +83,18 @@ def predict(
     lab: LabFolder = LAB,
 ) -> None:
     """Score new rows with a finished run."""
-    from stacklab.batch.printing import say
-    from stacklab.engine.pool import one_thread_each
+    from stacklab.cli.output import print_line
+    from stacklab.engine.executors.pool import one_thread_each
     from stacklab.lab.runs import Lab
 
     found = Lab(lab).find(run)
     one_thread_each()
-    from stacklab.study.predict import predict
+    from stacklab.analysis.predict import predict
 
     rows, notes = predict(found, file, out)
     for note in notes:
         print(f"note: {printable(note)}", file=sys.stderr)
-    say(f"Wrote {out}: {rows:,} rows.")
+    print_line(f"Wrote {out}: {rows:,} rows.")
 
 
 @app.command
@@ -110,8 +110,8 @@ def export(
     lab: LabFolder = LAB,
 ) -> None:
     """Write a run's submission, its predictions or its recipe."""
-    from stacklab.batch.printing import say
-    from stacklab.engine.pool import one_thread_each
+    from stacklab.cli.output import print_line
+    from stacklab.engine.executors.pool import one_thread_each
     from stacklab.lab.runs import Lab
     from stacklab.run.outputs import check_recipe_out
 
@@ -119,45 +119,45 @@ def export(
         raise InputError("Pass either --model or --layer, not both.")
     found, what = Lab(lab).find(run), model or ("stack" if layer is None else f"layer:{layer}")
     one_thread_each()
-    from stacklab.study import export
+    from stacklab.analysis import export
 
     if recipe:  # refused before anything else is written
         check_recipe_out(recipe, found.lab.folder)
     print(printable(f"From the run {found.id}, on {found.recipe().data_name}."), file=sys.stderr)
     if out or not (oof or recipe):
         export.export_submission(found, out := out or Path("submission.csv"), what)
-        say(f"Wrote {out}.")
+        print_line(f"Wrote {out}.")
     for path in export.export_predictions(found, oof, what) if oof else ():
-        say(f"Wrote {path}.")
+        print_line(f"Wrote {path}.")
     if recipe:
         export.export_recipe(found, recipe)
-        say(f"Wrote {recipe}.")
+        print_line(f"Wrote {recipe}.")
 
 
 @app.command
 def models() -> None:
     """List the models and the combiners."""
-    from stacklab.batch.printing import table
-    from stacklab.engine.names import COMBINERS
+    from stacklab.cli.output import print_table
     from stacklab.models.catalogue import CATALOGUE, PRESETS, describe
+    from stacklab.recipe.names import COMBINERS
 
     missing = {
         n: f" (pip install 'stacklab[{n}]')" for n, e in CATALOGUE.items() if not e.installed()
     }
-    table(
+    print_table(
         ["model", "what it is"],
         [[n, describe(n) + missing.get(n, "")] for n in (*CATALOGUE, *PRESETS)],
     )
     print()
-    table(["combiner", "what it does"], [*COMBINERS.items(), ("any model", "such as linear")])
+    print_table(["combiner", "what it does"], [*COMBINERS.items(), ("any model", "such as linear")])
 
 
 app.command(
-    "stacklab.cli.keeping:runs",
+    "stacklab.cli.lab_commands:runs",
     help="List the runs, show or compare them, or keep a note and a leaderboard score.",
 )
 app.command(
-    "stacklab.cli.keeping:clean",
+    "stacklab.cli.lab_commands:clean",
     help="Show the lab's disk use, and remove what no kept run needs.",
 )
 

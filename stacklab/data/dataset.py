@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from stacklab.engine.metrics import Metric
+from stacklab.core import Array
 from stacklab.events import Record
-from stacklab.models.rows import Array
+from stacklab.metrics.builtin import Metric
 from stacklab.recipe import Kind, Task
 
 
-class Reading(Record):
+class ParseOptions(Record):
     """What training showed about a feature, besides its kind."""
 
     categories: tuple[str, ...] = ()
@@ -29,17 +29,17 @@ class Schema(Record):
     task: Task
     classes: tuple[str, ...]  # as spelled in training; code i is classes[i]; binary: positive last
     kinds: dict[str, Kind]  # the features, in order
-    readings: dict[str, Reading] = {}  # noqa: RUF012 (pydantic copies it)
+    readings: dict[str, ParseOptions] = {}  # noqa: RUF012 (pydantic copies it)
     first_row: int = 0  # without an id column, new rows are numbered from here
     sep: str = ","  # of the training file, as is the decimal mark
     decimal: str | None = None
     new_is_missing: bool = True  # release 0.1 read new categories so, and its runs still do
 
-    def reading(self, name: str) -> Reading:
-        return self.readings.get(name) or Reading()
+    def reading(self, name: str) -> ParseOptions:
+        return self.readings.get(name) or ParseOptions()
 
 
-class Layout(Record):
+class SubmissionFormat(Record):
     """The shape of a submission. Stored with each run."""
 
     columns: tuple[str, ...]
@@ -65,7 +65,7 @@ class Dataset:
     fold_codes: Array | None  # int64 codes from 0 of --fold-column, of the scored rows only
     test: pd.DataFrame | None  # in the file's order; like `features`, plus any new categories
     test_ids: Array | None
-    layout: Layout | None
+    layout: SubmissionFormat | None
     order: Array | None  # the rows of `test` in the order in which the submission lists them
     unused: list[str]  # the training file's columns that are not features
     inferred: list[str]  # what was inferred and why, a sentence each

@@ -8,14 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stacklab.data.arrow import typed_table
-from stacklab.data.cells import Arrow, TableFile
-from stacklab.data.columns import kind_of
-from stacklab.data.conventions import Conventions
 from stacklab.data.dataset import Schema
-from stacklab.data.features import frame, readings_of
-from stacklab.data.limits import table_within
-from stacklab.data.names import matched, shown
+from stacklab.data.names import match_names, quote
+from stacklab.data.parse.columns import infer_kind
+from stacklab.data.parse.conventions import Conventions
+from stacklab.data.parse.features import infer_all_parse_options, parse_features
+from stacklab.data.read.arrow import typed_table
+from stacklab.data.read.limits import check_table_size
+from stacklab.data.read.table import Arrow, TableFile
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 
@@ -40,31 +40,31 @@ def infer_schema(data: Any, name: str, notes: list[str]) -> tuple[Schema, pd.Dat
     table, categories = open_frame(arrow, name), category_columns(arrow)
     usable = [column for column in table.names if column not in table.keys]
     cells = table.read(usable, numbers=set(usable) - set(categories))
-    kinds = {n: "category" if n in categories else kind_of(own) for n, own in cells.items()}
+    kinds = {n: "category" if n in categories else infer_kind(own) for n, own in cells.items()}
     schema = Schema(
         target="",
         id=None,
         task="regression",
         classes=(),
         kinds=kinds,
-        readings=readings_of(kinds, [cells], notes),
+        readings=infer_all_parse_options(kinds, [cells], notes),
         decimal=".",
         new_is_missing=False,
     )
     notes += table.notes
-    return schema, frame(cells, schema, notes)
+    return schema, parse_features(cells, schema, notes)
 
 
 def read_frame(data: Any, name: str, schema: Schema, notes: list[str]) -> pd.DataFrame:
     """New rows, as training's were read. Columns are matched by name."""
     arrow = arrow_table(data)
-    for feature, own in matched(schema.kinds, arrow.column_names).items():
+    for feature, own in match_names(schema.kinds, arrow.column_names).items():
         index = arrow.column_names.index(own)
         arrow = arrow.set_column(index, own, _as_trained(arrow.column(index), feature, schema))
     table = open_frame(arrow, name)
     conventions = Conventions.of(table, schema.model_copy(update={"id": None}), Recipe(), notes)
     cells = conventions.columns(table.read(conventions.own.values(), conventions.plain))
-    return frame(cells, schema, notes)
+    return parse_features(cells, schema, notes)
 
 
 def open_frame(table: Arrow, name: str) -> TableFile:
@@ -72,7 +72,7 @@ def open_frame(table: Arrow, name: str) -> TableFile:
         for start in range(0, len(table), size or len(table)):
             yield [table.column(column).slice(start, size) for column in columns]
 
-    table_within(len(table), table.num_columns, name)
+    check_table_size(len(table), table.num_columns, name)
     return typed_table(name, table.schema, len(table), fetch, Recipe())
 
 
@@ -97,7 +97,7 @@ def _as_trained(values: Arrow, name: str, schema: Schema) -> Arrow:
         return pc.if_else(pc.is_nan(values), None, pc.equal(values, 1))
     if len(numbers) and kind != "text" and pd.to_numeric(pd.Series(known), "coerce").isna().all():
         raise InputError(
-            f"The column {shown(name)} holds numbers, and in training it held "
+            f"The column {quote(name)} holds numbers, and in training it held "
             f"{'dates' if kind == 'date' else 'words'}. Give it the type that it had."
         )
     return values

@@ -9,27 +9,38 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from stacklab.data import splitting
-from stacklab.data.cells import Cells, TableFile
-from stacklab.data.conventions import Conventions
-from stacklab.data.copies import copy_codes, copy_warnings, extra_copies
+from stacklab.core import Array
+from stacklab.data.checks.copies import copy_codes, copy_warnings, extra_copies
+from stacklab.data.checks.leaks import leak_warnings
+from stacklab.data.checks.time_order import later_test_notes
 from stacklab.data.dataset import Dataset, Schema
-from stacklab.data.extra import kept, read_extra
-from stacklab.data.features import NamedCells, frame, kinds_of, readings_of
-from stacklab.data.ids import check_ids, row_numbers
-from stacklab.data.later import later_test_notes
-from stacklab.data.leaks import leak_warnings
-from stacklab.data.limits import borrowing_memory
-from stacklab.data.names import counted, listed, matched, resolved, shown
-from stacklab.data.new_values import NewValues
-from stacklab.data.roles import Roles, asked_id, assign_roles
-from stacklab.data.sample import SampleFile, first_row, layout_of, read_sample, row_order
+from stacklab.data.extra import filter_rows, read_extra
+from stacklab.data.infer.roles import Roles, asked_id, assign_roles
+from stacklab.data.infer.target import encode_target, infer_target, labelled_rows
+from stacklab.data.names import count_of, match_names, quote, quote_list, resolve_column
+from stacklab.data.parse import fold_columns
+from stacklab.data.parse.conventions import Conventions
+from stacklab.data.parse.features import (
+    RawColumns,
+    infer_all_parse_options,
+    infer_kinds,
+    parse_features,
+)
+from stacklab.data.parse.new_categories import NewValues
+from stacklab.data.read.formats import open_table
+from stacklab.data.read.limits import release_arrow_memory
+from stacklab.data.read.table import RawColumn, TableFile
 from stacklab.data.sources import Source, find_sources, source_at
-from stacklab.data.submission import default_layout
-from stacklab.data.tables import opened
-from stacklab.data.target import encoded, goal_of, labelled
+from stacklab.data.submission.ids import check_ids, row_numbers
+from stacklab.data.submission.sample import (
+    SampleFile,
+    first_row,
+    infer_submission_format,
+    read_sample,
+    row_order,
+)
+from stacklab.data.submission.write import default_submission_format
 from stacklab.errors import InputError
-from stacklab.models.rows import Array
 from stacklab.recipe import Recipe
 
 MOST_NOTES = 30
@@ -63,13 +74,13 @@ def read_rows(
 ) -> Iterator[tuple[Array, pd.DataFrame]]:
     """The ids and features of new rows, in the file's order."""
     notes, new_values = [] if notes is None else notes, NewValues(schema)
-    with borrowing_memory(), opened(source_at(path), recipe, list(schema.kinds)) as table:
+    with release_arrow_memory(), open_table(source_at(path), recipe, list(schema.kinds)) as table:
         file = Conventions.of(table, schema, recipe, notes)
         size = max(1, min(chunk_rows, 20_000_000 // len(file.own)))
         for chunk in table.chunks(file.own.values(), file.plain, size):
             columns = file.columns(chunk)
             ids = _ids(columns, schema).spelled()
-            features = frame(columns, schema, notes)
+            features = parse_features(columns, schema, notes)
             new_values.add(features)
             yield ids, features
         notes += new_values.notes(table)
@@ -80,7 +91,7 @@ def column_named(name: str, schema: Schema) -> str:
     if name in (schema.target, schema.id) and name not in schema.kinds:
         role = "target" if name == schema.target else "id"
         raise InputError(f"{name!r} is the {role}, so a model cannot read it.")
-    return resolved(name, list(schema.kinds))
+    return resolve_column(name, list(schema.kinds))
 
 
 @contextmanager
@@ -88,13 +99,13 @@ def open_inputs(recipe: Recipe) -> Iterator[OpenFiles]:
     sources = find_sources(recipe)
     if sources.sample and not sources.test:
         raise InputError("--sample lists the rows of a test file. Name that with --test.")
-    with borrowing_memory(), ExitStack() as stack:
-        train = stack.enter_context(opened(sources.train, recipe))
+    with release_arrow_memory(), ExitStack() as stack:
+        train = stack.enter_context(open_table(sources.train, recipe))
         if len(train.names) < 2:
             raise InputError(f"{train} has only one column. Name its separator with --sep.")
 
         def beside(source: Source | None, options: Recipe = recipe) -> TableFile | None:
-            return stack.enter_context(opened(source, options, train.names)) if source else None
+            return stack.enter_context(open_table(source, options, train.names)) if source else None
 
         test, extra = beside(sources.test), beside(sources.extra)
         shape = beside(sources.sample, recipe.model_copy(update={"header_row": None}))
@@ -110,66 +121,68 @@ def open_inputs(recipe: Recipe) -> Iterator[OpenFiles]:
 def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
     roles, sample, inferred, notes = inputs.roles, inputs.sample, inputs.inferred, inputs.notes
     train = _training_cells(inputs, recipe)
-    goal = goal_of(train[roles.target], sample, recipe, inferred, notes)
-    if not (kinds := kinds_of(train, roles)) and not (recipe.oof or recipe.from_lab):
+    target_spec = infer_target(train[roles.target], sample, recipe, inferred, notes)
+    if not (kinds := infer_kinds(train, roles)) and not (recipe.oof or recipe.from_lab):
         raise InputError(
             f"{inputs.train} has no column left to learn from. Check --drop, --id and --test."
         )
     tally = Counter(kinds.values())
     inferred.append(f"Features: {', '.join(f'{n:,} {k}' for k, n in tally.items())} (--kind).")
-    extra = read_extra(inputs.extra, roles, kinds, goal, recipe, notes) if inputs.extra else {}
+    extra = (
+        read_extra(inputs.extra, roles, kinds, target_spec, recipe, notes) if inputs.extra else {}
+    )
     numbered = sample and inputs.test and roles.id is None
     schema = Schema(
         target=roles.target,
         id=roles.id,
-        task=goal.task,
-        classes=goal.classes,
+        task=target_spec.task,
+        classes=target_spec.classes,
         kinds=kinds,
-        readings=readings_of(kinds, [train, extra], notes),
+        readings=infer_all_parse_options(kinds, [train, extra], notes),
         first_row=first_row(sample, inputs.test.rows) if sample and inputs.test and numbered else 0,
         sep=inputs.train.sep,
         decimal=inputs.train.origin.decimal,
         new_is_missing=False,
     )
-    layout = layout_of(sample, schema, goal.metric, notes) if sample else None
-    asked = matched(sample.answer_names, inputs.train.names) if sample else {}
+    layout = infer_submission_format(sample, schema, target_spec.metric, notes) if sample else None
+    asked = match_names(sample.answer_names, inputs.train.names) if sample else {}
     if sample and len(sample.answers) == 1 and asked and roles.target not in asked.values():
         notes.append(
-            f"{sample.name} asks for {listed(asked)}, and the submission will hold predictions of "
-            f"{shown(roles.target)} under that name. Check --target."
+            f"{sample.name} asks for {quote_list(asked)}, and the submission will hold "
+            f"predictions of {quote(roles.target)} under that name. Check --target."
         )
 
     ids = _ids(train, schema.model_copy(update={"first_row": 0})).spelled()
-    target = encoded(train[roles.target], goal)
+    target = encode_target(train[roles.target], target_spec)
     parts = [_special(train, roles)]
-    features = frame(train, schema, notes)
-    notes += leak_warnings(features, target, classes=bool(goal.classes))
+    features = parse_features(train, schema, notes)
+    notes += leak_warnings(features, target, classes=bool(target_spec.classes))
     if extra:
-        labels, special = encoded(extra[roles.target], goal), _special(extra, roles)
-        features = pd.concat([features, frame(extra, schema, notes)], ignore_index=True)
+        labels, special = encode_target(extra[roles.target], target_spec), _special(extra, roles)
+        features = pd.concat([features, parse_features(extra, schema, notes)], ignore_index=True)
         target = np.r_[target, labels]
         fresh = _fresh(features, target, len(ids), inputs)
         if not fresh.all():
             keep = np.r_[np.ones(len(ids), bool), fresh]
             features, target = features[keep].reset_index(drop=True), target[keep]
         if fresh.any():
-            parts.append(kept(special, fresh))
+            parts.append(filter_rows(special, fresh))
 
-    def cells(name: str) -> list[Cells]:
+    def cells(name: str) -> list[RawColumn]:
         return [part[name] for part in parts if name in part]
 
     rows, time = len(target), roles.time
     dataset = Dataset(
         name=inputs.name,
         schema=schema,
-        metric=goal.metric,
+        metric=target_spec.metric,
         features=features,
         target=target,
         ids=ids,
-        weights=splitting.weights_of(cells(roles.weight), rows) if roles.weight else None,
-        groups=splitting.groups_of(cells(roles.group), notes) if roles.group else None,
-        times=splitting.times_of(cells(time), roles.kinds.get(time)) if time else None,
-        fold_codes=splitting.folds_of(cells(roles.fold)[0]) if roles.fold else None,
+        weights=fold_columns.weights_of(cells(roles.weight), rows) if roles.weight else None,
+        groups=fold_columns.groups_of(cells(roles.group), notes) if roles.group else None,
+        times=fold_columns.times_of(cells(time), roles.kinds.get(time)) if time else None,
+        fold_codes=fold_columns.folds_of(cells(roles.fold)[0]) if roles.fold else None,
         test=None,
         test_ids=None,
         layout=layout,
@@ -196,7 +209,7 @@ def _fresh(features: pd.DataFrame, target: Array, scored: int, inputs: OpenFiles
     is_copy, doubtful = extra_copies(features, target, scored)
     if copies := int(is_copy.sum()):
         inputs.notes.append(
-            f"Left out {counted(copies, 'row')} of {inputs.extra} that training has too, or "
+            f"Left out {count_of(copies, 'row')} of {inputs.extra} that training has too, or "
             "nearly. Such copies would teach each fold its own answers."
         )
     if doubtful:
@@ -205,7 +218,7 @@ def _fresh(features: pd.DataFrame, target: Array, scored: int, inputs: OpenFiles
             "copies that cannot be singled out, and flatter the scores. Try a run without --extra."
         )
     if added := len(is_copy) - copies:
-        inputs.inferred.append(f"{inputs.extra} adds {counted(added, 'row')} to every fold.")
+        inputs.inferred.append(f"{inputs.extra} adds {count_of(added, 'row')} to every fold.")
     return ~is_copy
 
 
@@ -218,26 +231,28 @@ def _with_copies_grouped(dataset: Dataset) -> Dataset:
         dataset.inferred.append("No training row has a copy (--group-copies).")
         return dataset
     dataset.inferred.append(f"{repeated:,} training rows stay in one fold with their copies.")
-    groups = splitting.with_copies(dataset.groups, copies, len(dataset.target), dataset.fold_codes)
+    groups = fold_columns.with_copies(
+        dataset.groups, copies, len(dataset.target), dataset.fold_codes
+    )
     return replace(dataset, groups=groups)
 
 
-def _training_cells(inputs: OpenFiles, recipe: Recipe) -> NamedCells:
+def _training_cells(inputs: OpenFiles, recipe: Recipe) -> RawColumns:
     roles = inputs.roles
     special = [
         n for n, role in roles.of.items() if role not in ("feature", "dropped", "train only")
     ]
     numbers = {n for n in roles.features if roles.kinds.get(n, "number") == "number"} - {*special}
     columns = inputs.train.read(dict.fromkeys([*special, *roles.features]), numbers)
-    return kept(columns, labelled(columns[roles.target], recipe, inputs.notes))
+    return filter_rows(columns, labelled_rows(columns[roles.target], recipe, inputs.notes))
 
 
-def _special(columns: NamedCells, roles: Roles) -> NamedCells:
+def _special(columns: RawColumns, roles: Roles) -> RawColumns:
     names = (roles.weight, roles.group, roles.time, roles.fold)
     return {name: columns[name] for name in names if name is not None and name in columns}
 
 
-def _ids(columns: NamedCells, schema: Schema) -> Cells:
+def _ids(columns: RawColumns, schema: Schema) -> RawColumn:
     if schema.id is not None and schema.id in columns:
         return columns[schema.id]
     any_column = next(iter(columns.values()))
@@ -254,7 +269,7 @@ def _with_test(
     ids = _ids(columns, schema)
     check_ids(ids)
     order, spelled = row_order(sample, ids) if sample else (np.arange(table.rows), ids.spelled())
-    test = frame(columns, schema, dataset.notes)
+    test = parse_features(columns, schema, dataset.notes)
     new_values = NewValues(schema)
     new_values.add(test)
     dataset.notes.extend(new_values.notes(table))
@@ -266,5 +281,5 @@ def _with_test(
         test=test,
         test_ids=spelled,
         order=order,
-        layout=dataset.layout or default_layout(schema, dataset.metric),
+        layout=dataset.layout or default_submission_format(schema, dataset.metric),
     )

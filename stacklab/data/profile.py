@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from stacklab.data.cells import Cells
-from stacklab.data.columns import kind_of, reading_of, typed
-from stacklab.data.dataset import Dataset, Reading
+from stacklab.core import Array
+from stacklab.data.dataset import Dataset, ParseOptions
 from stacklab.data.load import OpenFiles, dataset_of, open_inputs
+from stacklab.data.parse.columns import infer_kind, infer_parse_options, parse_column
+from stacklab.data.read.formats import open_table
+from stacklab.data.read.table import RawColumn
 from stacklab.data.sources import find_sources
-from stacklab.data.summary import Column, Profile
-from stacklab.data.tables import opened
+from stacklab.data.summary import ColumnSummary, Profile
 from stacklab.errors import InputError
-from stacklab.models.rows import Array
 from stacklab.recipe import Kind, Recipe
 
 _BINS = 8
@@ -46,11 +46,11 @@ def profile(recipe: Recipe) -> Profile:
 
 def column_names(recipe: Recipe) -> list[str]:
     """The training file's columns, even when their roles cannot be told."""
-    with opened(find_sources(recipe).train, recipe) as train:
+    with open_table(find_sources(recipe).train, recipe) as train:
         return train.names
 
 
-def _columns(inputs: OpenFiles, dataset: Dataset) -> list[Column]:
+def _columns(inputs: OpenFiles, dataset: Dataset) -> list[ColumnSummary]:
     train, roles, kinds = inputs.train, inputs.roles, dataset.schema.kinds
     others = train.read([name for name in train.names if name not in kinds], limited=False)
     asked = dict(roles.kinds)
@@ -68,7 +68,7 @@ def _columns(inputs: OpenFiles, dataset: Dataset) -> list[Column]:
             counts = counts.sort_index()
         bars = _bins(filled.to_numpy().astype(float))[0] if measured else counts.iloc[:_BINS]
         found.append(
-            Column(
+            ColumnSummary(
                 name=name,
                 kind=kind,
                 role=roles.of[name],
@@ -81,13 +81,15 @@ def _columns(inputs: OpenFiles, dataset: Dataset) -> list[Column]:
     return found
 
 
-def _unread(cells: Cells, asked: Kind | None) -> tuple[Kind, pd.Series]:
+def _unread(column: RawColumn, asked: Kind | None) -> tuple[Kind, pd.Series]:
     """A column that no model reads. It may have been dropped because it cannot be read."""
     try:
-        kind = asked or kind_of(cells)
-        return kind, pd.Series(typed(cells, kind, reading_of(kind, [cells], []), []))
+        kind = asked or infer_kind(column)
+        return kind, pd.Series(
+            parse_column(column, kind, infer_parse_options(kind, [column], []), [])
+        )
     except InputError:
-        return "text", pd.Series(typed(cells, "text", Reading(), []))
+        return "text", pd.Series(parse_column(column, "text", ParseOptions(), []))
 
 
 def _bins(values: Array) -> tuple[Array, Array]:

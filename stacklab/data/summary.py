@@ -10,7 +10,7 @@ Role = Literal[
 ]
 
 
-class Column(Record):
+class ColumnSummary(Record):
     name: str
     kind: Kind
     role: Role
@@ -29,7 +29,7 @@ class Profile(Record):
     task: Task
     metric: str
     positive: str | None  # binary tasks only
-    columns: list[Column]  # every column of the training file, in its order
+    columns: list[ColumnSummary]  # every column of the training file, in its order
     target_bars: list[tuple[str, int]]
     preview_header: list[str]
     preview: list[list[str]]

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stacklab.engine.goal import Goal
-from stacklab.engine.greedy import STEPS
-from stacklab.engine.members import Trainee
-from stacklab.engine.schedule import Schedule
-from stacklab.engine.supply import Supply
-from stacklab.models.portfolio import Shape
-from stacklab.models.rows import Rows
-from stacklab.models.spec import Spec
+from stacklab.core.targets import Targets
+from stacklab.engine.ensemble.greedy import STEPS
+from stacklab.engine.members import ModelState
+from stacklab.engine.model_search import ModelSearch
+from stacklab.engine.scheduler import Scheduler
+from stacklab.metrics.objective import Objective
+from stacklab.models.portfolio import DatasetStats
+from stacklab.models.spec import ModelSpec
 from stacklab.recipe import Model
 
 _LATER_LAYERS = 0.2  # their share of the time
@@ -25,60 +25,62 @@ _ROWS_A_SECOND = 500  # with fewer for each core, a refit buys more than another
 
 
 @dataclass
-class Budget:
+class TimeBudget:
     """With `resolve`, it also chooses the first layer's models."""
 
     end: float  # on the monotonic clock
-    shape: Shape
+    stats: DatasetStats
     depth: int
     joining: int  # members that need no training
-    resolve: Callable[[str, Model], Spec] | None
+    resolve: Callable[[str, Model], ModelSpec] | None
     seed: int
     combiner: str
-    goal: Goal
-    rows: Rows
+    objective: Objective
+    targets: Targets
 
     def __post_init__(self) -> None:
-        self.supply, self.members, self.layer = Supply(self.shape, self.seed), self.joining, 1
+        self.search, self.members, self.layer = ModelSearch(self.stats, self.seed), self.joining, 1
         self.scoring = 0.0  # the seconds of a foreign metric, which `auto` climbs as `greedy` does
-        if self.combiner in ("auto", "greedy") and self.goal.metric.opaque:
-            ideal, began = self.goal.problem.ideal(self.rows.target), time.monotonic()
-            self.goal.guide(self.rows, (ideal + np.roll(ideal, 1, axis=0) / 2) / 1.5)
+        if self.combiner in ("auto", "greedy") and self.objective.metric.opaque:
+            one_hot, began = self.objective.problem.one_hot(self.targets.target), time.monotonic()
+            self.objective.search_score(
+                self.targets, (one_hot + np.roll(one_hot, 1, axis=0) / 2) / 1.5
+            )
             self.scoring = time.monotonic() - began
         self.whole = self.end - time.monotonic()
 
-    def another(self, schedule: Schedule) -> None:
-        if not self.resolve or schedule.layer > 1:
+    def another(self, scheduler: Scheduler) -> None:
+        if not self.resolve or scheduler.layer > 1:
             return
-        self.members = self.joining + len(schedule.trainees) + 1
+        self.members = self.joining + len(scheduler.states) + 1
         if self._combining() > _MOST_CLOSING * self.whole and any(
-            trainee.status in (None, "done") for trainee in schedule.trainees
+            state.status in (None, "done") for state in scheduler.states
         ):
             return
-        folds = len(schedule.table.splits) + _NESTED * len(schedule.table.nested)
-        slots = schedule.shop.executor.slots
-        roomy = self.shape.rows * self.shape.trees < _ROWS_A_SECOND * self.whole * slots
+        folds = len(scheduler.layer_data.splits) + _NESTED * len(scheduler.layer_data.nested)
+        slots = scheduler.context.executor.slots
+        roomy = self.stats.rows * self.stats.trees < _ROWS_A_SECOND * self.whole * slots
         # The last models go without: the other cores would idle while their refits ran.
-        also = roomy and schedule.table.test is not None and self._left() > 0.15 * self.whole
-        refit = schedule.refit or also
+        also = roomy and scheduler.layer_data.test is not None and self._left() > 0.15 * self.whole
+        refit = scheduler.refit or also
         whole = self.whole * min(slots / (folds + _REFIT * refit), 1)
         left = self._left() / (math.ceil(folds / slots) + _REFIT * refit)
-        if offer := self.supply.next(schedule.trainees, schedule.table, whole, 0.9 * left):
-            model = offer.model.model_copy(update={"also_refit": also})
-            schedule.add(offer.name, self.resolve(offer.name, model), offer.allowance)
+        if candidate := self.search.next(scheduler.states, scheduler.layer_data, whole, 0.9 * left):
+            model = candidate.model.model_copy(update={"also_refit": also})
+            scheduler.add(candidate.name, self.resolve(candidate.name, model), candidate.allowance)
 
-    def seconds_for(self, trainee: Trainee, schedule: Schedule) -> float | None:
+    def seconds_for(self, state: ModelState, scheduler: Scheduler) -> float | None:
         """A model's share of what is left. A recipe cannot record a cut in a later layer."""
-        self.members, self.layer = self.joining + len(schedule.trainees), schedule.layer
-        if schedule.layer > 1:
+        self.members, self.layer = self.joining + len(scheduler.states), scheduler.layer
+        if scheduler.layer > 1:
             return None
-        slots = schedule.shop.executor.slots
-        own = sum(waiting is trainee for waiting, _ in schedule.waiting)
-        refit = trainee.size > len(schedule.table.all_splits)
-        own += slots * (refit and trainee.spec.unit is not None and own > 0)
+        slots = scheduler.context.executor.slots
+        own = sum(waiting is state for waiting, _ in scheduler.waiting)
+        refit = state.size > len(scheduler.layer_data.all_splits)
+        own += slots * (refit and state.spec.unit is not None and own > 0)
         # A usable stack comes first, so the models that wait behind it count for less.
-        waves = math.ceil(own / slots) + 0.4 * max(len(schedule.waiting) - own, 0) / slots
-        return max(min(self._left() / waves, trainee.allowance or math.inf), 0.01)
+        waves = math.ceil(own / slots) + 0.4 * max(len(scheduler.waiting) - own, 0) / slots
+        return max(min(self._left() / waves, state.allowance or math.inf), 0.01)
 
     def is_over(self, layer: int) -> bool:
         self.layer = layer
@@ -90,17 +92,17 @@ class Budget:
 
     def _closing(self) -> float:
         """A guess at the seconds that combining, judging and writing will take."""
-        rest = 0.2 + self.shape.rows * self.shape.trees * 2e-6
+        rest = 0.2 + self.stats.rows * self.stats.trees * 2e-6
         return min(rest + self._combining(), _MOST_CLOSING * self.whole)
 
     def _combining(self) -> float:
-        numbers, members = self.shape.rows * self.shape.trees, max(self.members, 1)
+        numbers, members = self.stats.rows * self.stats.trees, max(self.members, 1)
         if self.scoring:
             return members * self.scoring * STEPS * 6
         if self.combiner == "greedy":
             return members * (0.03 + numbers * 8e-6)
         if self.combiner not in ("auto", "mean", "rank", "vote"):
             return 0.15 * self.whole
-        if self.shape.problem.task == "regression":
-            return members * (0.001 + numbers * (2e-6 if self.shape.problem.absolute else 3e-7))
+        if self.stats.problem.task == "regression":
+            return members * (0.001 + numbers * (2e-6 if self.stats.problem.absolute else 3e-7))
         return min(members * (0.004 + numbers * 1.5e-6), 0.3 + min(numbers * 5e-5, 5))

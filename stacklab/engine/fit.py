@@ -13,31 +13,32 @@ import cloudpickle
 import numpy as np
 from pydantic import JsonValue
 
+from stacklab.core import Array
+from stacklab.core.targets import Split
 from stacklab.engine.folds import NestedSplit
-from stacklab.engine.goal import Goal
-from stacklab.engine.inputs import Inputs
-from stacklab.engine.tuning import tuned
+from stacklab.engine.meta_features import MetaFeatures
+from stacklab.engine.tuning import tune
 from stacklab.errors import StacklabError
 from stacklab.events import FitProgressed, FitStarted
-from stacklab.models.rows import Array, Split
-from stacklab.models.spec import Spec
-from stacklab.models.training import Curve, Fitted, Sample, Trained, train
+from stacklab.metrics.objective import Objective
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import Curve, FittedModel, TrainingData, TrainResult, train
 
 Listener = Callable[[FitStarted | FitProgressed], None]
 
 
 @dataclass(frozen=True)
-class Table:
+class LayerData:
     """All that a layer's fits read. Each worker gets it once."""
 
-    sample: Sample
+    data: TrainingData
     test: Any
     splits: list[Split]
-    goal: Goal
+    objective: Objective
     key: str = ""
     known: Array | None = None  # above the first layer, the rows that the layer below predicted
     nested: Sequence[NestedSplit] = ()
-    below: Inputs | None = None  # above the first layer, what `sample` was made of
+    below: MetaFeatures | None = None  # above the first layer, what `sample` was made of
     optimistic: bool = False  # what its models learn from has seen the rows that score them
 
     @cached_property
@@ -48,41 +49,41 @@ class Table:
     @cached_property
     def handle(self) -> str:
         """What workers know it by. Its key leaves out the splits, which differ between modes."""
-        sides = [side for split in self.all_splits for side in (split.train, split.held)]
+        sides = [side for split in self.all_splits for side in (split.train, split.validation)]
         return f"{self.key} {[crc32(side.tobytes()) for side in sides]}"
 
-    def out_of_fold(self, held: Sequence[Array]) -> Array:
+    def out_of_fold(self, validation: Sequence[Array]) -> Array:
         """Each split's predictions, put back in the rows' order. Repeats are averaged."""
-        rows = len(self.sample.rows)
-        total, times = np.zeros((rows, *held[0].shape[1:])), np.zeros(rows)
-        for split, predicted in zip(self.splits, held, strict=True):
-            total[split.held] += predicted
-            times[split.held] += 1
+        rows = len(self.data.targets)
+        total, times = np.zeros((rows, *validation[0].shape[1:])), np.zeros(rows)
+        for split, predicted in zip(self.splits, validation, strict=True):
+            total[split.validation] += predicted
+            times[split.validation] += 1
         return np.asarray((total.T / np.where(times, times, np.nan)).T)
 
-    def by_block(self, held: Sequence[Array]) -> Array | None:
+    def by_block(self, validation: Sequence[Array]) -> Array | None:
         """For each block, predictions of all rows that were made without it. From all splits."""
         if not self.nested:
             return None
         blocks = max(int(split.serves.max()) for split in self.nested) + 1
-        found = np.full((blocks, len(self.sample.rows), *held[0].shape[1:]), np.nan)
-        for split, predicted in zip(self.all_splits, held, strict=True):
+        found = np.full((blocks, len(self.data.targets), *validation[0].shape[1:]), np.nan)
+        for split, predicted in zip(self.all_splits, validation, strict=True):
             if isinstance(split, NestedSplit):
-                found[split.serves, split.held] = predicted
+                found[split.serves, split.validation] = predicted
             elif split.block is not None and split.block < blocks:
-                found[split.block, split.held] = predicted
+                found[split.block, split.validation] = predicted
         return found
 
-    def split_of(self, job: "Job") -> Split | None:
+    def split_of(self, job: "FitJob") -> Split | None:
         """None for a refit."""
-        return self.all_splits[job.place] if job.place < len(self.all_splits) else None
+        return self.all_splits[job.index] if job.index < len(self.all_splits) else None
 
 
 @dataclass(frozen=True)
-class Job:
+class FitJob:
     label: str
-    spec: Spec
-    place: int  # of its split; one past the last is the refit on all rows
+    spec: ModelSpec
+    index: int  # of its split; one past the last is the refit on all rows
     rounds: int | None = None  # of a refit
     seconds: float | None = None  # under a budget, the time after which it is cut short
 
@@ -90,12 +91,12 @@ class Job:
     def cut(self) -> int:
         """The round, or trial, at which a budget once cut this fit short. 0 if none did."""
         cuts = self.spec.model.cut
-        return cuts[self.place] if self.place < len(cuts) else 0
+        return cuts[self.index] if self.index < len(cuts) else 0
 
 
 @dataclass(frozen=True)
-class Fit:
-    held: Array | None
+class FitResult:
+    validation: Array | None
     test: Array | None
     seconds: float
     chosen: dict[str, JsonValue] = field(default_factory=dict)
@@ -104,85 +105,95 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Fault:
+class FitError:
     reason: str
     traceback: str | None = None
 
 
-Outcome = tuple[Fit, Any] | Fault  # with the fitted model, which a worker sends as a pickle
+Outcome = (
+    tuple[FitResult, Any] | FitError
+)  # with the fitted model, which a worker sends as a pickle
 
 
-def attempt(table: Table, job: Job, report: Listener) -> Outcome:
+def try_fit(layer_data: LayerData, job: FitJob, report: Listener) -> Outcome:
     """What a worker runs. Whatever the model raises comes back as a value."""
     try:
-        fit, model = run_fit(table, job, report)
+        fit, model = run_fit(layer_data, job, report)
         return fit, b"" if model is None else cloudpickle.dumps(model)
     except (Exception, SystemExit) as error:
         first_line = str(error).strip().partition("\n")[0][:300]
         kind = "" if isinstance(error, StacklabError) else f"{type(error).__name__}: "
-        return Fault(f"{kind}{first_line}".rstrip(": "), traceback.format_exc())
+        return FitError(f"{kind}{first_line}".rstrip(": "), traceback.format_exc())
 
 
-def run_fit(table: Table, job: Job, report: Listener = lambda _: None) -> tuple[Fit, Fitted | None]:
+def run_fit(
+    layer_data: LayerData, job: FitJob, report: Listener = lambda _: None
+) -> tuple[FitResult, FittedModel | None]:
     """The predictions and the model. A nested fit predicts no new rows, and keeps no model."""
-    report(FitStarted(model=job.label, fit=job.place))
+    report(FitStarted(model=job.label, fit=job.index))
     began = time.monotonic()
-    pace = _Pace(job, table, report)
-    trained, chosen = train_fit(table, job, pace)
-    model = None if isinstance(table.split_of(job), NestedSplit) else trained.fitted
-    test = None if table.test is None or model is None else model(table.test)
-    for predicted in (trained.held, test):
+    pace = _FitMonitor(job, layer_data, report)
+    trained, chosen = train_fit(layer_data, job, pace)
+    model = None if isinstance(layer_data.split_of(job), NestedSplit) else trained.fitted
+    test = None if layer_data.test is None or model is None else model(layer_data.test)
+    for predicted in (trained.validation, test):
         if predicted is not None and not np.isfinite(predicted).all():
             raise ValueError("Some of its predictions are not finite numbers.")
     seconds = time.monotonic() - began
-    return Fit(trained.held, test, seconds, chosen, _thinned(trained.curve), pace.cut), model
+    return FitResult(
+        trained.validation, test, seconds, chosen, _thinned(trained.curve), pace.cut
+    ), model
 
 
 def train_fit(
-    table: Table, job: Job, pace: "_Pace | None" = None
-) -> tuple[Trained, dict[str, JsonValue]]:
-    sample, held = table.sample, None
-    if split := table.split_of(job):
-        if table.below and split.block is not None:
-            sample = Sample(table.below.without(split.block).table(), sample.rows)
-        sample, held = sample[split.train], sample[split.held]
-    elif table.known is not None:
-        sample = sample[table.known]
-    if job.spec.given is None and not sample.rows.mass.all():  # or an inner split may get only 0s
-        sample = sample[np.flatnonzero(sample.rows.mass)]
+    layer_data: LayerData, job: FitJob, pace: "_FitMonitor | None" = None
+) -> tuple[TrainResult, dict[str, JsonValue]]:
+    sample, validation = layer_data.data, None
+    if split := layer_data.split_of(job):
+        if layer_data.below and split.block is not None:
+            sample = TrainingData(layer_data.below.without(split.block).table(), sample.targets)
+        sample, validation = sample[split.train], sample[split.validation]
+    elif layer_data.known is not None:
+        sample = sample[layer_data.known]
+    if (
+        job.spec.given is None and not sample.targets.scaled_weights.all()
+    ):  # or an inner split may get only 0s
+        sample = sample[np.flatnonzero(sample.targets.scaled_weights)]
     # A naive fit predicts its own training rows, which must not also stop it.
-    naive = split is not None and bool(np.isin(split.held[0], split.train))
-    spec, chosen = tuned(job.spec, table.goal, sample, pace.trial if pace else lambda _: True)
+    naive = split is not None and bool(np.isin(split.validation[0], split.train))
+    spec, chosen = tune(
+        job.spec, layer_data.objective, sample, pace.trial if pace else lambda _: True
+    )
     trained = train(
         spec,
-        table.goal.problem,
+        layer_data.objective.problem,
         sample,
-        None if naive else held,
+        None if naive else validation,
         rounds=job.rounds,
         sides=split.serves if isinstance(split, NestedSplit) else None,
         kept=not isinstance(split, NestedSplit),
         watch=pace.step if pace else lambda *_: True,
     )
-    if naive and held:
-        trained = Trained(trained.fitted, trained.fitted(held.features), trained.rounds)
+    if naive and validation:
+        trained = TrainResult(trained.fitted, trained.fitted(validation.features), trained.rounds)
     return trained, chosen | ({"rounds": trained.rounds} if trained.rounds else {})
 
 
-def refit_rounds(spec: Spec, rounds: Sequence[Any]) -> int | None:
+def refit_rounds(spec: ModelSpec, rounds: Sequence[Any]) -> int | None:
     """The folds' median round. A tuned model finds its own, as its parameters may differ."""
     known = [number for number in rounds if number]
     return int(median_high(known)) if known and not spec.trials else None
 
 
-class _Pace:
+class _FitMonitor:
     """Reports a fit's progress, and ends its search when the time or the recorded cut says so."""
 
-    def __init__(self, job: Job, table: Table, report: Listener) -> None:
+    def __init__(self, job: FitJob, layer_data: LayerData, report: Listener) -> None:
         self.job, self.report = job, report
         self.reported, self.sent, self.cut = time.monotonic(), 0, 0
-        rows = table.sample.rows
+        rows = layer_data.data.targets
         # What follows the search: predicting the test rows, or training again on all rows.
-        after = 0.15 + (0 if table.test is None else 0.3 * len(table.test) / len(rows))
+        after = 0.15 + (0 if layer_data.test is None else 0.3 * len(layer_data.test) / len(rows))
         inner = rows.times is not None or job.spec.model.stopping == "inner"
         after += 1.3 if inner or job.spec.trials else 0
         self.deadline = self.reported + job.seconds / (1 + after) if job.seconds else np.inf
@@ -205,7 +216,7 @@ class _Pace:
             fresh, self.sent = _thinned(curve[self.sent :], 8), len(curve)
             job, self.reported = self.job, time.monotonic()
             self.report(
-                FitProgressed(model=job.label, fit=job.place, unit=unit, step=step, curve=fresh)
+                FitProgressed(model=job.label, fit=job.index, unit=unit, step=step, curve=fresh)
             )
 
 

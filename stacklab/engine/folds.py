@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from sklearn import model_selection
 
+from stacklab.core import Array
+from stacklab.core.targets import Split, Targets
 from stacklab.errors import InputError
-from stacklab.models.rows import Array, Rows, Split
 from stacklab.recipe import Mode
 
 HELD_OUT = 0.25
@@ -15,7 +16,7 @@ _STRATIFIED_GROUPS = 3000  # above this, plain shuffling balances the classes, a
 
 
 @dataclass(frozen=True)
-class Scheme:
+class CVConfig:
     mode: Mode = "cv"
     folds: int = 5
     repeats: int = 1
@@ -34,7 +35,7 @@ class NestedSplit(Split):
 @dataclass(frozen=True)
 class Folds:
     layers: list[list[Split]]  # for each layer, a split for each fit
-    judging: list[Split]  # the rows that a combiner may learn from, and those that score it
+    scoring_splits: list[Split]  # the rows that a combiner may learn from, and those that score it
     # The first layer's splits by repeat, if each fold trains the others. Forward splits do not.
     repeats: list[list[Split]] = field(default_factory=list)
     nested: list[list[NestedSplit]] = field(default_factory=list)  # for each layer, if any has some
@@ -48,25 +49,27 @@ class Folds:
         return predicted_by(self.layers[-1])
 
 
-def make_folds(scheme: Scheme, rows: Rows, scored: int, depth: int = 1) -> Folds:
+def make_folds(cv: CVConfig, targets: Targets, scored: int, depth: int = 1) -> Folds:
     """Rows from `scored` on are extra: they train in the first layer, and nothing predicts them."""
-    everything, own = np.arange(len(rows)), np.arange(scored)
-    if scheme.mode == "naive":
+    everything, own = np.arange(len(targets)), np.arange(scored)
+    if cv.mode == "naive":
         return Folds([[Split(everything, own)]], [Split(own, own)])
-    if scheme.mode == "holdout":
-        splits = _holdouts(scheme, rows[own])
-        held = predicted_by(splits)
-        inner = rows[held].splits(scheme.folds, scheme.seed, stratify=scheme.stratify)
+    if cv.mode == "holdout":
+        splits = _holdouts(cv, targets[own])
+        validation = predicted_by(splits)
+        inner = targets[validation].splits(cv.folds, cv.seed, stratify=cv.stratify)
         if not inner:
             raise InputError(
                 "The held-out rows are too few, or of one group or time, to score a combiner. "
                 "Pass --mode cv."
             )
-        judging = [Split(held[split.train], held[split.held]) for split in inner]
-        return Folds([[_with_extra(split, rows, scored) for split in splits]], judging)
-    splits = _cross(scheme, rows[own])
-    folds = stacked([_with_extra(split, rows, scored) for split in splits], depth)
-    if not folds.judging:
+        scoring_splits = [
+            Split(validation[split.train], validation[split.validation]) for split in inner
+        ]
+        return Folds([[_with_extra(split, targets, scored) for split in splits]], scoring_splits)
+    splits = _cross(cv, targets[own])
+    folds = layer_folds([_with_extra(split, targets, scored) for split in splits], depth)
+    if not folds.scoring_splits:
         raise InputError(
             f"With --time, each layer and the combiner use up one fold, so {depth} layers of "
             f"models need --folds {depth + 1} or more."
@@ -74,12 +77,12 @@ def make_folds(scheme: Scheme, rows: Rows, scored: int, depth: int = 1) -> Folds
     return folds
 
 
-def stacked(splits: list[Split], depth: int) -> Folds:
+def layer_folds(splits: list[Split], depth: int) -> Folds:
     """Later layers share the folds, but can train only on rows that the layer below predicted."""
     layers = [splits]
     for _ in range(depth):
         known = predicted_by(layers[-1])
-        kept = [Split(s.train[np.isin(s.train, known)], s.held) for s in layers[-1]]
+        kept = [Split(s.train[np.isin(s.train, known)], s.validation) for s in layers[-1]]
         layers.append([split for split in kept if len(split.train)])
     repeats = _repeats(splits)
     return Folds(layers[:-1], layers[-1][: len(repeats[0])] if repeats else layers[-1], repeats)
@@ -91,17 +94,17 @@ def _repeats(splits: list[Split]) -> list[list[Split]]:
     repeats: list[list[Split]] = [[]]
     for split in splits:
         repeats[-1].append(split)
-        if sum(len(own.held) for own in repeats[-1]) >= len(rows):
+        if sum(len(own.validation) for own in repeats[-1]) >= len(rows):
             if len(predicted_by(repeats[-1])) < len(rows):
                 return []
             repeats.append([])
-    crossed = np.isin(repeats[0][-1].held, splits[0].train).any()
+    crossed = np.isin(repeats[0][-1].validation, splits[0].train).any()
     return repeats[:-1] if crossed and not repeats[-1] and rows[-1] == len(rows) - 1 else []
 
 
 def predicted_by(splits: list[Split]) -> Array:
-    held = np.concatenate([np.arange(0), *(split.held for split in splits)])
-    return np.flatnonzero(np.bincount(held))
+    validation = np.concatenate([np.arange(0), *(split.validation for split in splits)])
+    return np.flatnonzero(np.bincount(validation))
 
 
 def covered_by(splits: list[Split]) -> Array:
@@ -109,71 +112,74 @@ def covered_by(splits: list[Split]) -> Array:
     return np.union1d(predicted_by(splits), splits[0].train)
 
 
-def _cross(scheme: Scheme, rows: Rows) -> list[Split]:
-    count, places = scheme.folds, np.arange(len(rows))
-    if scheme.codes is not None:
-        return _given(scheme.codes, rows)
-    if rows.times is not None:
-        moments = np.unique(rows.times, return_inverse=True)[1]
+def _cross(cv: CVConfig, targets: Targets) -> list[Split]:
+    count, indexes = cv.folds, np.arange(len(targets))
+    if cv.codes is not None:
+        return _given(cv.codes, targets)
+    if targets.times is not None:
+        moments = np.unique(targets.times, return_inverse=True)[1]
         _require(count + 1, moments.max() + 1, "different times", count)
         forward = model_selection.TimeSeriesSplit(count).split(np.arange(moments.max() + 1))
         return [
-            Split(places[moments < held[0]], places[(moments >= held[0]) & (moments <= held[-1])])
-            for _, held in forward
+            Split(
+                indexes[moments < validation[0]],
+                indexes[(moments >= validation[0]) & (moments <= validation[-1])],
+            )
+            for _, validation in forward
         ]
-    stratify = scheme.stratify and np.bincount(rows.target.astype(int)).max() >= count
-    _require(count, len(rows), "rows", count)
+    stratify = cv.stratify and np.bincount(targets.target.astype(int)).max() >= count
+    _require(count, len(targets), "rows", count)
     kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
-    if rows.groups is not None:
-        _require(count, groups := len(np.unique(rows.groups)), "groups", count)
+    if targets.groups is not None:
+        _require(count, groups := len(np.unique(targets.groups)), "groups", count)
         balanced = stratify and 4 * count <= groups <= _STRATIFIED_GROUPS
         kind = model_selection.StratifiedGroupKFold if balanced else model_selection.GroupKFold
-    random = np.random.RandomState(scheme.seed)
+    random = np.random.RandomState(cv.seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about a rare class
         return [
-            Split(train, held)
-            for _ in range(scheme.repeats)
-            for train, held in kind(count, shuffle=True, random_state=random).split(
-                places, rows.target, rows.groups
+            Split(train, validation)
+            for _ in range(cv.repeats)
+            for train, validation in kind(count, shuffle=True, random_state=random).split(
+                indexes, targets.target, targets.groups
             )
-            if len(held)
+            if len(validation)
         ]
 
 
-def _given(codes: Array, rows: Rows) -> list[Split]:
-    if rows.groups is not None:
-        pairs = np.unique(np.column_stack([rows.groups, codes]), axis=0)
+def _given(codes: Array, targets: Targets) -> list[Split]:
+    if targets.groups is not None:
+        pairs = np.unique(np.column_stack([targets.groups, codes]), axis=0)
         if len(np.unique(pairs[:, 0])) < len(pairs):
             raise InputError("--fold-column puts one --group in two folds. Leave one of them out.")
     return [Split(np.flatnonzero(codes != c), np.flatnonzero(codes == c)) for c in np.unique(codes)]
 
 
-def _holdouts(scheme: Scheme, rows: Rows) -> list[Split]:
-    places = np.arange(len(rows))
-    if scheme.codes is not None:
-        return _given(scheme.codes, rows)[-1:]
-    if rows.times is not None:
-        if not (forward := rows.splits(round(1 / HELD_OUT) - 1, scheme.seed)):
+def _holdouts(cv: CVConfig, targets: Targets) -> list[Split]:
+    indexes = np.arange(len(targets))
+    if cv.codes is not None:
+        return _given(cv.codes, targets)[-1:]
+    if targets.times is not None:
+        if not (forward := targets.splits(round(1 / HELD_OUT) - 1, cv.seed)):
             raise InputError("--time holds a single time, so no rows come later than others.")
         return forward[-1:]
-    sizes = np.bincount(rows.target.astype(int)) if scheme.stratify else np.zeros(1)
+    sizes = np.bincount(targets.target.astype(int)) if cv.stratify else np.zeros(1)
     kind = model_selection.ShuffleSplit
-    if rows.groups is not None:
-        _require(2, len(np.unique(rows.groups)), "groups", 2)
+    if targets.groups is not None:
+        _require(2, len(np.unique(targets.groups)), "groups", 2)
         kind = model_selection.GroupShuffleSplit
-    elif scheme.stratify and 1 not in sizes and len(sizes) <= HELD_OUT * len(rows):
+    elif cv.stratify and 1 not in sizes and len(sizes) <= HELD_OUT * len(targets):
         kind = model_selection.StratifiedShuffleSplit
-    splitter = kind(scheme.repeats, test_size=HELD_OUT, random_state=scheme.seed)
-    return [Split(*split) for split in splitter.split(places, rows.target, rows.groups)]
+    splitter = kind(cv.repeats, test_size=HELD_OUT, random_state=cv.seed)
+    return [Split(*split) for split in splitter.split(indexes, targets.target, targets.groups)]
 
 
-def _with_extra(split: Split, rows: Rows, scored: int) -> Split:
-    extra = np.arange(scored, len(rows))
-    if rows.groups is not None:
-        extra = extra[~np.isin(rows.groups[extra], rows.groups[split.held])]
-    if rows.times is not None:
-        extra = extra[rows.times[extra] < rows.times[split.held].min()]
-    return Split(np.r_[split.train, extra], split.held)
+def _with_extra(split: Split, targets: Targets, scored: int) -> Split:
+    extra = np.arange(scored, len(targets))
+    if targets.groups is not None:
+        extra = extra[~np.isin(targets.groups[extra], targets.groups[split.validation])]
+    if targets.times is not None:
+        extra = extra[targets.times[extra] < targets.times[split.validation].min()]
+    return Split(np.r_[split.train, extra], split.validation)
 
 
 def _require(least: int, found: int, what: str, folds: int) -> None:

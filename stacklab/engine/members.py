@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from stacklab.engine.fit import Fit, Table
-from stacklab.engine.inputs import averaged
-from stacklab.engine.keys import digest
+from stacklab.core import Array
+from stacklab.engine.cache_keys import digest
+from stacklab.engine.fit import FitResult, LayerData
+from stacklab.engine.meta_features import average
 from stacklab.events import ModelStatus, Source, label
-from stacklab.models.rows import Array
-from stacklab.models.spec import Spec
+from stacklab.models.spec import ModelSpec
 
 T = TypeVar("T")
 
@@ -36,17 +36,17 @@ class Member:
 
 
 @dataclass(eq=False)
-class Trainee:
+class ModelState:
     """A model of a layer, while its fits come in."""
 
     name: str
     layer: int
-    spec: Spec
+    spec: ModelSpec
     size: int  # how many fits it needs
-    stamp: str
+    fingerprint: str
     allowance: float | None = None  # under a budget, seconds for each fit
     nested: range = range(0)  # the places of its nested fits
-    fits: dict[int, Fit] = field(default_factory=dict)
+    fits: dict[int, FitResult] = field(default_factory=dict)
     keys: dict[int, str] = field(default_factory=dict)
     models: dict[int, Any] = field(default_factory=dict)  # if no store keeps them
     status: ModelStatus | None = None
@@ -69,7 +69,7 @@ class Trainee:
 
     def own_places(self) -> list[int]:
         """Those of the fits that make the member: its folds, and any refit."""
-        return [place for place in range(self.size) if place not in self.nested]
+        return [index for index in range(self.size) if index not in self.nested]
 
     def spares_refit(self) -> bool:
         """If all that it lacks is the refit of `also_refit`, it goes without from now on."""
@@ -79,38 +79,40 @@ class Trainee:
         self.spec, self.size = replace(self.spec, model=model), self.size - 1
         return True
 
-    def assemble(self, table: Table, refit: bool) -> None:
+    def assemble(self, layer_data: LayerData, refit: bool) -> None:
         """Make the member out of the finished fits, and let go of their arrays."""
-        fits = [self.fits[place] for place in range(self.size)]
-        shipped = predicting(self.own_places(), self.spec, refit)
-        tests = [test for place in shipped if (test := fits[place].test) is not None]
-        held = [fit.held for fit in fits if fit.held is not None]
+        fits = [self.fits[index] for index in range(self.size)]
+        shipped = shipped_fits(self.own_places(), self.spec, refit)
+        tests = [test for index in shipped if (test := fits[index].test) is not None]
+        validation = [fit.validation for fit in fits if fit.validation is not None]
         self.member = Member(
             self.name,
             self.layer,
             "trained",
-            key=member_key([self.keys[place] for place in self.own_places()], self.spec, refit),
-            oof=table.out_of_fold(held[: len(table.splits)]),
-            test=averaged(tests) if tests else None,
+            key=member_key([self.keys[index] for index in self.own_places()], self.spec, refit),
+            oof=layer_data.out_of_fold(validation[: len(layer_data.splits)]),
+            test=average(tests) if tests else None,
             seconds=self.seconds,
-            nested=table.by_block(held),
-            nested_key=digest(*(self.keys[place] for place in self.nested)),
-            optimistic=table.optimistic,
-            models=[self.models[place] for place in shipped] if self.models else (),
+            nested=layer_data.by_block(validation),
+            nested_key=digest(*(self.keys[index] for index in self.nested)),
+            optimistic=layer_data.optimistic,
+            models=[self.models[index] for index in shipped] if self.models else (),
         )
-        self.fits = {place: replace(fit, held=None, test=None) for place, fit in enumerate(fits)}
+        self.fits = {
+            index: replace(fit, validation=None, test=None) for index, fit in enumerate(fits)
+        }
 
 
-def fit_count(folds: int, spec: Spec, refit: bool) -> int:
+def fit_count(folds: int, spec: ModelSpec, refit: bool) -> int:
     return folds + (refit or spec.model.also_refit)
 
 
-def predicting(fits: Sequence[T], spec: Spec, refit: bool) -> Sequence[T]:
+def shipped_fits(fits: Sequence[T], spec: ModelSpec, refit: bool) -> Sequence[T]:
     """Of a model's fits in order, those whose mean predicts new rows."""
     if spec.model.also_refit and not refit:
         return [*fits[:-1], *[fits[-1]] * (len(fits) - 1)]
     return fits[-1:] if refit else fits
 
 
-def member_key(keys: Sequence[str], spec: Spec, refit: bool) -> str:
-    return digest(*keys, *predicting(keys, spec, refit))
+def member_key(keys: Sequence[str], spec: ModelSpec, refit: bool) -> str:
+    return digest(*keys, *shipped_fits(keys, spec, refit))

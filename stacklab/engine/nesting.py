@@ -14,8 +14,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from stacklab.core import Array
+from stacklab.core.targets import Split, Targets
 from stacklab.engine.folds import Folds, NestedSplit
-from stacklab.models.rows import Array, Rows, Split
 
 S = TypeVar("S", bound=Split)
 
@@ -23,7 +24,7 @@ _MOST_BLOCKS = 5
 _INNER_FOLDS = 3  # with only two folds no pair can be left out, so each is split again
 
 
-def nest(folds: Folds, rows: Rows, *, model_combiner: bool) -> Folds:
+def nest(folds: Folds, targets: Targets, *, model_combiner: bool) -> Folds:
     """The folds with the nested splits that the later layers, and a model as combiner, need."""
     depth = len(folds.layers)
     if not folds.repeats or (depth == 1 and not model_combiner):
@@ -38,22 +39,22 @@ def nest(folds: Folds, rows: Rows, *, model_combiner: bool) -> Folds:
         for index, split in enumerate(repeat):
             block = blocks[index % len(blocks)]
             first.append(replace(split, block=block.block))
-            later.append(_without_extra(replace(block, held=split.held), scored))
-        within = [list(_within(block, blocks, rows, scored)) for block in blocks]
+            later.append(_without_extra(replace(block, validation=split.validation), scored))
+        within = [list(_within(block, blocks, targets, scored)) for block in blocks]
         if not all(within):
             return folds
         own = [split for splits in within for split in splits]
         pairs += _pairs(blocks) if len(blocks) > 2 else own
         inner += [_without_extra(split, scored) for split in own]
 
-    judging = later[: len(folds.repeats[0])]
+    scoring_splits = later[: len(folds.repeats[0])]
     nested = [pairs, *[inner] * (depth - 1)]
-    judged = {split.block for split in judging} if model_combiner else set()
+    judged = {split.block for split in scoring_splits} if model_combiner else set()
     nested[-1] = [split for split in nested[-1] if split.serves[0] in judged]
     return replace(
         folds,
         layers=[first, *[later] * (depth - 1)],
-        judging=judging if model_combiner else folds.judging,
+        scoring_splits=scoring_splits if model_combiner else folds.scoring_splits,
         nested=nested,
     )
 
@@ -63,7 +64,7 @@ def _blocks(splits: list[Split], first_number: int) -> list[Split]:
     return [
         Split(
             reduce(_common, (split.train for split in splits[index::count])),
-            np.concatenate([split.held for split in splits[index::count]]),
+            np.concatenate([split.validation for split in splits[index::count]]),
             block=first_number + index,
         )
         for index in range(count)
@@ -73,22 +74,31 @@ def _blocks(splits: list[Split], first_number: int) -> list[Split]:
 def _pairs(blocks: list[Split]) -> Iterator[NestedSplit]:
     """A fit without two blocks predicts each of them for the other."""
     for one, other in combinations(blocks, 2):
-        serves = np.repeat(np.array([other.block, one.block]), [len(one.held), len(other.held)])
-        held = np.concatenate([one.held, other.held])
-        yield NestedSplit(_common(one.train, other.train), held, serves=serves)
+        serves = np.repeat(
+            np.array([other.block, one.block]), [len(one.validation), len(other.validation)]
+        )
+        validation = np.concatenate([one.validation, other.validation])
+        yield NestedSplit(_common(one.train, other.train), validation, serves=serves)
 
 
-def _within(block: Split, blocks: list[Split], rows: Rows, scored: int) -> Iterator[NestedSplit]:
+def _within(
+    block: Split, blocks: list[Split], targets: Targets, scored: int
+) -> Iterator[NestedSplit]:
     """Cross-validation within the rows that train a block's models."""
     if len(blocks) > 2:
-        helds = [other.held for other in blocks if other is not block]
+        helds = [other.validation for other in blocks if other is not block]
     else:
         own = block.train[block.train < scored]
-        stratify = rows.target.dtype.kind == "i"
-        helds = [own[split.held] for split in rows[own].splits(_INNER_FOLDS, 0, stratify=stratify)]
-    for held in helds:
-        train = block.train[~np.isin(block.train, held)]
-        yield NestedSplit(train, held, block.block, serves=np.full(len(held), block.block))
+        stratify = targets.target.dtype.kind == "i"
+        helds = [
+            own[split.validation]
+            for split in targets[own].splits(_INNER_FOLDS, 0, stratify=stratify)
+        ]
+    for validation in helds:
+        train = block.train[~np.isin(block.train, validation)]
+        yield NestedSplit(
+            train, validation, block.block, serves=np.full(len(validation), block.block)
+        )
 
 
 def _without_extra(split: S, scored: int) -> S:

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from stacklab.engine.inputs import Inputs, averaged
-from stacklab.engine.judge import Final
+from stacklab.core import Array
+from stacklab.engine.ensemble.evaluation import FittedEnsemble
+from stacklab.engine.meta_features import MetaFeatures, average
 from stacklab.events import label
-from stacklab.models.rows import Array
 
 Models = Sequence[Callable[[Any], Array]]  # a member predicts their mean; one may stand twice
 Predictions = Mapping[str, Array]  # by the members' labels
 
 
 @dataclass(frozen=True)
-class Stack:
+class FittedStack:
     layers: Sequence[Mapping[str, Models]]  # each layer's members, by their names
-    final: Final
+    final: FittedEnsemble
     passthrough: bool
     combines_all: bool = False  # the combiner reads every layer, and not only the last
 
@@ -73,11 +73,11 @@ class Stack:
                     found[label(name, layer)] = mean_prediction(models, table)
         return found
 
-    def inputs(self, predictions: Sequence[Array], features: Any) -> Inputs:
-        return Inputs(predictions, features if self.passthrough else None)
+    def inputs(self, predictions: Sequence[Array], features: Any) -> MetaFeatures:
+        return MetaFeatures(predictions, features if self.passthrough else None)
 
 
 def mean_prediction(models: Models, table: Any) -> Array:
     distinct = {id(model): model for model in models}
     predicted = {key: model(table) for key, model in distinct.items()}
-    return averaged([predicted[id(model)] for model in models])
+    return average([predicted[id(model)] for model in models])

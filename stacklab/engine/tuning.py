@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from stacklab.engine.goal import Goal
-from stacklab.models.spec import Spec
-from stacklab.models.training import Sample, train
+from stacklab.metrics.objective import Objective
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import TrainingData, train
 from stacklab.recipe import Range, Space
 
 if TYPE_CHECKING:
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 _INNER_FOLDS = 3
 
 
-def tuned(
-    spec: Spec, goal: Goal, sample: Sample, goes_on: Callable[[int], bool]
-) -> tuple[Spec, dict[str, JsonValue]]:
+def tune(
+    spec: ModelSpec, objective: Objective, data: TrainingData, goes_on: Callable[[int], bool]
+) -> tuple[ModelSpec, dict[str, JsonValue]]:
     """The model with its best parameters, and those parameters.
 
     In the catalogue's spaces, the first trial is the model as it stands.
@@ -28,7 +28,7 @@ def tuned(
         return spec, {}
     import optuna
 
-    splits = sample.rows.splits(_INNER_FOLDS, spec.seed, stratify=goal.task != "regression")
+    splits = data.targets.splits(_INNER_FOLDS, spec.seed, stratify=objective.task != "regression")
     if not splits:
         raise ValueError("A fold's training rows are of one group or time, so tuning has no split.")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -46,10 +46,12 @@ def tuned(
         candidate = spec.with_params(params)
         try:
             for split in splits:
-                held = sample[split.held]
-                trained = train(candidate, goal.problem, sample[split.train], held, kept=False)
-                assert trained.held is not None
-                scores.append(goal.guide(held.rows, trained.held))
+                validation = data[split.validation]
+                trained = train(
+                    candidate, objective.problem, data[split.train], validation, kept=False
+                )
+                assert trained.validation is not None
+                scores.append(objective.search_score(validation.targets, trained.validation))
                 trial.report(fmean(scores), len(scores))
                 if len(scores) < len(splits) and trial.should_prune():
                     study.tell(trial, state=optuna.trial.TrialState.PRUNED)

@@ -6,11 +6,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 
-from stacklab.engine.goal import Goal
-from stacklab.engine.metrics import METRICS
+from stacklab.compat import allow_old_pickles
+from stacklab.core import Array
 from stacklab.errors import InputError
 from stacklab.estimators.base import BaseStack
-from stacklab.models.rows import Array
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
+
+allow_old_pickles()  # a pickled estimator names its own class first, which imports this module
 
 
 class StackClassifier(ClassifierMixin, BaseStack):  # type: ignore[misc]
@@ -34,12 +37,12 @@ class StackClassifier(ClassifierMixin, BaseStack):  # type: ignore[misc]
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
-    def _goal(self, y: Array) -> tuple[Goal, Array]:
+    def _goal(self, y: Array) -> tuple[Objective, Array]:
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if (count := len(self.classes_)) < 2:
             raise InputError("y holds only one class, so there is nothing to learn.")
-        return Goal("binary" if count == 2 else "multiclass", count, METRICS["logloss"]), codes
+        return Objective("binary" if count == 2 else "multiclass", count, METRICS["logloss"]), codes
 
 
 class StackRegressor(RegressorMixin, BaseStack):  # type: ignore[misc]
@@ -55,5 +58,5 @@ class StackRegressor(RegressorMixin, BaseStack):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         return self._predicted(X)
 
-    def _goal(self, y: Array) -> tuple[Goal, Array]:
-        return Goal("regression", 0, METRICS["rmse"]), np.asarray(y, float)
+    def _goal(self, y: Array) -> tuple[Objective, Array]:
+        return Objective("regression", 0, METRICS["rmse"]), np.asarray(y, float)

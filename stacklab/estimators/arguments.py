@@ -11,21 +11,21 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.utils import get_tags
 
-from stacklab.engine.combiners import BUILT_IN, ByModel, Combiner
-from stacklab.engine.folds import Folds, Scheme, make_folds, stacked
-from stacklab.engine.goal import Goal
-from stacklab.engine.layers import Design, needs_refit
-from stacklab.engine.names import combiner_in_effect
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import Split, Targets
+from stacklab.engine.ensemble.combiners import BUILT_IN, Combiner, MetaLearner
+from stacklab.engine.folds import CVConfig, Folds, layer_folds, make_folds
+from stacklab.engine.layers import StackSpec, needs_refit
 from stacklab.engine.nesting import nest
 from stacklab.errors import InputError, unknown
 from stacklab.events import label
+from stacklab.metrics.objective import Objective
 from stacklab.models import portfolio
-from stacklab.models.catalogue import CATALOGUE, PRESETS, definition
-from stacklab.models.columns import Columns
-from stacklab.models.foreign import Given
-from stacklab.models.rows import Rows, Split
-from stacklab.models.spec import Spec
+from stacklab.models.catalogue import CATALOGUE, PRESETS, model_definition
+from stacklab.models.learners.estimator import EstimatorLearner
+from stacklab.models.spec import ModelSpec
 from stacklab.recipe import MODES, Model
+from stacklab.recipe.names import combiner_in_effect
 
 
 class Arguments(BaseEstimator):  # type: ignore[misc]
@@ -99,21 +99,25 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         catalogue = self.estimators is None or bool(set(named) - {"drop", *BUILT_IN})
         return catalogue, any(map(_selects_columns, passed_to))
 
-    def _design(self, features: Columns, rows: Rows, goal: Goal, seed: int) -> Design:
+    def _design(
+        self, features: FeatureTable, targets: Targets, objective: Objective, seed: int
+    ) -> StackSpec:
         first, later = self.estimators, self.layers
         if self.mode not in MODES:
             raise unknown("mode", str(self.mode), MODES)
         if later and self.mode not in ("cv", "multilayer"):
             raise InputError(f"layers needs mode='multilayer', not {self.mode!r}.")
         if first is None:
-            first = portfolio.default_models(portfolio.Shape.of(features, rows, goal.problem))
+            first = portfolio.default_models(
+                portfolio.DatasetStats.of(features, targets, objective.problem)
+            )
         if not later and self.mode == "multilayer":
             later = [portfolio.second_layer(_as_list(self.estimators))]
-        layers = [self._layer(items, goal, seed) for items in (first, *(later or ()))]
-        refit = needs_refit(self.refit, self.mode, rows)
-        return Design(layers, refit, self.passthrough, self._combiner_name() == "auto")
+        layers = [self._layer(items, objective, seed) for items in (first, *(later or ()))]
+        refit = needs_refit(self.refit, self.mode, targets)
+        return StackSpec(layers, refit, self.passthrough, self._combiner_name() == "auto")
 
-    def _layer(self, items: Any, goal: Goal, seed: int) -> dict[str, Spec]:
+    def _layer(self, items: Any, objective: Objective, seed: int) -> dict[str, ModelSpec]:
         pairs = [(item, item) if isinstance(item, str) else item for item in _as_list(items)]
         if not isinstance(items, list | tuple) or not all(map(_is_pair, pairs)):
             odd = next((item for item in pairs if not _is_pair(item)), items)
@@ -127,28 +131,30 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         for name, estimator in pairs:
             if estimator != "drop":
                 use = estimator if isinstance(estimator, str) else f"{name}__"
-                specs[name] = self._spec(name, estimator, goal, (seed + uses[use]) % 2**32)
+                specs[name] = self._spec(name, estimator, objective, (seed + uses[use]) % 2**32)
                 uses[use] += 1  # a catalogue model that comes again gets another seed
         if not specs:
             raise InputError("A layer needs at least one estimator.")
         return specs
 
-    def _spec(self, name: str, estimator: Any, goal: Goal, seed: int, final: bool = False) -> Spec:
+    def _spec(
+        self, name: str, estimator: Any, objective: Objective, seed: int, final: bool = False
+    ) -> ModelSpec:
         if isinstance(estimator, str):
-            spec = Spec.of(definition(estimator, {}).model_copy(update={"seed": seed}))
-            spec.check(name, goal.problem)
+            spec = ModelSpec.of(model_definition(estimator, {}).model_copy(update={"seed": seed}))
+            spec.check(name, objective.problem)
             return spec
         if isinstance(estimator, type) or not hasattr(estimator, "fit"):
             raise InputError(f"{name} is not an instance of an estimator.")
         # As in scikit-learn, decision values will do for an estimator to learn from.
         scores = not final and not isinstance(self.final_estimator, str | None)
-        if goal.task == "regression" and is_classifier(estimator):
+        if objective.task == "regression" and is_classifier(estimator):
             raise InputError(f"{name} must be a regressor.")
-        if goal.task != "regression" and is_regressor(estimator) and not scores:
+        if objective.task != "regression" and is_regressor(estimator) and not scores:
             raise InputError(f"{name} must be a classifier.")
         params = {} if self.random_state is None else {"random_state": seed}
         model = Model(use=name, seed=seed).model_copy(update={"use": "", "params": params})
-        return Spec(model, Given(estimator, scores))
+        return ModelSpec(model, EstimatorLearner(estimator, scores))
 
     def _combiner_name(self) -> str | None:
         """None if the combiner is the caller's own estimator."""
@@ -160,30 +166,34 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         multilayer = bool(self.layers) or self.mode == "multilayer"
         return combiner_in_effect(name, passthrough=self.passthrough, multilayer=multilayer)
 
-    def _combiner(self, goal: Goal, seed: int) -> Combiner:
+    def _combiner(self, objective: Objective, seed: int) -> Combiner:
         if (name := self._combiner_name()) in BUILT_IN:
             return BUILT_IN[name]
         final = name or self.final_estimator
-        return ByModel(self._spec("final_estimator", final, goal, seed, final=True))
+        return MetaLearner(self._spec("final_estimator", final, objective, seed, final=True))
 
-    def _folds(self, X: Any, rows: Rows, groups: Any, depth: int, seed: int) -> Folds:
+    def _folds(self, X: Any, targets: Targets, groups: Any, depth: int, seed: int) -> Folds:
         classes = is_classifier(self)
         if self.mode in ("holdout", "naive"):
-            return make_folds(Scheme(self.mode, seed=seed, stratify=classes), rows, len(rows))
+            return make_folds(
+                CVConfig(self.mode, seed=seed, stratify=classes), targets, len(targets)
+            )
         if isinstance(self.cv, str):
             raise InputError(
                 f"cv cannot be {self.cv!r}. To stack without folds, pass mode='naive'."
             )
-        splitter = model_selection.check_cv(self.cv, rows.target, classifier=classes)
+        splitter = model_selection.check_cv(self.cv, targets.target, classifier=classes)
         if groups is not None and isinstance(self.cv, Integral | None):
             kind = model_selection.StratifiedGroupKFold if classes else model_selection.GroupKFold
             splitter = kind(splitter.n_splits)
-        places = np.arange(len(rows))
-        splits = [Split(places[a], places[b]) for a, b in splitter.split(X, rows.target, groups)]
-        folds = stacked([split for split in splits if len(split.held)], depth)
+        indexes = np.arange(len(targets))
+        splits = [
+            Split(indexes[a], indexes[b]) for a, b in splitter.split(X, targets.target, groups)
+        ]
+        folds = layer_folds([split for split in splits if len(split.validation)], depth)
         if not all(folds.layers):
             raise InputError("cv leaves no predicted rows for a later layer to train on.")
-        return nest(folds, rows, model_combiner=False)  # no score is given for the combiner
+        return nest(folds, targets, model_combiner=False)  # no score is given for the combiner
 
 
 def _selects_columns(estimator: Any) -> bool:

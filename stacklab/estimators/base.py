@@ -9,20 +9,21 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import Bunch, check_array, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from stacklab.engine.combiners import ByModel, Combiner
-from stacklab.engine.fit import Table
-from stacklab.engine.goal import Goal
-from stacklab.engine.in_process import InProcess
-from stacklab.engine.inputs import Inputs
-from stacklab.engine.judge import Final, fit_final
+from stacklab.core import Array
+from stacklab.core.targets import Targets
+from stacklab.engine.ensemble.combiners import Combiner, MetaLearner
+from stacklab.engine.ensemble.evaluation import FittedEnsemble, fit_ensemble
+from stacklab.engine.executors.in_process import InProcessExecutor
+from stacklab.engine.fit import LayerData
 from stacklab.engine.layers import train_layers
-from stacklab.engine.schedule import Workshop
-from stacklab.engine.stack import Stack
+from stacklab.engine.meta_features import MetaFeatures
+from stacklab.engine.scheduler import TrainingContext
+from stacklab.engine.stack import FittedStack
 from stacklab.errors import InputError
 from stacklab.estimators.arguments import Arguments
 from stacklab.estimators.tables import TableReader, checked
-from stacklab.models.rows import Array, Rows
-from stacklab.models.training import Fitted, Sample
+from stacklab.metrics.objective import Objective
+from stacklab.models.training import FittedModel, TrainingData
 
 
 class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
@@ -30,10 +31,10 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train the stack. `groups` reach `cv`, and no inner split parts one of them."""
-        goal, target = self._goal(validate_data(self, y=y, multi_output=False))
+        objective, target = self._goal(validate_data(self, y=y, multi_output=False))
         X = checked(self, X, reset=True)
         check_consistent_length(X, target, sample_weight, groups)
-        rows = Rows(
+        rows = Targets(
             target,
             _weights(sample_weight),
             None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1],
@@ -41,18 +42,27 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
         )
         seed = _seed(self.random_state)
         self._reader, features = TableReader.fitted(X, *self._readers_of_features())
-        design, combiner = self._design(features, rows, goal, seed), self._combiner(goal, seed)
-        folds = self._folds(X, rows, groups, len(design.layers), seed)
-
-        table = Table(
-            Sample(features, rows), None, folds.layers[0], goal, nested=folds.nested_in(1)
+        stack_spec, combiner = (
+            self._design(features, rows, objective, seed),
+            self._combiner(objective, seed),
         )
-        layers = train_layers(Workshop(InProcess(self.n_jobs)), table, folds, design)
-        inputs, _ = design.reads(design.combined(layers), table)
-        final = _fit_combiner(combiner, inputs[folds.combined], rows[folds.combined], goal)
+        folds = self._folds(X, rows, groups, len(stack_spec.layers), seed)
+
+        table = LayerData(
+            TrainingData(features, rows),
+            None,
+            folds.layers[0],
+            objective,
+            nested=folds.nested_in(1),
+        )
+        layers = train_layers(
+            TrainingContext(InProcessExecutor(self.n_jobs)), table, folds, stack_spec
+        )
+        inputs, _ = stack_spec.reads(stack_spec.combined(layers), table)
+        final = _fit_combiner(combiner, inputs[folds.combined], rows[folds.combined], objective)
 
         models = [{member.name: member.models for member in layer} for layer in layers]
-        self._stack = Stack(models, final, design.passthrough, design.combines_all)
+        self._stack = FittedStack(models, final, stack_spec.passthrough, stack_spec.combines_all)
         self.oof_predictions_ = {member.label: member.oof for layer in layers for member in layer}
         self.weights_ = self._stack.weights
         self.final_estimator_ = _unwrapped(getattr(final.blend, "fitted", None))
@@ -83,7 +93,7 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
             names += list(own if input_features is None else input_features)
         return np.array(names, object)
 
-    def _goal(self, y: Array) -> tuple[Goal, Array]:
+    def _goal(self, y: Array) -> tuple[Objective, Array]:
         raise NotImplementedError
 
     def _predicted(self, X: Any) -> Array:
@@ -115,17 +125,19 @@ def _weights(sample_weight: Any) -> Array | None:
     return weights
 
 
-def _fit_combiner(combiner: Combiner, inputs: Inputs, rows: Rows, goal: Goal) -> Final:
+def _fit_combiner(
+    combiner: Combiner, inputs: MetaFeatures, targets: Targets, objective: Objective
+) -> FittedEnsemble:
     """scikit-learn reads small whole weights as repeats, where the engine reads only ratios."""
-    weights = rows.weights
-    if weights is not None and not isinstance(combiner, ByModel):
+    weights = targets.weights
+    if weights is not None and not isinstance(combiner, MetaLearner):
         are_counts = not (weights % 1).any() and 0 < weights.mean() <= 10
         if are_counts:
-            repeated = np.arange(len(rows)).repeat(weights.astype(int))
-            inputs, rows = inputs[repeated], Rows(rows.target[repeated])
-    return fit_final(combiner, inputs, rows, goal)
+            repeated = np.arange(len(targets)).repeat(weights.astype(int))
+            inputs, targets = inputs[repeated], Targets(targets.target[repeated])
+    return fit_ensemble(combiner, inputs, targets, objective)
 
 
-def _unwrapped(model: Fitted | None) -> Any:
+def _unwrapped(model: FittedModel | None) -> Any:
     """The caller's own estimator as it was fitted. Of a catalogue model, None."""
     return getattr(model.predictor, "estimator", None) if model and not model.preparation else None

@@ -10,13 +10,13 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from stacklab.core.caller_table import CallerTable, row_count
+from stacklab.core.feature_table import FeatureTable
 from stacklab.data.dataset import Schema
 from stacklab.data.frames import infer_schema, read_frame
-from stacklab.data.limits import LIMITS
-from stacklab.data.names import matched
+from stacklab.data.names import match_names
+from stacklab.data.read.limits import LIMITS
 from stacklab.errors import InputError
-from stacklab.models.caller import CallerTable, row_count
-from stacklab.models.columns import Columns
 
 _MOST_DENSE_CELLS = 200_000_000  # of a sparse matrix that a catalogue model is to read
 
@@ -54,7 +54,7 @@ class TableReader:
             warnings.warn(note, stacklevel=5)
         if self.typed and sparse.issparse(X):
             _check_dense_size(*X.shape)
-        whole = Columns.of(features).whole if self.typed else {}
+        whole = FeatureTable.of(features).whole if self.typed else {}
         return CallerTable(whole, np.arange(row_count(X)), table=X, by_name=self.by_name)
 
 
@@ -78,7 +78,7 @@ def checked(estimator: Any, X: Any, *, reset: bool) -> Any:
 
 def _in_order(frame: Any, names: list[str]) -> Any:
     """If one is missing, the frame stays as it is for scikit-learn to say so."""
-    own = matched(names, [name for name in frame.columns if isinstance(name, str)])
+    own = match_names(names, [name for name in frame.columns if isinstance(name, str)])
     if list(frame.columns) == names or len(own) < len(names):
         return frame
     frame = frame[[own[name] for name in names]]

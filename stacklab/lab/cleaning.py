@@ -10,9 +10,9 @@ from pathlib import Path
 from stacklab.errors import InputError, RunError
 from stacklab.events import FitEnded
 from stacklab.files import PARTIAL
-from stacklab.lab import entries
-from stacklab.lab.archive import Manifest
-from stacklab.lab.runs import Lab, Run
+from stacklab.lab import npz
+from stacklab.lab.artifacts import Manifest
+from stacklab.lab.runs import Lab, RunFolder
 from stacklab.lab.store import Store
 
 SHELVES = ("runs", "fits", "members", "models")
@@ -21,9 +21,9 @@ _STORED = re.compile(rf"(\w+-|\.)?[0-9a-f]{{32}}(\.npz|\.[0-9a-f]{{8}}\.pkl|{PAR
 
 
 @dataclass(frozen=True)
-class Sweep:
+class CleanupPlan:
     lab: Lab
-    runs: list[Run]
+    runs: list[RunFolder]
     files: list[Path]
     models: bool
 
@@ -53,16 +53,18 @@ def size(path: Path) -> int:
     return total
 
 
-def sweep(lab: Lab, dropped: Sequence[Run] = (), *, models: bool = False) -> Sweep:
+def plan_cleanup(
+    lab: Lab, dropped: Sequence[RunFolder] = (), *, models: bool = False
+) -> CleanupPlan:
     """The dropped runs and all that only they need. With `models`, every fitted model too."""
     if not (lab.folder / "lab.json").exists():
         raise InputError(f"{lab.folder} is not a lab. Pass --lab if it is elsewhere.")
     with lab.at_rest():
         unneeded = _unneeded(lab, dropped, models=models)
-    return Sweep(lab, list(dict.fromkeys(dropped)), unneeded, models)
+    return CleanupPlan(lab, list(dict.fromkeys(dropped)), unneeded, models)
 
 
-def _unneeded(lab: Lab, dropped: Sequence[Run], *, models: bool) -> list[Path]:
+def _unneeded(lab: Lab, dropped: Sequence[RunFolder], *, models: bool) -> list[Path]:
     needed = {key for run in lab.runs() if run not in dropped for key in _needs(run)}
     return [
         path
@@ -73,13 +75,13 @@ def _unneeded(lab: Lab, dropped: Sequence[Run], *, models: bool) -> list[Path]:
     ]
 
 
-def _needs(run: Run) -> list[str]:
+def _needs(run: RunFolder) -> list[str]:
     """A run lists its keys as it goes. That list may be damaged, so its archive is read too."""
     listed = []
     with suppress(FileNotFoundError):
         listed = run.uses.read_text(errors="replace").split()
-    with suppress(FileNotFoundError, entries.Damaged, InputError):
-        manifest = entries.load(run.folder / "archive.npz", Manifest, ())[0]
+    with suppress(FileNotFoundError, npz.Damaged, InputError):
+        manifest = npz.load(run.folder / "archive.npz", Manifest, ())[0]
         members = [key for layer in manifest.layers for key in layer.values()]
         fits = [fit for key in members for fit in Store(run.lab).member(key)[0].fits]
         return [*listed, *manifest.uses, *members, *fits]

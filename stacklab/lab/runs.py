@@ -24,7 +24,7 @@ FORMAT = 1
 State = Literal["running", "finished", "failed", "died"]
 
 
-class Remarks(Record):
+class RunNotes(Record):
     """What the user has said about a run."""
 
     note: str = ""
@@ -32,7 +32,7 @@ class Remarks(Record):
 
 
 @dataclass(frozen=True)
-class Run:
+class RunFolder:
     folder: Path
 
     @property
@@ -77,7 +77,7 @@ class Run:
     def places(self, *paths: Path) -> list[Path]:
         """Where some paths of the run are if they moved along with its lab, and where they were."""
         then = recipe.load(self.folder / "recipe.toml").lab
-        return [place for path in paths for place in self._places(path, then)]
+        return [index for path in paths for index in self._places(path, then)]
 
     def _places(self, path: Path, lab: Path) -> list[Path]:
         now, then = (os.path.normpath(folder.absolute()) for folder in (self.lab.folder, lab))
@@ -88,9 +88,9 @@ class Run:
     def _moved(self, stored: Recipe) -> Recipe:
         """A project's folder may have moved with its lab, or the lab may have moved alone."""
 
-        def presence(key: str, place: Path) -> tuple[bool, ...]:
-            has_code = key == "code" and any(place.glob("*.py"))
-            return has_code, os.access(place, os.F_OK), os.access(place.parent, os.F_OK)
+        def presence(key: str, index: Path) -> tuple[bool, ...]:
+            has_code = key == "code" and any(index.glob("*.py"))
+            return has_code, os.access(index, os.F_OK), os.access(index.parent, os.F_OK)
 
         paths = {
             key: max(self._places(path, stored.lab), key=partial(presence, key))
@@ -105,13 +105,13 @@ class Run:
         except (OSError, ValueError):
             return None
 
-    def remarks(self) -> Remarks:
+    def remarks(self) -> RunNotes:
         try:
-            return Remarks.model_validate_json((self.folder / "remarks.json").read_bytes())
+            return RunNotes.model_validate_json((self.folder / "remarks.json").read_bytes())
         except (OSError, ValueError):
-            return Remarks()
+            return RunNotes()
 
-    def save_remarks(self, remarks: Remarks) -> None:
+    def save_remarks(self, remarks: RunNotes) -> None:
         files.write(self.folder / "remarks.json", remarks.model_dump_json())
 
     def alive(self) -> bool:
@@ -197,12 +197,12 @@ class Lab:
             raise InputError(f"The run {busy[0]} is still going. {cure}")
         return lock
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[RunFolder]:
         """Every run, the oldest first."""
         folders = sorted(path.parent for path in self.folder.glob("runs/*/recipe.toml"))
-        return [Run(folder) for folder in folders if re.match(r"\d{8}-\d{6}", folder.name)]
+        return [RunFolder(folder) for folder in folders if re.match(r"\d{8}-\d{6}", folder.name)]
 
-    def find(self, name: str) -> Run:
+    def find(self, name: str) -> RunFolder:
         """The run with this id, or with a part of it; "last" is the latest finished one."""
         runs = self.runs()
         if name == "last":
@@ -219,11 +219,11 @@ class Lab:
         return matching[0]
 
     @contextmanager
-    def new_run(self, asked: Recipe) -> Iterator[tuple[Run, BinaryIO]]:
+    def new_run(self, asked: Recipe) -> Iterator[tuple[RunFolder, BinaryIO]]:
         """Make a run, which is alive while this process or a child holds the yielded lock open."""
         now = datetime.now(UTC)
         name = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(2)}"
-        run = Run(self.folder.absolute() / "runs" / name)
+        run = RunFolder(self.folder.absolute() / "runs" / name)
         with ExitStack() as held:
             with self.in_use():
                 files.write(run.folder / "lock", str(os.getpid()))

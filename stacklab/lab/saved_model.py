@@ -7,33 +7,34 @@ from typing import Any
 
 import numpy as np
 
+from stacklab.compat import allow_old_pickles
+from stacklab.core import Array
+from stacklab.core.feature_table import FeatureTable
 from stacklab.data.dataset import Schema
-from stacklab.engine.inputs import Inputs, averaged
-from stacklab.engine.judge import Final
-from stacklab.engine.keys import installed
+from stacklab.engine.cache_keys import installed
+from stacklab.engine.ensemble.evaluation import FittedEnsemble
+from stacklab.engine.meta_features import MetaFeatures, average
 from stacklab.errors import InputError
-from stacklab.lab.archive import Archive
+from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.store import MemberRecord, narrowed
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Array
-from stacklab.models.training import Fitted
+from stacklab.models.training import FittedModel
 
 
 class SavedModel:
     """Each model is unpickled when it is first needed. `lab.checking` tells if it still works."""
 
-    def __init__(self, archive: Archive) -> None:
-        self.archive, self.run = archive, archive.run
-        self.records = archive.records
+    def __init__(self, artifacts: RunArtifacts) -> None:
+        self.artifacts, self.run = artifacts, artifacts.run
+        self.records = artifacts.records
         versions = [record.versions for layer in self.records for record in layer.values()]
-        versions.append(archive.manifest.versions)
+        versions.append(artifacts.manifest.versions)
         self.pythons = {each.get("python") for each in versions}
-        self.final: Final = self._unpickled(archive.file("combiner.pkl"))
-        self.loaded: dict[str, Fitted] = {}
+        self.final: FittedEnsemble = self._unpickled(artifacts.file("combiner.pkl"))
+        self.loaded: dict[str, FittedModel] = {}
 
-    def model(self, key: str) -> Fitted:
+    def model(self, key: str) -> FittedModel:
         if key not in self.loaded:
-            if (content := self.archive.store.model(key)) is None:
+            if (content := self.artifacts.store.model(key)) is None:
                 raise InputError(
                     f"The fitted models of {self.run.id} were cleaned away or are damaged. "
                     f"To train them again: stacklab --batch --config {self.run.repeat}"
@@ -46,7 +47,7 @@ class SavedModel:
 
         Its columns and categories are its own. Ids, dates and units are spelled this run's way.
         """
-        own, theirs = self.archive.schema, record.reads or self.archive.schema
+        own, theirs = self.artifacts.schema, record.reads or self.artifacts.schema
         readings = {}
         for name, kind in theirs.kinds.items():
             source = own if own.kinds.get(name) == kind != "category" else theirs
@@ -56,16 +57,16 @@ class SavedModel:
         schema = narrowed(theirs.model_copy(update=shared | {"readings": readings}), theirs.kinds)
         return own if schema == narrowed(own, theirs.kinds) else schema
 
-    def first_layer(self, record: MemberRecord, table: Columns) -> Array:
+    def first_layer(self, record: MemberRecord, table: FeatureTable) -> Array:
         """A member's predictions, of rows that were read by `schema_of` it."""
         table = table.only(record.reads.kinds) if record.reads else table
         each = {key: self.model(key)(table) for key in set(record.models)}
-        return averaged([each[key] for key in record.models])
+        return average([each[key] for key in record.models])
 
     def predicted(
         self,
         first: Callable[[str, MemberRecord], Array],
-        features: Columns,
+        features: FeatureTable,
         keys: Callable[[MemberRecord], Sequence[str]] = lambda record: record.models,
         passed_on: Callable[[str, Array], Array] = lambda _, predicted: predicted,
     ) -> Array:
@@ -73,10 +74,10 @@ class SavedModel:
 
         `passed_on` sees each member's label and predictions, and gives what the next step reads.
         """
-        passed = features if self.archive.recipe.passthrough else None
-        combined, shares = self.archive.combined, self.final.blend.shares
+        passed = features if self.artifacts.recipe.passthrough else None
+        combined, shares = self.artifacts.combined, self.final.blend.shares
         weights = {} if shares is None else dict(zip(combined, shares, strict=True))
-        unread = np.zeros((len(features), *self.archive.goal.problem.shape))
+        unread = np.zeros((len(features), *self.artifacts.objective.problem.shape))
         found: dict[str, Array] = {}
         table = None
         for layer, records in enumerate(self.records):
@@ -85,16 +86,17 @@ class SavedModel:
                     found[label] = unread
                 elif layer:
                     each = [self.model(key)(table) for key in keys(record)]
-                    found[label] = passed_on(label, averaged(each))
+                    found[label] = passed_on(label, average(each))
                 else:
                     found[label] = passed_on(label, first(label, record))
             if records is not self.records[-1]:
-                table = Inputs([found[label] for label in records], passed).table()
-        return self.final.blend(Inputs([found[label] for label in combined], passed))
+                table = MetaFeatures([found[label] for label in records], passed).table()
+        return self.final.blend(MetaFeatures([found[label] for label in combined], passed))
 
     def _unpickled(self, content: bytes) -> Any:
         # Byte code of another Python does not fail: it crashes the process.
         if self.pythons - {None, installed("python")} and b"_make_function" in content:
             raise pickle.UnpicklingError("another version of Python compiled a function in them")
+        allow_old_pickles()
         with warnings.catch_warnings(action="ignore"):  # about versions, which are checked
             return pickle.loads(content)

@@ -9,13 +9,13 @@ import numpy as np
 from pydantic import JsonValue
 
 from stacklab import files
-from stacklab.data.dataset import Reading, Schema
-from stacklab.engine.fit import Fit
+from stacklab.core import Array
+from stacklab.data.dataset import ParseOptions, Schema
+from stacklab.engine.fit import FitResult
 from stacklab.errors import InputError, RunError
 from stacklab.events import Record
-from stacklab.lab import entries
-from stacklab.lab.runs import Lab, Run
-from stacklab.models.rows import Array
+from stacklab.lab import npz
+from stacklab.lab.runs import Lab, RunFolder
 
 
 class _FitRecord(Record):
@@ -47,7 +47,7 @@ class MemberRecord(Record):
 def narrowed(schema: Schema, columns: Collection[str]) -> Schema:
     """The schema that reads only some of the features."""
     kinds = {name: kind for name, kind in schema.kinds.items() if name in columns}
-    readings = {n: r for n, r in schema.readings.items() if n in kinds and r != Reading()}
+    readings = {n: r for n, r in schema.readings.items() if n in kinds and r != ParseOptions()}
     return schema.model_copy(update={"kinds": kinds, "readings": readings})
 
 
@@ -56,41 +56,42 @@ class Store:
     """With a run, it lists there all that the run uses, so that `clean` spares it."""
 
     lab: Lab
-    run: Run | None = None
+    run: RunFolder | None = None
     note: Callable[[str], None] = lambda _: None
 
     def has(self, key: str) -> bool:
         try:
-            record = entries.load(self._fit(key), _FitRecord, ())[0]
-        except (FileNotFoundError, entries.Damaged):
+            record = npz.load(self._fit(key), _FitRecord, ())[0]
+        except (FileNotFoundError, npz.Damaged):
             return False
         return not record.has_model or self._model(key, record).exists()
 
-    def load(self, key: str) -> Fit | None:
+    def load(self, key: str) -> FitResult | None:
         try:
-            record, arrays = entries.load(self._fit(key), _FitRecord)
+            record, arrays = npz.load(self._fit(key), _FitRecord)
             if not set(record.arrays) <= set(arrays):
-                raise entries.Damaged
+                raise npz.Damaged
             if record.has_model and self._model_bytes(key, record) is None:
                 self.note("Some fitted models were cleaned away, and are trained again.")
                 return None
         except FileNotFoundError:
             return None
-        except entries.Damaged:
+        except npz.Damaged:
             self.note("Some stored fits were damaged, and are trained again.")
             return None
         self._used([key])
         held, test = arrays.get("held"), arrays.get("test")
-        return Fit(held, test, record.seconds, record.chosen, record.curve, record.cut)
+        return FitResult(held, test, record.seconds, record.chosen, record.curve, record.cut)
 
-    def save(self, key: str, fit: Fit, model: bytes) -> None:
+    def save(self, key: str, fit: FitResult, model: bytes) -> None:
         self._used([key])
+        arrays = {"held": fit.validation, "test": fit.test}
         record = _FitRecord(
             seconds=fit.seconds,
             chosen=fit.chosen,
             curve=fit.curve,
             cut=fit.cut,
-            arrays=[name for name in ("held", "test") if getattr(fit, name) is not None],
+            arrays=[name for name, array in arrays.items() if array is not None],
             checksum=zlib.crc32(model),
             has_model=bool(model),
         )
@@ -98,22 +99,22 @@ class Store:
         # the same fit at once cannot spoil each other's pair of files.
         if model:
             files.write(self._model(key, record), model)
-        entries.save(self._fit(key), record, held=fit.held, test=fit.test)
+        npz.save(self._fit(key), record, **arrays)
 
     def model(self, key: str) -> bytes | None:
         """A fitted model's pickle, unless it was removed or is damaged."""
         try:
-            return self._model_bytes(key, entries.load(self._fit(key), _FitRecord, ())[0])
-        except (FileNotFoundError, entries.Damaged):
+            return self._model_bytes(key, npz.load(self._fit(key), _FitRecord, ())[0])
+        except (FileNotFoundError, npz.Damaged):
             return None
 
     def save_member(self, key: str, record: MemberRecord, oof: Array, test: Array | None) -> bool:
         """False if the key holds other predictions, which stay: finished runs read them."""
         self._used([key])
         try:
-            held = entries.load(self._member(key), MemberRecord)[1]
-        except (FileNotFoundError, entries.Damaged):
-            entries.save(self._member(key), record, oof=oof, test=test)
+            held = npz.load(self._member(key), MemberRecord)[1]
+        except (FileNotFoundError, npz.Damaged):
+            npz.save(self._member(key), record, oof=oof, test=test)
             return True
         same_test = test is None or np.array_equal(held["test"], test)
         return same_test and np.array_equal(held["oof"], oof, equal_nan=True)
@@ -121,8 +122,8 @@ class Store:
     def member(self, key: str, *names: str) -> tuple[MemberRecord, dict[str, Array]]:
         """A member's record, and those of its arrays "oof" and "test" that are named."""
         try:
-            record, arrays = entries.load(self._member(key), MemberRecord, names)
-        except (FileNotFoundError, entries.Damaged):
+            record, arrays = npz.load(self._member(key), MemberRecord, names)
+        except (FileNotFoundError, npz.Damaged):
             raise InputError(f"{self._member(key)} is missing or damaged.") from None
         self._used([key, *record.fits])
         return record, arrays
@@ -137,7 +138,7 @@ class Store:
         except FileNotFoundError:
             return None
         if zlib.crc32(model) != record.checksum:
-            raise entries.Damaged
+            raise npz.Damaged
         return model
 
     def _used(self, keys: Iterable[str]) -> None:

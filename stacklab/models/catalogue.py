@@ -5,9 +5,9 @@ from importlib.util import find_spec
 from typing import Any, Literal
 
 from stacklab.errors import unknown
-from stacklab.models import aliases, objectives
-from stacklab.models.aliases import Aliases
-from stacklab.models.objectives import Objectives
+from stacklab.models.parameters import aliases, objectives
+from stacklab.models.parameters.aliases import Aliases
+from stacklab.models.parameters.objectives import BoosterObjectives
 from stacklab.recipe import AutoFeature, Model, Range, Space
 
 # How columns become a matrix: categories as codes, few columns for trees, or imputed and scaled.
@@ -20,7 +20,7 @@ RIDGE_ROWS = 4_000
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     summary: str
     learner: str  # "module:name" within this package
     family: Family
@@ -30,7 +30,7 @@ class Entry:
     package: str = "sklearn"
     shortcuts: dict[int, str] = field(default_factory=dict)  # what it does above so many rows
     aliases: Aliases = field(default_factory=dict)
-    objectives: Objectives | None = None
+    objectives: BoosterObjectives | None = None
 
     def installed(self) -> bool:
         return find_spec(self.package) is not None
@@ -47,9 +47,9 @@ def _even(low: float, high: float) -> Range:
 _FOREST: Space = {"max_features": _even(0.1, 1.0), "min_samples_leaf": _log(1, 30)}
 
 CATALOGUE = {
-    "lgbm": Entry(
+    "lgbm": CatalogueEntry(
         "LightGBM, stopped early",
-        "boosters:LightGBM",
+        "lightgbm:LightGBM",
         "native",
         {
             "num_leaves": _log(4, 160),
@@ -63,46 +63,48 @@ CATALOGUE = {
         aliases=aliases.LIGHTGBM,
         objectives=objectives.LIGHTGBM,
     ),
-    "forest": Entry("a random forest", "plain:FOREST", "trees", _FOREST),
-    "extra-trees": Entry("extremely randomised trees", "plain:EXTRA_TREES", "trees", _FOREST),
-    "tree": Entry(
+    "forest": CatalogueEntry("a random forest", "sklearn:FOREST", "trees", _FOREST),
+    "extra-trees": CatalogueEntry(
+        "extremely randomised trees", "sklearn:EXTRA_TREES", "trees", _FOREST
+    ),
+    "tree": CatalogueEntry(
         "one decision tree",
-        "plain:TREE",
+        "sklearn:TREE",
         "trees",
         {"max_depth": _even(2, 16), "min_samples_leaf": _log(1, 50)},
     ),
-    "svm": Entry(
+    "svm": CatalogueEntry(
         "a kernel support vector machine, with calibrated probabilities",
-        "plain:SVM",
+        "sklearn:SVM",
         "scaled",
         {"C": _log(0.1, 100.0), "gamma": _log(0.001, 1.0)},
         shortcuts={KERNEL_ROWS: "approximates its kernel"},
     ),
-    "linear": Entry(
+    "linear": CatalogueEntry(
         "logistic or ridge regression",
-        "plain:LINEAR",
+        "sklearn:LINEAR",
         "scaled",
         {"C": _log(0.001, 100.0)},
         aliases=aliases.LINEAR,
     ),
-    "gam": Entry(
+    "gam": CatalogueEntry(
         "a smooth curve for each column, added up",
-        "additive:Additive",
+        "gam:GAM",
         "scaled",
         {"knots": _log(2, 48)},
         unit="round",
         auto_features=("splines",),
     ),
-    "knn": Entry(
+    "knn": CatalogueEntry(
         "nearest neighbours",
-        "plain:KNN",
+        "sklearn:KNN",
         "scaled",
         {"n_neighbors": _log(3, 100), "weights": ["uniform", "distance"]},
         shortcuts={NEIGHBOUR_ROWS: f"keeps a sample of {NEIGHBOUR_ROWS:,} rows"},
     ),
-    "mlp": Entry(
+    "mlp": CatalogueEntry(
         "a neural network with averaged weights, stopped early",
-        "network:Network",
+        "mlp:MLP",
         "scaled",
         {
             "hidden_layer_sizes": [[64], [128, 64], [256, 128], [128, 128, 64]],
@@ -112,7 +114,7 @@ CATALOGUE = {
         unit="epoch",
         auto_features=("splines",),
     ),
-    "kernel": Entry(
+    "kernel": CatalogueEntry(
         "kernel ridge regression that learns which directions matter",
         "kernel:KernelRidge",
         "scaled",
@@ -121,21 +123,21 @@ CATALOGUE = {
         auto_features=("splines",),
         shortcuts={RIDGE_ROWS: f"learns from a sample of {RIDGE_ROWS:,} rows"},
     ),
-    "adaboost": Entry(
+    "adaboost": CatalogueEntry(
         "AdaBoost on small trees",
-        "plain:ADABOOST",
+        "sklearn:ADABOOST",
         "trees",
         {"n_estimators": _log(25, 300), "learning_rate": _log(0.03, 1.5)},
     ),
-    "bagging": Entry(
+    "bagging": CatalogueEntry(
         "bagged decision trees",
-        "plain:BAGGING",
+        "sklearn:BAGGING",
         "trees",
         {"max_samples": _even(0.3, 1.0), "max_features": _even(0.4, 1.0)},
     ),
-    "xgboost": Entry(
+    "xgboost": CatalogueEntry(
         "XGBoost, stopped early",
-        "extras:XGBoost",
+        "optional_boosters:XGBoost",
         "native",
         {
             "max_depth": _even(2, 10),
@@ -148,9 +150,9 @@ CATALOGUE = {
         aliases=aliases.XGBOOST,
         objectives=objectives.XGBOOST,
     ),
-    "catboost": Entry(
+    "catboost": CatalogueEntry(
         "CatBoost, cut back to its best round",
-        "extras:CatBoost",
+        "optional_boosters:CatBoost",
         "native",
         {"depth": _even(3, 8), "l2_leaf_reg": _log(0.5, 30.0)},
         unit="round",
@@ -192,7 +194,7 @@ def describe(name: str) -> str:
     return CATALOGUE[name].summary if name in CATALOGUE else _PRESETS[name][0]
 
 
-def spelled(name: str, defined: dict[str, Model]) -> str:
+def canonical_name(name: str, defined: dict[str, Model]) -> str:
     """A model's name as the recipe or the catalogue spells it."""
     known = [*defined, *CATALOGUE, *PRESETS]
     if name in known or ":" in name:
@@ -203,10 +205,10 @@ def spelled(name: str, defined: dict[str, Model]) -> str:
     raise unknown("model", name, known)
 
 
-def definition(name: str, defined: dict[str, Model]) -> Model:
+def model_definition(name: str, defined: dict[str, Model]) -> Model:
     """What a name stands for, in terms of a catalogue entry or a class."""
-    model = defined.get(spelled(name, defined)) or Model(use=name)
-    use = spelled(model.use, {})
+    model = defined.get(canonical_name(name, defined)) or Model(use=name)
+    use = canonical_name(model.use, {})
     if preset := PRESETS.get(use):
         own = {key: getattr(model, key) for key in model.model_dump(exclude_defaults=True)}
         params = with_params(preset, model.params).params

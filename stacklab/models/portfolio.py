@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Problem, Rows
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import ProblemType, Targets
 
 T = TypeVar("T")
 
@@ -15,21 +15,21 @@ LATER_LAYER = ["lgbm-shallow", "linear"]
 
 
 @dataclass(frozen=True)
-class Shape:
+class DatasetStats:
     rows: int
     numbers: int  # with the parts of dates and texts
     categories: int
-    problem: Problem
+    problem: ProblemType
     skewed: bool  # a target that is never negative and has a long right tail
 
     @classmethod
-    def of(cls, columns: Columns, rows: Rows, problem: Problem) -> "Shape":
-        kinds = [columns.kind(name) for name in columns.whole]
+    def of(cls, table: FeatureTable, targets: Targets, problem: ProblemType) -> "DatasetStats":
+        kinds = [table.kind(name) for name in table.whole]
         numbers = kinds.count("number") + 6 * kinds.count("date") + 20 * kinds.count("text")
-        target, skewed = rows.target, False
+        target, skewed = targets.target, False
         if problem.task == "regression" and target.min() >= 0:
             skewed = bool(((target - target.mean()) ** 3).mean() > 0.5 * target.std() ** 3)
-        return cls(len(rows), numbers, kinds.count("category"), problem, skewed)
+        return cls(len(targets), numbers, kinds.count("category"), problem, skewed)
 
     @property
     def width(self) -> int:
@@ -45,7 +45,7 @@ def usual_leaves(rows: int) -> int:
     return int(np.clip(np.sqrt(rows) / 2.5, 8, 127))
 
 
-def usual_rate(rows: int, problem: Problem) -> float:
+def usual_rate(rows: int, problem: ProblemType) -> float:
     trees = problem.classes if problem.task == "multiclass" else 1
     return 0.06 if rows * trees < 20_000 and trees < 8 else 0.1
 
@@ -54,30 +54,30 @@ def usual_batch(rows: int) -> int:
     return int(np.clip(rows // 16, 32, 256))
 
 
-def usual_penalty(rows: int, problem: Problem) -> float:
+def usual_penalty(rows: int, problem: ProblemType) -> float:
     """A network's `alpha`, which scikit-learn divides by the size of a batch."""
     return usual_batch(rows) * min(3e-4, 2 / rows) * (1 if problem.task == "regression" else 4)
 
 
-def ranked(shape: Shape) -> list[str]:
+def ranked(stats: DatasetStats) -> list[str]:
     """Every model that suits the table, by expected gain per second."""
-    log = ["lgbm-log"] if shape.skewed else []
-    if shape.trees > 8:  # a booster pays for each class; the others hardly do
-        smooth = ["kernel", "gam", "mlp"] if shape.rows <= 10_000 else ["mlp", "gam", "kernel"]
+    log = ["lgbm-log"] if stats.skewed else []
+    if stats.trees > 8:  # a booster pays for each class; the others hardly do
+        smooth = ["kernel", "gam", "mlp"] if stats.rows <= 10_000 else ["mlp", "gam", "kernel"]
         return [*smooth, "extra-trees", "lgbm-extra", "lgbm"]
-    if shape.rows > 50_000:
+    if stats.rows > 50_000:
         return ["lgbm-extra", "lgbm", "mlp-focus", *log, "lgbm-gam", "lgbm-shallow"]
-    if shape.rows > 5_000:
+    if stats.rows > 5_000:
         first = ["lgbm-extra", "lgbm-gam", "mlp-focus", *log, "lgbm"]
         return [*first, "gam", "lgbm-shallow", "kernel"]
-    forest = [] if shape.problem.task == "regression" else ["extra-trees"]
+    forest = [] if stats.problem.task == "regression" else ["extra-trees"]
     small = ["lgbm-extra", "kernel", "lgbm-gam", "gam", *log, "mlp-focus", "lgbm", *forest]
     return [*small, "lgbm-shallow"]
 
 
-def opener_count(shape: Shape) -> int:
+def opener_count(stats: DatasetStats) -> int:
     """How many of them a budget tries before any variant. On a small table all are cheap."""
-    return len(ranked(shape)) if shape.rows <= 5_000 and shape.trees <= 8 else 4 + shape.skewed
+    return len(ranked(stats)) if stats.rows <= 5_000 and stats.trees <= 8 else 4 + stats.skewed
 
 
 def second_layer(first: Sequence[T] | None) -> list[T | str]:
@@ -86,7 +86,7 @@ def second_layer(first: Sequence[T] | None) -> list[T | str]:
     return again or [*LATER_LAYER]
 
 
-def default_models(shape: Shape) -> list[str]:
+def default_models(stats: DatasetStats) -> list[str]:
     """Without a budget: the first few, with the slow ones ahead so that no core idles long."""
-    count = 3 if shape.rows > 50_000 else 4 if shape.rows <= 1_500 or shape.trees > 8 else 5
-    return sorted(ranked(shape)[:count], key=lambda name: name == "gam")
+    count = 3 if stats.rows > 50_000 else 4 if stats.rows <= 1_500 or stats.trees > 8 else 5
+    return sorted(ranked(stats)[:count], key=lambda name: name == "gam")

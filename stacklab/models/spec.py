@@ -7,24 +7,25 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
+from stacklab.core import Array
+from stacklab.core.targets import ProblemType
 from stacklab.errors import InputError, RunError, suggestion
-from stacklab.models.aliases import by_main_name, check_named_once, without
-from stacklab.models.catalogue import CATALOGUE, Entry, Unit, aliases_of, with_params
-from stacklab.models.constraints import check_allowed, constraints_in, placed
-from stacklab.models.encoding import SHAPING, Encoding
-from stacklab.models.imports import imported, source_stamp
-from stacklab.models.labels import coded
-from stacklab.models.learner import Learner
-from stacklab.models.objectives import Objective, boosting_of, check_booster
-from stacklab.models.rows import Array, Problem
+from stacklab.models.catalogue import CATALOGUE, CatalogueEntry, Unit, aliases_of, with_params
+from stacklab.models.learners.base import Learner
+from stacklab.models.parameters.aliases import by_main_name, check_named_once, without
+from stacklab.models.parameters.class_labels import coded
+from stacklab.models.parameters.constraints import check_allowed, constraints_in, placed
+from stacklab.models.parameters.objectives import BoosterObjective, boosting_of, check_booster
+from stacklab.models.preprocess.encoder import SHAPING, Encoding
 from stacklab.recipe import Kind, Model, Space
 from stacklab.recipe.parts import Stopping
+from stacklab.user_code.modules import import_object, source_fingerprint
 
 _MIXING = {"arithmetic", "crosses", "splines"}  # a constraint on a column would not reach these
 
 
 @dataclass(frozen=True)
-class Spec:
+class ModelSpec:
     """`model` has its seed and trials filled in. `given` is an estimator from Python code."""
 
     model: Model
@@ -34,13 +35,13 @@ class Spec:
     labels: tuple[str, ...] = ()  # the user's name for each class; without them, codes are meant
 
     @classmethod
-    def of(cls, model: Model) -> "Spec":
+    def of(cls, model: Model) -> "ModelSpec":
         references = [text for text in (model.use, model.features) if text and ":" in text]
-        code = {reference: imported(reference) for reference in references}
-        return cls(model, code=code, sources={name: source_stamp(name) for name in code})
+        code = {reference: import_object(reference) for reference in references}
+        return cls(model, code=code, sources={name: source_fingerprint(name) for name in code})
 
     @property
-    def entry(self) -> Entry | None:
+    def entry(self) -> CatalogueEntry | None:
         return CATALOGUE.get(self.model.use)
 
     @property
@@ -76,7 +77,7 @@ class Spec:
         return "off" if self.dart else self.model.stopping or "parts"
 
     @property
-    def objective(self) -> Objective | None:
+    def objective(self) -> BoosterObjective | None:
         """That of a booster whose parameters name one."""
         known = self.entry.objectives if self.entry else None
         return known.named(self.params.get(known.parameter)) if known else None
@@ -106,9 +107,9 @@ class Spec:
             return self.given
         if self.entry:
             return _learner(self.entry.learner)
-        from stacklab.models.foreign import Named
+        from stacklab.models.learners.estimator import ImportedLearner
 
-        return Named(self.code[self.model.use])
+        return ImportedLearner(self.code[self.model.use])
 
     def encoding(self, params: dict[str, Any]) -> Encoding:
         entry, auto = self.entry, self.model.auto_features
@@ -118,12 +119,12 @@ class Spec:
         shaping = {name: params[name] for name in SHAPING if name in params and entry}
         return Encoding(family, tuple(sorted(auto)), **shaping)
 
-    def stamp(self) -> str:
+    def fingerprint(self) -> str:
         """A text that changes with anything that this model's fits depend on."""
         settings = self.model.model_dump(exclude={"cut", "also_refit"}) | {"tune": self.trials}
         return json.dumps([settings, self.sources, self.labels], sort_keys=True)
 
-    def check(self, name: str, problem: Problem) -> None:
+    def check(self, name: str, problem: ProblemType) -> None:
         """Refuse what could only fail, or be ignored, in training."""
         model = self.model
         if self.entry and not self.entry.installed():
@@ -142,7 +143,7 @@ class Spec:
         if not all(model.fill.values()):
             raise InputError(f"{name}: fill needs at least one column to group by.")
 
-    def check_parameters(self, name: str, problem: Problem) -> None:
+    def check_parameters(self, name: str, problem: ProblemType) -> None:
         if not (asked := [*self.model.params, *(self.model.space or {})]):
             return
         try:
@@ -161,7 +162,7 @@ class Spec:
 
     def for_data(
         self, name: str, labels: tuple[str, ...], target: Array, kinds: Mapping[str, Kind] | None
-    ) -> "Spec":
+    ) -> "ModelSpec":
         """The model with the user's labels, unless a parameter cannot suit their data.
 
         `target` is as models learn it. A model that reads predictions has no `kinds` of columns.
@@ -185,17 +186,17 @@ class Spec:
                         placed(main, value, kinds, [])
         return replace(self, labels=labels)
 
-    def with_params(self, params: dict[str, Any]) -> "Spec":
+    def with_params(self, params: dict[str, Any]) -> "ModelSpec":
         return replace(self, model=with_params(self.model, params))
 
-    def _choices(self) -> Iterator["Spec"]:
+    def _choices(self) -> Iterator["ModelSpec"]:
         """The model as it stands, and with each value that its own space lists."""
         yield self
         for parameter, values in (self.model.space or {}).items():
             if isinstance(values, list):
                 yield from (self.with_params({parameter: value}) for value in values)
 
-    def _check_values(self, problem: Problem) -> None:
+    def _check_values(self, problem: ProblemType) -> None:
         params = self.params
         check_allowed(params, foreign=not self.entry)
         if self.entry and self.entry.objectives:
@@ -223,5 +224,5 @@ def _is_regressor(kind: Any) -> bool:
 
 @cache
 def _learner(reference: str) -> Learner:
-    learner: Learner = imported(f"stacklab.models.{reference}")
+    learner: Learner = import_object(f"stacklab.models.learners.{reference}")
     return learner

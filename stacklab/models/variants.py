@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from stacklab.models.catalogue import RANDOM_SPLITS, RICH, RIDGE_ROWS, definition, with_params
-from stacklab.models.portfolio import Shape, usual_leaves, usual_penalty
+from stacklab.models.catalogue import RANDOM_SPLITS, RICH, RIDGE_ROWS, model_definition, with_params
+from stacklab.models.portfolio import DatasetStats, usual_leaves, usual_penalty
 from stacklab.recipe import AutoFeature, Model
 
 _MEANS: tuple[AutoFeature, ...] = ("target", "crosses")
@@ -24,28 +24,28 @@ class _Dice(Random):
         return float(f"{low * (high / low) ** self.random():.2g}")
 
 
-def variant(family: str, number: int, shape: Shape, seed: int) -> Model:
+def variant(family: str, number: int, stats: DatasetStats, seed: int) -> Model:
     """The first of a family is the model of that name as it stands."""
-    model = definition(family, {})
+    model = model_definition(family, {})
     if number == 1:
         return model
     dice = _Dice(f"{family} {number} {seed}")
-    proven = _proven(shape).get(family, [])[number - 2 :]
-    params, auto = proven[0] if proven else _VARY[model.use](dice, shape, family)
+    proven = _proven(stats).get(family, [])[number - 2 :]
+    params, auto = proven[0] if proven else _VARY[model.use](dice, stats, family)
     changes = {"auto_features": auto, "seed": dice.getrandbits(30)}
     return with_params(model, params).model_copy(
         update=changes | ({"log_target": None} if "objective" in params else {})
     )
 
 
-def _proven(shape: Shape) -> dict[str, list[_Changes]]:
+def _proven(stats: DatasetStats) -> dict[str, list[_Changes]]:
     """The variants that most often earn their time. Random ones come after them."""
-    penalty = round(usual_penalty(int(0.8 * shape.rows), shape.problem), 4)
-    tweedie = {} if shape.problem.absolute else {"objective": "tweedie"}
+    penalty = round(usual_penalty(int(0.8 * stats.rows), stats.problem), 4)
+    tweedie = {} if stats.problem.absolute else {"objective": "tweedie"}
     greedy = {"extra_trees": False, "min_child_samples": 12, "subsample": 0.8}
     sparing = (greedy | {"colsample_bytree": 0.2}, RICH)
     return {
-        "lgbm-extra": [sparing] if shape.rows > 15_000 else [({"colsample_bytree": 0.8}, ())],
+        "lgbm-extra": [sparing] if stats.rows > 15_000 else [({"colsample_bytree": 0.8}, ())],
         "lgbm-gam": [(greedy, ()), sparing],
         "lgbm-log": [(RANDOM_SPLITS | tweedie, RICH), (RANDOM_SPLITS | {"start": "gam"}, RICH)],
         "lgbm": [({"colsample_bytree": 0.25}, RICH)],
@@ -58,10 +58,10 @@ def _proven(shape: Shape) -> dict[str, list[_Changes]]:
     }
 
 
-def _booster(dice: _Dice, shape: Shape, family: str) -> _Changes:
+def _booster(dice: _Dice, stats: DatasetStats, family: str) -> _Changes:
     extra = family == "lgbm-extra" or dice.random() < (0.3 if family == "lgbm" else 0.5)
     rich = dice.random() < (0.7 if family == "lgbm-extra" else 0.5)
-    leaves = usual_leaves(shape.rows) * dice.between(0.4, 2.5) * (1.5 if extra else 1)
+    leaves = usual_leaves(stats.rows) * dice.between(0.4, 2.5) * (1.5 if extra else 1)
     params: dict[str, Any] = {
         "extra_trees": extra,
         "num_leaves": dice.randint(3, 8) if family == "lgbm-shallow" else max(round(leaves), 4),
@@ -71,47 +71,47 @@ def _booster(dice: _Dice, shape: Shape, family: str) -> _Changes:
         "reg_lambda": dice.between(0.1, 10),
         "max_cat_to_onehot": dice.choice([4, 12, 40]),
     }
-    if not rich and shape.width < 15:
+    if not rich and stats.width < 15:
         params["colsample_bytree"] = dice.between(0.45, 0.9)
-    if family == "lgbm-log" and not shape.problem.absolute:
+    if family == "lgbm-log" and not stats.problem.absolute:
         params |= dice.choice([{}, {"start": "gam"}, {"objective": "tweedie"}])
     return params, (*RICH, *(("counts",) if dice.random() < 0.3 else ())) if rich else ()
 
 
-def _network(dice: _Dice, shape: Shape, family: str) -> _Changes:
-    penalty = usual_penalty(int(0.8 * shape.rows), shape.problem)
+def _network(dice: _Dice, stats: DatasetStats, family: str) -> _Changes:
+    penalty = usual_penalty(int(0.8 * stats.rows), stats.problem)
     params = {
         "hidden_layer_sizes": dice.choice([[128, 64], [256, 64], [128, 128, 64], [192]]),
         "alpha": dice.between(penalty / 2.5, penalty * 2.5),
         "learning_rate_init": dice.between(0.002, 0.008),
         "focus": dice.choice([0.15, 0.25, 0.35]),
-        "knots": dice.choice([12, 24, 48] if shape.numbers < 30 else [1, 4, 8]),
+        "knots": dice.choice([12, 24, 48] if stats.numbers < 30 else [1, 4, 8]),
     }
     return params, ("splines", *dice.choice([(), (), _MEANS, RICH]))
 
 
-def _kernel(dice: _Dice, shape: Shape, family: str) -> _Changes:
+def _kernel(dice: _Dice, stats: DatasetStats, family: str) -> _Changes:
     params = {
         "alpha": dice.between(0.002, 0.1),
         "mixing": dice.choice([0, 0.5, 0.9]),
         "power": dice.between(0.25, 0.5),
         "focus": dice.choice([0, 0.15, 0.3]),
-        "knots": dice.choice([1, 8, 16, 32] if shape.numbers < 30 else [1, 1, 4, 8]),
+        "knots": dice.choice([1, 8, 16, 32] if stats.numbers < 30 else [1, 1, 4, 8]),
     }
     return params, ("splines",)
 
 
-def _additive(dice: _Dice, shape: Shape, family: str) -> _Changes:
+def _additive(dice: _Dice, stats: DatasetStats, family: str) -> _Changes:
     params = {"focus": dice.choice([0, 0.15, 0.3]), "knots": dice.choice([1, 3, 8, 16])}
     return params, ("splines", *dice.choice([(), _MEANS, RICH]))
 
 
-def _forest(dice: _Dice, shape: Shape, family: str) -> _Changes:
+def _forest(dice: _Dice, stats: DatasetStats, family: str) -> _Changes:
     params = {"max_features": dice.between(0.15, 0.7), "min_samples_leaf": dice.randint(1, 4)}
     return params, dice.choice([(), ("arithmetic",)])
 
 
-_VARY: dict[str, Callable[[_Dice, Shape, str], _Changes]] = {
+_VARY: dict[str, Callable[[_Dice, DatasetStats, str], _Changes]] = {
     "lgbm": _booster,
     "mlp": _network,
     "kernel": _kernel,
@@ -120,22 +120,22 @@ _VARY: dict[str, Callable[[_Dice, Shape, str], _Changes]] = {
 }
 
 
-def guessed_seconds(model: Model, shape: Shape) -> float:
+def guessed_seconds(model: Model, stats: DatasetStats) -> float:
     """Of one fit, roughly, on a core of today. A booster's is for a learning rate of 1."""
-    rows, params = 0.8 * shape.rows, model.params
+    rows, params = 0.8 * stats.rows, model.params
     derived = 25 if "crosses" in (model.auto_features or ()) else 0
-    splines = min(shape.numbers * 12, 400 + shape.numbers)
-    spread = splines + shape.categories * 8 + 2 * derived
+    splines = min(stats.numbers * 12, 400 + stats.numbers)
+    spread = splines + stats.categories * 8 + 2 * derived
     if model.use == "lgbm":
         leaves = float(params.get("num_leaves", usual_leaves(int(rows))))  # type: ignore[arg-type]
-        read = (shape.width + derived) * float(params.get("colsample_bytree", 0.5))  # type: ignore[arg-type]
+        read = (stats.width + derived) * float(params.get("colsample_bytree", 0.5))  # type: ignore[arg-type]
         tree = leaves * (8e-6 + read * 1e-6) + rows * np.log2(leaves) * (8e-9 + read * 4e-10)
-        return float(shape.trees * tree * (20 if shape.problem.task != "regression" else 45))
+        return float(stats.trees * tree * (20 if stats.problem.task != "regression" else 45))
     if model.use == "kernel":
         some = min(rows, RIDGE_ROWS)
         return 0.02 + some**2 * (1e-7 + some * 2e-11 + spread * 1e-10) + rows * some * 1e-8
     if model.use == "mlp":
         return float(0.1 + rows**0.85 * (1 + spread / 150) * 4e-4)
     if model.use == "gam":
-        return 0.03 + rows * spread * (1e-7 if shape.problem.task == "regression" else 4e-7)
-    return float(0.1 + rows * np.sqrt(shape.width + derived) * 4e-5)
+        return 0.03 + rows * spread * (1e-7 if stats.problem.task == "regression" else 4e-7)
+    return float(0.1 + rows * np.sqrt(stats.width + derived) * 4e-5)

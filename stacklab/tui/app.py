@@ -21,10 +21,10 @@ from textual.widgets import Input
 from stacklab.errors import InputError, printable
 from stacklab.recipe import Recipe
 from stacklab.tui import terminal
-from stacklab.tui.main.screen import MainScreen
+from stacklab.tui.screens.main.screen import MainScreen
 from stacklab.tui.state.session import Session
 from stacklab.tui.widgets.keys import described, key, spelled
-from stacklab.tui.widgets.page import telling
+from stacklab.tui.widgets.page import notify_errors
 
 # Imported when first visited, to keep the first frame quick.
 PAGES = {
@@ -89,7 +89,7 @@ class StacklabApp(App[None]):
         yield SystemCommand("Choose a theme", "", self.search_themes)
 
     async def on_mount(self) -> None:
-        with telling(self):
+        with notify_errors(self):
             self.session.attach()
         if self.session.recipe.data is None:
             await self.action_visit("start")
@@ -133,8 +133,8 @@ class StacklabApp(App[None]):
             self.call_next(self.run_action, active.binding.action, active.node)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        watched = self.session.watched
-        return action != "resume" or bool(watched and watched.state in ("died", "failed"))
+        run_view = self.session.run_view
+        return action != "resume" or bool(run_view and run_view.state in ("died", "failed"))
 
     def action_home(self) -> None:
         while len(self.screen_stack) > 1:
@@ -144,7 +144,7 @@ class StacklabApp(App[None]):
         self.call_next(self.action_visit, page)
 
     async def action_visit(self, page: str) -> None:
-        with telling(self):
+        with notify_errors(self):
             if page in ("data", "models") and self.session.recipe.data is None:
                 raise InputError("Open some data first.")
             module, name = PAGES[page]
@@ -155,7 +155,7 @@ class StacklabApp(App[None]):
                 await self.push_screen(screen)
 
     def start(self, recipe: Recipe) -> None:
-        with telling(self):
+        with notify_errors(self):
             self.session.start(recipe)
             self.clear_notifications()
             self.action_home()
@@ -170,17 +170,17 @@ class StacklabApp(App[None]):
         self.start(self.session.recipe)
 
     def action_resume(self) -> None:
-        if self.session.watched:
-            self.repeat(self.session.watched.recipe)
+        if self.session.run_view:
+            self.repeat(self.session.run_view.recipe)
 
     def action_stop_run(self) -> None:
-        with telling(self):
+        with notify_errors(self):
             self.session.stop()
 
     async def action_export(self) -> None:
         from stacklab.tui.dialogs.export import Export
 
-        with telling(self):
+        with notify_errors(self):
             await self.push_screen(Export(self.session.require_finished()))
 
     def action_switch_theme(self) -> None:

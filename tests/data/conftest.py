@@ -4,8 +4,8 @@ import io
 import numpy as np
 import pytest
 
-from stacklab.data import submission
 from stacklab.data.load import load
+from stacklab.data.submission import write
 from stacklab.errors import InputError
 from stacklab.recipe import parse
 
@@ -75,6 +75,6 @@ def submitted():
 
     def text(data, answer):
         ids, answer = data.test_ids[data.order], np.asarray(answer)[data.order]
-        return submission.render(data.schema, data.layout, data.metric, ids, answer).decode()
+        return write.render_submission(data.schema, data.layout, data.metric, ids, answer).decode()
 
     return text

@@ -90,7 +90,7 @@ def test_new_categories_get_one_note_for_all_columns_and_chunks(recipe_of):
     recipe = recipe_of(train, {"shop": ["c", "d", "e", "a"], "town": ["p", "p", "q", "r"]})
     data, notes = load(recipe), []
     chunks = read_rows(recipe.data / "test.csv", data.schema, recipe, 2, notes)
-    assert [shop for _, rows in chunks for shop in rows["shop"]] == ["c", "d", "e", "a"]
+    assert [context for _, rows in chunks for context in rows["shop"]] == ["c", "d", "e", "a"]
     assert len(notes) == 1
     assert "'shop' (75% of rows), 'town' (25% of rows)" in notes[0]
     assert notes[0] in data.notes

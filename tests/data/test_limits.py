@@ -5,8 +5,8 @@ import sys
 import pandas as pd
 import pytest
 
-from stacklab.data.limits import LIMITS
 from stacklab.data.load import load
+from stacklab.data.read.limits import LIMITS
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from stacklab.data.outside import predictions_table, read_outside
+from stacklab.data.submission.oof import predictions_table, read_external
 from stacklab.errors import InputError
 
 IDS = ["07", "7", "a,b", "4", "5", "6"]
@@ -37,7 +37,7 @@ def read(tmp_path, dataset, as_csv):
         else:
             text = as_csv(content) if isinstance(content, dict) else content
             (tmp_path / "m_oof.csv").write_text(text)
-        (member,) = read_outside(tmp_path, dataset(*task, **options))
+        (member,) = read_external(tmp_path, dataset(*task, **options))
         assert member.test is None
         return member.oof.tolist()
 
@@ -53,7 +53,7 @@ def test_pairs_are_found_by_name_and_tables_matched_by_id(tmp_path, dataset):
     test.set_index("id").to_parquet(tmp_path / "test_b.parquet")
     np.save(tmp_path / "c_oof.npy", VALUES)
     np.save(tmp_path / "c_test.npy", np.float32([[0.5], [0.25]]))
-    members = read_outside(tmp_path, dataset(test="id,x\n30,1\n10,1\n"))
+    members = read_external(tmp_path, dataset(test="id,x\n30,1\n10,1\n"))
     found = [(member.name, member.oof.tolist(), member.test.tolist()) for member in members]
     assert found == [(name, VALUES, [0.5, 0.25]) for name in "abc"]
 
@@ -102,10 +102,10 @@ def test_named_class_columns_may_stand_in_any_order_and_need_not_sum_to_1(read):
 def test_under_qwk_a_regressed_grade_is_shared_between_its_neighbours(tmp_path, loaded):
     train = {"x": [1] * 4, "y": [3, 5, 6, 6]}
     np.save(tmp_path / "m_oof.npy", [2, 4, 5.25, 6])
-    (member,) = read_outside(tmp_path, loaded(train, metric="qwk"))
+    (member,) = read_external(tmp_path, loaded(train, metric="qwk"))
     assert member.oof.tolist() == [[1, 0, 0], [0.5, 0.5, 0], [0, 0.75, 0.25], [0, 0, 1]]
     with pytest.raises(InputError, match="a probability for each class"):
-        next(read_outside(tmp_path, loaded(train, metric="logloss")))
+        next(read_external(tmp_path, loaded(train, metric="logloss")))
 
 
 def test_any_score_will_do_for_auc_alone(read):
@@ -153,12 +153,12 @@ def test_a_faulty_member_is_refused_by_name(read, content, said):
 def test_half_a_pair_is_refused(tmp_path, dataset, there, absent):
     np.save(tmp_path / f"m_{there}.npy", VALUES)
     with pytest.raises(InputError, match=f"Add m_{absent}.npy"):
-        next(read_outside(tmp_path, dataset(test="id,x\n30,1\n")))
+        next(read_external(tmp_path, dataset(test="id,x\n30,1\n")))
 
 
 def test_a_folder_without_predictions_is_refused(tmp_path, dataset):
     with pytest.raises(InputError, match="NAME_oof"):
-        next(read_outside(tmp_path, dataset()))
+        next(read_external(tmp_path, dataset()))
 
 
 @pytest.mark.parametrize("as_array", [False, True])
@@ -170,14 +170,14 @@ def test_nothing_is_unpickled(tmp_path, dataset, as_array):
     with (tmp_path / "m_oof.npy").open("wb") as file:
         np.save(file, np.array([Marker()] * 6)) if as_array else pickle.dump(Marker(), file)
     with pytest.raises(InputError, match="not a plain array"):
-        next(read_outside(tmp_path, dataset()))
+        next(read_external(tmp_path, dataset()))
     assert not (tmp_path / "unpickled").exists()
 
 
 def test_members_are_read_only_when_asked_for(tmp_path, dataset):
     np.save(tmp_path / "a_oof.npy", VALUES)
     (tmp_path / "b_oof.npy").touch()
-    assert next(read_outside(tmp_path, dataset())).name == "a"
+    assert next(read_external(tmp_path, dataset())).name == "a"
 
 
 @pytest.mark.parametrize(
@@ -196,5 +196,5 @@ def test_members_are_read_only_when_asked_for(tmp_path, dataset):
 def test_a_fold_column_is_compared_as_a_partition(tmp_path, dataset, as_csv, folds, held, differs):
     backwards = {"id": IDS[::-1], "fold": folds[::-1], "p": VALUES}
     (tmp_path / "m_oof.csv").write_text(as_csv(backwards))
-    (member,) = read_outside(tmp_path, dataset())
+    (member,) = read_external(tmp_path, dataset())
     assert member.has_other_folds([np.array(rows) for rows in held]) == differs

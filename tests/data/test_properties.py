@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stacklab.data.load import load
-from stacklab.data.outside import read_outside
 from stacklab.data.profile import profile
+from stacklab.data.submission.oof import read_external
 from stacklab.errors import InputError
 
 
@@ -102,7 +102,7 @@ def test_malformed_predictions_get_nothing_but_a_refusal(recipe_of, content):
     recipe = recipe_of(TRAIN)
     (recipe.data / "m_oof.csv").write_bytes(content)
     with suppress(InputError):
-        assert next(read_outside(recipe.data, load(recipe))).oof.shape == (8, 3)
+        assert next(read_external(recipe.data, load(recipe))).oof.shape == (8, 3)
 
 
 def rows_as_submitted(data):

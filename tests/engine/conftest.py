@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from stacklab.lab.archive import Archive
+from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.runs import Lab
 
 
@@ -13,8 +13,8 @@ class Ran:
     def __init__(self, result):
         self.result, self.notes = result, " ".join(result["notes"])
         self.models = {model["name"]: model for model in result["models"] if model["layer"] == 1}
-        self.archive = Archive(Lab(Path(".stacklab").absolute()).find(result["run"]))
-        self.oof = self.archive.oof
+        self.artifacts = RunArtifacts(Lab(Path(".stacklab").absolute()).find(result["run"]))
+        self.oof = self.artifacts.oof
         if result["submission"]:
             self.submission = pd.read_csv(result["submission"], index_col=0)
 

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from stacklab.models.portfolio import Shape, default_models, ranked
-from stacklab.models.rows import Problem
-from stacklab.models.spec import Spec
+from stacklab.core.targets import ProblemType
+from stacklab.models.portfolio import DatasetStats, default_models, ranked
+from stacklab.models.spec import ModelSpec
 from stacklab.models.variants import variant
 
-PROBLEMS = [Problem("binary", 2), Problem("multiclass", 3), Problem("regression")]
+PROBLEMS = [ProblemType("binary", 2), ProblemType("multiclass", 3), ProblemType("regression")]
 LATE = """
 from sklearn.dummy import DummyClassifier
 from stacklab.engine import budget
@@ -33,7 +33,7 @@ def clock(monkeypatch):
         clock.now += clock.step
         return clock.now
 
-    for module in ("engine.budget", "engine.fit", "engine.schedule", "run.story"):
+    for module in ("engine.budget", "engine.fit", "engine.scheduler", "run.runner"):
         monkeypatch.setattr(f"stacklab.{module}.time", SimpleNamespace(monotonic=monotonic))
     monkeypatch.setattr("stacklab.cli.commands.BEGAN", 0.0)
     return clock
@@ -88,17 +88,17 @@ def test_also_refit_predicts_halfway_between_the_fold_mean_and_the_refit(run, ma
 
 @pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.task)
 def test_every_variant_is_a_valid_model_and_differs_from_the_others(problem):
-    shape = Shape(2000, 10, 3, problem, skewed=problem.task == "regression")
+    shape = DatasetStats(2000, 10, 3, problem, skewed=problem.task == "regression")
     for family in ranked(shape):
         models = [variant(family, number, shape, seed=1) for number in range(1, 12)]
         assert len({model.model_dump_json() for model in models}) == len(models)
-        for spec in map(Spec.of, models):
+        for spec in map(ModelSpec.of, models):
             spec.check(family, problem)
             spec.check_parameters(family, problem)
 
 
 def test_with_many_classes_no_default_model_grows_a_tree_for_each():
-    shape = Shape(2000, 10, 3, Problem("multiclass", 100), skewed=False)
+    shape = DatasetStats(2000, 10, 3, ProblemType("multiclass", 100), skewed=False)
     assert not any(name.startswith("lgbm") for name in default_models(shape))
 
 

@@ -157,7 +157,7 @@ def test_a_cluster_writes_the_submission_of_a_local_run(dask, run):
 
 def test_a_budget_chooses_its_models_on_a_cluster_too(dask, run, stacklab, monkeypatch):
     monkeypatch.setattr("stacklab.cli.commands.BEGAN", time.monotonic())
-    monkeypatch.setattr("stacklab.engine.supply._MOST_MEMBERS", 2)
+    monkeypatch.setattr("stacklab.engine.model_search._MOST_MEMBERS", 2)
     flags = ["--batch", "--json", "--budget", 600, "--cluster", dask.scheduler.address]
     result = stacklab("data", *flags).json
     assert [model["status"] for model in result["models"]] == ["done", "done"]
@@ -228,7 +228,7 @@ def test_a_local_cluster_listens_on_loopback_and_dies_with_the_run(run, tmp_path
 def test_a_worker_with_other_versions_is_refused(dask, run, monkeypatch, name, ours, told):
     import stacklab.run.hosting  # noqa: F401  (so that only the comparison sees the patch)
 
-    monkeypatch.setattr(f"stacklab.engine.keys.{name}", ours)
+    monkeypatch.setattr(f"stacklab.engine.cache_keys.{name}", ours)
     outcome = run(dask.scheduler.address, "linear")
     assert outcome.status == 1
     assert f"has {told}" in outcome.err
@@ -244,14 +244,14 @@ def test_a_worker_without_stacklab_is_refused(no_workers, run, tmp_path):
 
 
 def test_a_scheduler_without_workers_says_how_to_start_one(no_workers, run, monkeypatch):
-    monkeypatch.setattr("stacklab.engine.roster._FIRST_WORKER", 0.1)
+    monkeypatch.setattr("stacklab.engine.executors.dask_registry._FIRST_WORKER", 0.1)
     outcome = run(no_workers.scheduler_address, "linear")
     assert outcome.status == 1
     assert f"dask worker {no_workers.scheduler_address}" in outcome.err
 
 
 def test_an_unreachable_scheduler_is_named(run, monkeypatch):
-    monkeypatch.setattr("stacklab.engine.roster._ANSWER", 0.2)
+    monkeypatch.setattr("stacklab.engine.executors.dask_registry._ANSWER", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         outcome = run(address := f"tcp://127.0.0.1:{deaf.getsockname()[1]}", "linear")

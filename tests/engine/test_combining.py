@@ -8,24 +8,24 @@ from sklearn import metrics
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 
-from stacklab.engine.combiners import BUILT_IN
-from stacklab.engine.goal import Goal
-from stacklab.engine.inputs import Inputs
-from stacklab.engine.metrics import METRICS
-from stacklab.engine.names import COMBINERS
-from stacklab.models.rows import Rows
+from stacklab.core.targets import Targets
+from stacklab.engine.ensemble.combiners import BUILT_IN
+from stacklab.engine.meta_features import MetaFeatures
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
+from stacklab.recipe.names import COMBINERS
 
 GOALS = {
-    "binary": Goal("binary", 2, METRICS["logloss"]),
-    "multiclass": Goal("multiclass", 3, METRICS["logloss"]),
-    "regression": Goal("regression", 0, METRICS["rmse"]),
+    "binary": Objective("binary", 2, METRICS["logloss"]),
+    "multiclass": Objective("multiclass", 3, METRICS["logloss"]),
+    "regression": Objective("regression", 0, METRICS["rmse"]),
 }
 LINE = "sklearn.linear_model:LinearRegression"
 
 
 def combined(name, task, members):
-    inputs = Inputs([np.array(member) for member in members])
-    return BUILT_IN[name](inputs, Rows(np.zeros(len(members[0]), int)), GOALS[task])(inputs)
+    inputs = MetaFeatures([np.array(member) for member in members])
+    return BUILT_IN[name](inputs, Targets(np.zeros(len(members[0]), int)), GOALS[task])(inputs)
 
 
 def test_mean_is_the_plain_average():
@@ -51,14 +51,14 @@ def test_rank_orders_rows_by_their_mean_rank():
 @pytest.mark.parametrize("task", GOALS)
 @pytest.mark.parametrize("name", COMBINERS)
 def test_a_combined_row_is_sound_and_independent_of_the_other_rows(name, task):
-    random, goal = np.random.default_rng(0), GOALS[task]
-    rows = Rows(goal.learned(random.integers(0, goal.classes or 9, 80)))
-    ideal = goal.problem.ideal(rows.target)
-    inputs = Inputs([goal.problem.unlink(random.normal(ideal)) for _ in range(3)])
-    blend = BUILT_IN[name](inputs, rows, goal)
+    random, objective = np.random.default_rng(0), GOALS[task]
+    rows = Targets(objective.learned(random.integers(0, objective.classes or 9, 80)))
+    one_hot = objective.problem.one_hot(rows.target)
+    inputs = MetaFeatures([objective.problem.unlink(random.normal(one_hot)) for _ in range(3)])
+    blend = BUILT_IN[name](inputs, rows, objective)
     together = blend(inputs)
     np.testing.assert_array_equal(blend(inputs[np.array([7])]), together[[7]])
-    assert np.corrcoef(together.ravel(), ideal.ravel())[0, 1] > 0.3
+    assert np.corrcoef(together.ravel(), one_hot.ravel())[0, 1] > 0.3
     if task == "multiclass":
         np.testing.assert_allclose(together.sum(1), 1)
 

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from stacklab import StackRegressor
-from stacklab.engine.folds import Scheme, make_folds
-from stacklab.models.rows import Rows
+from stacklab.core.targets import Targets
+from stacklab.engine.folds import CVConfig, make_folds
 
 TARGET = np.random.default_rng(0).integers(0, 3, 60)
 
@@ -21,23 +21,28 @@ TARGET = np.random.default_rng(0).integers(0, 3, 60)
 @pytest.mark.parametrize(
     ("scheme", "splitter"),
     [
-        (Scheme(stratify=True), model_selection.StratifiedKFold(5, shuffle=True, random_state=42)),
-        (Scheme(), model_selection.KFold(5, shuffle=True, random_state=42)),
         (
-            Scheme(folds=3, repeats=2, seed=7, stratify=True),
+            CVConfig(stratify=True),
+            model_selection.StratifiedKFold(5, shuffle=True, random_state=42),
+        ),
+        (CVConfig(), model_selection.KFold(5, shuffle=True, random_state=42)),
+        (
+            CVConfig(folds=3, repeats=2, seed=7, stratify=True),
             model_selection.RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=7),
         ),
         (
-            Scheme("holdout", stratify=True),
+            CVConfig("holdout", stratify=True),
             model_selection.StratifiedShuffleSplit(1, test_size=0.25, random_state=42),
         ),
     ],
     ids=["classes", "regression", "repeats", "holdout"],
 )
 def test_the_folds_are_scikit_learns_row_for_row(scheme, splitter):
-    [ours] = make_folds(scheme, Rows(TARGET), 60).layers
-    expected = [(list(train), list(held)) for train, held in splitter.split(TARGET, TARGET)]
-    assert [(list(split.train), list(split.held)) for split in ours] == expected
+    [ours] = make_folds(scheme, Targets(TARGET), 60).layers
+    expected = [
+        (list(train), list(validation)) for train, validation in splitter.split(TARGET, TARGET)
+    ]
+    assert [(list(split.train), list(split.validation)) for split in ours] == expected
 
 
 def test_shuffled_folds_give_their_predictions_back_in_input_order(run, write_folder):
@@ -50,12 +55,14 @@ def test_shuffled_folds_give_their_predictions_back_in_input_order(run, write_fo
 @pytest.mark.parametrize("mode", ["cv", "holdout"])
 @pytest.mark.parametrize("stratify", [False, True])
 def test_none_of_six_groups_is_on_both_sides_of_any_split(mode, stratify):
-    rows = Rows(TARGET, groups=np.arange(60) % 6)
-    folds = make_folds(Scheme(mode, stratify=stratify), rows, 60)
-    sides = [(rows[s.train], rows[s.held]) for s in folds.layers[0] + folds.judging]
-    inner = [(own[s.train], own[s.held]) for own, _ in sides for s in own.splits(3, 0)]
+    rows = Targets(TARGET, groups=np.arange(60) % 6)
+    folds = make_folds(CVConfig(mode, stratify=stratify), rows, 60)
+    sides = [(rows[s.train], rows[s.validation]) for s in folds.layers[0] + folds.scoring_splits]
+    inner = [(own[s.train], own[s.validation]) for own, _ in sides for s in own.splits(3, 0)]
     assert len(inner) >= 3
-    assert not any(set(train.groups) & set(held.groups) for train, held in sides + inner)
+    assert not any(
+        set(train.groups) & set(validation.groups) for train, validation in sides + inner
+    )
 
 
 RECORDER = """
@@ -103,7 +110,7 @@ def test_the_weight_column_reaches_every_fit_and_the_combiner(run, write_folder,
     folder = write_folder(train, {"x": [3, 4]})
     flags += " --metric rmse --weight w --models sklearn.dummy:DummyRegressor,linear,lgbm"
     ran = run(folder, flags)
-    for name in ran.archive.labels:
+    for name in ran.artifacts.labels:
         assert np.nanmean(ran.oof(name)) < 2  # 1 by weight, and 5 without
     assert (ran.submission["y"] < 2).all()
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
 
-from stacklab.engine import greedy
-from stacklab.engine.goal import Goal
-from stacklab.engine.inputs import Inputs
-from stacklab.engine.metrics import METRICS
-from stacklab.models.rows import Rows
+from stacklab.core.targets import Targets
+from stacklab.engine.ensemble import greedy
+from stacklab.engine.meta_features import MetaFeatures
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
 
 STEPS = 12
-AUC = Goal("binary", 2, METRICS["auc"])
+AUC = Objective("binary", 2, METRICS["auc"])
 
 
 @pytest.fixture(autouse=True)
@@ -41,15 +41,15 @@ def plain_loop(members, merit):
     ("goal", "score", "sign"),
     [
         (AUC, roc_auc_score, 1),
-        (Goal("binary", 2, METRICS["logloss"]), log_loss, -1),
-        (Goal("regression", 0, METRICS["rmse"]), mean_squared_error, -1),
+        (Objective("binary", 2, METRICS["logloss"]), log_loss, -1),
+        (Objective("regression", 0, METRICS["rmse"]), mean_squared_error, -1),
     ],
 )
-def test_it_picks_what_the_plain_loop_picks(goal, score, sign, weighted):
+def test_it_picks_what_the_plain_loop_picks(objective, score, sign, weighted):
     target, members = competition(5, 2000)
     weights = np.random.default_rng(1).uniform(0, 2, 2000) if weighted else None
     picks = plain_loop(members, lambda mean: sign * score(target, mean, sample_weight=weights))
-    blend = greedy.greedy(Inputs(members), Rows(target, weights), goal)
+    blend = greedy.greedy(MetaFeatures(members), Targets(target, weights), objective)
     assert len(set(picks)) > 1
     np.testing.assert_allclose(blend.shares, np.bincount(picks, minlength=5) / len(picks))
 
@@ -65,10 +65,12 @@ def test_the_quick_auc_counts_ties_as_halves(levels):
 def test_it_reads_only_the_rows_that_it_is_given():
     target, members = competition(5, 600)
     some = np.arange(0, 600, 2)
-    alone = greedy.path(Inputs([member[some] for member in members]), Rows(target[some]), AUC)
+    alone = greedy.selection_order(
+        MetaFeatures([member[some] for member in members]), Targets(target[some]), AUC
+    )
     for member in members:
         member[1::2] = np.nan
-    assert greedy.path(Inputs(members)[some], Rows(target[some]), AUC) == alone
+    assert greedy.selection_order(MetaFeatures(members)[some], Targets(target[some]), AUC) == alone
 
 
 def test_the_shortlist_for_large_inputs_loses_next_to_nothing(monkeypatch):
@@ -76,6 +78,6 @@ def test_the_shortlist_for_large_inputs_loses_next_to_nothing(monkeypatch):
     scores = []
     for exhaustive in (np.inf, 0):
         monkeypatch.setattr(greedy, "_EXHAUSTIVE", exhaustive)
-        blend = greedy.greedy(Inputs(members), Rows(target), AUC)
-        scores.append(roc_auc_score(target, blend(Inputs(members))))
+        blend = greedy.greedy(MetaFeatures(members), Targets(target), AUC)
+        scores.append(roc_auc_score(target, blend(MetaFeatures(members))))
     assert scores[0] - scores[1] <= 0.00002

@@ -10,20 +10,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import TimeSeriesSplit
 
 from stacklab import StackClassifier
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import ProblemType, Targets
 from stacklab.engine import fit
-from stacklab.engine.folds import Scheme, make_folds
-from stacklab.engine.goal import Goal
-from stacklab.engine.inputs import Inputs
-from stacklab.engine.judge import Judge
-from stacklab.engine.metrics import METRICS
-from stacklab.models import features
-from stacklab.models.catalogue import definition
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Problem, Rows
-from stacklab.models.spec import Spec
-from stacklab.models.training import Sample, train
+from stacklab.engine.ensemble.evaluation import Evaluator
+from stacklab.engine.folds import CVConfig, make_folds
+from stacklab.engine.meta_features import MetaFeatures
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
+from stacklab.models.catalogue import model_definition
+from stacklab.models.preprocess import features
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import TrainingData, train
 from stacklab.recipe import Recipe
-from stacklab.run.setup import combiner_of
+from stacklab.run.prepare import combiner_of
 
 # The last 12 rows are the --extra file's. They share groups and times with the others.
 SCORED = 96
@@ -103,7 +103,7 @@ def assert_apart(trained, predicted, scheme):
 def spied(run, write_folder, monkeypatch):
     """Run the spies. Gives the run, and each fit's held rows with its trainings' rows."""
     table = pd.DataFrame({"row": ROW, "site": SITE, "day": DAY, "part": SITE % 3, "y": ROW})
-    folder, fits, attempt = write_folder(table[:SCORED]), [], fit.attempt
+    folder, fits, attempt = write_folder(table[:SCORED]), [], fit.try_fit
     table[SCORED:].to_csv("more.csv", index=False)
     # A run without a test file ends by predicting a few training rows, which nothing scores.
     monkeypatch.setattr("stacklab.run.hosting.keep_rows", lambda *_: None)
@@ -112,8 +112,8 @@ def spied(run, write_folder, monkeypatch):
         trained = sys.modules["mine"].TRAINED
         before = len(trained)
         outcome = attempt(table, job, report)
-        if job.place < len(table.splits):
-            fits.append((job.label, table.splits[job.place].held, trained[before:]))
+        if job.index < len(table.splits):
+            fits.append((job.label, table.splits[job.index].validation, trained[before:]))
         return outcome
 
     monkeypatch.setattr(fit, "attempt", watched)
@@ -127,22 +127,22 @@ def test_no_training_sees_the_rows_that_it_is_judged_on(spied, mode, scheme):
     ran, fits = spied(f"{mode} {SCHEMES[scheme]}")
     spies = sys.modules["mine"]
     assert ("spy@2" in {label for label, _, _ in fits}) == ("--layer" in mode)
-    for _, held, trainings in fits:
-        assert len(trainings) > 1 and held.max() < SCORED  # the search or the stopping, too
+    for _, validation, trainings in fits:
+        assert len(trainings) > 1 and validation.max() < SCORED  # the search or the stopping, too
         for trained in trainings:
-            assert_apart(trained, held, scheme)
+            assert_apart(trained, validation, scheme)
     assert len(spies.ASKED) > len(fits)
     for trained, asked in spies.ASKED:
         if len(trained) < len(ROW):  # a refit is not scored, and is checked on its own rows
             assert_apart(trained, asked, scheme)
     combined = ran.oof("stack")
-    for number in np.unique(combined[ran.archive.scored]):
+    for number in np.unique(combined[ran.artifacts.scored]):
         assert_apart(spies.TRAINED[int(number)], np.flatnonzero(combined == number), scheme)
 
 
 def test_the_spy_catches_the_naive_mode(spied):
     _, fits = spied("--mode naive --drop site,day,part")
-    assert all(set(held) <= set(trainings[-1]) for _, held, trainings in fits)
+    assert all(set(validation) <= set(trainings[-1]) for _, validation, trainings in fits)
 
 
 def test_extra_rows_train_in_every_fold_of_the_first_layer_and_in_no_later_one(spied):
@@ -183,7 +183,7 @@ def test_calibration_reads_only_rows_that_the_model_has_not_seen(scheme, monkeyp
 
 
 def rows_under(scheme, target):
-    return Rows(
+    return Targets(
         target, None, SITE if scheme == "group" else None, DAY if scheme == "time" else None
     )
 
@@ -196,10 +196,10 @@ def kin_of(row, scheme):
 @pytest.mark.parametrize("scheme", ["shuffled", "group", "time"])
 def test_a_training_rows_target_mean_comes_from_other_rows(scheme):
     def encoded(target):
-        columns = Columns.of(pd.DataFrame({"shop": pd.Categorical(ROW % 3)}))
-        shop = features.Category.fitted(features.Label("shop"), columns)
+        columns = FeatureTable.of(pd.DataFrame({"shop": pd.Categorical(ROW % 3)}))
+        context = features.Category.fitted(features.CategoryColumn("shop"), columns)
         rows = rows_under(scheme, target)
-        [means] = features.target_means([shop], columns, rows, Problem("regression"), 0)
+        [means] = features.target_means([context], columns, rows, ProblemType("regression"), 0)
         return means(columns)
 
     target = np.random.default_rng(0).normal(size=len(ROW))
@@ -216,19 +216,19 @@ def test_a_training_rows_target_mean_comes_from_other_rows(scheme):
 def test_flipping_a_rows_target_leaves_its_own_prediction_unchanged(name, scheme):
     random = np.random.default_rng(0)
     a, b = random.normal(size=(2, len(ROW)))
-    columns = Columns.of(pd.DataFrame({"a": a, "b": b, "shop": pd.Categorical(ROW % 7)}))
+    columns = FeatureTable.of(pd.DataFrame({"a": a, "b": b, "shop": pd.Categorical(ROW % 7)}))
     target = (a + random.normal(size=len(ROW)) > 0).astype(int)
-    held = np.flatnonzero(DAY >= 46 if scheme == "time" else SITE < 4)
-    others = np.setdiff1d(ROW, held)
+    validation = np.flatnonzero(DAY >= 46 if scheme == "time" else SITE < 4)
+    others = np.setdiff1d(ROW, validation)
 
     def predicted(target):
-        sample = Sample(columns, rows_under(scheme, target))
-        spec = Spec.of(definition(name, {}))
-        return train(spec, Problem("binary", 2), sample[others], sample[held]).held
+        sample = TrainingData(columns, rows_under(scheme, target))
+        spec = ModelSpec.of(model_definition(name, {}))
+        return train(spec, ProblemType("binary", 2), sample[others], sample[validation]).validation
 
     usual, moved = predicted(target), False
-    for place in range(0, len(held), 4):
-        flipped = predicted(target ^ kin_of(held[place], scheme))
+    for place in range(0, len(validation), 4):
+        flipped = predicted(target ^ kin_of(validation[place], scheme))
         assert flipped[place] == usual[place]
         moved |= (flipped != usual).any()
     assert moved == (scheme != "time")  # those targets do stop the other rows' training
@@ -238,14 +238,18 @@ def test_flipping_a_rows_target_leaves_its_own_prediction_unchanged(name, scheme
 @pytest.mark.parametrize("combiner", ["auto", "greedy", "linear"])
 def test_a_folds_targets_have_no_say_in_its_combiner_or_threshold(metric, combiner):
 
-    random, goal = np.random.default_rng(0), Goal("binary", 2, METRICS[metric])
+    random, objective = np.random.default_rng(0), Objective("binary", 2, METRICS[metric])
     members = random.random((2, len(ROW)))
-    rows = Rows(goal.learned(random.random(len(ROW)) < members[0]))
-    judge = Judge(goal, rows, make_folds(Scheme(folds=3), rows, len(rows)).judging)
-    own = np.isin(ROW, judge.splits[0].held)
-    flipped = replace(judge, rows=Rows(np.where(own, 1 - rows.target, rows.target)))
-    blend = combiner_of(Recipe(combiner=combiner), goal)
-    before, after = (j.stack(blend, Inputs(list(members))).answers for j in (judge, flipped))
+    rows = Targets(objective.learned(random.random(len(ROW)) < members[0]))
+    evaluator = Evaluator(
+        objective, rows, make_folds(CVConfig(folds=3), rows, len(rows)).scoring_splits
+    )
+    own = np.isin(ROW, evaluator.splits[0].validation)
+    flipped = replace(evaluator, rows=Targets(np.where(own, 1 - rows.target, rows.target)))
+    blend = combiner_of(Recipe(combiner=combiner), objective)
+    before, after = (
+        j.stack(blend, MetaFeatures(list(members))).answers for j in (evaluator, flipped)
+    )
     assert (before == after)[own].all() and (before != after)[~own].any()
-    before, after = (j.answers(members[0]) for j in (judge, flipped))
+    before, after = (j.answers(members[0]) for j in (evaluator, flipped))
     assert (before == after)[own].all()

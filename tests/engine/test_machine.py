@@ -8,7 +8,7 @@ import psutil
 import pytest
 from joblib.externals.loky.backend import context
 
-from stacklab.engine import machine
+from stacklab.engine.executors import resources
 
 GB = 10**9
 CELLS = 50_000_000
@@ -24,8 +24,8 @@ def host(tmp_path, monkeypatch):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{content}\n")
 
-    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(machine, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=500 * GB))
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)), raising=False)
@@ -40,14 +40,14 @@ def quota(monkeypatch, text):
 
 
 def test_every_core_of_a_free_machine_is_used(host):
-    assert machine.slots(None, 10_000) == (64, None)
-    assert machine.slots(3, 10_000) == (3, None)
+    assert resources.slots(None, 10_000) == (64, None)
+    assert resources.slots(3, 10_000) == (3, None)
 
 
 def test_a_quota_of_two_cpus_on_a_large_host_allows_two_fits(host, monkeypatch):
     quota(monkeypatch, "200000 100000")
-    assert machine.slots(None, 10_000) == (2, None)
-    assert machine.slots(8, 10_000) == (2, "--jobs 8 is more than the 2 cores here, so 2 run.")
+    assert resources.slots(None, 10_000) == (2, None)
+    assert resources.slots(8, 10_000) == (2, "--jobs 8 is more than the 2 cores here, so 2 run.")
 
 
 @pytest.mark.parametrize(
@@ -69,20 +69,20 @@ def test_free_memory_is_a_limit_less_what_is_used_of_it(
 ):
     files = {limit: 8 * GB, usage: 7 * GB, "memory.stat": f"anon 1\n{cache} {2 * GB}"}
     host(membership, {f"{folder}/{name}": content for name, content in files.items()})
-    assert machine.memory() == 3 * GB
+    assert resources.memory() == 3 * GB
 
 
 def test_a_group_without_a_limit_leaves_the_machines_memory(host):
     host("0::/", {"memory.max": "max", "memory.current": GB, "memory.stat": "anon 1"})
-    assert machine.memory() == 500 * GB
+    assert resources.memory() == 500 * GB
 
 
 def test_a_large_table_gets_fewer_fits_at_once_but_never_none(host):
     host("0::/", {"memory.max": 8 * GB, "memory.current": GB, "memory.stat": "anon 1"})
-    slots, note = machine.slots(None, CELLS)
+    slots, note = resources.slots(None, CELLS)
     assert 1 < slots < 7 * GB / (CELLS * 8)  # each fit has room for a float64 copy
     assert note == f"Memory allows {slots} of 64 fits at once."
-    assert machine.slots(None, 100 * CELLS)[0] == 1
+    assert resources.slots(None, 100 * CELLS)[0] == 1
 
 
 def test_svm_and_knn_take_their_shortcuts_on_a_large_table(stacklab, make_folder):

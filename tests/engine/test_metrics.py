@@ -8,12 +8,12 @@ import pytest
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from stacklab.engine.decisions import decide
-from stacklab.engine.goal import Goal
-from stacklab.engine.metrics import METRICS
-from stacklab.engine.names import METRIC_NAMES
-from stacklab.engine.scorers import metric_named
-from stacklab.models.rows import Rows
+from stacklab.core.targets import Targets
+from stacklab.engine.ensemble.thresholds import fit_decision
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.lookup import metric_named
+from stacklab.metrics.objective import Objective
+from stacklab.recipe.names import METRIC_NAMES
 
 CLASSES = {"binary": 2, "multiclass": 4, "regression": 0}
 
@@ -98,35 +98,41 @@ def test_a_built_in_metric_equals_scikit_learns(name, task, weights):
 )
 def test_a_scorers_name_scores_as_that_scorer_does(name, task):
     (x, y, model), weights = made_up(task), np.arange(200) % 4 / 2
-    goal = Goal(task, CLASSES[task], metric_named(name, task))
-    score = goal.score(
-        Rows(goal.learned(y), weights), goal.answer(goal.imported(predictions(task, model, x)))
+    objective = Objective(task, CLASSES[task], metric_named(name, task))
+    score = objective.score(
+        Targets(objective.learned(y), weights),
+        objective.answer(objective.imported(predictions(task, model, x))),
     )
     assert score == pytest.approx(metrics.get_scorer(name)(model, x, y, sample_weight=weights))
-    assert goal.metric.greater_is_better and task in goal.metric.tasks
+    assert objective.metric.greater_is_better and task in objective.metric.tasks
 
 
 def test_a_search_never_prefers_predictions_that_the_metric_cannot_score():
-    goal = Goal("regression", 0, metric_named("neg_mean_gamma_deviance", "regression"))
-    rows = Rows(np.array([0.01, 0.02, 0.03]))
-    assert goal.guide(rows, np.array([-0.01, 0.02, 0.03])) < goal.guide(rows, np.full(3, 0.5))
+    objective = Objective("regression", 0, metric_named("neg_mean_gamma_deviance", "regression"))
+    rows = Targets(np.array([0.01, 0.02, 0.03]))
+    assert objective.search_score(rows, np.array([-0.01, 0.02, 0.03])) < objective.search_score(
+        rows, np.full(3, 0.5)
+    )
 
 
 @pytest.mark.parametrize("name", ["f1", "mcc", "balanced_accuracy"])
 def test_the_fitted_threshold_is_the_best_of_all(name):
-    random, goal = np.random.default_rng(0), Goal("binary", 2, METRICS[name])
+    random, objective = np.random.default_rng(0), Objective("binary", 2, METRICS[name])
     likely = random.random(60) ** 3
     y, weights = (random.random(60) < likely).astype(int), random.random(60)
-    labels = goal.answer(likely, decide(goal, Rows(y, weights), likely))
+    labels = objective.answer(likely, fit_decision(objective, Targets(y, weights), likely))
     best = max(EXPECTED[name](y, likely >= cut, sample_weight=weights) for cut in likely)
     assert EXPECTED[name](y, labels, sample_weight=weights) == pytest.approx(best)
 
 
 def test_cut_points_recover_grades_from_shrunken_predictions():
-    goal, grades = Goal("multiclass", 4, METRICS["qwk"]), np.repeat(range(4), [30, 5, 20, 10])
+    objective, grades = (
+        Objective("multiclass", 4, METRICS["qwk"]),
+        np.repeat(range(4), [30, 5, 20, 10]),
+    )
     predicted = 1.4 + grades / 10 + np.random.default_rng(0).uniform(0, 0.05, 65)
-    cuts = decide(goal, Rows(goal.learned(grades)), predicted)
-    np.testing.assert_array_equal(goal.answer(predicted, cuts), grades)
+    cuts = fit_decision(objective, Targets(objective.learned(grades)), predicted)
+    np.testing.assert_array_equal(objective.answer(predicted, cuts), grades)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -10,12 +10,12 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 
-from stacklab.models.catalogue import definition
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Problem, Rows
-from stacklab.models.spec import Spec
-from stacklab.models.training import Sample, train
-from stacklab.study.restack import restack
+from stacklab.analysis.restack import restack
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import ProblemType, Targets
+from stacklab.models.catalogue import model_definition
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import TrainingData, train
 
 LINE = "sklearn.linear_model:LinearRegression"
 ROW = np.arange(140)
@@ -59,12 +59,14 @@ def test_with_repeats_a_groups_targets_leave_its_own_predictions_unchanged(run, 
 
 @pytest.mark.parametrize("name", ["lgbm", "gam"])
 def test_one_side_of_a_pair_has_no_say_in_the_others_early_stopping(name):
-    rows, held, sides = table(), ROW[60:], ROW[60:] % 2
+    rows, validation, sides = table(), ROW[60:], ROW[60:] % 2
 
     def predicted(target):
-        sample = Sample(Columns.of(rows[["a", "b"]]), Rows(target))
-        spec = Spec.of(definition(name, {}))
-        return train(spec, Problem("regression"), sample[ROW[:60]], sample[held], sides=sides).held
+        sample = TrainingData(FeatureTable.of(rows[["a", "b"]]), Targets(target))
+        spec = ModelSpec.of(model_definition(name, {}))
+        return train(
+            spec, ProblemType("regression"), sample[ROW[:60]], sample[validation], sides=sides
+        ).validation
 
     target = rows["y"].to_numpy()
     moved = predicted(target) != predicted(np.where((ROW >= 60) & (ROW % 2), -target, target))
@@ -78,14 +80,16 @@ def test_a_model_as_combiner_gets_the_score_of_nested_cross_validation(run, writ
     x, y, near = rows[["a"]].to_numpy(), rows["y"].to_numpy(), KNeighborsRegressor(4)
     fold, predicted = np.zeros(len(y)), np.zeros(len(y))
     splits = list(KFold(5, shuffle=True, random_state=42).split(x))
-    for number, (_, held) in enumerate(splits):
-        fold[held] = number
-    for kept, held in splits:
+    for number, (_, validation) in enumerate(splits):
+        fold[validation] = number
+    for kept, validation in splits:
         inner = [(fold[kept] != k, fold[kept] == k) for k in np.unique(fold[kept])]
         inner = [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in inner]
         below = cross_val_predict(near, x[kept], y[kept], cv=inner)
         top = LinearRegression().fit(below[:, None], y[kept])
-        predicted[held] = top.predict(near.fit(x[kept], y[kept]).predict(x[held])[:, None])
+        predicted[validation] = top.predict(
+            near.fit(x[kept], y[kept]).predict(x[validation])[:, None]
+        )
     assert ran.result["stack"]["score"] == pytest.approx(root_mean_squared_error(y, predicted))
 
 
@@ -147,5 +151,5 @@ def test_auto_falls_back_on_a_lower_layer_that_is_better(run, stacklab, make_fol
 def test_a_model_as_combiner_is_scored_as_cleanly_when_a_member_is_left_out(run, write_folder):
     both = run(folder := write_folder(table()), "--models linear,tree --combiner knn --folds 7")
     alone = run(folder, "--models linear --combiner knn --folds 7").result["stack"]
-    again = restack(both.archive.run, ["linear"]).stack
+    again = restack(both.artifacts.run, ["linear"]).stack
     assert (again.score, again.verdict) == (pytest.approx(alone["score"]), alone["verdict"])

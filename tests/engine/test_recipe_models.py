@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
 from stacklab import recipe
-from stacklab.run.setup import Setup
+from stacklab.run.prepare import PreparedRun
 
 TITANIC = Path(__file__).parents[2] / "sample_data" / "titanic"
 
@@ -93,6 +93,6 @@ def test_the_classic_titanic_recipe_beats_a_guess_by_far(stacklab):
 
 
 def test_the_tuned_titanic_recipe_is_sound():
-    setup = Setup.of(recipe.load(TITANIC / "tuned.toml")).checked()
+    setup = PreparedRun.of(recipe.load(TITANIC / "tuned.toml")).checked()
     assert set(setup.data.schema.kinds) == {"pclass", "sex", "age", "sibsp", "parch", "fare"}
-    assert setup.design.layers[0]["forest"].trials == 50
+    assert setup.stack_spec.layers[0]["forest"].trials == 50

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stacklab.models.catalogue import definition
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Problem, Rows
-from stacklab.models.spec import Spec
-from stacklab.models.training import Sample, train
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import ProblemType, Targets
+from stacklab.models.catalogue import model_definition
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import TrainingData, train
 
 # One model for each way of preparing columns.
 FAMILIES = "--models lgbm-extra,tree,linear,gam --folds 2"
@@ -22,8 +22,8 @@ def test_a_class_of_one_row_gets_its_own_column_and_a_note(run, write_folder):
     folder = write_folder({"x": x, "y": y}, {"x": [0.5, 9.5]})
     ran = run(folder, "--metric logloss --models lgbm,svm,gam,knn")
     assert ran.submission.idxmax(axis=1).tolist() == ["y_ant", "y_cat"]
-    for name in ran.archive.labels:
-        assert ran.archive.test(name).argmax(1).tolist() == [0, 2]
+    for name in ran.artifacts.labels:
+        assert ran.artifacts.test(name).argmax(1).tolist() == [0, 2]
         np.testing.assert_allclose(ran.oof(name).sum(1), 1, atol=1e-5)
     np.testing.assert_allclose(ran.submission.sum(axis=1), 1, atol=1e-5)
     assert "bee" in ran.notes
@@ -41,7 +41,7 @@ def test_a_wild_test_cell_gives_a_sane_prediction_and_a_note(run, write_folder):
     a, b = np.random.default_rng(0).normal(size=(2, 60))
     test = {"a": [np.inf, 1e300, -1e300], "b": [0, 1e300, -np.inf]}
     ran = run(write_folder({"a": a, "b": b, "y": a + b}, test), FAMILIES)
-    assert all(np.abs(ran.archive.test(name)).max() < 50 for name in [*ran.models, "stack"])
+    assert all(np.abs(ran.artifacts.test(name)).max() < 50 for name in [*ran.models, "stack"])
     assert "'a'" in ran.notes
 
 
@@ -49,17 +49,17 @@ def test_a_category_keeps_its_meaning_beside_an_unknown_one(run, write_folder):
     train = {"kind": ["b", "c"] * 30, "y": np.tile([0.5, 10.5], 30)}
     ran = run(write_folder(train, {"kind": ["a", "c"]}), f"{FAMILIES} --metric rmse")
     for name in ran.models:
-        unknown, known = ran.archive.test(name)
+        unknown, known = ran.artifacts.test(name)
         assert known == pytest.approx(10.5, abs=1) and -1 < unknown < 12
 
 
 @pytest.mark.parametrize("name", ["lgbm", "tree", "linear"])
 def test_20000_different_strings_take_little_memory(name):
     words = pd.Series([f"w{n % 20_000}" for n in range(40_000)])
-    columns = Columns.of(pd.DataFrame({"text": words, "label": words.astype("category")}))
-    spec = Spec.of(definition(name, {}))
-    sample = Sample(columns, Rows(np.random.default_rng(0).random(40_000)))
-    fitted = train(spec, Problem("regression"), sample, rounds=1).fitted
+    columns = FeatureTable.of(pd.DataFrame({"text": words, "label": words.astype("category")}))
+    spec = ModelSpec.of(model_definition(name, {}))
+    sample = TrainingData(columns, Targets(np.random.default_rng(0).random(40_000)))
+    fitted = train(spec, ProblemType("regression"), sample, rounds=1).fitted
     tracemalloc.start()
     matrix = fitted.preparation(columns)
     peak = tracemalloc.get_traced_memory()[1]

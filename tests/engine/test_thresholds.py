@@ -8,11 +8,11 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics
 
-from stacklab.engine.combiners import auto
-from stacklab.engine.goal import Goal
-from stacklab.engine.inputs import Inputs
-from stacklab.engine.metrics import METRICS
-from stacklab.models.rows import Rows
+from stacklab.core.targets import Targets
+from stacklab.engine.ensemble.combiners import auto
+from stacklab.engine.meta_features import MetaFeatures
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
 
 COSTS = """
 import numpy as np
@@ -79,10 +79,10 @@ def test_auto_keeps_a_member_that_ranks_well_however_poor_its_log_loss(metric):
     random = np.random.default_rng(0)
     odds = random.normal(size=3000) * 2
     y = (random.random(3000) < expit(odds)).astype(int)
-    inputs = Inputs(
+    inputs = MetaFeatures(
         [0.4 + expit(odds) / 1000, expit(0.7 * (odds + 1.3 * random.normal(size=3000)))]
     )
-    blend = auto(inputs, Rows(y), Goal("binary", 2, METRICS[metric]))
+    blend = auto(inputs, Targets(y), Objective("binary", 2, METRICS[metric]))
     assert metrics.roc_auc_score(y, blend(inputs)) > metrics.roc_auc_score(y, odds) - 0.001
 
 

@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 
 from stacklab import events
-from stacklab.engine.goal import Goal
-from stacklab.engine.metrics import METRICS
-from stacklab.engine.tuning import tuned
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import ProblemType, Targets
+from stacklab.engine.tuning import tune
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
 from stacklab.models.catalogue import CATALOGUE
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Problem, Rows
-from stacklab.models.spec import Spec
-from stacklab.models.training import Sample
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import TrainingData
 from stacklab.recipe import Model
 
-GOAL = Goal("regression", 0, METRICS["rmse"])
-SAMPLE = Sample(Columns.of(np.arange(30.0)[:, None]), Rows(np.tile([6.9, 7.1], 15)))
+GOAL = Objective("regression", 0, METRICS["rmse"])
+SAMPLE = TrainingData(FeatureTable.of(np.arange(30.0)[:, None]), Targets(np.tile([6.9, 7.1], 15)))
 
 
 def guesser(trials, space, seed=0):
@@ -35,11 +35,11 @@ def guesser(trials, space, seed=0):
             return np.full(len(X), self.value)
 
     model = Model(use="mine:Guess", tune=trials, space={"value": space}, seed=seed)
-    return Spec(model, code={"mine:Guess": Guess}), tried
+    return ModelSpec(model, code={"mine:Guess": Guess}), tried
 
 
 def search(spec):
-    return tuned(spec, GOAL, SAMPLE, lambda _: True)[1]
+    return tune(spec, GOAL, SAMPLE, lambda _: True)[1]
 
 
 def test_the_search_finds_the_best_value_and_prunes_poor_ones():
@@ -69,18 +69,18 @@ def test_when_every_trial_fails_the_first_real_error_is_shown(stacklab, make_fol
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
-@pytest.mark.parametrize("problem", [Problem("binary", 2), Problem("regression")], ids=str)
+@pytest.mark.parametrize("problem", [ProblemType("binary", 2), ProblemType("regression")], ids=str)
 def test_every_catalogue_model_has_a_space_of_parameters_that_it_takes(name, problem):
     if not CATALOGUE[name].installed():
         pytest.skip(f"{name} is not installed")
-    spec = Spec.of(Model(use=name))
+    spec = ModelSpec.of(Model(use=name))
     assert spec.space and set(spec.space) <= set(spec.learner().parameters(problem))
 
 
 def test_a_run_shows_its_trials_and_keeps_what_each_fold_chose(run, make_folder):
     recipe = 'model.small = { use = "tree", params = { max_depth = 12 } }'
     ran = run(make_folder(), "--tune 4 --folds 2 --metric logloss", recipe)
-    lines = (ran.archive.run.folder / "events.jsonl").read_bytes().splitlines()
+    lines = (ran.artifacts.run.folder / "events.jsonl").read_bytes().splitlines()
     told = [events.parse(line) for line in lines]
     assert {e.fit for e in told if isinstance(e, events.FitProgressed) and e.unit == "trial"} == {
         0,

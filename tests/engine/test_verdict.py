@@ -5,27 +5,27 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from stacklab.engine.drift import drift
-from stacklab.engine.goal import Goal
-from stacklab.engine.metrics import METRICS
-from stacklab.engine.significance import Gain, paired_gain
-from stacklab.engine.verdict import in_words
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Rows
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import Targets
+from stacklab.data.checks.drift import drift
+from stacklab.engine.ensemble.significance import Gain, paired_gain
+from stacklab.engine.ensemble.verdict import in_words
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
 
-MAE = Goal("regression", 0, METRICS["mae"])
+MAE = Objective("regression", 0, METRICS["mae"])
 
 
 def test_for_a_mean_of_losses_the_interval_is_the_paired_t_interval():
     new, old = np.random.default_rng(0).random((2, 40))
     expected = stats.ttest_rel(old, new).confidence_interval()
-    assert paired_gain(MAE, Rows(np.zeros(40)), new, old).interval() == pytest.approx(expected)
+    assert paired_gain(MAE, Targets(np.zeros(40)), new, old).interval() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("kind", ["groups", "times"])
 def test_copies_within_a_group_or_time_do_not_narrow_the_interval(kind):
     new, old = np.random.default_rng(0).random((2, 10))
-    rows = Rows(np.zeros(300), **{kind: np.arange(10).repeat(30)})
+    rows = Targets(np.zeros(300), **{kind: np.arange(10).repeat(30)})
     found = paired_gain(MAE, rows, new.repeat(30), old.repeat(30)).interval()
     assert found == pytest.approx(stats.ttest_rel(old, new).confidence_interval())
 
@@ -36,7 +36,9 @@ def test_a_best_single_that_was_picked_among_equals_may_hide_some_gain():
 
 
 def test_one_group_gives_no_interval():
-    assert paired_gain(MAE, Rows(np.zeros(9), groups=np.zeros(9)), np.ones(9), np.zeros(9)) is None
+    assert (
+        paired_gain(MAE, Targets(np.zeros(9), groups=np.zeros(9)), np.ones(9), np.zeros(9)) is None
+    )
     assert in_words(None) == "too few rows to tell"
 
 
@@ -72,7 +74,7 @@ def test_the_verdict_says_whether_stacking_helped(run, write_folder, flags, word
 def table(seed, rows=300):
     random = np.random.default_rng(seed)
     return pd.DataFrame(random.normal(size=(rows, 8)), columns=list("abcdefgh")).assign(
-        shop=pd.Categorical(random.integers(0, 150, rows)),
+        context=pd.Categorical(random.integers(0, 150, rows)),
         day=pd.to_datetime(random.integers(0, 100, rows), unit="D"),
     )
 
@@ -80,7 +82,7 @@ def table(seed, rows=300):
 @pytest.mark.parametrize("rows", [40, 100, 1000])
 def test_rows_from_one_source_get_no_warning_of_drift(rows):
     pairs = [(table(seed), table(seed + 100, rows)) for seed in range(8)]
-    assert not any(drift(Columns.of(train), Columns.of(test)) for train, test in pairs)
+    assert not any(drift(FeatureTable.of(train), FeatureTable.of(test)) for train, test in pairs)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,7 @@ def test_rows_from_one_source_get_no_warning_of_drift(rows):
     ids=["shifted", "blank", "later", "narrower"],
 )
 def test_drift_names_the_column_that_changed(change):
-    auc, columns = drift(Columns.of(table(0)), Columns.of(table(1).assign(**change)))
+    auc, columns = drift(FeatureTable.of(table(0)), FeatureTable.of(table(1).assign(**change)))
     assert auc > 0.9 and columns == list(change)
 
 

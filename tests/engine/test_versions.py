@@ -1,4 +1,4 @@
-"""Stored fits are reused until a version in engine/keys.py is raised, so a change must raise one.
+"""Stored fits are reused until a version is raised, so a change in predictions must raise one.
 
 After raising it, store the predictions anew: python tests/engine/test_versions.py
 """
@@ -12,29 +12,29 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
-from stacklab.engine import keys
-from stacklab.engine.fit import Job, Table, train_fit
-from stacklab.engine.goal import Goal
-from stacklab.engine.metrics import METRICS
-from stacklab.models.catalogue import CATALOGUE, PRESETS, definition
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Rows, Split
-from stacklab.models.spec import Spec
-from stacklab.models.training import Sample
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import Split, Targets
+from stacklab.engine import cache_keys
+from stacklab.engine.fit import FitJob, LayerData, train_fit
+from stacklab.metrics.builtin import METRICS
+from stacklab.metrics.objective import Objective
+from stacklab.models.catalogue import CATALOGUE, PRESETS, model_definition
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import TrainingData
 
 STORED = Path(__file__).with_name("stored_predictions.json")
 STORE = "python tests/engine/test_versions.py"
 GOALS = {
-    "binary": Goal("binary", 2, METRICS["logloss"]),
-    "multiclass": Goal("multiclass", 3, METRICS["logloss"]),
-    "regression": Goal("regression", 0, METRICS["rmse"]),
+    "binary": Objective("binary", 2, METRICS["logloss"]),
+    "multiclass": Objective("multiclass", 3, METRICS["logloss"]),
+    "regression": Objective("regression", 0, METRICS["rmse"]),
 }
 CASES = [*CATALOGUE, *PRESETS, "linear tuned"]
 # The mean difference that noise may make: between machines, and between a library's releases.
 SAME_LIBRARIES, OTHER_LIBRARIES = 2e-3, 0.15
 
 
-def table_for(goal):
+def table_for(objective):
     """Every kind of column. Only the regression has weights, and only the multiclass has groups."""
     random, rows = np.random.RandomState(0), 160  # unlike a Generator, its stream never changes
     a, b, noise = random.normal(size=(3, rows))
@@ -49,19 +49,21 @@ def table_for(goal):
     }
     signal = a - b * a / 2 + (colour == "red") + noise / 2
     target = {
-        "binary": Rows((signal > 0.3).astype(int)),
-        "multiclass": Rows(np.digitize(signal, [-0.3, 0.9]), groups=np.arange(rows) // 2),
-        "regression": Rows(5 + signal / 3, weights=1.0 + np.arange(rows) % 3),
-    }[goal.task]
+        "binary": Targets((signal > 0.3).astype(int)),
+        "multiclass": Targets(np.digitize(signal, [-0.3, 0.9]), groups=np.arange(rows) // 2),
+        "regression": Targets(5 + signal / 3, weights=1.0 + np.arange(rows) % 3),
+    }[objective.task]
     split = Split(np.arange(120), np.arange(120, rows))
-    return Table(Sample(Columns.of(pd.DataFrame(frame)), target), None, [split], goal)
+    return LayerData(
+        TrainingData(FeatureTable.of(pd.DataFrame(frame)), target), None, [split], objective
+    )
 
 
 def spec_of(case):
     name, _, tuned = case.partition(" ")
-    model = definition(name, {})
+    model = model_definition(name, {})
     params = model.params | ({"iterations": 40} if name == "catboost" else {})
-    return Spec.of(
+    return ModelSpec.of(
         model.model_copy(update={"seed": 0, "tune": 3 if tuned else 0, "params": params})
     )
 
@@ -71,12 +73,12 @@ def record_of(case):
     spec, predictions = spec_of(case), []
     for task in ["regression"] if spec.model.log_target else GOALS:
         table = table_for(GOALS[task])
-        trained, _ = train_fit(table, Job(case, spec, 0))
-        again = trained.fitted(table.sample.features[np.arange(128, 132)])
-        predictions += [*trained.held[:4].ravel(), *again.ravel()]
+        trained, _ = train_fit(table, FitJob(case, spec, 0))
+        again = trained.fitted(table.data.features[np.arange(128, 132)])
+        predictions += [*trained.validation[:4].ravel(), *again.ravel()]
     return {
-        "code": keys.code_versions(spec),
-        "libraries": keys.versions(spec),
+        "code": cache_keys.code_versions(spec),
+        "libraries": cache_keys.versions(spec),
         "predictions": [round(float(value), 5) for value in predictions],
     }
 
@@ -88,7 +90,8 @@ def complaint(case, now, then):
     if now["code"] != then["code"] or difference <= noise:
         return None
     return (
-        f"{case} predicts differently, by {difference:.4f} on average. In stacklab/engine/keys.py, "
+        f"{case} predicts differently, by {difference:.4f} on average. "
+        "In stacklab/engine/cache_keys.py, "
         f"raise the version of {spec_of(case).model.use!r} in LEARNERS, or TRAINING_VERSION if "
         f"the change is to code that learners share. Then run: {STORE}"
     )
@@ -102,7 +105,7 @@ def test_a_model_predicts_what_its_version_did(case):
 
 
 def test_every_learner_has_a_version():
-    assert set(keys.LEARNERS) == set(CATALOGUE)
+    assert set(cache_keys.LEARNERS) == set(CATALOGUE)
 
 
 def test_a_changed_default_is_noticed(monkeypatch):

@@ -5,17 +5,19 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from stacklab.engine.inputs import Inputs
-from stacklab.engine.weights import shrunk
-from stacklab.models.rows import Problem, Rows
+from stacklab.core.targets import ProblemType, Targets
+from stacklab.engine.ensemble.weights import shrunk_weights
+from stacklab.engine.meta_features import MetaFeatures
 
-VALUES, BINARY = Problem("regression"), Problem("binary", 2)
+VALUES, BINARY = ProblemType("regression"), ProblemType("binary", 2)
 
 
 def fitted_on(rows, members, target, problem):
     """The combiner of the first rows, and its predictions of the others."""
-    blend = shrunk(Inputs([member[:rows] for member in members]), Rows(target[:rows]), problem)
-    return blend, blend(Inputs([member[rows:] for member in members]))
+    blend = shrunk_weights(
+        MetaFeatures([member[:rows] for member in members]), Targets(target[:rows]), problem
+    )
+    return blend, blend(MetaFeatures([member[rows:] for member in members]))
 
 
 def test_members_are_weighed_by_their_precision():
@@ -47,7 +49,7 @@ def test_with_100_classes_it_beats_each_of_two_members_that_know_half():
     halves = 1.5 * random.normal(size=(2, 2400, 100))
     target = (halves.sum(axis=0) + random.gumbel(size=(2400, 100))).argmax(axis=1)
     members = list(softmax(halves, axis=2))
-    _, predicted = fitted_on(400, members, target, Problem("multiclass", 100))
+    _, predicted = fitted_on(400, members, target, ProblemType("multiclass", 100))
     assert predicted.sum(axis=1) == pytest.approx(1)
     singles = [log_loss(target[400:], member[400:], labels=classes) for member in members]
     assert log_loss(target[400:], predicted, labels=classes) < 0.8 * min(singles)
@@ -55,7 +57,7 @@ def test_with_100_classes_it_beats_each_of_two_members_that_know_half():
 
 def test_for_absolute_error_it_aims_at_the_median():
     signal, noise = np.random.default_rng(0).exponential(size=(2, 8000))
-    absolute = Problem("regression", absolute=True)
+    absolute = ProblemType("regression", absolute=True)
     _, predicted = fitted_on(4000, [signal + 1, signal + 1.1], signal + noise, absolute)
     assert np.mean(predicted - signal[4000:]) == pytest.approx(np.log(2), abs=0.05)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from stacklab.analysis.compare import compare
 from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe
-from stacklab.study.compare import compare
 
 LAB = Path(".stacklab")
 

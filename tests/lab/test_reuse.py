@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stacklab.engine import keys
-from stacklab.engine.fit import Fit
+from stacklab.engine import cache_keys
+from stacklab.engine.fit import FitResult
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
-from stacklab.models.imports import is_unchanged
+from stacklab.user_code.modules import is_unchanged
 from tests.lab.test_store import counts
 
 FEATURES = """
@@ -36,18 +36,18 @@ def test_a_library_retrains_only_the_models_that_use_it(batch, monkeypatch, libr
     )
     asked = "--config recipe.toml", "linear,tuned,crossed,lgbm"
     batch(*asked)
-    installed = keys.installed
+    installed = cache_keys.installed
     monkeypatch.setattr(
-        keys, "installed", lambda name: "99" if name == library else installed(name)
+        cache_keys, "installed", lambda name: "99" if name == library else installed(name)
     )
     assert counts(batch(*asked)) == (trained, 12 - trained)
 
 
 def test_a_learners_version_retrains_its_models_and_that_of_training_all(batch, monkeypatch):
     batch(models="linear,tree")
-    monkeypatch.setitem(keys.LEARNERS, "tree", keys.LearnerVersion(99))
+    monkeypatch.setitem(cache_keys.LEARNERS, "tree", cache_keys.LearnerVersion(99))
     assert counts(batch(models="linear,tree")) == (3, 3)
-    monkeypatch.setattr(keys, "TRAINING_VERSION", 99)
+    monkeypatch.setattr(cache_keys, "TRAINING_VERSION", 99)
     assert counts(batch(models="linear,tree")) == (6, 0)
 
 
@@ -91,8 +91,8 @@ def test_the_stamp_that_0_1_gave_a_package_still_counts_as_its_own(install):
 
 def test_a_fit_without_a_model_is_reused_and_needs_no_file_for_it(tmp_path):
     store, key = Store(Lab(tmp_path)), "0" * 32
-    store.save(key, Fit(np.arange(3.0), None, 1.0), b"")
-    assert store.has(key) and store.load(key).held.tolist() == [0, 1, 2]
+    store.save(key, FitResult(np.arange(3.0), None, 1.0), b"")
+    assert store.has(key) and store.load(key).validation.tolist() == [0, 1, 2]
     assert not (tmp_path / "models").exists()
 
 

@@ -75,7 +75,7 @@ def test_another_parameter_reuses_nothing(batch):
 
 def test_another_library_version_reuses_nothing(batch, monkeypatch):
     batch()
-    monkeypatch.setattr("stacklab.engine.keys.versions", lambda *_: {"scikit-learn": "99"})
+    monkeypatch.setattr("stacklab.engine.cache_keys.versions", lambda *_: {"scikit-learn": "99"})
     assert counts(batch()) == (3, 0)
 
 

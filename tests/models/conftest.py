@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stacklab.models.catalogue import CATALOGUE, definition
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Problem, Rows
-from stacklab.models.spec import Spec
-from stacklab.models.training import Sample, train
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import ProblemType, Targets
+from stacklab.models.catalogue import CATALOGUE, model_definition
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import TrainingData, train
 from stacklab.recipe import Model
 
 FEW = {"n_estimators": 15}
@@ -29,12 +29,14 @@ def fit():
     def fit(frame, target, use, params=None, transformer=None, classes=0, **settings):
         skip_unless_installed(use)
         own = Model(use=use, params=QUICK.get(use, {}) | (params or {}), **settings)
-        spec = Spec.of(definition("own", {"own": own}))
+        spec = ModelSpec.of(model_definition("own", {"own": own}))
         if transformer:
-            spec = Spec(spec.model.model_copy(update={"features": "f"}), code={"f": transformer})
-        problem = Problem({0: "regression", 2: "binary"}.get(classes, "multiclass"), classes)
+            spec = ModelSpec(
+                spec.model.model_copy(update={"features": "f"}), code={"f": transformer}
+            )
+        problem = ProblemType({0: "regression", 2: "binary"}.get(classes, "multiclass"), classes)
         spec.check_parameters("own", problem)
-        sample = Sample(Columns.of(frame), Rows(np.asarray(target)))
+        sample = TrainingData(FeatureTable.of(frame), Targets(np.asarray(target)))
         first, rest = np.split(np.arange(len(frame)), [len(frame) * 3 // 4])
         return train(spec, problem, sample[first], sample[rest])
 

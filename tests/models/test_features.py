@@ -5,27 +5,27 @@ import pandas as pd
 import pytest
 from sklearn.metrics import r2_score
 
-from stacklab.models.columns import Columns
-from stacklab.models.rows import Problem, Rows
-from stacklab.models.spec import Spec
-from stacklab.models.training import Sample, train
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import ProblemType, Targets
+from stacklab.models.spec import ModelSpec
+from stacklab.models.training import TrainingData, train
 from stacklab.recipe import Model
 
 random = np.random.default_rng(0)
 a, b, c = random.normal(size=(3, 3000))
-shop, day = random.integers(0, 8, (2, 3000))
+context, day = random.integers(0, 8, (2, 3000))
 user = random.zipf(1.3, 3000) % 400
 FRAME = pd.DataFrame({"a": a, "b": b, "c": c}).assign(
-    shop=pd.Categorical(shop), day=pd.Categorical(day)
+    context=pd.Categorical(context), day=pd.Categorical(day)
 )
-PAIRED = random.normal(size=(8, 8))[shop, day]
+PAIRED = random.normal(size=(8, 8))[context, day]
 
 
 def explained(frame, target, **settings):
-    sample = Sample(Columns.of(frame), Rows(target))
-    own, held = sample[np.arange(2000)], sample[np.arange(2000, 3000)]
-    trained = train(Spec.of(Model(**settings)), Problem("regression"), own, held)
-    return r2_score(target[2000:], trained.held)
+    sample = TrainingData(FeatureTable.of(frame), Targets(target))
+    own, validation = sample[np.arange(2000)], sample[np.arange(2000, 3000)]
+    trained = train(ModelSpec.of(Model(**settings)), ProblemType("regression"), own, validation)
+    return r2_score(target[2000:], trained.validation)
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,14 @@
 import pandas as pd
 import pytest
 
-from stacklab.models.columns import Columns
-from stacklab.models.fill import Fill, filled
+from stacklab.core.feature_table import FeatureTable
+from stacklab.models.preprocess.impute import GroupImputer, impute
 
 
 def table(*rows):
     frame = pd.DataFrame(rows, columns=["sex", "class", "age", "port", "day"])
     kinds = {"sex": "category", "class": float, "age": float, "port": "category"}
-    return Columns.of(frame.astype(kinds | {"day": "datetime64[s]"}))
+    return FeatureTable.of(frame.astype(kinds | {"day": "datetime64[s]"}))
 
 
 TRAIN = table(
@@ -37,7 +37,7 @@ TRAIN = table(
     ids=["a group", "another", "no gap", "a gap as a group", "a blank group", "an unknown group"],
 )
 def test_a_gap_gets_its_groups_usual_value_or_else_that_of_all_rows(row, expected):
-    fills = [Fill.fitted(name, ("sex", "class"), TRAIN) for name in ("age", "port", "day")]
-    found = filled(table(row), fills)
+    fills = [GroupImputer.fitted(name, ("sex", "class"), TRAIN) for name in ("age", "port", "day")]
+    found = impute(table(row), fills)
     assert found.frame().iloc[0, 2:].tolist() == [*expected[:2], pd.Timestamp(expected[2])]
     assert [found.kind(name) for name in ("age", "port", "day")] == ["number", "category", "date"]

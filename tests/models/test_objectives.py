@@ -37,7 +37,7 @@ def each(use, parameter, values):
 def test_validation_and_test_rows_get_values_on_the_targets_scale(fit, use, params):
     trained = fit(FRAME, AMOUNTS, use, params)
     scored, shipped = (
-        r2_score(AMOUNTS[300:], p) for p in (trained.held, trained.fitted(FRAME[300:]))
+        r2_score(AMOUNTS[300:], p) for p in (trained.validation, trained.fitted(FRAME[300:]))
     )
     assert scored > 0.5 and shipped == pytest.approx(scored, abs=0.05)
 
@@ -56,7 +56,7 @@ def test_classes_get_probabilities(fit, use, params):
     classes = 3 if "multi" in str(params).lower() else 2
     target = np.digitize(SIGNAL, [0, 0.8][: classes - 1])
     trained = fit(FRAME, target, use, params, classes=classes)
-    for likely in (trained.held, trained.fitted(FRAME[300:])):
+    for likely in (trained.validation, trained.fitted(FRAME[300:])):
         assert likely.min() >= 0 and likely.max() <= 1
         assert roc_auc_score(target[300:], likely, multi_class="ovr") > 0.85  # it checks the sums
 
@@ -91,4 +91,4 @@ def test_an_objective_that_only_tuning_would_try_is_refused_too(run_model):
 
 def test_a_quantile_lies_above_that_share_of_the_targets(fit):
     params = {"objective": "reg:quantileerror", "quantile_alpha": 0.9}
-    assert 0.75 < np.mean(fit(FRAME, SIGNAL, "xgboost", params).held > SIGNAL[300:]) < 0.98
+    assert 0.75 < np.mean(fit(FRAME, SIGNAL, "xgboost", params).validation > SIGNAL[300:]) < 0.98

@@ -16,10 +16,10 @@ FRAME, SIGNAL = pd.DataFrame({"a": a, "b": b}), a + noise / 4
 def shops(names, blank_share=0.4):
     """Blank shops have the target 100, and named ones 10."""
     blank = np.random.default_rng(1).random(240) < blank_share
-    shop = pd.Categorical(np.where(blank, None, [f"shop {row % names}" for row in range(240)]))
-    new = pd.Categorical(["new", "newer"] * 5, [*shop.categories, "new", "newer"])
+    context = pd.Categorical(np.where(blank, None, [f"shop {row % names}" for row in range(240)]))
+    new = pd.Categorical(["new", "newer"] * 5, [*context.categories, "new", "newer"])
     target = np.where(blank, 100, 10) + noise
-    return FRAME[["a"]].assign(shop=shop), target, FRAME[["a"]][:10].assign(shop=new)
+    return FRAME[["a"]].assign(context=context), target, FRAME[["a"]][:10].assign(context=new)
 
 
 @pytest.mark.parametrize("names", [1, 2, 12, 240])
@@ -27,14 +27,14 @@ def shops(names, blank_share=0.4):
 def test_a_new_category_is_not_a_missing_one(fit, use, names):
     frame, target, new = shops(names)
     trained = fit(frame, target, use)
-    named = trained.held[frame["shop"][180:].notna()]
+    named = trained.validation[frame["shop"][180:].notna()]
     assert trained.fitted(new).mean() < max(15, named.mean() + 3)
 
 
 def test_a_new_category_stands_for_a_typical_one_rather_than_the_commonest(fit):
-    shop = np.tile(["big", "big", "big", "usual", "usual", "small", "small", None], 30)
-    target = pd.Series(shop).map({"big": 30, "usual": 20, "small": 5}).fillna(100)
-    fitted = fit(pd.DataFrame({"shop": pd.Categorical(shop)}), target, "tree").fitted
+    context = np.tile(["big", "big", "big", "usual", "usual", "small", "small", None], 30)
+    target = pd.Series(context).map({"big": 30, "usual": 20, "small": 5}).fillna(100)
+    fitted = fit(pd.DataFrame({"shop": pd.Categorical(context)}), target, "tree").fitted
     assert fitted(pd.DataFrame({"shop": pd.Categorical(["new"])})).tolist() == [20]
 
 
@@ -44,7 +44,7 @@ def test_fill_leaves_a_new_category_as_it_is_and_keeps_the_codes(fit):
 
     def codes(X):
         seen.append(X)
-        return X.assign(shop=X["shop"].cat.codes)
+        return X.assign(context=X["shop"].cat.codes)
 
     spy = lambda: FunctionTransformer(codes)  # noqa: E731
     fit(frame, target, "tree", transformer=spy, fill={"shop": ["a"]}).fitted(new)
@@ -60,16 +60,16 @@ def test_far_dates_and_huge_or_tiny_numbers_leave_a_model_able_to_learn(fit, use
     frame = pd.DataFrame({"tiny": a * 1e-200, "huge": np.where(b > 2, 3e38, b), "day": days})
     frame.loc[202, "tiny"] = 1e30
     trained = fit(frame, SIGNAL, use, fill={"day": ["huge"]})
-    assert np.isfinite(trained.held).all()
-    assert r2_score(np.delete(SIGNAL[180:], 22), np.delete(trained.held, 22)) > 0.4
+    assert np.isfinite(trained.validation).all()
+    assert r2_score(np.delete(SIGNAL[180:], 22), np.delete(trained.validation, 22)) > 0.4
 
 
 @pytest.mark.parametrize("use", [*EVERY_MODEL, "sklearn.ensemble:GradientBoostingRegressor"])
 def test_a_target_at_a_high_level_or_on_an_odd_scale_is_learned_as_well(fit, use):
-    plain = r2_score(SIGNAL[180:], fit(FRAME, SIGNAL, use).held)
+    plain = r2_score(SIGNAL[180:], fit(FRAME, SIGNAL, use).validation)
     for level, unit in [(1e9, 1), (0, 1e-12), (0, 1e30)]:
-        held = fit(FRAME, level + unit * SIGNAL, use).held
-        assert r2_score(SIGNAL[180:], (held - level) / unit) > plain - 0.03
+        validation = fit(FRAME, level + unit * SIGNAL, use).validation
+        assert r2_score(SIGNAL[180:], (validation - level) / unit) > plain - 0.03
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_target_at_a_high_level_or_on_an_odd_scale_is_learned_as_well(fit, use
     ids=str,
 )
 def test_an_objective_that_needs_a_positive_target_learns_one_at_a_high_level(fit, use, params):
-    assert r2_score(SIGNAL[180:], fit(FRAME, 1e9 + SIGNAL, use, params).held - 1e9) > 0.7
+    assert r2_score(SIGNAL[180:], fit(FRAME, 1e9 + SIGNAL, use, params).validation - 1e9) > 0.7
 
 
 def test_the_submission_keeps_the_digits_of_a_target_at_a_high_level(run_model):

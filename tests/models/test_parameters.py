@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stacklab.models import aliases
-from stacklab.models.catalogue import definition
-from stacklab.models.spec import Spec
+from stacklab.models.catalogue import model_definition
+from stacklab.models.parameters import aliases
+from stacklab.models.spec import ModelSpec
 from stacklab.recipe import Model
 
 a, b, noise = np.random.default_rng(0).normal(size=(3, 240))
@@ -174,7 +174,7 @@ def test_a_later_layer_cannot_constrain_columns_that_it_does_not_read(run_model)
     ],
 )
 def test_tuning_leaves_out_what_is_fixed_under_another_name(use, fixed, tuned):
-    free, bound = (Spec(Model(use=use, params=params)).space for params in ({}, {fixed: 3}))
+    free, bound = (ModelSpec(Model(use=use, params=params)).space for params in ({}, {fixed: 3}))
     assert set(free) - set(bound) == {tuned}
 
 
@@ -185,7 +185,7 @@ def test_tuning_keeps_leaves_as_large_as_the_recipe_says(run_model):
 
 def test_an_alias_replaces_a_presets_own_spelling():
     own = Model(use="lgbm-shallow", params={"max_leaves": 3})
-    params = definition("own", {"own": own}).params
+    params = model_definition("own", {"own": own}).params
     assert params["max_leaves"] == 3 and "num_leaves" not in params
 
 
@@ -200,7 +200,7 @@ def test_an_alias_replaces_a_presets_own_spelling():
 )
 def test_an_alias_acts_as_the_main_name_does(fit, use, name, alias, values):
     main, same, other = (
-        fit(FRAME, a + noise, use, params).held
+        fit(FRAME, a + noise, use, params).validation
         for params in ({name: values[0]}, {alias: values[0]}, {alias: values[1]})
     )
     assert (main == same).all() and (main != other).any()

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import FunctionTransformer
 
 from stacklab.errors import RunError
-from stacklab.models.spec import Spec
+from stacklab.models.spec import ModelSpec
 
 random = np.random.default_rng(0)
 FRAME = pd.DataFrame(random.normal(size=(200, 2)), columns=["a", "b"])
@@ -42,8 +42,8 @@ def applying(function):
     [
         (lambda X: X.assign(a=X["a"].rank()), "depends on the other rows"),
         (lambda X: X.assign(a=X["a"] - X["a"].min()), "depends on the other rows"),
-        (lambda X: X.assign(shop=X.groupby("shop")["a"].transform("size")), "the other rows"),
-        (lambda X: X.assign(shop=pd.factorize(X["shop"])[0]), "depends on the other rows"),
+        (lambda X: X.assign(context=X.groupby("shop")["a"].transform("size")), "the other rows"),
+        (lambda X: X.assign(context=pd.factorize(X["shop"])[0]), "depends on the other rows"),
         (lambda X: X.sort_values("b"), "depends on the other rows"),
         (lambda X: X.assign(a=X["a"] + random.normal(size=len(X)) / 3), "not deterministic"),
         (lambda X: X[X["a"] > -1], r"returned \d+ rows for 150"),
@@ -67,7 +67,7 @@ def test_a_users_model_that_cannot_repeat_its_predictions_fails(fit, kind, words
 
 
 def test_a_parameter_that_changes_earlier_rounds_fails_the_model(fit, monkeypatch):
-    monkeypatch.setattr(Spec, "stopping", "parts")
+    monkeypatch.setattr(ModelSpec, "stopping", "parts")
     params = {"boosting": "dart", "eta": 0.5, "skip_drop": 0, "early_stopping_round": 50}
     with pytest.raises(RunError, match="does not give the predictions that were scored"):
         fit(FRAME, TARGET + np.random.default_rng(1).normal(size=200), "lgbm", params)
@@ -87,8 +87,8 @@ def test_an_honest_model_passes_on_rows_that_tie_and_repeat(fit, use):
     grid = pd.DataFrame(np.random.default_rng(0).integers(0, 4, (800, 3)) / 10).add_prefix("x")
     target = grid["x0"] * 10 + np.random.default_rng(1).normal(size=800)
     for transformer in (None, PCA):
-        held = fit(grid, target, use, transformer=transformer).held
-        assert np.corrcoef(held, target[600:])[0, 1] > 0.6
+        validation = fit(grid, target, use, transformer=transformer).validation
+        assert np.corrcoef(validation, target[600:])[0, 1] > 0.6
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_an_honest_model_passes_on_rows_that_tie_and_repeat(fit, use):
     ids=["names", "width", "dtype"],
 )
 def test_output_that_differs_from_that_of_fit_is_not_misread(fit, function, words):
-    rows = FRAME[:2].assign(shop=pd.Categorical(["new", "q"], [*"pqrs", "new"]))
+    rows = FRAME[:2].assign(context=pd.Categorical(["new", "q"], [*"pqrs", "new"]))
     with pytest.raises(RunError, match=words):
         fit(FRAME, TARGET, "linear", transformer=applying(function)).fitted(rows)
 
@@ -114,5 +114,5 @@ def test_named_output_may_gain_columns_change_order_or_hold_only_missing_values(
     fitted = fit(
         FRAME, 1.0 * (FRAME["shop"] == "p"), "linear", transformer=applying(dummies)
     ).fitted
-    rows = FRAME[:2].assign(a=np.nan, shop=pd.Categorical(["p", "q"], [*"pqrs", "new"]))
+    rows = FRAME[:2].assign(a=np.nan, context=pd.Categorical(["p", "q"], [*"pqrs", "new"]))
     np.testing.assert_allclose(fitted(rows), [1, 0], atol=0.1)

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from stacklab.engine.pool import Pool, warm_up
+from stacklab.engine.executors.pool import WorkerPool, start_fork_server
 
 
 @pytest.fixture
@@ -28,9 +28,9 @@ def with_workers(stacklab, monkeypatch):
     """The command line in this process, with real workers. Their fork server starts only once."""
     with monkeypatch.context() as elsewhere:
         elsewhere.chdir("/")
-        warm_up()
-    monkeypatch.setattr("stacklab.engine.pool.warm_up", warm_up)
-    monkeypatch.setattr("stacklab.run.hosting.Pool", Pool)
+        start_fork_server()
+    monkeypatch.setattr("stacklab.engine.executors.pool.start_fork_server", start_fork_server)
+    monkeypatch.setattr("stacklab.engine.executors.pool.WorkerPool", WorkerPool)
     return stacklab
 
 

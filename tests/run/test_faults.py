@@ -9,11 +9,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from stacklab.engine.fit import Fault, Job
-from stacklab.engine.pool import Pool
+from stacklab.engine.executors.pool import WorkerPool
+from stacklab.engine.fit import FitError, FitJob
 from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe
-from stacklab.run.setup import Setup
+from stacklab.run.prepare import PreparedRun
 
 
 @pytest.fixture(autouse=True)
@@ -116,16 +116,16 @@ def test_code_that_is_edited_during_a_run_is_not_stored_under_its_old_key(with_w
 
 @pytest.mark.usefixtures("with_workers")
 def test_a_worker_that_dies_while_idle_costs_no_fit(tmp_path, leftovers):
-    setup = Setup.of(Recipe(data=tmp_path / "data", models=("linear",)))
-    job = Job("linear", setup.design.layers[0]["linear"], 0)
-    with closing(Pool(1, tmp_path, tmp_path / "log")) as pool:
+    setup = PreparedRun.of(Recipe(data=tmp_path / "data", models=("linear",)))
+    job = FitJob("linear", setup.stack_spec.layers[0]["linear"], 0)
+    with closing(WorkerPool(1, tmp_path, tmp_path / "log")) as pool:
         first = pool.submit(setup.table, job).result()
         [worker] = leftovers()
         worker.kill()
         psutil.wait_procs([worker])
         second = pool.submit(setup.table, job).result()
-    assert not isinstance(second, Fault)
-    assert (first[0].held == second[0].held).all()
+    assert not isinstance(second, FitError)
+    assert (first[0].validation == second[0].validation).all()
 
 
 def test_the_bytes_are_the_same_at_any_jobs_even_after_lightgbm_has_run_here(with_workers):
@@ -142,8 +142,10 @@ def test_the_bytes_are_the_same_at_any_jobs_even_after_lightgbm_has_run_here(wit
 def test_a_finished_recipe_trains_nothing_and_starts_no_process(stacklab, monkeypatch):
     flags = ["data", "--batch", "--json", "--models", "linear,tree", "--layer", "linear"]
     stacklab(*flags)
-    monkeypatch.setattr("stacklab.run.hosting.Pool", Pool)
-    monkeypatch.setattr("stacklab.engine.pool.warm_up", lambda: pytest.fail("a process started"))
+    monkeypatch.setattr("stacklab.engine.executors.pool.WorkerPool", WorkerPool)
+    monkeypatch.setattr(
+        "stacklab.engine.executors.pool.start_fork_server", lambda: pytest.fail("a process started")
+    )
     again = stacklab(*flags, "--out", "again.csv", "--jobs", 1).json
     assert again["fits"] == {"trained": 0, "reused": 15, "failed": 0}
     assert Path("again.csv").read_bytes() == Path("submission.csv").read_bytes()

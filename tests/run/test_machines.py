@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from stacklab.engine import machine
+from stacklab.engine.executors import resources
 
 
 def test_a_run_works_under_a_long_temp_folder(stacklab_process, make_folder, tmp_path):
@@ -32,12 +32,14 @@ def test_a_limit_on_memory_is_named_in_one_line(stacklab_process, make_folder, k
 def test_a_containers_limit_is_named(stacklab, make_folder, tmp_path, monkeypatch):
     (tmp_path / "membership").write_text("0::/\n")
     (tmp_path / "memory.max").write_text("128000000\n")
-    monkeypatch.setattr(machine, "_MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
     assert "the container's limit allows 128 MB" in stacklab(make_folder(), "--batch").err
 
 
-@pytest.mark.parametrize("where", ["stacklab.run.setup.load", "stacklab.run.hosting.Pool"])
+@pytest.mark.parametrize(
+    "where", ["stacklab.run.prepare.load", "stacklab.engine.executors.pool.WorkerPool"]
+)
 @pytest.mark.parametrize(
     "error",
     [

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from stacklab import recipe
-from stacklab.lab.launch import launch
 from stacklab.lab.runs import Lab
+from stacklab.run.launch import launch
 
 COMMAND = [sys.executable, "-P", "-m", "stacklab"]
 

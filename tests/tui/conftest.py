@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from stacklab.lab.launch import launch
 from stacklab.lab.runs import Lab
+from stacklab.run.launch import launch
 from tests.tui.driving import QUICK, ended
 
 GATED = '''

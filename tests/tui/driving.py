@@ -13,7 +13,7 @@ from textual.geometry import Region
 from textual.pilot import Pilot
 from textual.widgets import Input
 
-from stacklab.lab.runs import Run
+from stacklab.lab.runs import RunFolder
 from stacklab.recipe import Model, Recipe
 from stacklab.tui.app import StacklabApp
 
@@ -22,7 +22,7 @@ GATED = QUICK.replace(models="linear,slow", model={"slow": Model(use="mine:Gated
 PATIENCE = 90
 
 
-def ended(run: Run) -> Run:
+def ended(run: RunFolder) -> RunFolder:
     with (run.folder / "lock").open("rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
     return run

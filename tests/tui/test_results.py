@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stacklab.lab.runs import Lab, Remarks
+from stacklab.lab.runs import Lab, RunNotes
 from stacklab.recipe import Recipe
 from tests.tui.driving import QUICK, User, using
 
@@ -85,10 +85,10 @@ async def test_history_keeps_remarks_compares_two_runs_and_opens_one(used_home: 
         await user.sees("Give a number")
         await user.enter("0.75")
         await user.sees("0.75000")
-        assert second.remarks() == Remarks(note="[/b]", leaderboard=0.75)
+        assert second.remarks() == RunNotes(note="[/b]", leaderboard=0.75)
         await user.press("space", "down")
         await user.sees("Difference", '→ ["tree"]')
         await user.press("enter")
         await user.sees("3/3 · done")
-        assert user.app.session.watched.run.id == first.id
+        assert user.app.session.run_view.run.id == first.id
         assert user.recipe.models == ("tree",)

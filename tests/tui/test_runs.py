@@ -6,8 +6,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.app_latency import STACKLAB
-from stacklab.lab.launch import launch
 from stacklab.recipe import Model
+from stacklab.run.launch import launch
 from tests.tui.driving import GATED, QUICK, ended, using
 
 

@@ -6,14 +6,14 @@ import pytest
 
 from stacklab import events
 from stacklab.recipe import Recipe
-from stacklab.tui.state.progress import Progress
+from stacklab.tui.state.progress import RunProgress
 from tests.tui.driving import using
 
 SHOP = Recipe(data=Path("shop"))
 
 
 def test_a_running_mean_is_of_the_folds_until_the_final_scores_replace_them():
-    progress = Progress(loaded=events.Loaded.model_construct(fits_threshold=True))
+    progress = RunProgress(loaded=events.Loaded.model_construct(fits_threshold=True))
     progress.apply(events.ModelPlanned(name="m", layer=1, fits=4, nested=(2,)))
     for place, score in enumerate([0.2, 0.4, 0.9]):
         progress.apply(events.FitEnded(model="m", fit=place, status="done", score=score))
@@ -44,8 +44,8 @@ async def test_nested_fits_and_thresholds_are_shown_and_any_layer_can_be_left_ou
 
         await user.press("escape", "3", "end", "space")
         await user.sees("left out")
-        await user.until(lambda: user.app.session.watched.restacked)
-        assert len(user.app.session.watched.restacked.weights) == 2
+        await user.until(lambda: user.app.session.run_view.restacked)
+        assert len(user.app.session.run_view.restacked.weights) == 2
 
 
 async def test_an_optimistic_score_is_marked_wherever_it_stands(home, stacklab):

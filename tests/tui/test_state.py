@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from stacklab import events
+from stacklab.analysis.results import Plan, StoredMember
 from stacklab.errors import InputError, StacklabError
 from stacklab.recipe import Recipe
-from stacklab.study.records import Plan, StoredMember
+from stacklab.tui.format import figure
 from stacklab.tui.state import settings, sharing
-from stacklab.tui.state.child import Child
-from stacklab.tui.state.picks import Picks
-from stacklab.tui.state.progress import Progress
-from stacklab.tui.text import figure
+from stacklab.tui.state.backend import Backend
+from stacklab.tui.state.progress import RunProgress
+from stacklab.tui.state.recipe_editor import RecipeEditor
 
 PLAN = Plan([["lgbm", "linear"]], {}, ["cnn"], [StoredMember("a1", "old")], train=10, reuse=0)
 
@@ -32,18 +32,18 @@ def test_a_column_that_flags_cannot_name_asks_for_a_recipe_file():
 
 
 def test_picking_starts_from_the_default_models():
-    assert Picks(Recipe(), PLAN).toggle("knn", 1).models == ("lgbm", "linear", "knn")
+    assert RecipeEditor(Recipe(), PLAN).toggle("knn", 1).models == ("lgbm", "linear", "knn")
 
 
 def test_a_stored_member_joins_layer_1_beside_the_outside_ones():
-    picked = Picks(Recipe(), PLAN).toggle_stored("a1")
+    picked = RecipeEditor(Recipe(), PLAN).toggle_stored("a1")
     assert picked.from_lab == ("a1",)
-    assert Picks(picked, PLAN).joining == 2
+    assert RecipeEditor(picked, PLAN).joining == 2
 
 
 def test_the_last_model_of_layer_1_stays():
     with pytest.raises(InputError, match="needs a model"):
-        Picks(Recipe(models=("knn",)), None).toggle("knn", 1)
+        RecipeEditor(Recipe(models=("knn",)), None).toggle("knn", 1)
 
 
 def test_a_column_has_one_role():
@@ -52,7 +52,7 @@ def test_a_column_has_one_role():
 
 
 def test_the_time_left_is_shared_among_the_workers():
-    progress = Progress(loaded=events.Loaded.model_construct(workers=2))
+    progress = RunProgress(loaded=events.Loaded.model_construct(workers=2))
     progress.apply(events.ModelPlanned(name="m", layer=1, fits=5))
     progress.apply(events.FitEnded(model="m", fit=0, status="done", seconds=10))
     progress.apply(events.FitStarted(model="m", fit=1, at=100))
@@ -68,12 +68,12 @@ def test_a_score_of_any_size_takes_about_the_same_room(value: float, shown: str)
 
 
 async def test_the_child_keeps_its_prints_to_itself_and_starts_again_after_dying(capfd):
-    child = Child()
+    backend = Backend()
     try:
-        await child.call(print, "noise")
+        await backend.call(print, "noise")
         with pytest.raises(StacklabError, match="died"):
-            await child.call(os._exit, 1)
-        assert await child.call(os.getppid) == os.getpid()
+            await backend.call(os._exit, 1)
+        assert await backend.call(os.getppid) == os.getpid()
     finally:
-        child.close()
+        backend.close()
     assert capfd.readouterr() == ("", "")

@@ -11,16 +11,16 @@ from textual.widget import Widget
 from stacklab.errors import StacklabError, printable
 from stacklab.tui.dialogs.files import typed_path
 from stacklab.tui.dialogs.prompts import Ask, Confirm
+from stacklab.tui.format import ACCENT, GOOD, MUTED, STRONG, WARN, count, figure, optimism, short
 from stacklab.tui.state import jobs
+from stacklab.tui.state.run_view import RunView
 from stacklab.tui.state.session import CHANGED_DATA
-from stacklab.tui.state.watched import Watched
-from stacklab.tui.text import ACCENT, GOOD, MUTED, STRONG, WARN, count, figure, optimism, short
-from stacklab.tui.widgets.columns import Column
+from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter, key
+from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.page import Dialog
 from stacklab.tui.widgets.panel import Panel
-from stacklab.tui.widgets.rows import Row, Rows
-from stacklab.tui.widgets.words import Words
+from stacklab.tui.widgets.table_view import TableRow, TableView
 
 
 class Export(Dialog[None]):
@@ -29,44 +29,46 @@ class Export(Dialog[None]):
         key("f", "rename", "change file", "Write to another file"),
     ]
 
-    def __init__(self, watched: Watched) -> None:
+    def __init__(self, run_view: RunView) -> None:
         super().__init__("Export")
-        self._watched = watched
-        self._list = Rows(id="what")
+        self._watched = run_view
+        self._list = TableView(id="what")
         self._data_changed: bool | None = None  # found out once, with the first preview
 
     def body(self) -> Iterator[Widget]:
-        yield Horizontal(self._list, Words(id="preview"), id="choice")
-        yield VerticalScroll(Words(id="checks"), classes="prose aside", can_focus=False)
-        yield Words(id="destination", classes="aside")
+        yield Horizontal(self._list, Label(id="preview"), id="choice")
+        yield VerticalScroll(Label(id="checks"), classes="prose aside", can_focus=False)
+        yield Label(id="destination", classes="aside")
 
     def on_mount(self) -> None:
-        watched, members = self._watched, self._watched.finished_members
-        name = f"stack of {len(watched.kept)}" if watched.kept else "stack"
-        score = figure(watched.stack.score if watched.stack else None)
-        rows = [Row("stack", [(name, STRONG), score, optimism(watched.stack)])]
+        run_view, members = self._watched, self._watched.finished_members
+        name = f"stack of {len(run_view.kept)}" if run_view.kept else "stack"
+        score = figure(run_view.stack.score if run_view.stack else None)
+        rows = [TableRow("stack", [(name, STRONG), score, optimism(run_view.stack)])]
         if len(layers := sorted({member.layer for member in members})) > 1:
-            rows += [Row(f"layer:{layer}", [f"layer {layer}", "", ""]) for layer in layers]
-        rows += [Row(m.label, [m.label, figure(m.score), optimism(m)]) for m in members]
+            rows += [TableRow(f"layer:{layer}", [f"layer {layer}", "", ""]) for layer in layers]
+        rows += [TableRow(m.label, [m.label, figure(m.score), optimism(m)]) for m in members]
         self._list.set_class(any(member.optimistic for member in members), "-optimistic")
-        self._list.show([Column(flex=True), Column(right=True), Column(gap=1)], rows)
+        self._list.show([TableColumn(flex=True), TableColumn(right=True), TableColumn(gap=1)], rows)
         self._show_destination()
 
     def _show_destination(self) -> None:
         out = self.session.recipe.out
         warning = ("  is already there" if out.exists() else "", WARN)
-        self.query_one("#destination", Words).show(("to ", MUTED), (short(out), ACCENT), warning)
+        self.query_one("#destination", Label).show(("to ", MUTED), (short(out), ACCENT), warning)
 
-    def on_rows_highlighted(self, event: Rows.Highlighted) -> None:
+    def on_rows_highlighted(self, event: TableView.Highlighted) -> None:
         self._preview(event.key)
 
     @work(exclusive=True)
     async def _preview(self, what: str) -> None:
-        lines, checks = self.query_one("#preview", Words), self.query_one("#checks", Words)
+        lines, checks = self.query_one("#preview", Label), self.query_one("#checks", Label)
         lines.show(("reading…", MUTED))
         members = self._watched.kept if what == "stack" else None
         try:
-            preview = await self.session.child.call(jobs.preview, self._watched.run, what, members)
+            preview = await self.session.backend.call(
+                jobs.preview, self._watched.run, what, members
+            )
             if self._data_changed is None:
                 self._data_changed = await self.session.data_changed(self._watched)
         except StacklabError as error:

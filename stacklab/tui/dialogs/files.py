@@ -7,13 +7,13 @@ from pathlib import Path
 from stacklab.data.sources import FORMATS, PACKINGS, is_competition
 from stacklab.errors import InputError
 from stacklab.tui.dialogs.prompts import Choose
-from stacklab.tui.text import MUTED, short
-from stacklab.tui.widgets.columns import Column
-from stacklab.tui.widgets.rows import Row
+from stacklab.tui.format import MUTED, short
+from stacklab.tui.widgets.columns import TableColumn
+from stacklab.tui.widgets.table_view import TableRow
 
 TABLES = (*FORMATS, *PACKINGS)
 RECIPES = (".toml",)
-COLUMNS = [Column(flex=True), Column(right=True)]
+COLUMNS = [TableColumn(flex=True), TableColumn(right=True)]
 
 
 def typed_path(text: str) -> Path:
@@ -48,10 +48,10 @@ class Browse(Choose):
             self.choices.show(COLUMNS, rows)
             self.choices.action_move(-len(rows))
 
-    def _listing(self, folder: Path, typed: str) -> list[Row]:
+    def _listing(self, folder: Path, typed: str) -> list[TableRow]:
         rows = []
         if not typed and self._suffixes == TABLES and is_competition(folder):
-            rows.append(Row(str(folder), ["this folder", ("competition", MUTED)]))
+            rows.append(TableRow(str(folder), ["this folder", ("competition", MUTED)]))
         files_first = self._suffixes == RECIPES  # data is as likely to be a folder
         entries = [
             (entry.name != typed, entry.is_dir() == files_first, entry.name, entry.is_dir())
@@ -61,12 +61,12 @@ class Browse(Choose):
         ]
         for *_, name, is_folder in sorted(entries):
             if is_folder:
-                rows.append(Row(f"{folder / name}/", [f"{name}/", ""]))
+                rows.append(TableRow(f"{folder / name}/", [f"{name}/", ""]))
             elif name == typed or name.lower().endswith(tuple(self._suffixes)):
-                rows.append(Row(str(folder / name), [name, ""]))
+                rows.append(TableRow(str(folder / name), [name, ""]))
         if "..".startswith(typed):
             above = short(folder.resolve().parent).rstrip("/")
-            rows.append(Row(f"{above}/", [("../", MUTED), ""]))
+            rows.append(TableRow(f"{above}/", [("../", MUTED), ""]))
         return rows
 
     def offer(self, text: str) -> None:

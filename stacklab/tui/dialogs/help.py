@@ -8,12 +8,12 @@ from textual.binding import ActiveBinding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
-from stacklab.tui.text import KEY, MARKS, MUTED, Span
-from stacklab.tui.widgets.columns import Column
+from stacklab.tui.format import KEY, MARKS, MUTED, Span
+from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import described, enter, key, spelled
+from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.page import Dialog
-from stacklab.tui.widgets.rows import Row, Rows, heading
-from stacklab.tui.widgets.words import Words
+from stacklab.tui.widgets.table_view import TableRow, TableView, heading
 
 
 def legend() -> list[Span]:
@@ -31,10 +31,10 @@ class Help(Dialog[ActiveBinding]):
         self._keys = described(screen)
 
     def body(self) -> Iterator[Widget]:
-        yield Rows()
-        yield Words(legend(), classes="aside")
-        yield Words(("+7/10 nested fits, which keep the scores of later steps clean", MUTED))
-        yield Words(("tab next panel · ↑↓ or j k move · ctrl+p all commands", MUTED))
+        yield TableView()
+        yield Label(legend(), classes="aside")
+        yield Label(("+7/10 nested fits, which keep the scores of later steps clean", MUTED))
+        yield Label(("tab next panel · ↑↓ or j k move · ctrl+p all commands", MUTED))
 
     def on_mount(self) -> None:
         rows = []
@@ -42,13 +42,15 @@ class Help(Dialog[ActiveBinding]):
             rows.append(heading("everywhere" if general else "here"))
             for place, active in group:
                 rows.append(
-                    Row(str(place), [(spelled(active.binding), KEY), active.binding.tooltip])
+                    TableRow(str(place), [(spelled(active.binding), KEY), active.binding.tooltip])
                 )
-        self.query_one(Rows).styles.height = len(rows)
-        self.query_one(Rows).show([Column(right=True, least=7), Column(flex=True)], rows)
+        self.query_one(TableView).styles.height = len(rows)
+        self.query_one(TableView).show(
+            [TableColumn(right=True, least=7), TableColumn(flex=True)], rows
+        )
 
     def action_select(self) -> None:
-        self.query_one(Rows).action_select()
+        self.query_one(TableView).action_select()
 
-    def on_rows_selected(self, event: Rows.Selected) -> None:
+    def on_rows_selected(self, event: TableView.Selected) -> None:
         self.answer(self._keys[int(event.key)])

@@ -10,22 +10,22 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widget import Widget
 
 from stacklab.errors import printable
-from stacklab.tui.state.progress import Fit, Member, Progress
-from stacklab.tui.state.watched import Watched
-from stacklab.tui.text import BAD, MARKS, MUTED, Span, duration, figure, optimism, spread
+from stacklab.tui.format import BAD, MARKS, MUTED, Span, duration, figure, optimism, spread
+from stacklab.tui.state.progress import FitProgress, ModelProgress, RunProgress
+from stacklab.tui.state.run_view import RunView
 from stacklab.tui.widgets.chart import Chart, Drawing
-from stacklab.tui.widgets.columns import Column
+from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.page import Dialog, app_of, telling
+from stacklab.tui.widgets.label import Label
+from stacklab.tui.widgets.page import Dialog, app_of, notify_errors
 from stacklab.tui.widgets.panel import Panel
-from stacklab.tui.widgets.rows import Row, Rows, heading
-from stacklab.tui.widgets.words import Words
+from stacklab.tui.widgets.table_view import TableRow, TableView, heading
 
 COLUMNS = [
-    Column("fit", right=True),
-    Column(),
-    Column("score", right=True),
-    Column("time", right=True),
+    TableColumn("fit", right=True),
+    TableColumn(),
+    TableColumn("score", right=True),
+    TableColumn("time", right=True),
 ]
 LOG_BYTES = 20_000
 CURVE_POINTS = 200
@@ -48,19 +48,19 @@ class ModelDetail(Dialog[None]):
         Binding("q", "close", show=False),
     ]
 
-    def __init__(self, watched: Watched, label: str) -> None:
+    def __init__(self, run_view: RunView, label: str) -> None:
         super().__init__(label, "-large")
-        self._watched, self._label = watched, label
-        self._list = Rows(id="fits", keeps_cursor=True)
+        self._watched, self._label = run_view, label
+        self._list = TableView(id="fits", keeps_cursor=True)
         self._logging = False
 
     def body(self) -> Iterator[Widget]:
-        curve = Vertical(Words(id="caption"), Chart(), id="curve")
+        curve = Vertical(Label(id="caption"), Chart(), id="curve")
         yield Horizontal(self._list, curve, id="top")
-        yield VerticalScroll(Words(id="facts"), id="bottom")
+        yield VerticalScroll(Label(id="facts"), id="bottom")
 
     @property
-    def member(self) -> Member:
+    def member(self) -> ModelProgress:
         return self._watched.progress.members[self._label]
 
     def on_mount(self) -> None:
@@ -80,16 +80,16 @@ class ModelDetail(Dialog[None]):
         score = f"{figure(member.score, 6)} {spread(result.spread if result else None)}".strip()
         label = score or (result.status if result else "")
         self.query_one(Panel).label([(label, ""), *_beside_score(self._watched.progress, member)])
-        fit = member.fits[int(self._list.key or 0)] if member.fits else Fit()
+        fit = member.fits[int(self._list.key or 0)] if member.fits else FitProgress()
         points = fit.curve[:: len(fit.curve) // CURVE_POINTS + 1]
         caption = f"validation loss by {fit.unit}" if points else "no learning curve for this fit"
-        self.query_one("#caption", Words).show((caption, MUTED))
+        self.query_one("#caption", Label).show((caption, MUTED))
         self.query_one(Chart).show(Drawing([points]))
         self.set_class(bool(fit.traceback) or self._logging, "-reading")
-        self.query_one("#facts", Words).show(self._facts(fit))
+        self.query_one("#facts", Label).show(self._facts(fit))
         self.refresh_bindings()
 
-    def _facts(self, fit: Fit) -> list[Span]:
+    def _facts(self, fit: FitProgress) -> list[Span]:
         if self._logging:
             return [("the run's log\n", MUTED), (log_tail(self._watched.run.log) or "is empty", "")]
         facts: list[Span] = []
@@ -116,7 +116,7 @@ class ModelDetail(Dialog[None]):
         self.redraw()
 
     def action_stop(self) -> None:
-        with telling(self):
+        with notify_errors(self):
             self.session.stop(self._label)
 
 
@@ -124,7 +124,7 @@ def _brief(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def _beside_score(progress: Progress, member: Member) -> list[Span]:
+def _beside_score(progress: RunProgress, member: ModelProgress) -> list[Span]:
     decision = member.result.decision_in_words() if member.result else ""
     if progress.at_default_threshold(member):
         decision = "at the default threshold"
@@ -132,7 +132,7 @@ def _beside_score(progress: Progress, member: Member) -> list[Span]:
     return [(f" · {words}", style) for words, style in remarks if words]
 
 
-def _rows(member: Member) -> list[Row]:
+def _rows(member: ModelProgress) -> list[TableRow]:
     """The folds and any refit, and under a heading the nested fits. A row's key is its place."""
     rows = []
     for nested in (False, True):
@@ -142,8 +142,8 @@ def _rows(member: Member) -> list[Row]:
     return rows
 
 
-def _row(number: int, place: int, fit: Fit) -> Row:
+def _row(number: int, place: int, fit: FitProgress) -> TableRow:
     state = fit.step if fit.status == "running" and fit.step else fit.status
     seconds = duration(fit.seconds) if fit.seconds else ""
     mark = [MARKS[fit.status], (f" {state}", "")]
-    return Row(str(place), [str(number), mark, figure(fit.score), (seconds, MUTED)])
+    return TableRow(str(place), [str(number), mark, figure(fit.score), (seconds, MUTED)])

@@ -11,12 +11,12 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from stacklab.errors import StacklabError
-from stacklab.tui.text import KEY, MUTED, Cell
-from stacklab.tui.widgets.columns import Column
+from stacklab.tui.format import KEY, MUTED, Cell
+from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
+from stacklab.tui.widgets.label import Field, Label
 from stacklab.tui.widgets.page import Dialog
-from stacklab.tui.widgets.rows import Row, Rows
-from stacklab.tui.widgets.words import Field, Words
+from stacklab.tui.widgets.table_view import TableRow, TableView
 
 
 class Ask(Dialog[str]):
@@ -28,7 +28,7 @@ class Ask(Dialog[str]):
         self.field = Field(value)
 
     def body(self) -> Iterator[Widget]:
-        yield Words((self._about, MUTED))
+        yield Label((self._about, MUTED))
         yield self.field
 
     def on_input_submitted(self) -> None:
@@ -74,7 +74,7 @@ class Choose(Ask):
         super().__init__(title, about, "", then)
         self._options, self._now, self._free = options, now, free
         self.field.placeholder = "type a value, or search" if free else "type to search"
-        self.choices = Rows(keeps_cursor=True)
+        self.choices = TableView(keeps_cursor=True)
         self.choices.can_focus = False
         self.choices.styles.height = min(len(options) + free, 10)
 
@@ -96,9 +96,9 @@ class Choose(Ask):
             # A number is meant as it is typed; a word is more likely the start of a name.
             first = typed in found or typed[0].isdigit()
             found = list(dict.fromkeys([typed, *found] if first else [*found, typed]))
-        rows = [Row(name, [("✓" * (name == self._now), KEY), name]) for name in found]
+        rows = [TableRow(name, [("✓" * (name == self._now), KEY), name]) for name in found]
         changed = rows != self.choices.rows
-        self.choices.show([Column(least=1), Column(flex=True, gap=1)], rows)
+        self.choices.show([TableColumn(least=1), TableColumn(flex=True, gap=1)], rows)
         if typed and found and changed:
             self.choices.go_to(found[0])
 
@@ -109,7 +109,7 @@ class Choose(Ask):
         self.narrow()
         return self.choices.key
 
-    def on_rows_selected(self, event: Rows.Selected) -> None:
+    def on_rows_selected(self, event: TableView.Selected) -> None:
         self.offer(event.key)
 
 
@@ -125,22 +125,24 @@ class Confirm(Dialog[bool]):
         self._question = question
 
     def body(self) -> Iterator[Widget]:
-        yield Words(self._question)
+        yield Label(self._question)
 
     def action_yes(self) -> None:
         self.answer(True)
 
 
-class Table(Dialog[None]):
-    def __init__(self, title: str, columns: Sequence[Column], rows: Sequence[Row]) -> None:
+class TableDialog(Dialog[None]):
+    def __init__(
+        self, title: str, columns: Sequence[TableColumn], rows: Sequence[TableRow]
+    ) -> None:
         super().__init__(title, "-large")
         self._contents = columns, rows
 
     def body(self) -> Iterator[Widget]:
-        yield Rows()
+        yield TableView()
 
     def on_mount(self) -> None:
-        self.query_one(Rows).show(*self._contents)
+        self.query_one(TableView).show(*self._contents)
 
 
 class Read(Dialog[None]):
@@ -151,4 +153,4 @@ class Read(Dialog[None]):
         self._text = text
 
     def body(self) -> Iterator[Widget]:
-        yield VerticalScroll(Words(*self._text), classes="prose")
+        yield VerticalScroll(Label(*self._text), classes="prose")

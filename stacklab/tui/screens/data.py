@@ -10,31 +10,31 @@ from textual.containers import Horizontal, VerticalScroll
 from stacklab.data import summary
 from stacklab.errors import InputError
 from stacklab.recipe import KINDS
-from stacklab.tui.dialogs.prompts import Choose, Table
+from stacklab.tui.dialogs.prompts import Choose, TableDialog
+from stacklab.tui.format import ACCENT, MUTED, WARN, bar, bullets, count, sparkline, tick
 from stacklab.tui.state import settings
-from stacklab.tui.text import ACCENT, MUTED, WARN, bar, bullets, count, sparkline, tick
-from stacklab.tui.widgets.columns import Column
+from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.page import BACK, Page, app_of, telling
+from stacklab.tui.widgets.label import Label
+from stacklab.tui.widgets.page import BACK, Page, app_of, notify_errors
 from stacklab.tui.widgets.panel import Panel
-from stacklab.tui.widgets.rows import Row, Rows
 from stacklab.tui.widgets.settings import Settings
-from stacklab.tui.widgets.words import Words
+from stacklab.tui.widgets.table_view import TableRow, TableView
 
 COLUMNS = [
-    Column(least=1),
-    Column("column", flex=True, most=36, gap=1),
-    Column("kind"),
-    Column("role"),
-    Column("gaps", right=True),
-    Column("distinct", right=True),
-    Column("shape", least=8),
-    Column("example", flex=True, optional=True),
+    TableColumn(least=1),
+    TableColumn("column", flex=True, most=36, gap=1),
+    TableColumn("kind"),
+    TableColumn("role"),
+    TableColumn("gaps", right=True),
+    TableColumn("distinct", right=True),
+    TableColumn("shape", least=8),
+    TableColumn("example", flex=True, optional=True),
 ]
 AUTO = "(auto)"
 
 
-class Columns(Rows):
+class ColumnList(TableView):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("space", "drop", "drop", "Drop the column, or take it back"),
         key("enter", "select", "role", "Make the column the target, id, group, time or weight"),
@@ -45,7 +45,7 @@ class Columns(Rows):
         session = app_of(self).session
         if self.key is not None:
             role = "feature" if self.key in session.recipe.drop else "dropped"
-            with telling(self):
+            with notify_errors(self):
                 self._give(self.key, role)
 
     def action_select(self) -> None:
@@ -72,7 +72,7 @@ class Columns(Rows):
         elif again:
             self.action_kind() if column == 2 else self.action_select()
 
-    def _column(self, name: str) -> summary.Column | None:
+    def _column(self, name: str) -> summary.ColumnSummary | None:
         profile = app_of(self).session.profile
         return next((c for c in profile.columns if c.name == name), None) if profile else None
 
@@ -93,8 +93,8 @@ class DataScreen(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.table, self.roles = Columns(), Settings()
-        self.target, self.sample = Rows(), Rows()
+        self.table, self.roles = ColumnList(), Settings()
+        self.target, self.sample = TableView(), TableView()
 
     def body(self) -> ComposeResult:
         yield Panel("Columns", self.table, id="table")
@@ -102,12 +102,14 @@ class DataScreen(Page):
         with Horizontal(id="under"):
             yield Panel("Roles", self.roles, id="roles")
             yield Panel("Target", self.target, id="target")
-            yield Panel("Notes", VerticalScroll(Words(id="remarks", classes="inset")), id="notes")
+            yield Panel("Notes", VerticalScroll(Label(id="remarks", classes="inset")), id="notes")
 
     def redraw(self) -> None:
         session, profile = self.session, self.session.profile
         if not profile:  # the names may still be known, and then the target can be chosen
-            self.table.show(COLUMNS, [Row(name, ["", name, *[""] * 6]) for name in session.columns])
+            self.table.show(
+                COLUMNS, [TableRow(name, ["", name, *[""] * 6]) for name in session.columns]
+            )
             self.roles.offer(settings.roles(session.columns, ()), {})
             return
         dropped = session.recipe.drop
@@ -119,7 +121,7 @@ class DataScreen(Page):
         inferred = profile.model_dump(include={"target", "id", "metric", "task", "positive"})
         self.roles.offer(settings.roles(session.columns, classes), inferred)
         self._draw_target(profile)
-        self.query_one("#remarks", Words).show(bullets(profile.notes, profile.inferred))
+        self.query_one("#remarks", Label).show(bullets(profile.notes, profile.inferred))
         size = f"{count(len(profile.columns), 'column')} · {profile.test_rows:,} test rows"
         self.query_one("#table", Panel).label(
             ("reading…" if session.busy("inspect") else size, MUTED)
@@ -134,21 +136,23 @@ class DataScreen(Page):
         names = min(max(cell_len(name) for name, _ in bars), max(room // 2, 1))
         width = max(room - names - len(f"{top:,}"), 1)
         rows = [
-            Row(name, [name, (f"{number:,}", MUTED), (bar(number / top, width), ACCENT)])
+            TableRow(name, [name, (f"{number:,}", MUTED), (bar(number / top, width), ACCENT)])
             for name, number in bars
         ]
-        self.target.show([Column(most=names), Column(right=True, gap=1), Column(gap=1)], rows)
+        self.target.show(
+            [TableColumn(most=names), TableColumn(right=True, gap=1), TableColumn(gap=1)], rows
+        )
 
     def action_rows(self) -> None:
         if self.session.profile:
-            self.app.push_screen(Table("First rows", *_preview(self.session.profile)))
+            self.app.push_screen(TableDialog("First rows", *_preview(self.session.profile)))
 
 
-def _row(column: summary.Column, dropped: bool) -> Row:
+def _row(column: summary.ColumnSummary, dropped: bool) -> TableRow:
     role = "dropped" if dropped else column.role
     used = role not in ("dropped", "train only")
     style = "" if used else MUTED
-    return Row(
+    return TableRow(
         column.name,
         [
             tick(used),
@@ -163,6 +167,6 @@ def _row(column: summary.Column, dropped: bool) -> Row:
     )
 
 
-def _preview(profile: summary.Profile) -> tuple[list[Column], list[Row]]:
-    columns = [Column(name, most=24) for name in profile.preview_header]
-    return columns, [Row(str(place), cells) for place, cells in enumerate(profile.preview)]
+def _preview(profile: summary.Profile) -> tuple[list[TableColumn], list[TableRow]]:
+    columns = [TableColumn(name, most=24) for name in profile.preview_header]
+    return columns, [TableRow(str(place), cells) for place, cells in enumerate(profile.preview)]

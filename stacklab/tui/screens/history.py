@@ -14,9 +14,7 @@ from textual.containers import VerticalScroll
 from stacklab.errors import InputError, StacklabError, printable
 from stacklab.events import bracketed, signed
 from stacklab.tui.dialogs.prompts import Ask
-from stacklab.tui.state import jobs
-from stacklab.tui.state.history import Entry, entries
-from stacklab.tui.text import (
+from stacklab.tui.format import (
     BAD,
     KEY,
     MUTED,
@@ -29,23 +27,25 @@ from stacklab.tui.text import (
     short,
     verdict,
 )
-from stacklab.tui.widgets.columns import Column
+from stacklab.tui.state import jobs
+from stacklab.tui.state.history import HistoryEntry, entries
+from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter, key
-from stacklab.tui.widgets.page import BACK, Page, app_of, telling
+from stacklab.tui.widgets.label import Label
+from stacklab.tui.widgets.page import BACK, Page, app_of, notify_errors
 from stacklab.tui.widgets.panel import Panel
-from stacklab.tui.widgets.rows import Row, Rows
-from stacklab.tui.widgets.words import Words
+from stacklab.tui.widgets.table_view import TableRow, TableView
 
 COLUMNS = [
-    Column(least=1),
-    Column("started", gap=1),
-    Column("data", most=14),
-    Column("mode", optional=True),
-    Column("metric", most=12, optional=True),
-    Column("score", right=True),
-    Column(gap=1),
-    Column("board", right=True),
-    Column("note", flex=True),
+    TableColumn(least=1),
+    TableColumn("started", gap=1),
+    TableColumn("data", most=14),
+    TableColumn("mode", optional=True),
+    TableColumn("metric", most=12, optional=True),
+    TableColumn("score", right=True),
+    TableColumn(gap=1),
+    TableColumn("board", right=True),
+    TableColumn("note", flex=True),
 ]
 
 
@@ -61,17 +61,17 @@ class HistoryScreen(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.runs = Rows(keeps_cursor=True)
-        self._entries: dict[str, Entry] = {}
+        self.runs = TableView(keeps_cursor=True)
+        self._entries: dict[str, HistoryEntry] = {}
         self._marked: str | None = None
         self._was_running: bool | None = None
 
     def body(self) -> ComposeResult:
         yield Panel("History", self.runs, id="runs")
-        yield Panel("Run", VerticalScroll(Words(id="facts", classes="inset")), id="about")
+        yield Panel("Run", VerticalScroll(Label(id="facts", classes="inset")), id="about")
 
     @property
-    def chosen(self) -> Entry | None:
+    def chosen(self) -> HistoryEntry | None:
         return self._entries.get(self.runs.key or "")
 
     def redraw(self) -> None:
@@ -98,7 +98,7 @@ class HistoryScreen(Page):
 
     @work(exclusive=True, group="describe")
     async def _describe(self) -> None:
-        facts, panel = self.query_one("#facts", Words), self.query_one("#about", Panel)
+        facts, panel = self.query_one("#facts", Label), self.query_one("#about", Panel)
         chosen, marked = self.chosen, self._entries.get(self._marked or "")
         if not chosen:
             facts.show(("No run has been made in this lab yet.", MUTED))
@@ -111,7 +111,7 @@ class HistoryScreen(Page):
             panel.label((f"from {_when(marked)} to {_when(chosen)}", MUTED), "Difference")
             facts.show(("comparing…", MUTED))
             try:
-                found = await self.session.child.call(jobs.difference, marked.run, chosen.run)
+                found = await self.session.backend.call(jobs.difference, marked.run, chosen.run)
             except StacklabError as error:
                 facts.show((printable(str(error)), BAD))
                 return
@@ -123,8 +123,8 @@ class HistoryScreen(Page):
     def action_select(self) -> None:
         self.runs.action_select()
 
-    def on_rows_selected(self, event: Rows.Selected) -> None:
-        with telling(self):
+    def on_rows_selected(self, event: TableView.Selected) -> None:
+        with notify_errors(self):
             self.session.open_run(self._entries[event.key].run)
             app_of(self).action_home()
 
@@ -165,14 +165,14 @@ def _score(text: str) -> float | None:
     raise InputError("Give a number such as 0.8125, or nothing.")
 
 
-def _when(entry: Entry) -> str:
+def _when(entry: HistoryEntry) -> str:
     return f"{entry.run.started:%d %b %H:%M}"
 
 
-def _row(entry: Entry, marked: bool) -> Row:
+def _row(entry: HistoryEntry, marked: bool) -> TableRow:
     result = entry.result
     state = (entry.state, WARN if entry.state == "running" else BAD)
-    return Row(
+    return TableRow(
         entry.run.id,
         [
             ("●" * marked, KEY),
@@ -197,7 +197,7 @@ def _changes(changes: list[tuple[str, str, str]]) -> list[Span]:
     ] or [("\nThe recipes are the same.", MUTED)]
 
 
-def _facts(entry: Entry) -> list[Span]:
+def _facts(entry: HistoryEntry) -> list[Span]:
     if not (result := entry.result):
         return [(f"This run {'is going' if entry.state == 'running' else entry.state}.", "")]
     stack, fits = result.stack, result.fits

@@ -14,13 +14,13 @@ from stacklab import recipe
 from stacklab.data.sources import is_competition, samples
 from stacklab.errors import StacklabError
 from stacklab.tui.dialogs.files import RECIPES, TABLES, Browse
-from stacklab.tui.state.history import Entry, entries
-from stacklab.tui.text import MUTED, Cell, figure, optimism, short
-from stacklab.tui.widgets.columns import Column
+from stacklab.tui.format import MUTED, Cell, figure, optimism, short
+from stacklab.tui.state.history import HistoryEntry, entries
+from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter, key
-from stacklab.tui.widgets.page import BACK, Page, app_of, telling
+from stacklab.tui.widgets.page import BACK, Page, app_of, notify_errors
 from stacklab.tui.widgets.panel import Panel
-from stacklab.tui.widgets.rows import Row, Rows, heading
+from stacklab.tui.widgets.table_view import TableRow, TableView, heading
 
 MOST = 5
 Offer = tuple[str, Cell, Callable[[], object]]  # a name, a remark, and what choosing it does
@@ -35,7 +35,7 @@ class StartScreen(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.choices = Rows()
+        self.choices = TableView()
         self._deeds: list[Callable[[], object]] = []
         self._opening = False
 
@@ -63,9 +63,9 @@ class StartScreen(Page):
         for title, offers in groups.items():
             rows += [heading(""), heading(title)] if offers else []
             for name, remark, deed in offers:
-                rows.append(Row(str(len(self._deeds)), [f"  {name}", remark]))
+                rows.append(TableRow(str(len(self._deeds)), [f"  {name}", remark]))
                 self._deeds.append(deed)
-        self.choices.show([Column(most=34), Column(flex=True)], rows[1:])
+        self.choices.show([TableColumn(most=34), TableColumn(flex=True)], rows[1:])
 
     def _nearby(self) -> Iterator[Offer]:
         with suppress(OSError):
@@ -89,8 +89,8 @@ class StartScreen(Page):
     def action_select(self) -> None:
         self.choices.action_select()
 
-    def on_rows_selected(self, event: Rows.Selected) -> None:
-        with telling(self):
+    def on_rows_selected(self, event: TableView.Selected) -> None:
+        with notify_errors(self):
             self._deeds[int(event.key)]()
 
     def action_browse(self) -> None:
@@ -109,12 +109,12 @@ class StartScreen(Page):
             raise StacklabError("This recipe names no data. Close this, and choose the data.")
         self._opening = True
 
-    def _open_run(self, entry: Entry) -> None:
+    def _open_run(self, entry: HistoryEntry) -> None:
         self.session.open_run(entry.run)
         app_of(self).action_home()
 
 
-def _recent(entry: Entry, opener: Callable[[Entry], None]) -> Offer:
+def _recent(entry: HistoryEntry, opener: Callable[[HistoryEntry], None]) -> Offer:
     result = entry.result
     outcome = f"{result.metric} {figure(result.stack.score)}" if result else entry.state
     optimistic, _ = optimism(result.stack if result else None)

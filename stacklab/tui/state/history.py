@@ -6,21 +6,21 @@ from dataclasses import dataclass
 
 from stacklab.errors import StacklabError
 from stacklab.events import Result
-from stacklab.lab.runs import Lab, Remarks, Run, State
+from stacklab.lab.runs import Lab, RunFolder, RunNotes, State
 from stacklab.recipe import Recipe
 
 
 @dataclass(frozen=True)
-class Entry:
-    run: Run
+class HistoryEntry:
+    run: RunFolder
     recipe: Recipe
     state: State
     result: Result | None
-    remarks: Remarks
+    remarks: RunNotes
 
 
-def entries(lab: Lab) -> Iterator[Entry]:
+def entries(lab: Lab) -> Iterator[HistoryEntry]:
     """The newest first. A run whose recipe cannot be read is passed over."""
     for run in reversed(lab.runs()):
         with suppress(StacklabError):
-            yield Entry(run, run.recipe(), run.state(), run.result(), run.remarks())
+            yield HistoryEntry(run, run.recipe(), run.state(), run.result(), run.remarks())

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from stacklab.analysis.results import Comparison, Difference, Plan, Preview, Restacked
 from stacklab.data.summary import Profile
 from stacklab.errors import InputError
-from stacklab.lab.runs import Run
+from stacklab.lab.runs import RunFolder
 from stacklab.recipe import Model, Recipe, Task
-from stacklab.study.records import Comparison, Difference, Plan, Preview, Restacked
-from stacklab.tui.state.child import report
+from stacklab.tui.state.backend import report
 
 if TYPE_CHECKING:
-    from stacklab.study.plots import Curves, Matrix
+    from stacklab.analysis.plots import Curves, Matrix
 
 
 def profile(recipe: Recipe) -> Profile:
@@ -27,28 +27,28 @@ def column_names(recipe: Recipe) -> list[str]:
 
 
 def plan(recipe: Recipe) -> Plan:
-    from stacklab.study.plan import plan
+    from stacklab.analysis.plan import plan
 
     return plan(recipe)
 
 
 def check_model(name: str, model: Model, task: Task) -> None:
-    from stacklab.study.plan import check_model
+    from stacklab.analysis.plan import check_model
 
     check_model(name, model, task)
 
 
-def restack(run: Run, labels: list[str]) -> Restacked:
-    from stacklab.study.restack import restack
+def restack(run: RunFolder, labels: list[str]) -> Restacked:
+    from stacklab.analysis.restack import restack
 
     return restack(run, labels)
 
 
-def data_is_unchanged(run: Run) -> bool:
-    from stacklab.lab.archive import Archive
-    from stacklab.study.restack import unchanged_setup
+def data_is_unchanged(run: RunFolder) -> bool:
+    from stacklab.analysis.restack import unchanged_setup
+    from stacklab.lab.artifacts import RunArtifacts
 
-    archive = Archive(run)
+    archive = RunArtifacts(run)
     try:
         data = unchanged_setup(archive).data
     except InputError:
@@ -56,49 +56,49 @@ def data_is_unchanged(run: Run) -> bool:
     return data.test_ids is None or data.test_ids.tolist() == archive.ids("test_ids").tolist()
 
 
-def preview(run: Run, what: str, members: list[str] | None) -> Preview:
-    from stacklab.study.export import preview
+def preview(run: RunFolder, what: str, members: list[str] | None) -> Preview:
+    from stacklab.analysis.export import preview
 
     return preview(run, what, members)
 
 
-def export(run: Run, out: Path, what: str, members: list[str] | None) -> None:
-    from stacklab.study.export import export_submission
+def export(run: RunFolder, out: Path, what: str, members: list[str] | None) -> None:
+    from stacklab.analysis.export import export_submission
 
     export_submission(run, out, what, members)
 
 
-def difference(first: Run, second: Run) -> Difference:
-    from stacklab.study.history import difference
+def difference(first: RunFolder, second: RunFolder) -> Difference:
+    from stacklab.analysis.diff import difference
 
     return difference(first, second)
 
 
-def curves(run: Run, name: Literal["roc", "calibration", "residuals"]) -> "Curves":
-    from stacklab.study.plots import calibration, residuals, roc
+def curves(run: RunFolder, name: Literal["roc", "calibration", "residuals"]) -> "Curves":
+    from stacklab.analysis.plots import calibration, residuals, roc
 
     return {"roc": roc, "calibration": calibration, "residuals": residuals}[name](run)
 
 
-def matrix(run: Run, name: Literal["correlation", "confusion"]) -> "Matrix":
-    from stacklab.study.plots import confusion, correlation
+def matrix(run: RunFolder, name: Literal["correlation", "confusion"]) -> "Matrix":
+    from stacklab.analysis.plots import confusion, correlation
 
     return {"correlation": correlation, "confusion": confusion}[name](run)
 
 
-def greedy_path(run: Run) -> list[tuple[str, float]]:
-    from stacklab.study.restack import greedy_path
+def greedy_path(run: RunFolder) -> list[tuple[str, float]]:
+    from stacklab.analysis.restack import greedy_path
 
     return greedy_path(run)
 
 
-def importance(run: Run) -> list[tuple[str, float]]:
-    from stacklab.study.importance import importance
+def importance(run: RunFolder) -> list[tuple[str, float]]:
+    from stacklab.analysis.importance import importance
 
     return importance(run, report)
 
 
 def compare(recipe: Recipe) -> Comparison:
-    from stacklab.study.compare import compare
+    from stacklab.analysis.compare import compare
 
     return compare(recipe, report)

@@ -14,7 +14,7 @@ UNFINISHED = ("waiting", "running")
 
 
 @dataclass
-class Fit:
+class FitProgress:
     nested: bool = False  # it is never scored: it keeps the score of a later step clean
     status: Status = "waiting"
     started: float = 0.0
@@ -28,9 +28,9 @@ class Fit:
 
 
 @dataclass
-class Member:
+class ModelProgress:
     planned: ModelPlanned
-    fits: list[Fit]
+    fits: list[FitProgress]
     result: ModelResult | None = None
     changes: int = 0  # so that a screen can tell when to draw it again
 
@@ -43,12 +43,12 @@ class Member:
         return fmean(scores) if scores else None
 
     @property
-    def folds(self) -> list[Fit]:
+    def folds(self) -> list[FitProgress]:
         """The fits of the folds, and after them any refit."""
         return [fit for fit in self.fits if not fit.nested]
 
     @property
-    def nested(self) -> list[Fit]:
+    def nested(self) -> list[FitProgress]:
         return [fit for fit in self.fits if fit.nested]
 
     def give_up(self) -> None:
@@ -59,9 +59,9 @@ class Member:
 
 
 @dataclass
-class Progress:
+class RunProgress:
     loaded: events.Loaded | None = None
-    members: dict[str, Member] = field(default_factory=dict)
+    members: dict[str, ModelProgress] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     result: events.Result | None = None
     failure: events.Failed | None = None
@@ -73,8 +73,8 @@ class Progress:
             case events.Noted():
                 self.notes.append(event.text)
             case ModelPlanned():
-                fits = [Fit(nested=place in event.nested) for place in range(event.fits)]
-                self.members[event.label] = Member(event, fits)
+                fits = [FitProgress(nested=place in event.nested) for place in range(event.fits)]
+                self.members[event.label] = ModelProgress(event, fits)
             case events.FitStarted() | events.FitProgressed() | events.FitEnded():
                 member = self.members.get(event.model)
                 if member and event.fit < len(member.fits):
@@ -97,13 +97,13 @@ class Progress:
 
     def _end(self, result: ModelResult) -> None:
         planned = ModelPlanned(name=result.name, layer=result.layer, fits=0, source=result.source)
-        member = self.members.setdefault(result.label, Member(planned, []))
+        member = self.members.setdefault(result.label, ModelProgress(planned, []))
         member.result = result
         for fit, score in zip(member.folds, result.fold_scores, strict=False):
             fit.score = score
         member.give_up()
 
-    def at_default_threshold(self, member: Member) -> bool:
+    def at_default_threshold(self, member: ModelProgress) -> bool:
         """Whether a member's scores still lack the threshold that is fitted once it has ended."""
         rescored = member.result is not None and member.result.status == "done"
         return bool(self.loaded and self.loaded.fits_threshold) and not rescored
@@ -116,7 +116,7 @@ class Progress:
                 if fit.status == "running":
                     fit.status = "waiting"
 
-    def _touched(self) -> list[Fit]:
+    def _touched(self) -> list[FitProgress]:
         """The fits of the members that have begun or ended. Hundreds may still be waiting."""
         return [fit for member in self.members.values() if member.changes for fit in member.fits]
 
@@ -146,7 +146,9 @@ class Progress:
         return max(sum(left) / max(self.loaded.workers, 1), *left) if left else None
 
 
-def _advance(fit: Fit, event: events.FitStarted | events.FitProgressed | events.FitEnded) -> None:
+def _advance(
+    fit: FitProgress, event: events.FitStarted | events.FitProgressed | events.FitEnded
+) -> None:
     match event:
         case events.FitStarted():
             fit.status, fit.started, fit.curve = "running", event.at, []

@@ -6,18 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from stacklab.analysis.results import Plan
 from stacklab.data.sources import find_sources, is_competition
 from stacklab.data.summary import Profile
 from stacklab.errors import InputError, StacklabError
-from stacklab.lab.launch import launch
-from stacklab.lab.runs import Lab, Run
+from stacklab.lab.runs import Lab, RunFolder
 from stacklab.recipe import Recipe, parse
-from stacklab.study.records import Plan
+from stacklab.run.launch import launch
+from stacklab.tui.format import short
 from stacklab.tui.state import jobs
-from stacklab.tui.state.child import Child
-from stacklab.tui.state.picks import Picks
-from stacklab.tui.state.watched import Watched
-from stacklab.tui.text import short
+from stacklab.tui.state.backend import Backend
+from stacklab.tui.state.recipe_editor import RecipeEditor
+from stacklab.tui.state.run_view import RunView
 
 POLL_SECONDS = 0.25
 SETTLE_SECONDS = 0.1  # an edit is drawn first, and the next key may outdate it
@@ -46,31 +46,31 @@ class Session:
         here = recipe.data is None and is_competition(Path())
         self.recipe = recipe.replace(data=Path()) if here else recipe
         self.lab = Lab(recipe.lab)
-        self.child = Child()
+        self.backend = Backend()
         self.profile: Profile | None = None
         self.columns: list[str] = []
         self.plan: Plan | None = None
         self.problem = ""  # why the recipe cannot run
-        self.watched: Watched | None = None
+        self.run_view: RunView | None = None
         self.changed, self._told = changed, told
         self._profiled: object = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     @property
-    def picks(self) -> Picks:
-        return Picks(self.recipe, self.plan)
+    def editor(self) -> RecipeEditor:
+        return RecipeEditor(self.recipe, self.plan)
 
     @property
     def running(self) -> bool:
-        return self.watched is not None and self.watched.state == "running"
+        return self.run_view is not None and self.run_view.state == "running"
 
     @property
-    def finished(self) -> Watched | None:
-        return self.watched if self.watched and self.watched.progress.result else None
+    def finished(self) -> RunView | None:
+        return self.run_view if self.run_view and self.run_view.progress.result else None
 
-    def require_finished(self) -> Watched:
-        if watched := self.finished:
-            return watched
+    def require_finished(self) -> RunView:
+        if run_view := self.finished:
+            return run_view
         if self.running:
             raise InputError("The run has not finished. x stops it and stacks what is done.")
         raise InputError("There is no result yet. Press r to run, or h for earlier runs.")
@@ -82,7 +82,7 @@ class Session:
         """Take up the lab's live run on this data, or else show its `latest` one."""
         runs = self.lab.runs()[::-1]
         data = self.recipe.data and self.recipe.data.resolve()
-        for run in [*filter(Run.alive, runs), *(runs[:1] if data and latest else [])]:
+        for run in [*filter(RunFolder.alive, runs), *(runs[:1] if data and latest else [])]:
             try:
                 theirs = run.recipe()
             except StacklabError:
@@ -98,17 +98,17 @@ class Session:
     def edit(self, recipe: Recipe) -> None:
         if recipe.data != self.recipe.data:
             self.profile, self.plan, self.columns = None, None, []
-        if self.watched and not same_data(self.watched.recipe, recipe):
-            self._stop_watching(self.watched)  # results belong to their data
+        if self.run_view and not same_data(self.run_view.recipe, recipe):
+            self._stop_watching(self.run_view)  # results belong to their data
         self.recipe, self.problem = recipe, ""
         self.inspect()
 
-    def _stop_watching(self, watched: Watched) -> None:
-        if watched.state == "running":
-            self._told(f"The run on {watched.recipe.data_name} goes on. h lists it.", False)
+    def _stop_watching(self, run_view: RunView) -> None:
+        if run_view.state == "running":
+            self._told(f"The run on {run_view.recipe.data_name} goes on. h lists it.", False)
         for name in self._tasks.keys() & {"follow", "restack"}:
             self._tasks[name].cancel()
-        self.watched = None
+        self.run_view = None
 
     def adopt(self, recipe: Recipe) -> None:
         """Go on from another recipe, but in this lab, and with any --out that was given."""
@@ -121,15 +121,15 @@ class Session:
 
     def open_data(self, path: Path) -> None:
         keys = self.recipe.model_dump(exclude_defaults=True)
-        if self.profile or self.watched:  # the named files and columns belong to the old data
+        if self.profile or self.run_view:  # the named files and columns belong to the old data
             keys = {key: value for key, value in keys.items() if key in STACK_KEYS}
         recipe = parse({**keys, "data": path})
         find_sources(recipe)
         self.edit(recipe)
-        if not self.watched:
+        if not self.run_view:
             self.attach(latest=False)
 
-    def open_run(self, run: Run) -> None:
+    def open_run(self, run: RunFolder) -> None:
         """Show a run, and go on from its recipe."""
         self.adopt(run.recipe())
         self.watch(run)
@@ -144,17 +144,17 @@ class Session:
         reading = recipe.model_dump(exclude=STACK_KEYS | {"from_lab", "oof"})
         try:
             if reading != self._profiled or not self.profile:
-                self.profile = await self.child.call(jobs.profile, recipe)
+                self.profile = await self.backend.call(jobs.profile, recipe)
                 self.columns = [column.name for column in self.profile.columns]
                 self._profiled = reading
                 self.changed()
-            self.plan = await self.child.call(jobs.plan, recipe)
+            self.plan = await self.backend.call(jobs.plan, recipe)
         except StacklabError as error:
             self.problem = str(error)
             self.changed()
         if not self.columns:  # with their names, the user can still say which is the target
             try:
-                self.columns = await self.child.call(jobs.column_names, recipe)
+                self.columns = await self.backend.call(jobs.column_names, recipe)
             except StacklabError:
                 return
 
@@ -168,73 +168,73 @@ class Session:
         except OSError as error:
             raise InputError(f"Could not start a run in {recipe.lab}: {error.strerror}.") from None
 
-    def watch(self, run: Run) -> None:
-        self.watched = Watched(run, run.recipe(), run.state())
-        self._begin("follow", self._follow(self.watched))
+    def watch(self, run: RunFolder) -> None:
+        self.run_view = RunView(run, run.recipe(), run.state())
+        self._begin("follow", self._follow(self.run_view))
         self.changed()
 
-    async def _follow(self, watched: Watched) -> None:
-        live = watched.state == "running"
-        await watched.catch_up()
-        while watched.state == "running":
+    async def _follow(self, run_view: RunView) -> None:
+        live = run_view.state == "running"
+        await run_view.catch_up()
+        while run_view.state == "running":
             self.changed()
             await asyncio.sleep(POLL_SECONDS)
-            await watched.catch_up()
+            await run_view.catch_up()
         if live:  # the lab now holds more fits to reuse
             self.inspect()
 
     def stop(self, label: str = "") -> None:
-        if not (self.watched and self.running):
+        if not (self.run_view and self.running):
             raise InputError("No run is going.")
         try:
-            self.watched.run.request_stop(label)
+            self.run_view.run.request_stop(label)
         except OSError as error:
             raise InputError(f"Could not ask the run to stop: {error.strerror}.") from None
-        self.watched.stopping |= not label
+        self.run_view.stopping |= not label
         self.changed()
 
     def toggle_member(self, label: str) -> None:
-        if not (watched := self.finished):
+        if not (run_view := self.finished):
             raise InputError("Members can be left out once the run has finished.")
-        if label not in watched.candidates:
+        if label not in run_view.candidates:
             raise InputError(f"The combiner does not read {label}, so it cannot be left out.")
-        if len(left_out := watched.left_out ^ {label}) == len(watched.candidates):
+        if len(left_out := run_view.left_out ^ {label}) == len(run_view.candidates):
             raise InputError("The stack needs at least one member.")
-        watched.left_out, watched.restacked = left_out, None
-        self._begin("restack", self._restack(watched))
+        run_view.left_out, run_view.restacked = left_out, None
+        self._begin("restack", self._restack(run_view))
         self.changed()
 
-    async def _restack(self, watched: Watched) -> None:
+    async def _restack(self, run_view: RunView) -> None:
         try:
-            if kept := watched.kept:
-                watched.restacked = await self.child.call(jobs.restack, watched.run, kept)
+            if kept := run_view.kept:
+                run_view.restacked = await self.backend.call(jobs.restack, run_view.run, kept)
         except StacklabError:
-            watched.left_out = frozenset()
+            run_view.left_out = frozenset()
             raise
 
     def check_out(self, out: Path) -> None:
         """The inputs may be other ones than the run's, which the export guards as well."""
         from stacklab.run.outputs import check_out
-        from stacklab.run.starting import input_files
+        from stacklab.run.preflight import input_files
 
         inputs = [path for key, path in self.recipe if key != "out" and isinstance(path, Path)]
         with suppress(InputError):  # an input is gone, and the recipe's own paths must do
             inputs += input_files(self.recipe)
         check_out(out, inputs, self.lab.folder, flag="")
 
-    async def data_changed(self, watched: Watched) -> bool:
-        if not watched.inputs_touched():
+    async def data_changed(self, run_view: RunView) -> bool:
+        if not run_view.inputs_touched():
             return False
-        return not await self.child.call(jobs.data_is_unchanged, watched.run)
+        return not await self.backend.call(jobs.data_is_unchanged, run_view.run)
 
-    def export(self, watched: Watched, out: Path, what: str) -> None:
+    def export(self, run_view: RunView, out: Path, what: str) -> None:
         async def write(members: list[str] | None) -> None:
-            await self.child.call(jobs.export, watched.run, out, what, members)
-            watched.note_export(members or ([] if what == "stack" else [what]))
-            changed = await self.data_changed(watched)
+            await self.backend.call(jobs.export, run_view.run, out, what, members)
+            run_view.note_export(members or ([] if what == "stack" else [what]))
+            changed = await self.data_changed(run_view)
             self._told(f"Wrote {short(out)}." + f" {CHANGED_DATA}" * changed, changed)
 
-        self._begin(f"export {out}", write(watched.kept if what == "stack" else None))
+        self._begin(f"export {out}", write(run_view.kept if what == "stack" else None))
 
     async def finish_exports(self) -> None:
         exports = [task for name, task in self._tasks.items() if name.startswith("export")]
@@ -243,7 +243,7 @@ class Session:
     def close(self) -> None:
         for task in self._tasks.values():
             task.cancel()
-        self.child.close()
+        self.backend.close()
 
     def _begin(self, name: str, work: Coroutine[Any, Any, None]) -> None:
         """Work of the same name that is still going is out of date, and is dropped."""

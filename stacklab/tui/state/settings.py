@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from stacklab.engine.names import COMBINERS, METRIC_NAMES
 from stacklab.recipe import MODES, Recipe, Task
+from stacklab.recipe.names import COMBINERS, METRIC_NAMES
 
 
 @dataclass(frozen=True)

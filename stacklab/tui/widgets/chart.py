@@ -6,7 +6,7 @@ from typing import Literal
 
 from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
-from stacklab.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, Span
+from stacklab.tui.format import ACCENT, BAD, GOOD, MUTED, WARN, Span
 
 Points = Sequence[tuple[float, float]]
 # Each series has a letter of its own too, so that none is told by colour alone.

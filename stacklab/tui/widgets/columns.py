@@ -7,13 +7,13 @@ from functools import lru_cache
 from rich.cells import cell_len, set_cell_size
 
 from stacklab.errors import printable
-from stacklab.tui.text import MUTED, Cell, Span, spans
+from stacklab.tui.format import MUTED, Cell, Span, spans
 
 NARROWEST = 8
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     title: str = ""
     right: bool = False
     least: int = 0
@@ -23,7 +23,7 @@ class Column:
     gap: int = 2  # before it
 
 
-def share(columns: Sequence[Column], lengths: list[list[int]], room: int) -> list[int]:
+def share(columns: Sequence[TableColumn], lengths: list[list[int]], room: int) -> list[int]:
     """The columns' widths, from the lengths of each row's cells; 0 for one that is left out."""
     titles = [max(column.least, length(column.title)) for column in columns]
     longest = map(max, zip(titles, *lengths, strict=True))
@@ -42,7 +42,7 @@ def share(columns: Sequence[Column], lengths: list[list[int]], room: int) -> lis
     return widths
 
 
-def total(columns: Sequence[Column], widths: list[int]) -> int:
+def total(columns: Sequence[TableColumn], widths: list[int]) -> int:
     gaps = [column.gap for column, width in zip(columns, widths, strict=True) if width]
     return sum(widths) + sum(gaps[1:]) + 2
 

@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widget import Widget
 
-from stacklab.tui.text import KEY, MUTED
+from stacklab.tui.format import KEY, MUTED
 
 NAMES = {
     "escape": "esc",

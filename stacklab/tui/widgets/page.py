@@ -13,11 +13,11 @@ from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 
 from stacklab.errors import StacklabError, printable
+from stacklab.tui.format import BAD, KEY, MUTED, STRONG, Span, count, short
 from stacklab.tui.state.session import Session
-from stacklab.tui.text import BAD, KEY, MUTED, STRONG, Span, count, short
 from stacklab.tui.widgets.keys import KeyBar, key
+from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.panel import Panel
-from stacklab.tui.widgets.words import Words
 
 if TYPE_CHECKING:
     from stacklab.tui.app import StacklabApp
@@ -31,7 +31,7 @@ def app_of(node: DOMNode) -> "StacklabApp":
 
 
 @contextmanager
-def telling(node: DOMNode) -> Iterator[None]:
+def notify_errors(node: DOMNode) -> Iterator[None]:
     """Show a refusal as a passing message."""
     try:
         yield
@@ -53,8 +53,8 @@ class Page(Screen[None]):
         return app_of(self).session
 
     def compose(self) -> ComposeResult:
-        yield Words(id="title")
-        yield Words(id="problem")
+        yield Label(id="title")
+        yield Label(id="problem")
         yield from self.body()
         yield KeyBar()
 
@@ -90,8 +90,8 @@ class Page(Screen[None]):
     def update(self) -> None:
         if self.is_current:
             problem = printable(self.problem())
-            self.query_one("#title", Words).show(_title(self.session, self.size.width - 2))
-            self.query_one("#problem", Words).show((problem and f"✗ {problem}", BAD))
+            self.query_one("#title", Label).show(_title(self.session, self.size.width - 2))
+            self.query_one("#problem", Label).show((problem and f"✗ {problem}", BAD))
             self.redraw()
             self.query_one(KeyBar).update()
 
@@ -129,13 +129,13 @@ class Dialog(ModalScreen[T | None]):
         return app_of(self).session
 
     def compose(self) -> ComposeResult:
-        yield Panel(self._heading, *self.body(), Words(classes="error"), KeyBar())
+        yield Panel(self._heading, *self.body(), Label(classes="error"), KeyBar())
 
     def body(self) -> Iterator[Any]:
         raise NotImplementedError
 
     def complain(self, error: object) -> None:
-        self.query_one(".error", Words).show((f"✗ {printable(str(error))}" if error else "", BAD))
+        self.query_one(".error", Label).show((f"✗ {printable(str(error))}" if error else "", BAD))
 
     def answer(self, value: T | None) -> None:
         if self.is_active:  # a doubled key must not close the screen underneath too

@@ -5,8 +5,8 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
 
-from stacklab.tui.text import KEY, Cell
-from stacklab.tui.widgets.words import content
+from stacklab.tui.format import KEY, Cell
+from stacklab.tui.widgets.label import content
 
 
 class Edge(Widget):

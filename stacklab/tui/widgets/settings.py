@@ -5,15 +5,15 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from stacklab.tui.format import ACCENT, MUTED
 from stacklab.tui.state.settings import Setting
-from stacklab.tui.text import ACCENT, MUTED
-from stacklab.tui.widgets.columns import Column
+from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.page import app_of, telling
-from stacklab.tui.widgets.rows import Row, Rows
+from stacklab.tui.widgets.page import app_of, notify_errors
+from stacklab.tui.widgets.table_view import TableRow, TableView
 
 
-class Settings(Rows):
+class Settings(TableView):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "select", "choose", "Choose or type a value"),
         key("right,space", "step(1)", "next", "Take the next value"),
@@ -34,13 +34,13 @@ class Settings(Rows):
             if text == setting.unset:
                 value = (inferred.get(setting.key) or text.strip("()"), "")
             cell = [("‹ ", MUTED), value, (" ›", MUTED)] if len(value[0]) <= room else [value]
-            rows.append(Row(setting.key, [(setting.key, MUTED), cell]))
-        self.show([Column(), Column(flex=True, gap=1)], rows)
+            rows.append(TableRow(setting.key, [(setting.key, MUTED), cell]))
+        self.show([TableColumn(), TableColumn(flex=True, gap=1)], rows)
 
     def action_step(self, by: int) -> None:
         session = app_of(self).session
         if self.key:
-            with telling(self):
+            with notify_errors(self):
                 session.edit(self._settings[self.key].step(session.recipe, by))
 
     def action_select(self) -> None:
@@ -51,7 +51,7 @@ class Settings(Rows):
         setting, session = self._settings[self.key], app_of(self).session
         options = setting.options
         if setting.key == "combiner":
-            options = list(dict.fromkeys([*options, *session.picks.offered()]))
+            options = list(dict.fromkeys([*options, *session.editor.offered()]))
 
         def put(text: str) -> None:
             session.edit(setting.put(session.recipe, text))

@@ -1,0 +1,67 @@
+"""Setting two runs side by side."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from stacklab.analysis.results import Difference
+from stacklab.engine.ensemble.significance import paired_gain
+from stacklab.engine.ensemble.verdict import in_words
+from stacklab.lab.artifacts import RunArtifacts
+from stacklab.lab.runs import RunFolder
+
+_INCIDENTAL = ("lab", "out", "json", "code")
+
+
+def difference(first: RunFolder, second: RunFolder) -> Difference:
+    """What differs in their recipes, and the second's gain over the first on their common rows."""
+    old, new = (dict(_flat(run.recipe().keys_set())) for run in (first, second))
+    changes = [
+        (key, old.get(key, "(default)"), new.get(key, "(default)"))
+        for key in {**old, **new}
+        if old.get(key) != new.get(key) and key not in _INCIDENTAL
+    ]
+    if not (first.result() and second.result()):
+        return Difference(changes, None, None, "no gain to tell: a run has not finished")
+    a, b = RunArtifacts(first), RunArtifacts(second)
+    if reason := _incomparable(a, b):
+        return Difference(changes, None, None, f"no gain to tell: {reason}")
+    common, in_a, in_b = np.intersect1d(a.scored, b.scored, return_indices=True)
+    rows = (a if a.rows.groups is not None or a.rows.times is not None else b).rows[common]
+    gain = (
+        paired_gain(b.objective, rows, b.answers()[in_b], a.answers()[in_a])
+        if len(common)
+        else None
+    )
+    interval = gain.interval() if gain else None
+    return Difference(changes, gain.value if gain else None, interval, in_words(interval))
+
+
+def _incomparable(a: RunArtifacts, b: RunArtifacts) -> str | None:
+    if "naive" in (a.recipe.mode, b.recipe.mode):
+        return "a naive run's score is flattered"
+    if a.result.stack.optimistic or b.result.stack.optimistic:
+        return "a run's score is optimistic"
+    if a.manifest.metric != b.manifest.metric:
+        return "their metrics differ"
+    own = np.arange(len(a.ids()))
+    if not np.array_equal(a.ids(), b.ids()) or a.schema.classes != b.schema.classes:
+        return "their rows or classes differ"
+    if not np.array_equal(a.rows.target[own], b.rows.target[own]):
+        return "their targets differ"
+    return (
+        None
+        if np.allclose(a.rows[own].scaled_weights, b.rows[own].scaled_weights)
+        else "their weights differ"
+    )
+
+
+def _flat(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in keys.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield prefix + key, text

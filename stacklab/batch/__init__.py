@@ -1,1 +1,0 @@
-"""A run without the app: progress on stderr, the result on stdout."""

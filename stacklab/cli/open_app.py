@@ -1,0 +1,20 @@
+"""Opening the app."""
+
+from pathlib import Path
+
+from stacklab.data.sources import find_sources
+from stacklab.recipe import Recipe
+from stacklab.run.model_names import check_names
+from stacklab.tui.app import open_app
+
+
+def open_recipe(recipe: Recipe) -> int:
+    """A mistyped name or path is told on the command line, where it can be mended."""
+    check_names(recipe)
+    if recipe.data and not recipe.data.exists():
+        find_sources(recipe)
+    return open_app(recipe)
+
+
+def open_data(data: str | None = None) -> int:
+    return open_recipe(Recipe(data=Path(data)) if data else Recipe())

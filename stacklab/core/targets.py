@@ -1,0 +1,117 @@
+"""What a model is asked to learn, and how its rows may be split without a leak."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stacklab.core import Array
+from stacklab.recipe import Task
+
+
+@dataclass(frozen=True)
+class ProblemType:
+    """Predictions are one value a row, the probability of class 1 if binary, or one per class."""
+
+    task: Task
+    classes: int = 0
+    absolute: bool = False  # regressors train for absolute error where they can
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.classes,) if self.task == "multiclass" else ()
+
+    def one_hot(self, target: Array) -> Array:
+        """The predictions of a model that is always right."""
+        if self.task == "multiclass":
+            return np.asarray(target[:, None] == np.arange(self.classes), float)
+        return target.astype(float)
+
+    def losses(self, target: Array, predicted: Array) -> Array:
+        """Each row's smooth loss, which steers stopping whatever the metric is."""
+        if self.task == "regression":
+            error = np.abs(target - predicted)
+            return np.asarray(error if self.absolute else error**2)
+        if self.task == "binary":
+            right = np.where(target == 1, predicted, 1 - predicted)
+        else:
+            right = predicted[np.arange(len(target)), target]
+        return np.asarray(-np.log(np.maximum(right, 1e-9)))
+
+    def link(self, predicted: Array, floor: float = 1e-6) -> Array:
+        """Predictions as scores that may be added up: log odds, log probabilities or values."""
+        if self.task == "regression":
+            return predicted
+        logs = np.log(np.maximum(predicted, floor))
+        if self.task == "binary":
+            logs -= np.log(np.maximum(1 - predicted, floor))
+        return np.asarray(logs)
+
+    def unlink(self, scores: Array) -> Array:
+        if self.task == "regression":
+            return scores
+        if self.task == "binary":
+            return np.asarray(1 / (1 + np.exp(-np.maximum(scores, -700))))
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Array
+    validation: Array
+    block: int | None = None  # in nested folds: it reads the predictions made without this block
+
+
+@dataclass(frozen=True)
+class Targets:
+    """All that is known of some rows besides their features. Classes are codes from 0."""
+
+    target: Array
+    weights: Array | None = None
+    groups: Array | None = None
+    times: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __getitem__(self, rows: Array) -> "Targets":
+        others = (self.weights, self.groups, self.times)
+        return Targets(self.target[rows], *(None if of is None else of[rows] for of in others))
+
+    @property
+    def scaled_weights(self) -> Array:
+        """The weights, scaled to a mean of 1."""
+        if self.weights is None or not self.weights.any():
+            return np.ones(len(self))
+        return np.asarray(self.weights / self.weights.mean())
+
+    def parts(self, count: int, seed: int, *, stratify: bool = False) -> Array:
+        """A code from 0 for each row: at most `count` parts, of whole groups or spans of time."""
+        if self.times is not None:
+            _, moment, sizes = np.unique(self.times, return_inverse=True, return_counts=True)
+            middles = np.cumsum(sizes) - sizes / 2
+            spans = np.unique((middles * count / len(self)).astype(int), return_inverse=True)[1]
+            return np.asarray(spans[moment])
+        random = np.random.default_rng(seed)
+        if self.groups is not None:
+            names, group = np.unique(self.groups, return_inverse=True)
+            return np.asarray(random.permutation(len(names))[group] % count)
+        order = random.permutation(len(self))
+        if stratify:
+            order = order[np.argsort(self.target[order], kind="stable")]
+        parts = np.empty(len(self), int)
+        parts[order] = np.arange(len(self)) % count
+        return parts
+
+    def splits(self, count: int, seed: int, *, stratify: bool = False) -> list[Split]:
+        """Every inner split comes from here. There is none if the rows cannot be parted."""
+        forward = self.times is not None
+        parts = self.parts(count + forward, seed, stratify=stratify)
+        splits = [
+            Split(
+                np.flatnonzero(parts < part if forward else parts != part),
+                np.flatnonzero(parts == part),
+            )
+            for part in range(parts.max() + 1)
+        ]
+        return [split for split in splits if len(split.train)]

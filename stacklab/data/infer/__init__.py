@@ -1,0 +1,1 @@
+"""Finding the target, the id, the task and the metric."""

@@ -1,0 +1,1 @@
+"""From cells to typed values: numbers, dates, categories and text."""

@@ -1,0 +1,1 @@
+"""Files of predictions: the sample, the submission, and those of --oof."""

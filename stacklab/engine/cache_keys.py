@@ -1,0 +1,121 @@
+"""A fit's key: a hash of all that it reads."""
+
+import hashlib
+import platform
+from collections.abc import Iterator
+from functools import cache
+from importlib import metadata
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import Split, Targets
+from stacklab.engine.fit import FitJob, LayerData
+from stacklab.models.spec import ModelSpec
+from stacklab.user_code.modules import source_fingerprint
+
+# Raise a version when a change makes fits predict differently: stored fits are then trained again.
+# tests/engine/test_versions.py notices such a change.
+TRAINING_VERSION = 1  # preprocessing, early stopping, tuning: all that learners share
+_SHARED_LIBRARIES = ("python", "numpy", "scipy", "pandas", "scikit-learn")
+
+
+class LearnerVersion(NamedTuple):
+    version: int
+    libraries: tuple[str, ...] = ()  # beyond the shared ones, by their distributions' names
+
+
+LEARNERS = {
+    "lgbm": LearnerVersion(1, ("lightgbm",)),
+    "forest": LearnerVersion(1),
+    "extra-trees": LearnerVersion(1),
+    "tree": LearnerVersion(1),
+    "svm": LearnerVersion(1),
+    "linear": LearnerVersion(1),
+    "gam": LearnerVersion(1),
+    "knn": LearnerVersion(1),
+    "mlp": LearnerVersion(1),
+    "kernel": LearnerVersion(1),
+    "adaboost": LearnerVersion(1),
+    "bagging": LearnerVersion(1),
+    "xgboost": LearnerVersion(1, ("xgboost", "xgboost-cpu")),
+    "catboost": LearnerVersion(1, ("catboost",)),
+}
+
+
+def digest(*parts: object) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, FeatureTable):
+            part = digest(*(digest(name, part.kind(name), v) for name, v in part.whole.items()))
+        elif type(part) is Split:  # its block follows from its rows, and changes no first layer
+            part = digest(part.train, part.validation)
+        elif isinstance(part, Targets | Split):
+            part = digest(*vars(part).values())
+        elif isinstance(part, pd.Categorical):
+            part = digest(part.categories.tolist(), part.codes)
+        elif isinstance(part, pd.api.extensions.ExtensionArray):
+            part = part.tolist()
+        if isinstance(part, np.ndarray) and part.dtype != object:
+            hashed.update(f"{part.dtype}{part.shape}".encode())
+            hashed.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            text = repr(part.tolist() if isinstance(part, np.ndarray) else part)
+            hashed.update(f"{len(text)}:{text}".encode())
+    return hashed.hexdigest()[:32]
+
+
+def column_hash(column: pd.Series) -> str:
+    return digest(column.name, pd.util.hash_pandas_object(column, False).to_numpy())[:10]
+
+
+def fit_key(layer_data: LayerData, job: FitJob, fingerprint: str, cut: int) -> str:
+    """`fingerprint` is that of the job's model. Only tuning reads the metric itself."""
+    metric = layer_data.objective.metric.name if job.spec.trials else ""
+    return digest(
+        layer_data.key,
+        layer_data.split_of(job),
+        layer_data.objective.problem,
+        source_fingerprint(metric) + metric if ":" in metric else metric,
+        fingerprint,
+        job.rounds,
+        cut,
+        versions(job.spec),
+        code_versions(job.spec),
+    )
+
+
+def code_versions(spec: ModelSpec | None = None) -> dict[str, int]:
+    """The versions of stacklab's own code behind a model, or behind all models."""
+    uses = [spec.model.use, spec.model.params.get("start")] if spec else list(LEARNERS)
+    learners = {name: learner.version for name, learner in LEARNERS.items() if name in uses}
+    return {"training": TRAINING_VERSION} | learners
+
+
+def versions(spec: ModelSpec | None = None) -> dict[str, str]:
+    """The versions of the libraries that a model uses, or of those that all models use."""
+    names = [*_SHARED_LIBRARIES, *(_libraries_of(spec) if spec else ())]
+    return {name: version for name in names if (version := installed(name))}
+
+
+def _libraries_of(spec: ModelSpec) -> Iterator[str]:
+    if learner := LEARNERS.get(spec.model.use):
+        yield from learner.libraries
+    encoding = spec.encoding(spec.model.params)
+    if encoding.focus or "focus" in spec.space or {"arithmetic", "crosses"} & set(encoding.auto):
+        yield "lightgbm"  # it finds the columns that matter
+    if spec.trials:
+        yield "optuna"
+
+
+@cache
+def installed(library: str) -> str | None:
+    """A library's version, or Python's."""
+    if library == "python":
+        return ".".join(platform.python_version_tuple()[:2])
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return None

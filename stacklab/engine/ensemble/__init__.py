@@ -1,0 +1,1 @@
+"""The last step of a stack: combiners, thresholds, and how they are scored."""

@@ -1,0 +1,228 @@
+"""The `auto` combiner: non-negative weights, shrunk toward the mean of the good members.
+
+Values get least squares, or least absolute error. Classes get a softmax over the members' log
+probabilities and their plain probabilities, which leaves the choice of scale to the data and
+calibrates the result.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+
+from stacklab.core import Array
+from stacklab.core.targets import ProblemType, Targets
+from stacklab.engine.meta_features import MetaFeatures
+
+_MOST_MEMBERS = 32  # for classes, least squares first picks so many
+_MOST_CELLS = 8_000_000  # and rows are sampled down to so many numbers
+_OWN_OFFSETS = 12  # up to so many classes each get an offset
+_SUM_STIFFNESS = 200.0  # how firmly the weights of values are held to a sum of 1
+_CHANCE = 3.0  # in log likelihood
+_SLOPE = 4.0  # a probability times this moves as its log odds do near one half
+
+
+@dataclass(frozen=True)
+class WeightedAverage:
+    weights: Array
+    offset: float = 0.0
+
+    @property
+    def shares(self) -> Array:
+        return np.asarray(self.weights / (self.weights.sum() or 1))
+
+    def __call__(self, inputs: MetaFeatures) -> Array:
+        total = sum(self.weights[m] * inputs.member(m) for m in np.flatnonzero(self.weights))
+        return np.asarray(total + np.full_like(inputs.member(0), self.offset))
+
+
+@dataclass(frozen=True)
+class SoftmaxBlend:
+    on_logs: Array
+    on_plain: Array
+    offsets: Array
+    problem: ProblemType
+
+    @property
+    def shares(self) -> Array:
+        return WeightedAverage(self.on_logs + self.on_plain).shares
+
+    def __call__(self, inputs: MetaFeatures) -> Array:
+        scores = np.zeros_like(inputs.member(0)) + self.offsets
+        for index in np.flatnonzero(self.shares):
+            likely = inputs.member(index)
+            scores += self.on_logs[index] * self.problem.link(likely)
+            scores += self.on_plain[index] * _plain(likely)
+        return self.problem.unlink(scores)
+
+
+def shrunk_weights(
+    inputs: MetaFeatures, targets: Targets, problem: ProblemType
+) -> WeightedAverage | SoftmaxBlend:
+    """Fitted weights, if they gain more over the expected ones than chance would."""
+    if len(inputs) == 1:
+        return WeightedAverage(np.ones(1))
+    fitted = _linear if problem.task == "regression" else _softmax
+    blends = [_mean(_expected(inputs, targets, problem), problem), fitted(inputs, targets, problem)]
+    losses = np.array(
+        [targets.scaled_weights @ problem.losses(targets.target, blend(inputs)) for blend in blends]
+    )
+    if problem.task == "regression":  # as log likelihoods, which a log loss is already
+        losses = np.log(losses + 1e-300) * len(targets) / (1 if problem.absolute else 2)
+    return blends[int(losses[0] - losses[1] > _CHANCE)]
+
+
+def _linear(inputs: MetaFeatures, targets: Targets, problem: ProblemType) -> WeightedAverage:
+    prior = _expected(inputs, targets, problem)
+    blend = least_squares(inputs, targets.target, targets.scaled_weights, prior)
+    if not problem.absolute:
+        return blend
+    for _ in range(8):
+        errors = np.abs(targets.target - blend(inputs))
+        floor = 0.05 * errors.mean() or 1.0
+        blend = least_squares(
+            inputs, targets.target, targets.scaled_weights / np.maximum(errors, floor), prior
+        )
+    errors = targets.target - blend(inputs)
+    median = np.quantile(errors, 0.5, weights=targets.scaled_weights, method="inverted_cdf")
+    return WeightedAverage(blend.weights, blend.offset + float(median))
+
+
+def _stiffness(members: int) -> float:
+    """One over the variance that a weight is expected to have before any row is seen."""
+    return float(14 * np.sqrt(members))
+
+
+def _expected(inputs: MetaFeatures, targets: Targets, problem: ProblemType) -> Array:
+    """What the weights shrink toward: the mean of the members that are not clearly behind."""
+    some = np.arange(0, len(targets), targets.target.size * len(inputs) // 2_000_000 + 1)
+    targets = targets[some]
+    losses = np.array(
+        [problem.losses(targets.target, member) * targets.scaled_weights for member in inputs[some]]
+    )
+    behind = losses - losses[losses.mean(axis=1).argmin()]
+    errors = behind.mean(axis=1) * np.sqrt(len(targets)) / (behind.std(axis=1) + 1e-100)
+    odds = np.where(errors < 4, np.exp(-(np.minimum(errors, 4) ** 2) / 4), 0)
+    return np.asarray(odds / odds.sum())
+
+
+def _mean(weights: Array, problem: ProblemType) -> WeightedAverage | SoftmaxBlend:
+    if problem.task == "regression":
+        return WeightedAverage(weights)
+    return SoftmaxBlend(weights, np.zeros_like(weights), np.zeros(1), problem)
+
+
+def least_squares(
+    inputs: MetaFeatures, one_hot: Array, scaled_weights: Array, prior: Array | None = None
+) -> WeightedAverage:
+    """`one_hot` holds the right predictions. Sums run over errors, which keeps them precise."""
+    count, width = len(inputs), one_hot[0].size
+    centre = float(np.average(one_hot.reshape(len(one_hot), -1).mean(1), weights=scaled_weights))
+    moments, sums = np.zeros((count + 1, count + 1)), np.zeros(count + 1)
+    chunks = np.array_split(np.arange(len(one_hot)), one_hot.size * count // _MOST_CELLS + 1)
+    for chunk in chunks:
+        right, root = one_hot[chunk].ravel(), np.sqrt(scaled_weights[chunk]).repeat(width)
+        block = np.array([*(member.ravel() - right for member in inputs[chunk]), right - centre])
+        block *= root
+        moments += block @ block.T
+        sums += block @ root
+    total = scaled_weights.sum() * width
+    moments -= np.outer(sums, sums) / total
+    noise = max(moments.diagonal()[:-1].min(), 1e-12 * moments.trace(), 1e-300) / len(one_hot)
+    errors, across, spread = moments[:-1, :-1], moments[:-1, -1], moments[-1, -1]
+    penalty = _stiffness(count) * noise
+    shared = spread + _SUM_STIFFNESS * noise
+    gram = errors + across + across[:, None] + shared + penalty * np.eye(count)
+    expected = np.full(count, 1 / count) if prior is None else prior
+    weights = _non_negative(gram, across + shared + penalty * expected)
+    means = sums / total
+    offset = (centre + means[-1]) * (1 - weights.sum()) - weights @ means[:-1]
+    return WeightedAverage(weights, float(offset))
+
+
+def _non_negative(gram: Array, pull: Array) -> Array:
+    """The x >= 0 that minimises x'(gram)x/2 - (pull)'x."""
+    scale = gram.diagonal().max()
+    root = cholesky(gram / scale + 1e-13 * np.eye(len(gram)))
+    target = solve_triangular(root, pull / scale, trans="T")
+    return np.asarray(nnls(root, target, maxiter=50 * len(gram))[0])
+
+
+def _plain(likely: Array) -> Array:
+    return _SLOPE * (likely - 0.5 if likely.ndim == 1 else likely / 2)
+
+
+def _softmax(inputs: MetaFeatures, targets: Targets, problem: ProblemType) -> SoftmaxBlend:
+    kept = np.arange(len(inputs))
+    if len(inputs) > _MOST_MEMBERS:
+        rough = least_squares(
+            inputs, problem.one_hot(targets.target), targets.scaled_weights
+        ).weights
+        kept = np.sort(np.argsort(-rough, kind="stable")[:_MOST_MEMBERS])
+        kept = kept[(rough[kept] > 0) | (not rough.any())]
+    count, width = len(kept), problem.classes if problem.task == "multiclass" else 1
+    offsets = width if width <= _OWN_OFFSETS else 0
+    most = max(_MOST_CELLS // (width * (2 * count + offsets)), 2000)
+    some = np.sort(np.random.default_rng(0).permutation(len(targets))[:most])
+    members, targets = list(inputs.only(kept)[some]), targets[some]
+    own = [np.broadcast_to(one, (len(targets), width)) for one in np.eye(width)[:offsets]]
+    terms = [*map(problem.link, members), *map(_plain, members), *own]
+    prior = np.r_[_expected(MetaFeatures(members), targets, problem), np.zeros(count + offsets)]
+    stiffness = np.r_[np.full(2 * count, _stiffness(count)), np.full(offsets, 30.0)]
+    # Where the members are nearly always right, few rows have any say, and so must count for more.
+    lowest_loss = min(
+        targets.scaled_weights @ problem.losses(targets.target, m) for m in members
+    ) / len(targets)
+    stiffness *= np.clip(2 * lowest_loss, 0.3, 1) ** 1.5
+    lowest = np.r_[np.zeros(2 * count), np.full(offsets, -50.0)]
+    features = np.array([term.reshape(len(targets), width) for term in terms])
+    found = _newton(features, targets, problem, prior, stiffness, lowest)
+    on_logs, on_plain = np.zeros((2, len(inputs)))
+    on_logs[kept], on_plain[kept] = found[:count], found[count : 2 * count]
+    return SoftmaxBlend(on_logs, on_plain, found[2 * count :] if offsets else np.zeros(1), problem)
+
+
+def _newton(
+    features: Array,
+    targets: Targets,
+    problem: ProblemType,
+    prior: Array,
+    stiffness: Array,
+    lowest: Array,
+) -> Array:
+    """Penalised log loss, as a series of bounded least-squares problems."""
+    flat, scaled_weights = features.reshape(len(features), -1), targets.scaled_weights
+    one_hot = problem.one_hot(targets.target).reshape(features.shape[1:])
+
+    def assess(weights: Array) -> tuple[float, Array]:
+        likely = problem.unlink((weights @ flat).reshape(len(targets), *problem.shape))
+        loss = (
+            scaled_weights @ problem.losses(targets.target, likely)
+            + stiffness @ (weights - prior) ** 2 / 2
+        )
+        return float(loss), likely.reshape(one_hot.shape)
+
+    weights = prior
+    loss, likely = assess(weights)
+    for _ in range(30):
+        slope = flat @ ((likely - one_hot) * scaled_weights[:, None]).ravel() + stiffness * (
+            weights - prior
+        )
+        if problem.task == "binary":
+            scaled = flat * np.sqrt(scaled_weights * (likely * (1 - likely)).ravel())
+        else:
+            centred = features - np.einsum("frc,rc->fr", features, likely)[..., None]
+            scaled = (centred * np.sqrt(likely * scaled_weights[:, None])).reshape(flat.shape)
+        curvature = scaled @ scaled.T + np.diag(stiffness)
+        move = _non_negative(curvature, curvature @ (weights - lowest) - slope) + lowest - weights
+        for length in 0.5 ** np.arange(12):
+            lower, then = assess(weights + length * move)
+            if lower < loss:
+                break
+        else:
+            break
+        weights, gain, loss, likely = weights + length * move, loss - lower, lower, then
+        if gain < 0.01:
+            break
+    return np.maximum(weights, lowest)

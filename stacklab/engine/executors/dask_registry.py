@@ -1,0 +1,127 @@
+"""Reaching a Dask scheduler, and knowing which of its workers may take fits."""
+
+import logging
+import re
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib import metadata
+from typing import Any
+
+from stacklab.engine.executors.dask_worker import environment
+from stacklab.errors import InputError, RunError
+
+# Seconds to wait for:
+_ANSWER = 5.0
+_FIRST_WORKER = 5.0
+_RETURN = 60.0  # of a worker, once all are gone
+_REFRESH = 0.5
+
+_ADDRESS = re.compile(r"local|((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):\d{1,5}")
+
+
+def connect(address: str, slots: int, cleanup: ExitStack) -> Any:
+    """A Dask client, which `cleanup` closes. "local" starts a cluster in this process."""
+    if not _ADDRESS.fullmatch(address):
+        raise InputError(f"--cluster takes tcp://HOST:PORT or local, not {address!r}.")
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError:
+        raise InputError("--cluster needs Dask: pip install 'stacklab[cluster]'") from None
+    if address == "local":
+        unseen = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+        cluster = LocalCluster(
+            n_workers=1,
+            threads_per_worker=slots,
+            processes=False,
+            host="127.0.0.1",
+            protocol="tcp://",
+            dashboard_address=None,
+            scheduler_kwargs=unseen,
+            memory_limit=0,
+            silence_logs=logging.ERROR,
+        )
+        address = cleanup.enter_context(cluster).scheduler_address
+    try:
+        client = Client(address, timeout=_ANSWER, set_as_default=False)
+    except (ValueError, TypeError, OverflowError) as error:  # such as TLS without certificates
+        raise InputError(f"Dask cannot use {address}: {error}") from None
+    except OSError:
+        raise RunError(
+            f"No Dask scheduler answers at {address}. Start one, or pass --cluster local."
+        ) from None
+    cleanup.callback(client.close)
+    try:
+        client.run_on_scheduler(metadata.version, "stacklab")
+    except ImportError:
+        raise RunError(f"The scheduler at {address} lacks stacklab. Install it there.") from None
+    return client
+
+
+class WorkerRegistry:
+    """An unfit worker stops a run at its start. One that joins later is only left out."""
+
+    def __init__(self, client: Any, say: Callable[[str], None]) -> None:
+        self.client, self.say, self.address = client, say, client.scheduler.address
+        self.slots: dict[str, int] = {}  # of the fit workers, by their addresses
+        self.unfit: dict[str, str] = {}
+        self.checked = self.manned = time.monotonic()
+        try:
+            client.wait_for_workers(1, _FIRST_WORKER)
+        except TimeoutError:
+            raise RunError(
+                f"The scheduler at {self.address} has no workers. "
+                f"Start some with `dask worker {self.address}`."
+            ) from None
+        self._call()
+        if self.unfit:
+            raise RunError(next(iter(self.unfit.values())))
+
+    def refresh(self) -> bool:
+        """Ask the scheduler again, unless it was asked just now. Tells whether it was."""
+        if time.monotonic() - self.checked < _REFRESH:
+            return False
+        self._call()
+        if self.slots:
+            self.manned = self.checked
+        elif self.checked - self.manned > _RETURN:
+            raise RunError(f"Every worker of {self.address} is gone. The finished fits are kept.")
+        return True
+
+    def _call(self) -> None:
+        present = self._ask(self.client.nthreads)
+        if new := [name for name in present if name not in self.slots and name not in self.unfit]:
+            answers = self._ask(self.client.run, environment, workers=new, on_error="return")
+            ours = environment()
+            for name, theirs in answers.items():
+                if isinstance(theirs, OSError):  # it has just left, or cannot be reached yet
+                    continue
+                if objection := _objection(ours, theirs):
+                    self.unfit[name] = f"The worker at {name} {objection}"
+                    self.say(self.unfit[name])
+                else:
+                    self.slots[name] = present[name]
+        self.slots = {name: count for name, count in self.slots.items() if name in present}
+        self.unfit = {name: text for name, text in self.unfit.items() if name in present}
+        self.checked = time.monotonic()
+
+    def _ask(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        try:
+            if self.client.status == "running":
+                return method(*arguments, **options)
+        except OSError as error:
+            self.say(str(error))
+        raise RunError(f"The scheduler at {self.address} is gone. The finished fits are kept.")
+
+
+def _objection(ours: dict[str, str], theirs: dict[str, str] | Exception) -> str | None:
+    remedy = "Install there what is installed here, and start it again."
+    if isinstance(theirs, Exception):
+        return f"cannot load stacklab ({theirs}). {remedy}"
+    # An optional library that one side lacks fails only the models that need it.
+    others = [
+        f"{name} {theirs[name]}, not {version}"
+        for name, version in ours.items()
+        if theirs.get(name, version) != version
+    ]
+    return f"has {'; '.join(others)}. {remedy}" if others else None

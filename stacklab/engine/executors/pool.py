@@ -1,0 +1,172 @@
+"""Worker processes on this machine. This module is light, so that they can start early.
+
+Each worker has a pipe of its own, so a crash or a kill costs just one fit. `ProcessPoolExecutor`
+would wait for ever for a worker that is killed while it sends its result.
+Workers are forked from a server that has imported the libraries once and has never trained.
+"""
+
+import os
+import signal
+import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from multiprocessing import forkserver, get_context, reduction, util
+from multiprocessing.connection import wait
+from pathlib import Path
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, BinaryIO
+
+import cloudpickle
+
+from stacklab.engine.executors import worker
+from stacklab.errors import RunError
+from stacklab.events import FitProgressed, FitStarted
+from stacklab.files import output_to
+
+if TYPE_CHECKING:
+    from stacklab.engine.fit import FitJob, LayerData, Outcome
+
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_LONGEST_TEMP = 64  # bytes: macOS allows a socket 103, and multiprocessing adds up to 36
+_SHORT_TEMPS = ("/tmp", "/var/tmp", "/dev/shm")
+
+
+def one_thread_each() -> None:
+    """Fits run side by side, so each uses one thread. That also fixes the order of their sums."""
+    os.environ.update(dict.fromkeys(_THREADS, "1"))
+
+
+def start_fork_server() -> None:
+    """Start the fork server, which imports the libraries while the caller does other work."""
+    forkserver.set_forkserver_preload(["stacklab.engine.executors.preload"])
+    # Without a safe path, a user's own lightgbm.py in this folder would be imported.
+    passed = {"PYTHONSAFEPATH": "1", worker.SOCKETS: _socket_folder()}
+    added = {name: value for name, value in passed.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        with output_to(Path(os.devnull)):
+            forkserver.ensure_running()
+    finally:
+        for name in added:
+            del os.environ[name]
+
+
+def _socket_folder() -> str:
+    """multiprocessing keeps its first temp folder, and a socket's whole path has to be short."""
+    usual = tempfile.gettempdir()
+    if len(os.fsencode(usual)) > _LONGEST_TEMP:
+        tempfile.tempdir = next((f for f in _SHORT_TEMPS if os.access(f, os.W_OK)), usual)
+    try:
+        return util.get_temp_dir()
+    finally:
+        tempfile.tempdir = usual
+
+
+class _Worker:
+    def __init__(self, log: Path) -> None:
+        context = get_context("forkserver")
+        self.pipe, far = context.Pipe()
+        self.process = context.Process(target=worker.serve, args=(far, log), daemon=True)
+        with far:
+            self.process.start()
+        self.table = ""  # the key of the table that it holds
+        self.future: Future[Outcome] | None = None
+
+    def takes(self, job: bytes, key: str, file: BinaryIO, sizes: list[int]) -> bool:
+        """False if it has died, which is then no fault of this job."""
+        try:
+            self.pipe.send((job, None if key == self.table else sizes))
+            if key != self.table:
+                reduction.send_handle(self.pipe, file.fileno(), self.process.pid)
+            self.table = key
+            return self._heard() is None
+        except (EOFError, OSError):
+            return False
+
+    def outcome(self, reports: "SimpleQueue[FitStarted | FitProgressed]") -> "Outcome":
+        from stacklab.engine.fit import FitError
+
+        try:
+            while isinstance(message := self._heard(), FitStarted | FitProgressed):
+                reports.put(message)
+        except (EOFError, OSError):
+            self.process.join(1)
+            return FitError(_death(self.process.exitcode))
+        assert message is not None
+        return message
+
+    def end(self) -> None:
+        assert self.process.pid
+        with suppress(OSError):  # it is gone already
+            os.killpg(self.process.pid, signal.SIGKILL)
+
+    def _heard(self) -> "FitStarted | FitProgressed | Outcome | None":
+        # A process that the model forked can hold the pipe open after the worker's death.
+        if self.pipe not in wait([self.pipe, self.process.sentinel]):
+            raise EOFError
+        return self.pipe.recv()  # type: ignore[no-any-return]
+
+
+def _death(code: int | None) -> str:
+    if code == -signal.SIGKILL:
+        return "Its process was killed, perhaps for lack of memory."
+    cause = signal.strsignal(-code) if code and code < 0 else f"exit status {code}"
+    return f"Its process died ({cause})."
+
+
+class WorkerPool:
+    """No worker starts before the first fit is submitted."""
+
+    def __init__(self, slots: int, scratch: Path, log: Path) -> None:
+        self.slots, self.scratch, self.log = slots, scratch, log
+        self.workers: list[_Worker] = []
+        self.listeners = ThreadPoolExecutor(slots)
+        self.reports: SimpleQueue[FitStarted | FitProgressed] = SimpleQueue()
+        self.shared: tuple[str, BinaryIO, list[int]] | None = None
+
+    def submit(self, layer_data: "LayerData", job: "FitJob") -> "Future[Outcome]":
+        order = cloudpickle.dumps(job), *self._share(layer_data)
+        while not (free := self._free()).takes(*order):
+            if free.future is None:
+                raise RunError(f"A worker process could not start. See {self.log}.")
+            self.cancel(free.future)
+        free.future = self.listeners.submit(free.outcome, self.reports)
+        return free.future
+
+    def cancel(self, future: "Future[Outcome]") -> None:
+        for one in [one for one in self.workers if one.future is future]:
+            one.end()
+            self.workers.remove(one)
+
+    def progress(self) -> list[FitStarted | FitProgressed]:
+        return [self.reports.get() for _ in range(self.reports.qsize())]
+
+    def close(self) -> None:
+        while self.workers:
+            self.workers.pop().end()
+        self.listeners.shutdown(wait=False)
+        if self.shared:
+            self.shared[1].close()
+
+    def _free(self) -> _Worker:
+        for one in self.workers:
+            if one.future and one.future.done():
+                return one
+        try:
+            start_fork_server()
+            self.workers.append(_Worker(self.log))
+        except (EOFError, OSError) as error:
+            raise RunError(f"A worker process could not start: {error}.") from error
+        return self.workers[-1]
+
+    def _share(self, layer_data: "LayerData") -> tuple[str, BinaryIO, list[int]]:
+        """One nameless file that every worker maps, and that no kill can leave behind."""
+        if not self.shared or self.shared[0] != layer_data.handle:
+            if self.shared:
+                self.shared[1].close()
+            try:
+                file = tempfile.TemporaryFile(dir=self.scratch, buffering=0)  # noqa: SIM115
+                self.shared = layer_data.handle, file, worker.dump(layer_data, file)
+            except OSError as error:
+                raise RunError(f"Could not write in {self.scratch}: {error.strerror}.") from error
+        return self.shared

@@ -1,0 +1,28 @@
+"""Imported by the fork server, so that every worker starts with the libraries loaded."""
+
+import atexit
+import gc
+import os
+import shutil
+from contextlib import suppress
+from importlib import import_module
+
+from stacklab.engine.executors import worker
+from stacklab.errors import RunError
+
+
+def _remove(sockets: str, server: int) -> None:
+    """A run that is killed cannot remove them."""
+    if os.getpid() == server:
+        shutil.rmtree(sockets, ignore_errors=True)
+
+
+if _sockets := os.environ.pop(worker.SOCKETS, None):
+    atexit.register(_remove, _sockets, os.getpid())
+gc.disable()  # imports leave little garbage, and looking for it takes a tenth of their time
+for _name in ("engine.fit", "models.learners.mlp", "models.learners.kernel"):
+    import_module(f"stacklab.{_name}")
+with suppress(RunError, ImportError):  # the models that need it will say so
+    import_module("stacklab.models.learners.lightgbm").lightgbm()
+gc.freeze()  # the collector would touch every page, and so copy it into each worker
+gc.enable()

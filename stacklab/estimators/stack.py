@@ -1,1 +1,0 @@
-from stacklab.engine.stack import Stack as Stack

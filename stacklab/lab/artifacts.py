@@ -1,0 +1,237 @@
+"""What a finished run keeps, so that it can be restacked, exported and plotted without its data."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import cloudpickle
+import numpy as np
+
+from stacklab import files
+from stacklab.core import Array
+from stacklab.core.targets import Split, Targets
+from stacklab.data.dataset import Dataset, Schema, SubmissionFormat
+from stacklab.engine.ensemble.evaluation import Evaluator, StackFit
+from stacklab.engine.members import Member
+from stacklab.errors import InputError, unknown
+from stacklab.events import Record, Result, label
+from stacklab.lab import npz, saved_metric
+from stacklab.lab.runs import RunFolder
+from stacklab.lab.store import MemberRecord, Store
+from stacklab.metrics.lookup import metric_named
+from stacklab.metrics.objective import Objective
+from stacklab.recipe import Recipe
+from stacklab.user_code.modules import add_to_path
+
+STACK = "stack"
+_NESTED = "nested.npz"
+_CHECKSUMMED = ("combiner.pkl", "recipe.toml", "repeat.toml")
+
+
+class Manifest(Record):
+    reads: Schema
+    layout: SubmissionFormat | None
+    metric: str
+    table: str  # the key of the data that it read
+    layers: list[dict[str, str]]  # the members that finished: their keys by their names
+    inputs: list[Path]  # the files that it read
+    versions: dict[str, str]
+    sources: dict[str, str]  # as for a member, of the combiner
+    own_metric: saved_metric.SavedMetric | None = None  # where the metric is the user's code
+    checksums: dict[str, int] = {}  # noqa: RUF012 (by file name; release 0.1 kept none)
+    uses: tuple[str, ...] = ()  # a copy of uses.txt
+    combined: list[str] | None = None  # what the combiner reads; in release 0.1, the last layer
+
+
+def save_artifacts(
+    run: RunFolder,
+    manifest: Manifest,
+    data: Dataset,
+    evaluator: Evaluator,
+    stacked: StackFit,
+    test: Array | None,
+) -> None:
+    """The recipe that repeats the run has to be written first."""
+    files.write(run.folder / "combiner.pkl", cloudpickle.dumps(stacked.final))
+    checksums = {name: zlib.crc32((run.folder / name).read_bytes()) for name in _CHECKSUMMED}
+    uses = tuple(dict.fromkeys(run.uses.read_text().split()))
+    manifest = manifest.model_copy(update={"checksums": checksums, "uses": uses})
+    if ":" in manifest.metric:
+        score = evaluator.objective.score(evaluator.targets[evaluator.scored], stacked.answers)
+        own_metric = saved_metric.saved(evaluator.objective.metric, score)
+        manifest = manifest.model_copy(update={"own_metric": own_metric})
+    rows, sides = (
+        evaluator.targets,
+        np.zeros((len(evaluator.splits), len(evaluator.targets)), np.uint8),
+    )
+    for side, split in zip(sides, evaluator.splits, strict=True):
+        side[split.train] |= 1
+        side[split.validation] |= 2
+    npz.save(
+        run.folder / "archive.npz",
+        manifest,
+        target=rows.target,
+        weights=rows.weights,
+        groups=rows.groups,
+        times=rows.times,
+        sides=sides,
+        ids=_packed(data.ids),
+        test_ids=None if data.test_ids is None else _packed(data.test_ids),
+        order=data.order,
+        oof=stacked.oof,
+        answers=stacked.answers,
+        test=test,
+        decision=stacked.final.decision,
+    )
+
+
+def save_nested(run: RunFolder, evaluator: Evaluator, members: Sequence[Member]) -> None:
+    """What a model as combiner was scored on, so that it can be scored again without a member."""
+    blocks = [split.block for split in evaluator.splits]
+    if None not in blocks:
+        nested = {member.key: member.nested for member in members}
+        npz.save(run.folder / _NESTED, Record(), blocks=np.array(blocks), **nested)
+
+
+class RunArtifacts:
+    def __init__(self, run: RunFolder, result: Result | None = None) -> None:
+        """`result` is that of a run which is just ending."""
+        self.run, self.store = run, Store(run.lab)
+        if (result := result or run.result()) is None:
+            if run.state() == "finished":
+                raise self.damaged("result.json")
+            raise InputError(f"The run {run.id} has not finished, so it has no results.")
+        try:
+            self.manifest, self.arrays = npz.load(run.folder / "archive.npz", Manifest)
+        except (FileNotFoundError, npz.Damaged):
+            raise self.damaged("archive.npz") from None
+        self.file("recipe.toml")
+        self.result, self.recipe, self.schema = result, run.recipe(), self.manifest.reads
+        self.layers = [
+            {label(name, layer): key for name, key in members.items()}
+            for layer, members in enumerate(self.manifest.layers, 1)
+        ]
+        self.combined = self.manifest.combined or list(self.layers[-1])
+        add_to_path(self.recipe.code)
+
+    def file(self, name: str) -> bytes:
+        """A file of the run's folder, if it is as the run wrote it."""
+        try:
+            content = (self.run.folder / name).read_bytes()
+        except OSError:
+            raise self.damaged(name) from None
+        if self.manifest.checksums.get(name) not in (None, zlib.crc32(content)):
+            raise self.damaged(name)
+        return content
+
+    def damaged(self, name: str) -> InputError:
+        return InputError(
+            f"{self.run.folder / name} is missing, damaged or was edited. "
+            "Run it again: the stored fits are reused."
+        )
+
+    def repeating(self) -> Recipe:
+        self.file("repeat.toml")
+        return self.run.repeating()
+
+    @cached_property
+    def records(self) -> list[dict[str, MemberRecord]]:
+        """Of the members, by layer and label. Their code can be imported from here on."""
+        layers = [
+            {name: self.store.member(key)[0] for name, key in layer.items()}
+            for layer in self.layers
+        ]
+        folders = (record.code for layer in layers for record in layer.values() if record.code)
+        add_to_path(*self.run.places(*dict.fromkeys(folders)))
+        return layers
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that the run read, where they stood and where they may have moved."""
+        return self.run.places(*self.manifest.inputs)
+
+    @property
+    def has_test(self) -> bool:
+        return "test" in self.arrays
+
+    @cached_property
+    def objective(self) -> Objective:
+        name, task = self.manifest.metric, self.schema.task
+        metric = saved_metric.restored(self) if ":" in name else metric_named(name, task)
+        return Objective(task, len(self.schema.classes), metric)
+
+    @property
+    def rows(self) -> Targets:
+        others = (self.arrays.get(name) for name in ("weights", "groups", "times"))
+        return Targets(self.arrays["target"], *others)
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        sides = self.arrays["sides"]
+        splits = [Split(np.flatnonzero(side & 1), np.flatnonzero(side & 2)) for side in sides]
+        return Evaluator(self.objective, self.rows, splits)
+
+    def nested(self, labels: Sequence[str]) -> tuple[Evaluator, list[Array | None]]:
+        """The judge of a model as combiner, and the nested predictions that some members have."""
+        try:
+            _, arrays = npz.load(self.run.folder / _NESTED, Record)
+        except FileNotFoundError:
+            return self.evaluator, [None] * len(labels)
+        except npz.Damaged:
+            raise self.damaged(_NESTED) from None
+        pairs = zip(self.evaluator.splits, arrays["blocks"].tolist(), strict=True)
+        evaluator = replace(
+            self.evaluator, splits=[replace(split, block=block) for split, block in pairs]
+        )
+        return evaluator, [arrays.get(self.key(label)) for label in labels]
+
+    @property
+    def scored(self) -> Array:
+        return self.evaluator.scored
+
+    @property
+    def labels(self) -> list[str]:
+        return [name for layer in self.layers for name in layer]
+
+    def ids(self, side: str = "ids") -> Array:
+        """Of the training rows, or with "test_ids" of the test rows."""
+        return np.array(json.loads(self.arrays[side].tobytes()), object)
+
+    def key(self, name: str) -> str:
+        for layer in self.layers:
+            if name in layer:
+                return layer[name]
+        raise unknown("finished model", name, self.labels)
+
+    def oof(self, name: str) -> Array:
+        """Of a member by its label, or of the stack: over all rows, and NaN where there is none."""
+        if name == STACK:
+            return self.arrays["oof"]
+        return pad_with_extra_rows(
+            self.store.member(self.key(name), "oof")[1]["oof"], len(self.rows)
+        )
+
+    def test(self, name: str) -> Array:
+        if not self.has_test:
+            raise InputError(f"The run {self.run.id} had no test file, so it has no submission.")
+        if name == STACK:
+            return self.arrays["test"]
+        return self.store.member(self.key(name), "test")[1]["test"]
+
+    def answers(self) -> Array:
+        """The stack's cross-fitted answers on the scored rows."""
+        return self.arrays["answers"]
+
+
+def pad_with_extra_rows(oof: Array, rows: int) -> Array:
+    """Members are stored without the extra rows, which nothing predicts."""
+    if len(oof) == rows:
+        return oof
+    return np.concatenate([oof, np.full((rows - len(oof), *oof.shape[1:]), np.nan, oof.dtype)])
+
+
+def _packed(ids: Array | Sequence[str]) -> Array:
+    return np.frombuffer(json.dumps([str(one) for one in ids]).encode(), np.uint8)

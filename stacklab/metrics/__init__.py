@@ -1,0 +1,1 @@
+"""The metrics, and what each asks of a run."""

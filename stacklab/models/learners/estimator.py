@@ -1,0 +1,177 @@
+"""Training any scikit-learn-compatible estimator: seeds, weights, probabilities and classes."""
+
+import warnings
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from inspect import Parameter, signature
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.pipeline import Pipeline
+
+from stacklab.core import Array
+from stacklab.core.caller_table import row_count
+from stacklab.core.feature_table import take
+from stacklab.core.targets import ProblemType, Targets
+from stacklab.models.learners.base import Checkpoint, FitInputs, Predictor
+from stacklab.models.parameters.class_labels import coded
+
+
+@dataclass(frozen=True)
+class SklearnPredictor:
+    estimator: Any
+    problem: ProblemType
+    classes: Array  # the codes that its training rows held
+    exact: bool  # hand it float64, so that a row's result does not depend on the other rows
+    method: str = "predict_proba"  # or "values": a regressor's guess at a class's code
+
+    def __call__(self, matrix: Any) -> Array:
+        matrix = matrix.astype(float) if self.exact else matrix
+        if self.problem.task == "regression" or self.method == "values":
+            return np.asarray(self.estimator.predict(matrix), float).reshape(-1)
+        given = np.asarray(getattr(self.estimator, self.method)(matrix), float)
+        if self.method == "predict":
+            return self.problem.one_hot(given.astype(int).reshape(-1))
+        if self.method == "decision_function":
+            if self.problem.task == "binary":
+                return given
+            given = np.column_stack([-given, given]) if given.ndim == 1 else given
+        absent = 0.0 if self.method == "predict_proba" else np.finfo(np.float32).min
+        every = np.full((len(given), self.problem.classes), absent, float)
+        every[:, self.classes] = given
+        return every[:, 1] if self.problem.task == "binary" else every
+
+
+@dataclass(frozen=True)
+class ConstantPredictor:
+    value: Array
+
+    def __call__(self, matrix: Any) -> Array:
+        return np.repeat(self.value[None], row_count(matrix), axis=0)
+
+
+@dataclass(frozen=True)
+class RescaledPredictor:
+    inner: Predictor
+    centre: float
+    spread: float
+
+    def __call__(self, matrix: Any) -> Array:
+        return self.inner(matrix) * self.spread + self.centre
+
+
+@dataclass(frozen=True)
+class EstimatorLearner:
+    """An estimator that Python code handed over. It reads the caller's X as it is."""
+
+    estimator: Any
+    scores: bool = False  # pass on decision values where it has no probabilities
+
+    def parameters(self, problem: ProblemType) -> Collection[str]:
+        return list(self.estimator.get_params())
+
+    def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
+        estimator = clone(self.estimator)
+        if inputs.params:
+            estimator = with_seed(estimator, inputs.params["random_state"])
+        yield Checkpoint(1, fit_estimator(estimator, inputs, exact=False, scores=self.scores))
+
+
+@dataclass(frozen=True)
+class ImportedLearner:
+    """A class that a recipe names."""
+
+    kind: Any
+
+    def parameters(self, problem: ProblemType) -> Collection[str]:
+        taken = signature(self.kind).parameters.values()
+        return (
+            [] if any(p.kind is Parameter.VAR_KEYWORD for p in taken) else [p.name for p in taken]
+        )
+
+    def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
+        estimator = self.kind(**inputs.params)
+        if not hasattr(estimator, "get_params"):  # so `fitted` cannot reach its parameters
+            estimator = self.kind(**inputs.params | _class_params(inputs.params, inputs))
+        yield Checkpoint(1, fit_estimator(with_seed(estimator, inputs.seed), inputs))
+
+
+def with_seed(estimator: Any, seed: int) -> Any:
+    """Give each random_state that was left open the run's seed."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    unset = [k for k, v in params.items() if k.split("__")[-1] == "random_state" and v is None]
+    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
+
+
+def fit_estimator(
+    estimator: Any, inputs: FitInputs, *, exact: bool = True, scores: bool = False
+) -> SklearnPredictor:
+    matrix, rows, problem = inputs.matrix, inputs.targets, inputs.problem
+    options = weight_options(estimator, rows.weights)
+    if rows.weights is not None and not options:
+        drawn = _in_proportion(rows.weights)
+        matrix, rows = take(matrix, drawn), rows[drawn]
+    params = estimator.get_params() if inputs.labels and hasattr(estimator, "get_params") else {}
+    if changes := _class_params(params, replace(inputs, targets=rows)):
+        estimator = clone(estimator).set_params(**changes)  # a factory may share its parts
+    methods = ("predict_proba", "decision_function", "predict")
+    method = next((name for name in methods if hasattr(estimator, name)), "predict")
+    classes, target = np.array([]), rows.target
+    if problem.task != "regression":
+        classes, target = np.unique(target, return_inverse=True)
+        if method == "decision_function" and not scores:
+            estimator, method = _calibrated(estimator, rows, inputs.seed), "predict_proba"
+            options = weight_options(estimator, rows.weights) | options if options else {}
+        elif method == "predict" and scores and is_regressor(estimator):
+            method, target = "values", rows.target
+    with warnings.catch_warnings():
+        # Calibration cannot tell that a pipeline's steps get their weights by name.
+        warnings.filterwarnings("ignore", "Since Pipeline does not appear to accept sample_weight")
+        estimator.fit(matrix, target, **options)
+    return SklearnPredictor(estimator, problem, classes, exact, method)
+
+
+def _class_params(params: dict[str, Any], inputs: FitInputs) -> dict[str, Any]:
+    present = np.unique(inputs.targets.target).astype(int).tolist() if inputs.labels else []
+    return coded(params, inputs.labels, present)
+
+
+def weight_options(estimator: Any, weights: Array | None) -> dict[str, Array]:
+    """The arguments of `fit` that carry weights to an estimator, or to a pipeline's steps."""
+    if weights is None or not hasattr(estimator, "fit"):
+        return {}
+    if isinstance(estimator, Pipeline):
+        steps = {name: weight_options(step, weights) for name, step in estimator.steps}
+        routed = {f"{name}__{key}": weights for name, keys in steps.items() for key in keys}
+        return routed if not hasattr(estimator, "predict") or [*steps.values()][-1] else {}
+    taken = signature(estimator.fit).parameters
+    if "sample_weight" in taken:
+        return {"sample_weight": weights}
+    inner = getattr(estimator, "estimator", None) or getattr(estimator, "regressor", None)
+    passes_on = any(p.kind is Parameter.VAR_KEYWORD for p in taken.values())
+    return weight_options(inner, weights) if passes_on else {}
+
+
+def _in_proportion(weights: Array) -> Array:
+    """For an estimator that takes no weights: as many rows, each as often as its weight says."""
+    marks = (np.arange(len(weights)) + 0.5) * weights.mean()
+    return np.asarray(np.searchsorted(np.cumsum(weights), marks))
+
+
+def _calibrated(estimator: Any, targets: Targets, seed: int) -> Any:
+    classes = len(np.unique(targets.target))
+    splits = [
+        (split.train, split.validation)
+        for split in targets.splits(3, seed, stratify=True)
+        if len(np.unique(targets.target[split.train])) == classes
+    ]
+    everything = np.arange(len(targets))
+    whole = sum(len(validation) for _, validation in splits) == len(targets)
+    return CalibratedClassifierCV(
+        estimator,
+        method="sigmoid" if classes == 2 else "temperature",
+        cv=splits or [(everything, everything)],
+        ensemble=not whole,
+    )

@@ -1,0 +1,1 @@
+"""Reading a user's parameters: their aliases, labels, columns and objectives."""

@@ -1,0 +1,148 @@
+"""The ways in which one feature becomes some columns of a matrix."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from stacklab.core import Array
+from stacklab.core.feature_table import FeatureTable, bounded
+from stacklab.models.catalogue import Family
+from stacklab.models.parameters.constraints import ColumnSource
+from stacklab.models.preprocess.features import Category, Number, NumberColumn
+from stacklab.models.preprocess.target_scale import spread_of
+
+MOST_CODES = 250
+_SAMPLE = 100_000  # rows that decide a column's centre and knots
+_TINY = 1e-5  # a column that spans less is stretched, since trees do not split steps below 1e-7
+
+
+class Block(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def __call__(self, table: FeatureTable) -> Array:
+        """An array of `width` rows, each as long as the table."""
+
+
+@dataclass(frozen=True)
+class Centred:
+    """Centred, so that float32 keeps the small steps of a large number."""
+
+    number: Number
+    centre: float
+    keep_gaps: bool
+    unit: float = 1.0
+    width = 1
+
+    def __call__(self, table: FeatureTable) -> Array:
+        values = self.number(table) - self.centre
+        if self.unit != 1:
+            values = bounded(values / self.unit)
+        return (values if self.keep_gaps else np.nan_to_num(values, copy=False))[None]
+
+
+@dataclass(frozen=True)
+class Standardised:
+    number: Number
+    mean: float
+    spread: float
+    limits: tuple[float, float]
+    mark_gaps: bool
+    soft: bool  # bend the tails, so that an unusual row gets no wild prediction
+
+    @property
+    def width(self) -> int:
+        return 1 + self.mark_gaps
+
+    def __call__(self, table: FeatureTable) -> Array:
+        values = (self.number(table) - self.mean) / self.spread
+        gaps = np.isnan(values)
+        values[gaps] = 0
+        np.clip(values, *self.limits, out=values)
+        if self.soft:
+            values /= np.sqrt(1 + values**2 / 9)
+        return np.array([values, gaps]) if self.mark_gaps else values[None]
+
+
+@dataclass(frozen=True)
+class LinearSpline:
+    """A linear spline: one ramp from -0.5 to 0.5 between each two knots."""
+
+    number: Number
+    knots: Array
+    centre: float
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) - 1
+
+    def __call__(self, table: FeatureTable) -> Array:
+        values = np.nan_to_num(self.number(table), nan=self.centre, copy=False)
+        ramps = (values - self.knots[:-1, None]) / np.diff(self.knots)[:, None]
+        return np.asarray(np.clip(ramps, 0, 1, out=ramps) - 0.5)
+
+
+@dataclass(frozen=True)
+class OneHot:
+    category: Category
+    width: int
+
+    def __call__(self, table: FeatureTable) -> Array:
+        return np.asarray(self.category(table) == np.arange(self.width)[:, None])
+
+
+@dataclass(frozen=True)
+class Codes:
+    category: Category
+    width = 1
+
+    def __call__(self, table: FeatureTable) -> Array:
+        codes = self.category(table)
+        return np.where(codes < min(self.category.size - 1, MOST_CODES), codes, np.nan)[None]
+
+
+def number_blocks(
+    number: Number, table: FeatureTable, family: Family, knots: int, *, soft: bool
+) -> list[Block]:
+    values = number(table)
+    known = values[~np.isnan(values)]
+    gaps = len(known) < len(values)
+    if not len(known) or (known.min() == known.max() and not gaps):
+        return []
+    sample = np.sort(known[:: len(known) // _SAMPLE + 1])
+    median = float(sample[len(sample) // 2])
+    unit = spread_of(known) if 0 < np.ptp(known) < _TINY else None
+    blocks: list[Block]
+    if family == "scaled":
+        mean, spread = float(known.mean()), unit or float(known.std()) or 1.0
+        low, high = (known.min() - mean) / spread, (known.max() - mean) / spread
+        # A trend may run on for a while past the training range, but one wild cell must not.
+        limits = (max(2 * low - 1, -8.0), min(2 * high + 1, 8.0))
+        blocks = [Standardised(number, mean, spread, limits, gaps, soft)]
+    else:
+        blocks = [Centred(number, median, keep_gaps=family == "native", unit=unit or 1.0)]
+        if gaps and family == "trees":
+            blocks = [*blocks, OneHot(Category.fitted(IsMissing(number), table), 1)]
+    if knots:
+        at = np.unique(sample[np.linspace(0, len(sample) - 1, knots + 1).astype(int)])
+        if len(at) > 2:
+            blocks.append(LinearSpline(number, at, median))
+    return blocks
+
+
+@dataclass(frozen=True)
+class IsMissing:
+    number: Number
+
+    def __call__(self, table: FeatureTable) -> Array:
+        return np.asarray(np.isnan(self.number(table)))
+
+
+def sources_of(block: Block) -> list[ColumnSource]:
+    """For each of a block's columns, the table's column that it was made from."""
+    part: Any = block
+    while not hasattr(part, "column"):
+        part = getattr(part, "number", None) or getattr(part, "category", None) or part.read
+    rising = isinstance(block, Centred | Standardised) and isinstance(block.number, NumberColumn)
+    return [ColumnSource(part.column, rising and index == 0) for index in range(block.width)]

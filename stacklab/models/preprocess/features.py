@@ -1,0 +1,267 @@
+"""Features: each reads some columns and gives one number, or one code, for every row."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from stacklab.core import Array
+from stacklab.core.feature_table import FeatureTable, bounded
+from stacklab.core.targets import ProblemType, Targets
+
+_EPOCH = np.datetime64(0, "s")  # in nanoseconds, dates would end in 2262
+_WORDS = 40
+_TARGET_CLASSES = 6  # a category is encoded by the rates of at most this many classes
+_SMOOTHING = 8.0  # rows' worth of the overall mean in each category's mean
+
+
+class Number(Protocol):
+    def __call__(self, table: FeatureTable) -> Array: ...
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    column: str
+
+    def __call__(self, table: FeatureTable) -> Array:
+        return table.numbers(self.column)
+
+
+_DATE_PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
+    "elapsed": lambda dates: (dates.to_numpy() - _EPOCH) / np.timedelta64(1, "D"),
+    "year": lambda dates: dates.year,
+    "month": lambda dates: dates.month,
+    "day": lambda dates: dates.day,
+    "weekday": lambda dates: dates.day_of_week,
+    "day of year": lambda dates: dates.day_of_year,
+    "hour": lambda dates: dates.hour + dates.minute / 60,
+}
+
+
+@dataclass(frozen=True)
+class DatePart:
+    column: str
+    part: str
+
+    def __call__(self, table: FeatureTable) -> Array:
+        dates = pd.DatetimeIndex(table.values(self.column))
+        return np.asarray(_DATE_PARTS[self.part](dates), float)
+
+
+@dataclass(frozen=True)
+class TextLength:
+    column: str
+
+    def __call__(self, table: FeatureTable) -> Array:
+        return np.asarray(_texts(table, self.column).str.len(), float)
+
+
+@dataclass(frozen=True)
+class WordPresence:
+    column: str
+    counter: Any
+    place: int
+
+    def __call__(self, table: FeatureTable) -> Array:
+        if self.counter not in table.memo:
+            texts = _texts(table, self.column)
+            table.memo[self.counter] = self.counter.transform(texts).tocsc()
+        return np.asarray(table.memo[self.counter][:, self.place].toarray().ravel(), float)
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    first: Number
+    second: Number
+    operation: np.ufunc
+
+    def __call__(self, table: FeatureTable) -> Array:
+        with np.errstate(all="ignore"):
+            values = self.operation(self.first(table), self.second(table))
+        return bounded(np.where(np.isinf(values), np.nan, values))
+
+
+@dataclass(frozen=True)
+class CategoryColumn:
+    """A column's values as they stand, to be counted as categories."""
+
+    column: str
+
+    def __call__(self, table: FeatureTable) -> Any:
+        return table.values(self.column)
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    number: Number
+    edges: Array
+
+    def __call__(self, table: FeatureTable) -> Array:
+        return np.searchsorted(self.edges, self.number(table))  # gaps sort last
+
+
+@dataclass(frozen=True, eq=False)
+class Category:
+    """Codes from 0, the commonest value first. A gap is a value; `size - 1` is any other."""
+
+    read: Callable[[FeatureTable], Any]
+    seen: pd.Index
+
+    @classmethod
+    def fitted(cls, read: Callable[[FeatureTable], Any], table: FeatureTable) -> "Category":
+        codes, values = _distinct(read(table))
+        counts = np.bincount(codes, minlength=len(values))
+        order = np.argsort(-counts, kind="stable")
+        kept = order[counts[order] >= (2 if len(values) > 50 else 1)]
+        category = cls(read, values[kept])
+        lookup = np.full(len(values), len(kept), np.int32)
+        lookup[kept] = np.arange(len(kept))
+        table.memo[category] = lookup[codes]
+        return category
+
+    @property
+    def size(self) -> int:
+        return len(self.seen) + 1
+
+    def __call__(self, table: FeatureTable) -> Array:
+        if self not in table.memo:
+            codes, values = _distinct(self.read(table))
+            lookup = (self.seen.get_indexer(values) % self.size).astype(np.int32)
+            table.memo[self] = lookup[codes]
+        return np.asarray(table.memo[self])
+
+
+@dataclass(frozen=True)
+class Cross:
+    first: Category
+    second: Category
+
+    def __call__(self, table: FeatureTable) -> Array:
+        return self.first(table).astype(np.int64) * self.second.size + self.second(table)
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryStatistic:
+    """A number for each category. The training rows' own values wait in their memo."""
+
+    category: Category
+    table: Array
+
+    def __call__(self, table: FeatureTable) -> Array:
+        known = table.memo.get(self)
+        return np.array(self.table[self.category(table)] if known is None else known, float)
+
+
+def basic_features(table: FeatureTable) -> tuple[list[Number], list[Category]]:
+    """The features that every model gets."""
+    numbers: list[Number] = []
+    categories = []
+    for name in table.whole:
+        kind = table.kind(name)
+        if kind == "number":
+            numbers.append(NumberColumn(name))
+        elif kind == "date":
+            numbers += [DatePart(name, part) for part in _DATE_PARTS]
+        else:
+            categories.append(Category.fitted(CategoryColumn(name), table))
+            if kind == "text" and len(pd.unique(table.values(name))) > 30:
+                numbers += [TextLength(name), *_words(name, table)]
+    return numbers, [category for category in categories if category.size > 1]
+
+
+def count(category: Category, table: FeatureTable) -> CategoryStatistic:
+    """How many other training rows share the category, on a log scale."""
+    codes = category(table)
+    counts = np.bincount(codes, minlength=category.size)
+    counts[-1] = 0
+    feature = CategoryStatistic(category, np.log1p(counts))
+    table.memo[feature] = np.log1p(np.maximum(counts[codes] - 1, 0)).astype(np.float32)
+    return feature
+
+
+def target_means(
+    categories: list[Category],
+    table: FeatureTable,
+    targets: Targets,
+    problem: ProblemType,
+    seed: int,
+) -> Iterator[CategoryStatistic]:
+    """Each category's smoothed mean target. A training row gets that of the other parts."""
+    if not categories:
+        return
+    scaled_weights, count = targets.scaled_weights, 10
+    parts = targets.parts(count, seed, stratify=problem.task != "regression")
+    for target in leading(problem.one_hot(targets.target)).T:
+        centred = scaled_weights * (target - np.average(target, weights=scaled_weights))
+        for category in categories:
+            cells = parts * category.size + category(table)
+            sums, sizes = (
+                np.bincount(cells, of, count * category.size).reshape(count, -1)
+                for of in (centred, scaled_weights)
+            )
+            sums[:, -1] = 0
+            feature = CategoryStatistic(category, sums.sum(0) / (sizes.sum(0) + _SMOOTHING))
+            if targets.times is None:
+                means = (sums.sum(0) - sums) / (sizes.sum(0) - sizes + _SMOOTHING)
+            else:
+                means = (sums.cumsum(0) - sums) / (sizes.cumsum(0) - sizes + _SMOOTHING)
+            table.memo[feature] = means.ravel()[cells].astype(np.float32)
+            yield feature
+
+
+def stand_in(
+    category: Category, table: FeatureTable, targets: Targets, problem: ProblemType
+) -> int | None:
+    """The code that a new value is read as, where a model could take it for a missing one.
+
+    A model may tell missing values from the others by either side, so a code that it has hardly
+    seen can fall on both. The stand-in is the value whose rows are surest to be typical of all
+    the rows that have a value.
+    """
+    codes, missing = category(table), np.flatnonzero(category.seen.isna())
+    rare = np.count_nonzero(codes == category.size - 1)
+    if not len(missing) or rare >= np.sqrt(len(codes)):  # rare values then stand for new ones
+        return None
+    scaled_weights = targets.scaled_weights * (codes != missing[0])
+    sizes = np.bincount(codes, scaled_weights, category.size)
+    if not len(named := np.flatnonzero(sizes)):
+        return None
+    errors = np.zeros(len(named))
+    for target in leading(problem.one_hot(targets.target)).T:
+        centred = target - np.average(target, weights=scaled_weights)
+        means = np.bincount(codes, scaled_weights * centred, category.size)[named] / sizes[named]
+        errors += means**2 + np.average(centred**2, weights=scaled_weights) / sizes[named]
+    return int(named[errors.argmin()])
+
+
+def leading(one_hot: Array) -> Array:
+    """The columns of the commonest classes, or the one column that there is."""
+    if one_hot.ndim == 1:
+        return one_hot[:, None]
+    return one_hot[:, np.argsort(-one_hot.sum(0), kind="stable")[:_TARGET_CLASSES]]
+
+
+def _distinct(values: Any) -> tuple[Array, pd.Index]:
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    plain = isinstance(distinct, np.ndarray)
+    return codes, pd.Index(distinct) if plain else pd.Index(np.asarray(distinct), dtype=object)
+
+
+def _texts(table: FeatureTable, name: str) -> pd.Series:
+    return pd.Series(table.values(name), dtype="str").fillna("")
+
+
+def _words(name: str, table: FeatureTable) -> list[WordPresence]:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    texts = _texts(table, name)
+    # Runs of letters or of digits, and single characters of the scripts that have no spaces.
+    pattern = r"[\u3040-\u9fff]|[^\W\d\u3040-\u9fff]+|\d+"
+    counter = CountVectorizer(token_pattern=pattern, binary=True, min_df=5, max_features=_WORDS)
+    try:
+        counter.fit(texts[:: len(texts) // 50_000 + 1])
+    except ValueError:  # no word comes five times
+        return []
+    return [WordPresence(name, counter, index) for index in range(len(counter.vocabulary_))]

@@ -1,0 +1,30 @@
+"""The process of a run that the app has launched: `python -m stacklab.run FOLDER`."""
+
+import sys
+import time
+from pathlib import Path
+
+from stacklab.errors import StacklabError
+from stacklab.lab.runs import RunFolder
+from stacklab.run.failures import recording_failure
+from stacklab.run.preflight import interruptible, preflight
+
+
+@interruptible()
+def main(run: RunFolder) -> int:
+    began = time.monotonic() - time.process_time()
+    try:
+        with recording_failure(run):
+            preflight(recipe := run.recipe())
+            from stacklab.run.hosting import execute
+            from stacklab.run.prepare import PreparedRun
+
+            prepared = PreparedRun.of(recipe).checked()
+        execute(run, prepared, began)
+    except StacklabError as error:
+        return error.exit_code
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(RunFolder(Path(sys.argv[1]))))

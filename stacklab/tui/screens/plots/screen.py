@@ -1,0 +1,96 @@
+"""A list of plots, and the chosen one beside it."""
+
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal
+
+from stacklab.errors import StacklabError, printable
+from stacklab.tui.format import BAD, KEY, MUTED
+from stacklab.tui.screens.plots.figures import PLOTS, Figure
+from stacklab.tui.state.backend import Backend
+from stacklab.tui.widgets.chart import Chart
+from stacklab.tui.widgets.columns import TableColumn
+from stacklab.tui.widgets.keys import enter
+from stacklab.tui.widgets.label import Label
+from stacklab.tui.widgets.page import BACK, Page
+from stacklab.tui.widgets.panel import Panel
+from stacklab.tui.widgets.table_view import TableRow, TableView
+
+
+class PlotsScreen(Page):
+    APP_KEYS = ("export",)
+    BINDINGS: ClassVar[list[BindingType]] = [
+        enter("select", "compute", "Compute a plot that takes a while"),
+        BACK,
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.menu, self.table = TableView(keeps_cursor=True), TableView()
+        run_view = self.session.require_finished()
+        self._run, self._result = run_view.run, run_view.progress.result
+        self._figures: dict[str, Figure] = {}
+        self._children: list[Backend] = []  # of the slow plots, which end when the screen is left
+
+    def body(self) -> ComposeResult:
+        with Horizontal():
+            yield Panel("Plots", self.menu, id="menu")
+            yield Panel("", Label(id="caption", classes="inset"), Chart(), self.table, id="figure")
+
+    def on_mount(self) -> None:
+        task = self._result and self._result.task
+        rows = [TableRow(name, [name]) for name, plot in PLOTS.items() if task in plot.tasks]
+        self.menu.show([TableColumn(flex=True)], rows)
+
+    def on_unmount(self) -> None:
+        for backend in self._children:
+            backend.close()
+
+    def on_rows_highlighted(self, event: TableView.Highlighted) -> None:
+        if event.rows is self.menu:
+            if event.key not in self._figures and not PLOTS[event.key].cost:
+                self._make(event.key, self.session.backend)
+            self._present()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "select" or self.menu.key not in self._figures
+
+    def on_rows_selected(self) -> None:
+        self.action_select()
+
+    def action_select(self) -> None:
+        if (name := self.menu.key) and name not in self._figures:
+            backend = Backend(lambda text: self._put(name, Figure((printable(text), MUTED))))
+            self._children.append(backend)
+            self._make(name, backend)
+
+    def _make(self, name: str, backend: Backend) -> None:
+        self._put(name, Figure(("working…", MUTED)))
+        self._finish(name, backend)
+
+    @work
+    async def _finish(self, name: str, backend: Backend) -> None:
+        try:
+            figure = await PLOTS[name].make(backend, self._run)
+        except StacklabError as error:
+            figure = Figure((f"✗ {printable(str(error))}", BAD))
+        self._put(name, figure)
+
+    def _put(self, name: str, figure: Figure) -> None:
+        self._figures[name] = figure
+        if self.is_attached:
+            self._present()
+
+    def _present(self) -> None:
+        plot = PLOTS[name := self.menu.key or "correlation"]
+        offer = Figure([("enter", KEY), (f" computes this. {plot.cost}", "")])
+        figure = self._figures.get(name, offer)
+        self.query_one("#figure", Panel).label("", plot.about)
+        self.query_one("#caption", Label).show(figure.caption)
+        self.query_one(Chart).show(figure.drawing)
+        self.table.display = bool(figure.rows)
+        self.table.show(figure.columns, figure.rows)
+        self.refresh_bindings()

@@ -1,0 +1,126 @@
+"""A process that does the app's heavy work, so that keys never wait for pandas or scikit-learn."""
+
+import asyncio
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache, partial
+from queue import SimpleQueue
+from threading import Lock, Thread
+from typing import Any, BinaryIO, ParamSpec, TypeVar, cast
+
+from stacklab.errors import RunError, StacklabError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Backend:
+    """Starts at the first call, takes calls in turn, and starts again if it has died."""
+
+    def __init__(self, on_progress: Callable[[str], None] = lambda text: None) -> None:
+        self._on_progress = on_progress
+        self._turns = ThreadPoolExecutor(1)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = Lock()
+        self._closed = False
+
+    async def call(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run a module-level function. Whatever goes wrong arrives as a `StacklabError`."""
+        loop = asyncio.get_running_loop()
+        request = pickle.dumps(partial(job, *args, **kwargs))
+        return cast(T, await loop.run_in_executor(self._turns, self._exchange, request, loop))
+
+    def close(self) -> None:
+        """End the process in mid-call, with any workers that it has started."""
+        with self._lock:
+            self._closed = True
+        self._turns.shutdown(wait=False, cancel_futures=True)
+        self._end()
+
+    def _exchange(self, request: bytes, loop: asyncio.AbstractEventLoop) -> object:
+        try:
+            process = self._started()
+            assert process.stdin and process.stdout
+            pickle.dump(request, process.stdin)
+            process.stdin.flush()
+            while (reply := pickle.load(process.stdout))[0] == "progress":
+                loop.call_soon_threadsafe(self._on_progress, reply[1])
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            self._end()
+            raise RunError("The process that did this work died, perhaps out of memory.") from None
+        kind, value = reply
+        if kind == "error":
+            raise StacklabError(value)
+        return value
+
+    def _started(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._closed:
+                raise EOFError
+            self._process = self._process or subprocess.Popen(
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            return self._process
+
+    def _end(self) -> None:
+        with self._lock:
+            process, self._process = self._process, None
+        if process:
+            with suppress(OSError), process:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def report(text: str) -> None:
+    """Tell the app, from inside a job, how far it has come."""
+    _send("progress", text)
+
+
+def serve() -> None:
+    from stacklab.engine.executors.pool import one_thread_each
+
+    one_thread_each()
+    os.nice(10)  # keys come first
+    # The pipes move to other descriptors, out of reach of code that prints or reads.
+    requests = os.fdopen(os.dup(0), "rb")
+    _replies()
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    queue: SimpleQueue[bytes] = SimpleQueue()
+    Thread(target=_listen, args=(requests, queue), daemon=True).start()
+    while True:
+        try:
+            _send("value", pickle.loads(queue.get())())
+        except StacklabError as error:
+            _send("error", str(error))
+        except Exception as error:
+            _send("error", f"{type(error).__name__}: {error}")
+
+
+def _listen(requests: BinaryIO, queue: SimpleQueue[bytes]) -> None:
+    """Read on while a job runs: the end of the pipe is how the app's death is noticed."""
+    try:
+        while True:
+            queue.put(pickle.load(requests))
+    finally:
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+
+@cache
+def _replies() -> BinaryIO:
+    return os.fdopen(os.dup(1), "wb")
+
+
+def _send(kind: str, value: Any) -> None:
+    _replies().write(pickle.dumps((kind, value)))
+    _replies().flush()

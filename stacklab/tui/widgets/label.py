@@ -1,0 +1,58 @@
+"""Text that is shown as it is written, whatever brackets or escape sequences it holds."""
+
+from typing import ClassVar
+
+from textual.binding import BindingType
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Input
+
+from stacklab.errors import printable
+from stacklab.tui.format import Cell, Span, spans
+from stacklab.tui.widgets.keys import key
+
+
+def content(*cells: Cell) -> Content:
+    return Content.assemble(
+        *(
+            ("\n".join(map(printable, text.split("\n"))), style)
+            for cell in cells
+            for text, style in spans(cell)
+        )
+    )
+
+
+class Label(Widget):
+    """Hidden while it is empty, and left alone while its text is the same."""
+
+    def __init__(self, *cells: Cell, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._spans = _flatten(cells)
+        self.set_class(not self._spans, "-empty")
+
+    @property
+    def text(self) -> str:
+        return "".join(text for text, _ in self._spans)
+
+    def show(self, *cells: Cell) -> None:
+        if (new := _flatten(cells)) != self._spans:
+            self._spans = new
+            self.set_class(not new, "-empty")
+            self.refresh(layout=bool(self.styles.height and self.styles.height.is_auto))
+
+    def render(self) -> Content:
+        return content(self._spans)
+
+
+def _flatten(cells: tuple[Cell, ...]) -> list[Span]:
+    return [span for cell in cells for span in spans(cell) if span[0]]
+
+
+class Field(Input):
+    """One line to type in. Its cursor does not blink, so that nothing is sent at rest."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [key("enter", "submit", "accept", "Accept")]
+
+    def __init__(self, value: str = "", placeholder: str = "") -> None:
+        super().__init__(value, placeholder, compact=True)
+        self.cursor_blink = False

@@ -1,0 +1,224 @@
+"""The one list of the app. It draws only the lines in view, and sends only those that changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events, on
+from textual.binding import Binding, BindingType
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from stacklab.tui.format import MUTED, Cell, Span
+from stacklab.tui.widgets.columns import TableColumn, fit, length, share, total
+
+
+@dataclass(frozen=True)
+class TableRow:
+    """A row without a key is a heading: one cell, as wide as the list, that the cursor skips."""
+
+    key: str | None
+    cells: Sequence[Cell]
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        return [length(cell) for cell in self.cells]
+
+
+def heading(text: str, style: str = MUTED) -> TableRow:
+    return TableRow(None, [(text, style)])
+
+
+class TableView(ScrollView, can_focus=True):
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("home", "page(-1000000)", show=False),
+        Binding("end", "page(1000000)", show=False),
+        Binding("enter", "select", show=False),
+    ]
+
+    @dataclass
+    class Highlighted(Message):
+        rows: "TableView"
+        key: str
+
+    @dataclass
+    class Selected(Message):
+        rows: "TableView"
+        key: str
+
+    def __init__(self, *, id: str | None = None, keeps_cursor: bool = False) -> None:
+        """The cursor is drawn while the list has the focus, or with `keeps_cursor` always."""
+        super().__init__(id=id)
+        self.keeps_cursor = keeps_cursor
+        self.columns: Sequence[TableColumn] = ()
+        self.rows: Sequence[TableRow] = ()
+        self.cursor = 0
+        self._widths: list[int] = []
+
+    @property
+    def key(self) -> str | None:
+        """The key of the row under the cursor."""
+        return self.rows[self.cursor].key if self.cursor < len(self.rows) else None
+
+    @property
+    def header_height(self) -> int:
+        return int(any(column.title for column in self.columns))
+
+    def show(self, columns: Sequence[TableColumn], rows: Sequence[TableRow]) -> None:
+        """Replace the contents. The cursor stays with its row."""
+        if columns == self.columns and rows == self.rows:
+            return
+        key, old, frame = self.key, self.rows, (self.columns, self._widths, self.cursor)
+        self.columns, self.rows = columns, rows
+        same = (index for index, row in enumerate(rows) if key is not None and row.key == key)
+        self.cursor = self._nearest(next(same, self.cursor), 1)
+        self._measure()
+        if frame != (columns, self._widths, self.cursor):
+            self.refresh()
+        for index in range(self.scroll_offset.y, self.scroll_offset.y + self.size.height):
+            if old[index : index + 1] != rows[index : index + 1]:
+                self.refresh_line(index + self.header_height)
+        if self.key != key and self.key is not None:
+            self.call_after_refresh(self._reveal_cursor)
+            self.post_message(self.Highlighted(self, self.key))
+
+    def go_to(self, key: str) -> None:
+        keys = [row.key for row in self.rows]
+        if key in keys:
+            self.action_move(keys.index(key) - self.cursor)
+
+    def turn_to(self, key: str) -> None:
+        """Bring a row into view by a whole page, which sends less than scrolling line by line."""
+        index = [row.key for row in self.rows].index(key)
+        if self.size.height and not 0 <= index - self.scroll_offset.y < self.size.height:
+            self.cursor = index
+            self.scroll_to(y=index, animate=False)
+
+    def _reveal_cursor(self) -> None:
+        """Scroll just enough to see the cursor's row, and the heading above it."""
+        if self.key is not None and self.size.height:
+            top = self.cursor - (self.cursor > 0 and self.rows[self.cursor - 1].key is None)
+            lines = Region(self.scroll_offset.x, top, 1, self.cursor - top + 1 + self.header_height)
+            self.scroll_to_region(lines, animate=False, immediate=True)
+
+    def action_move(self, step: int) -> None:
+        before, self.cursor = self.cursor, self._nearest(self.cursor + step, step)
+        if self.cursor != before and self.key is not None:
+            self.refresh_line(before + self.header_height)
+            self.refresh_line(self.cursor + self.header_height)
+            self._reveal_cursor()
+            self.post_message(self.Highlighted(self, self.key))
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(self.size.height - 2, 1))
+
+    def action_select(self) -> None:
+        if self.key is not None:
+            self.post_message(self.Selected(self, self.key))
+
+    def cell_clicked(self, column: int, again: bool) -> None:
+        """The first click on a row moves the cursor there, and the next one is Enter."""
+        if again:
+            self.action_select()
+
+    def title_clicked(self, column: int) -> None:
+        """For lists that can be sorted."""
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) is None:
+            return
+        column, edge = 0, -self.scroll_offset.x
+        for place, (spec, width) in enumerate(zip(self.columns, self._widths, strict=True)):
+            if width and offset.x >= edge + (spec.gap if edge else 0):
+                column = place
+            edge += width + (spec.gap if place else 1) if width else 0
+        index = offset.y + self.scroll_offset.y - self.header_height
+        if offset.y < self.header_height:
+            self.title_clicked(column)
+        elif index < len(self.rows) and self.rows[index].key is not None:
+            again = index == self.cursor
+            self.action_move(index - self.cursor)
+            self.cell_clicked(column, again)
+
+    @on(events.Focus)
+    @on(events.Blur)
+    def _focus_moved(self, event: events.Focus | events.Blur) -> None:
+        """Only the cursor's line changes, where Textual would style and send them all again."""
+        event.prevent_default()
+        self.set_reactive(TableView.has_focus, isinstance(event, events.Focus))
+        self.refresh_line(self.cursor + self.header_height)
+        moved = events.DescendantFocus if self.has_focus else events.DescendantBlur
+        self.post_message(moved(self))
+
+    def on_resize(self) -> None:
+        self._measure()
+        self.refresh()
+        self._reveal_cursor()
+
+    def render_line(self, y: int) -> Strip:
+        left, top = self.scroll_offset
+        index, base, width = (
+            y + top - self.header_height,
+            self.visual_style.rich_style,
+            self.size.width,
+        )
+        if y < self.header_height:
+            line = self._line([(column.title, MUTED) for column in self.columns])
+        elif index >= len(self.rows):
+            line = []
+        elif (row := self.rows[index]).key is None:
+            line, left = [(" ", ""), *fit(row.cells[0], max(width - 2, 1), False)], 0
+        else:
+            line = self._line(row.cells)
+            if index == self.cursor and (self.has_focus or self.keeps_cursor):
+                base += self.get_component_rich_style("rows--cursor")
+        segments = [Segment(text, base + self._style(style, base)) for text, style in line if text]
+        return Strip(segments).crop_extend(left, left + width, base).simplify()
+
+    def _style(self, style: str, base: Style) -> Style:
+        if not style or base.reverse:  # colours would make a patchwork of a reversed cursor
+            return Style.null()
+        parsed = self.app.stylesheet.parse_style(style)
+        if parsed.background is None:
+            return parsed.rich_style
+        if self.app.native_ansi_color:  # sixteen colours have no tints
+            return Style.null()
+        return Style(bgcolor=(self.background_colors[1] + parsed.background).rich_color)
+
+    def _line(self, cells: Sequence[Cell]) -> list[Span]:
+        line: list[Span] = []
+        for cell, column, width in zip(cells, self.columns, self._widths, strict=False):
+            if width:
+                line += [(" " * (column.gap if line else 1), ""), *fit(cell, width, column.right)]
+        return line
+
+    def _nearest(self, index: int, direction: int) -> int:
+        """The closest row that can take the cursor, looking in `direction` first."""
+        index = max(min(index, len(self.rows) - 1), 0)
+        ways = [range(index, len(self.rows)), range(min(index, len(self.rows) - 1), -1, -1)]
+        order = (place for way in ways[:: -1 if direction < 0 else 1] for place in way)
+        return next((place for place in order if self.rows[place].key is not None), 0)
+
+    def _measure(self) -> None:
+        height = len(self.rows) + self.header_height
+        room = self.size.width - (height > self.size.height > 0)  # the scrollbar takes a cell
+        table = [row.lengths for row in self.rows if row.key is not None]
+        self._widths = share(self.columns, table, room)
+        old, new = self.virtual_size, Size(total(self.columns, self._widths), height)
+        if new.width == old.width and new.height > old.height > self.size.height > 0:
+            # Only the scrollbar changes, where Textual would lay out the whole screen again.
+            self.set_reactive(TableView.virtual_size, new)
+            self.vertical_scrollbar.window_virtual_size = height
+        else:
+            self.virtual_size = new

@@ -1,0 +1,1 @@
+"""Importing the user's models, features and metrics, and noticing when they change."""
