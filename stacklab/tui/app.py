@@ -30,8 +30,8 @@ from stacklab.tui.widgets.page import notify_errors
 PAGES = {
     "start": ("screens.start", "StartScreen"),
     "data": ("screens.data", "DataScreen"),
-    "models": ("stack.screen", "StackScreen"),
-    "plots": ("plots.screen", "PlotsScreen"),
+    "models": ("screens.stack.screen", "StackScreen"),
+    "plots": ("screens.plots.screen", "PlotsScreen"),
     "history": ("screens.history", "HistoryScreen"),
 }
 

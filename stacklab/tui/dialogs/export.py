@@ -17,10 +17,10 @@ from stacklab.tui.state.run_view import RunView
 from stacklab.tui.state.session import CHANGED_DATA
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter, key
-from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.page import Dialog
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.table_view import TableRow, TableView
+from stacklab.tui.widgets.text import PlainText
 
 
 class Export(Dialog[None]):
@@ -36,9 +36,9 @@ class Export(Dialog[None]):
         self._data_changed: bool | None = None  # found out once, with the first preview
 
     def body(self) -> Iterator[Widget]:
-        yield Horizontal(self._list, Label(id="preview"), id="choice")
-        yield VerticalScroll(Label(id="checks"), classes="prose aside", can_focus=False)
-        yield Label(id="destination", classes="aside")
+        yield Horizontal(self._list, PlainText(id="preview"), id="choice")
+        yield VerticalScroll(PlainText(id="checks"), classes="prose aside", can_focus=False)
+        yield PlainText(id="destination", classes="aside")
 
     def on_mount(self) -> None:
         run_view, members = self._watched, self._watched.finished_members
@@ -55,14 +55,16 @@ class Export(Dialog[None]):
     def _show_destination(self) -> None:
         out = self.session.recipe.out
         warning = ("  is already there" if out.exists() else "", WARN)
-        self.query_one("#destination", Label).show(("to ", MUTED), (short(out), ACCENT), warning)
+        self.query_one("#destination", PlainText).show(
+            ("to ", MUTED), (short(out), ACCENT), warning
+        )
 
-    def on_rows_highlighted(self, event: TableView.Highlighted) -> None:
+    def on_table_view_highlighted(self, event: TableView.Highlighted) -> None:
         self._preview(event.key)
 
     @work(exclusive=True)
     async def _preview(self, what: str) -> None:
-        lines, checks = self.query_one("#preview", Label), self.query_one("#checks", Label)
+        lines, checks = self.query_one("#preview", PlainText), self.query_one("#checks", PlainText)
         lines.show(("reading…", MUTED))
         members = self._watched.kept if what == "stack" else None
         try:
@@ -90,7 +92,7 @@ class Export(Dialog[None]):
         facts = [count(preview.rows, "row"), chosen.decision_in_words() if chosen else ""]
         self.query_one(Panel).label(" · ".join(filter(None, facts)))
 
-    def on_rows_selected(self) -> None:
+    def on_table_view_selected(self) -> None:
         self.action_write()
 
     def action_rename(self) -> None:

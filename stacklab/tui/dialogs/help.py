@@ -11,9 +11,9 @@ from textual.widget import Widget
 from stacklab.tui.format import KEY, MARKS, MUTED, Span
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import described, enter, key, spelled
-from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.page import Dialog
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
+from stacklab.tui.widgets.text import PlainText
 
 
 def legend() -> list[Span]:
@@ -32,9 +32,9 @@ class Help(Dialog[ActiveBinding]):
 
     def body(self) -> Iterator[Widget]:
         yield TableView()
-        yield Label(legend(), classes="aside")
-        yield Label(("+7/10 nested fits, which keep the scores of later steps clean", MUTED))
-        yield Label(("tab next panel · ↑↓ or j k move · ctrl+p all commands", MUTED))
+        yield PlainText(legend(), classes="aside")
+        yield PlainText(("+7/10 nested fits, which keep the scores of later steps clean", MUTED))
+        yield PlainText(("tab next panel · ↑↓ or j k move · ctrl+p all commands", MUTED))
 
     def on_mount(self) -> None:
         rows = []
@@ -52,5 +52,5 @@ class Help(Dialog[ActiveBinding]):
     def action_select(self) -> None:
         self.query_one(TableView).action_select()
 
-    def on_rows_selected(self, event: TableView.Selected) -> None:
+    def on_table_view_selected(self, event: TableView.Selected) -> None:
         self.answer(self._keys[int(event.key)])

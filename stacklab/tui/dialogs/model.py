@@ -16,10 +16,10 @@ from stacklab.tui.state.run_view import RunView
 from stacklab.tui.widgets.chart import Chart, Drawing
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.page import Dialog, app_of, notify_errors
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
+from stacklab.tui.widgets.text import PlainText
 
 COLUMNS = [
     TableColumn("fit", right=True),
@@ -55,9 +55,9 @@ class ModelDetail(Dialog[None]):
         self._logging = False
 
     def body(self) -> Iterator[Widget]:
-        curve = Vertical(Label(id="caption"), Chart(), id="curve")
+        curve = Vertical(PlainText(id="caption"), Chart(), id="curve")
         yield Horizontal(self._list, curve, id="top")
-        yield VerticalScroll(Label(id="facts"), id="bottom")
+        yield VerticalScroll(PlainText(id="facts"), id="bottom")
 
     @property
     def member(self) -> ModelProgress:
@@ -71,7 +71,7 @@ class ModelDetail(Dialog[None]):
         )
         self._list.go_to(str(next(telling_fits, 0)))
 
-    def on_rows_highlighted(self) -> None:
+    def on_table_view_highlighted(self) -> None:
         self.redraw()
 
     def redraw(self) -> None:
@@ -83,10 +83,10 @@ class ModelDetail(Dialog[None]):
         fit = member.fits[int(self._list.key or 0)] if member.fits else FitProgress()
         points = fit.curve[:: len(fit.curve) // CURVE_POINTS + 1]
         caption = f"validation loss by {fit.unit}" if points else "no learning curve for this fit"
-        self.query_one("#caption", Label).show((caption, MUTED))
+        self.query_one("#caption", PlainText).show((caption, MUTED))
         self.query_one(Chart).show(Drawing([points]))
         self.set_class(bool(fit.traceback) or self._logging, "-reading")
-        self.query_one("#facts", Label).show(self._facts(fit))
+        self.query_one("#facts", PlainText).show(self._facts(fit))
         self.refresh_bindings()
 
     def _facts(self, fit: FitProgress) -> list[Span]:

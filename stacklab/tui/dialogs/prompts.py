@@ -14,9 +14,9 @@ from stacklab.errors import StacklabError
 from stacklab.tui.format import KEY, MUTED, Cell
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.label import Field, Label
 from stacklab.tui.widgets.page import Dialog
 from stacklab.tui.widgets.table_view import TableRow, TableView
+from stacklab.tui.widgets.text import Field, PlainText
 
 
 class Ask(Dialog[str]):
@@ -28,7 +28,7 @@ class Ask(Dialog[str]):
         self.field = Field(value)
 
     def body(self) -> Iterator[Widget]:
-        yield Label((self._about, MUTED))
+        yield PlainText((self._about, MUTED))
         yield self.field
 
     def on_input_submitted(self) -> None:
@@ -109,7 +109,7 @@ class Choose(Ask):
         self.narrow()
         return self.choices.key
 
-    def on_rows_selected(self, event: TableView.Selected) -> None:
+    def on_table_view_selected(self, event: TableView.Selected) -> None:
         self.offer(event.key)
 
 
@@ -125,7 +125,7 @@ class Confirm(Dialog[bool]):
         self._question = question
 
     def body(self) -> Iterator[Widget]:
-        yield Label(self._question)
+        yield PlainText(self._question)
 
     def action_yes(self) -> None:
         self.answer(True)
@@ -153,4 +153,4 @@ class Read(Dialog[None]):
         self._text = text
 
     def body(self) -> Iterator[Widget]:
-        yield VerticalScroll(Label(*self._text), classes="prose")
+        yield VerticalScroll(PlainText(*self._text), classes="prose")

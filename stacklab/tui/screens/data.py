@@ -15,11 +15,11 @@ from stacklab.tui.format import ACCENT, MUTED, WARN, bar, bullets, count, sparkl
 from stacklab.tui.state import settings
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.page import BACK, Page, app_of, notify_errors
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.settings import Settings
 from stacklab.tui.widgets.table_view import TableRow, TableView
+from stacklab.tui.widgets.text import PlainText
 
 COLUMNS = [
     TableColumn(least=1),
@@ -84,7 +84,7 @@ class ColumnList(TableView):
 
 
 class DataScreen(Page):
-    AUTO_FOCUS = "Columns"
+    AUTO_FOCUS = "ColumnList"
     APP_KEYS = ("run",)
     BINDINGS: ClassVar[list[BindingType]] = [
         key("v", "rows", "view rows", "View the first rows"),
@@ -102,7 +102,9 @@ class DataScreen(Page):
         with Horizontal(id="under"):
             yield Panel("Roles", self.roles, id="roles")
             yield Panel("Target", self.target, id="target")
-            yield Panel("Notes", VerticalScroll(Label(id="remarks", classes="inset")), id="notes")
+            yield Panel(
+                "Notes", VerticalScroll(PlainText(id="remarks", classes="inset")), id="notes"
+            )
 
     def redraw(self) -> None:
         session, profile = self.session, self.session.profile
@@ -121,7 +123,7 @@ class DataScreen(Page):
         inferred = profile.model_dump(include={"target", "id", "metric", "task", "positive"})
         self.roles.offer(settings.roles(session.columns, classes), inferred)
         self._draw_target(profile)
-        self.query_one("#remarks", Label).show(bullets(profile.notes, profile.inferred))
+        self.query_one("#remarks", PlainText).show(bullets(profile.notes, profile.inferred))
         size = f"{count(len(profile.columns), 'column')} · {profile.test_rows:,} test rows"
         self.query_one("#table", Panel).label(
             ("reading…" if session.busy("inspect") else size, MUTED)

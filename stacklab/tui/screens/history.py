@@ -31,10 +31,10 @@ from stacklab.tui.state import jobs
 from stacklab.tui.state.history import HistoryEntry, entries
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter, key
-from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.page import BACK, Page, app_of, notify_errors
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.table_view import TableRow, TableView
+from stacklab.tui.widgets.text import PlainText
 
 COLUMNS = [
     TableColumn(least=1),
@@ -68,7 +68,7 @@ class HistoryScreen(Page):
 
     def body(self) -> ComposeResult:
         yield Panel("History", self.runs, id="runs")
-        yield Panel("Run", VerticalScroll(Label(id="facts", classes="inset")), id="about")
+        yield Panel("Run", VerticalScroll(PlainText(id="facts", classes="inset")), id="about")
 
     @property
     def chosen(self) -> HistoryEntry | None:
@@ -93,12 +93,12 @@ class HistoryScreen(Page):
         )
         self._describe()
 
-    def on_rows_highlighted(self) -> None:
+    def on_table_view_highlighted(self) -> None:
         self._describe()
 
     @work(exclusive=True, group="describe")
     async def _describe(self) -> None:
-        facts, panel = self.query_one("#facts", Label), self.query_one("#about", Panel)
+        facts, panel = self.query_one("#facts", PlainText), self.query_one("#about", Panel)
         chosen, marked = self.chosen, self._entries.get(self._marked or "")
         if not chosen:
             facts.show(("No run has been made in this lab yet.", MUTED))
@@ -123,7 +123,7 @@ class HistoryScreen(Page):
     def action_select(self) -> None:
         self.runs.action_select()
 
-    def on_rows_selected(self, event: TableView.Selected) -> None:
+    def on_table_view_selected(self, event: TableView.Selected) -> None:
         with notify_errors(self):
             self.session.open_run(self._entries[event.key].run)
             app_of(self).action_home()

@@ -89,7 +89,7 @@ class StartScreen(Page):
     def action_select(self) -> None:
         self.choices.action_select()
 
-    def on_rows_selected(self, event: TableView.Selected) -> None:
+    def on_table_view_selected(self, event: TableView.Selected) -> None:
         with notify_errors(self):
             self._deeds[int(event.key)]()
 

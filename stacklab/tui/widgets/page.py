@@ -16,8 +16,8 @@ from stacklab.errors import StacklabError, printable
 from stacklab.tui.format import BAD, KEY, MUTED, STRONG, Span, count, short
 from stacklab.tui.state.session import Session
 from stacklab.tui.widgets.keys import KeyBar, key
-from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.panel import Panel
+from stacklab.tui.widgets.text import PlainText
 
 if TYPE_CHECKING:
     from stacklab.tui.app import StacklabApp
@@ -53,8 +53,8 @@ class Page(Screen[None]):
         return app_of(self).session
 
     def compose(self) -> ComposeResult:
-        yield Label(id="title")
-        yield Label(id="problem")
+        yield PlainText(id="title")
+        yield PlainText(id="problem")
         yield from self.body()
         yield KeyBar()
 
@@ -90,8 +90,8 @@ class Page(Screen[None]):
     def update(self) -> None:
         if self.is_current:
             problem = printable(self.problem())
-            self.query_one("#title", Label).show(_title(self.session, self.size.width - 2))
-            self.query_one("#problem", Label).show((problem and f"✗ {problem}", BAD))
+            self.query_one("#title", PlainText).show(_title(self.session, self.size.width - 2))
+            self.query_one("#problem", PlainText).show((problem and f"✗ {problem}", BAD))
             self.redraw()
             self.query_one(KeyBar).update()
 
@@ -129,13 +129,15 @@ class Dialog(ModalScreen[T | None]):
         return app_of(self).session
 
     def compose(self) -> ComposeResult:
-        yield Panel(self._heading, *self.body(), Label(classes="error"), KeyBar())
+        yield Panel(self._heading, *self.body(), PlainText(classes="error"), KeyBar())
 
     def body(self) -> Iterator[Any]:
         raise NotImplementedError
 
     def complain(self, error: object) -> None:
-        self.query_one(".error", Label).show((f"✗ {printable(str(error))}" if error else "", BAD))
+        self.query_one(".error", PlainText).show(
+            (f"✗ {printable(str(error))}" if error else "", BAD)
+        )
 
     def answer(self, value: T | None) -> None:
         if self.is_active:  # a doubled key must not close the screen underneath too

@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from stacklab.tui.format import KEY, Cell
-from stacklab.tui.widgets.label import content
+from stacklab.tui.widgets.text import content
 
 
 class Edge(Widget):

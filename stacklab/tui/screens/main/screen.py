@@ -15,15 +15,15 @@ from stacklab.tui.screens.stack.diagram import Diagram, workload
 from stacklab.tui.state import settings
 from stacklab.tui.state.session import Session
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.page import Page, app_of
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.settings import Settings
 from stacklab.tui.widgets.table_view import TableView
+from stacklab.tui.widgets.text import PlainText
 
 
 class MainScreen(Page):
-    AUTO_FOCUS = "Models"
+    AUTO_FOCUS = "ModelList"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("1", "app.focus('picks')", show=False),
         Binding("2", "app.focus('grid')", show=False),
@@ -44,13 +44,17 @@ class MainScreen(Page):
             yield Panel("Models", self.models, self.settings, hotkey="1", id="models")
             with Vertical():
                 yield Panel(
-                    "Folds", Label(id="hint", classes="inset"), self.folds, hotkey="2", id="folds"
+                    "Folds",
+                    PlainText(id="hint", classes="inset"),
+                    self.folds,
+                    hotkey="2",
+                    id="folds",
                 )
-                verdict = Label(id="verdict", classes="inset")
+                verdict = PlainText(id="verdict", classes="inset")
                 yield Panel("Results", self.results, verdict, hotkey="3", id="results")
                 with Horizontal(id="extras"):
                     yield Panel("Stack", self.diagram, id="stack")
-                    text = VerticalScroll(Label(id="remarks", classes="inset"), can_focus=False)
+                    text = VerticalScroll(PlainText(id="remarks", classes="inset"), can_focus=False)
                     yield Panel("Notes", text, hotkey="n", id="notes")
 
     def redraw(self) -> None:
@@ -60,8 +64,8 @@ class MainScreen(Page):
         self.settings.offer(settings.STACK if roomy else settings.MAIN, {})
         self.folds.draw(run_view)
         self.results.draw(run_view)
-        self.query_one("#hint", Label).show(_hint(session))
-        self.query_one("#verdict", Label).show(
+        self.query_one("#hint", PlainText).show(_hint(session))
+        self.query_one("#verdict", PlainText).show(
             results.conclusion(run_view, self.results.size.width - 2)
         )
         picked = sum(map(len, editor.layers))
@@ -70,7 +74,7 @@ class MainScreen(Page):
         self.query_one("#results", Panel).label(_scored_by(session))
         if roomy:
             self.diagram.draw(editor)
-            self.query_one("#remarks", Label).show(_notes(session))
+            self.query_one("#remarks", PlainText).show(_notes(session))
 
     def problem(self) -> str:
         run_view = self.session.run_view
@@ -93,7 +97,7 @@ class MainScreen(Page):
         }
         return now.get(action, True)
 
-    def on_rows_selected(self, event: TableView.Selected) -> None:
+    def on_table_view_selected(self, event: TableView.Selected) -> None:
         from stacklab.tui.dialogs.model import ModelDetail
 
         if event.rows is self.diagram:

@@ -14,10 +14,10 @@ from stacklab.tui.state.backend import Backend
 from stacklab.tui.widgets.chart import Chart
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter
-from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.page import BACK, Page
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.table_view import TableRow, TableView
+from stacklab.tui.widgets.text import PlainText
 
 
 class PlotsScreen(Page):
@@ -38,7 +38,9 @@ class PlotsScreen(Page):
     def body(self) -> ComposeResult:
         with Horizontal():
             yield Panel("Plots", self.menu, id="menu")
-            yield Panel("", Label(id="caption", classes="inset"), Chart(), self.table, id="figure")
+            yield Panel(
+                "", PlainText(id="caption", classes="inset"), Chart(), self.table, id="figure"
+            )
 
     def on_mount(self) -> None:
         task = self._result and self._result.task
@@ -49,7 +51,7 @@ class PlotsScreen(Page):
         for backend in self._children:
             backend.close()
 
-    def on_rows_highlighted(self, event: TableView.Highlighted) -> None:
+    def on_table_view_highlighted(self, event: TableView.Highlighted) -> None:
         if event.rows is self.menu:
             if event.key not in self._figures and not PLOTS[event.key].cost:
                 self._make(event.key, self.session.backend)
@@ -58,7 +60,7 @@ class PlotsScreen(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "select" or self.menu.key not in self._figures
 
-    def on_rows_selected(self) -> None:
+    def on_table_view_selected(self) -> None:
         self.action_select()
 
     def action_select(self) -> None:
@@ -89,7 +91,7 @@ class PlotsScreen(Page):
         offer = Figure([("enter", KEY), (f" computes this. {plot.cost}", "")])
         figure = self._figures.get(name, offer)
         self.query_one("#figure", Panel).label("", plot.about)
-        self.query_one("#caption", Label).show(figure.caption)
+        self.query_one("#caption", PlainText).show(figure.caption)
         self.query_one(Chart).show(figure.drawing)
         self.table.display = bool(figure.rows)
         self.table.show(figure.columns, figure.rows)

@@ -15,9 +15,9 @@ from stacklab.tui.format import ACCENT, MUTED
 from stacklab.tui.state import jobs
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter, key
-from stacklab.tui.widgets.label import Label
 from stacklab.tui.widgets.page import Dialog, notify_errors
 from stacklab.tui.widgets.table_view import TableRow, TableView
+from stacklab.tui.widgets.text import PlainText
 
 COLUMNS = [
     TableColumn("parameter", most=28),
@@ -40,7 +40,7 @@ class Params(Dialog[None]):
         self.table = TableView()
 
     def body(self) -> Iterator[Widget]:
-        yield Label((self.session.editor.summary(self.definition.use), MUTED))
+        yield PlainText((self.session.editor.summary(self.definition.use), MUTED))
         yield self.table
 
     @property
@@ -62,7 +62,7 @@ class Params(Dialog[None]):
     def action_select(self) -> None:
         self.table.action_select()
 
-    def on_rows_selected(self, event: TableView.Selected) -> None:
+    def on_table_view_selected(self, event: TableView.Selected) -> None:
         name, model = event.key, self.definition
         own = model.params | ({} if model.tune is None else {TUNE: model.tune})
         text = _spelled(own[name]) if name in own else ""

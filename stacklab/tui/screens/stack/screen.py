@@ -16,11 +16,11 @@ from stacklab.tui.screens.stack.diagram import Diagram, workload
 from stacklab.tui.screens.stack.picker import Picker
 from stacklab.tui.state import settings, sharing
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.label import Field, Label
 from stacklab.tui.widgets.page import Page, app_of, notify_errors
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.settings import Settings
 from stacklab.tui.widgets.table_view import TableView
+from stacklab.tui.widgets.text import Field, PlainText
 
 
 class StackScreen(Page):
@@ -51,9 +51,9 @@ class StackScreen(Page):
         with Horizontal():
             yield Panel("", self.search, self.picker, id="layer")
             with Vertical(id="beside"):
-                yield Panel("Stack", self.diagram, Label(id="work", classes="inset"))
+                yield Panel("Stack", self.diagram, PlainText(id="work", classes="inset"))
                 yield Panel("Recipe", self.settings, id="recipe")
-        yield Panel("The same run, headless", Label(id="line", classes="inset"), id="command")
+        yield Panel("The same run, headless", PlainText(id="line", classes="inset"), id="command")
 
     def redraw(self) -> None:
         editor, picker = self.session.editor, self.picker
@@ -66,8 +66,8 @@ class StackScreen(Page):
         turning = " · [ ] other layers" if len(editor.layers) > 1 else ""
         self.query_one("#layer", Panel).label((picked + turning, MUTED), f"Layer {picker.depth}")
         work = workload(editor.plan) if editor.plan and not self.session.problem else " "
-        self.query_one("#work", Label).show((work, MUTED))
-        self.query_one("#line", Label).show(self._command())
+        self.query_one("#work", PlainText).show((work, MUTED))
+        self.query_one("#line", PlainText).show(self._command())
 
     def _command(self) -> list[Span]:
         now = self.session.recipe
@@ -75,7 +75,7 @@ class StackScreen(Page):
         warning = "\nFlags cannot say all of this recipe. Save it with s first." * unsaved
         return [(printable(sharing.command(now, self._file)), ""), (warning, WARN)]
 
-    def on_rows_highlighted(self, event: TableView.Highlighted) -> None:
+    def on_table_view_highlighted(self, event: TableView.Highlighted) -> None:
         if event.rows is self.diagram and self.diagram.key:
             self.action_turn(int(self.diagram.key) - self.picker.depth)
 

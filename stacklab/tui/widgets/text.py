@@ -22,7 +22,7 @@ def content(*cells: Cell) -> Content:
     )
 
 
-class Label(Widget):
+class PlainText(Widget):
     """Hidden while it is empty, and left alone while its text is the same."""
 
     def __init__(self, *cells: Cell, id: str | None = None, classes: str | None = None) -> None:
