@@ -16,8 +16,7 @@ from stacklab.analysis.restack import combined
 from stacklab.analysis.results import Preview
 from stacklab.core import Array
 from stacklab.data.submission.oof import predictions_table
-from stacklab.data.submission.rounding import final_answers
-from stacklab.data.submission.write import check_submission, render_submission
+from stacklab.data.submission.write import check_submission, final_answers, render_submission
 from stacklab.engine.ensemble.thresholds import decision_of
 from stacklab.errors import InputError
 from stacklab.lab.artifacts import STACK, RunArtifacts

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from stacklab.analysis.results import Plan, StoredMember
 from stacklab.core.targets import ProblemType
-from stacklab.data.sources import find_sources, outside_names
+from stacklab.data.sources import find_sources, oof_names
 from stacklab.engine.cache_keys import digest, fit_key
 from stacklab.engine.fit import FitJob, LayerData, refit_rounds
 from stacklab.engine.layers import key_above
@@ -39,7 +39,7 @@ def plan(recipe: Recipe) -> Plan:
         params={
             n: s.model.params for specs in prepared.stack_spec.layers for n, s in specs.items()
         },
-        outside=outside_names(recipe.oof) if recipe.oof else [],
+        outside=oof_names(recipe.oof) if recipe.oof else [],
         stored=stored,
         train=total - reuse,
         reuse=reuse,

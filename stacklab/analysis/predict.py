@@ -10,8 +10,11 @@ from stacklab import files
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable
 from stacklab.data.load import MOST_NOTES, read_rows
-from stacklab.data.submission.rounding import final_answers
-from stacklab.data.submission.write import default_submission_format, render_submission
+from stacklab.data.submission.write import (
+    default_submission_format,
+    final_answers,
+    render_submission,
+)
 from stacklab.errors import InputError, RunError, StacklabError
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.model_check import load_checked_model

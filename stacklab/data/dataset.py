@@ -35,7 +35,7 @@ class Schema(Record):
     decimal: str | None = None
     new_is_missing: bool = True  # release 0.1 read new categories so, and its runs still do
 
-    def reading(self, name: str) -> ParseOptions:
+    def options_for(self, name: str) -> ParseOptions:
         return self.readings.get(name) or ParseOptions()
 
 
@@ -65,7 +65,7 @@ class Dataset:
     fold_codes: Array | None  # int64 codes from 0 of --fold-column, of the scored rows only
     test: pd.DataFrame | None  # in the file's order; like `features`, plus any new categories
     test_ids: Array | None
-    layout: SubmissionFormat | None
+    submission_format: SubmissionFormat | None
     order: Array | None  # the rows of `test` in the order in which the submission lists them
     unused: list[str]  # the training file's columns that are not features
     inferred: list[str]  # what was inferred and why, a sentence each

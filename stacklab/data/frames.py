@@ -85,7 +85,7 @@ def _arrow_column(column: pd.Series) -> Arrow:
 
 def _as_trained(values: Arrow, name: str, schema: Schema) -> Arrow:
     """Booleans and 0 or 1 stand in for each other. Another change of type would be misread."""
-    kind, known = schema.kinds[name], schema.reading(name).categories
+    kind, known = schema.kinds[name], schema.options_for(name).categories
     if kind == "number" and pa.types.is_boolean(values.type):
         return values.cast(pa.float64())
     holds_numbers = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)

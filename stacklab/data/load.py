@@ -185,7 +185,7 @@ def dataset_of(inputs: OpenFiles, recipe: Recipe) -> Dataset:
         fold_codes=fold_columns.folds_of(cells(roles.fold)[0]) if roles.fold else None,
         test=None,
         test_ids=None,
-        layout=layout,
+        submission_format=layout,
         order=None,
         unused=[name for name in inputs.train.names if name not in kinds],
         inferred=inferred,
@@ -281,5 +281,6 @@ def _with_test(
         test=test,
         test_ids=spelled,
         order=order,
-        layout=dataset.layout or default_submission_format(schema, dataset.metric),
+        submission_format=dataset.submission_format
+        or default_submission_format(schema, dataset.metric),
     )

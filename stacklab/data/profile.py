@@ -72,7 +72,7 @@ def _columns(inputs: OpenFiles, dataset: Dataset) -> list[ColumnSummary]:
                 name=name,
                 kind=kind,
                 role=roles.of[name],
-                gaps=len(values) - len(filled),
+                missing=len(values) - len(filled),
                 distinct=len(counts),
                 histogram=[int(count) for count in bars],
                 example=next(filter(None, train.head[name]), "")[:_PREVIEW_LETTERS],

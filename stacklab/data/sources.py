@@ -11,7 +11,7 @@ from stacklab.recipe import Recipe
 
 # Where one table comes in several forms, the earliest is read.
 FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
-PACKINGS = (".gz", ".bz2", ".xz", ".zip")
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
 
 # For each file, its usual names and then looser ones, with "_" between words.
 _USUAL = {
@@ -129,7 +129,7 @@ def samples() -> dict[str, Path]:
     return {f.name: f for f in sorted(folders, key=lambda f: (f.name != "titanic", f.name))}
 
 
-def outside_files(folder: Path) -> dict[str, dict[str, Path]]:
+def oof_files(folder: Path) -> dict[str, dict[str, Path]]:
     """For each name in a folder of outside predictions, its "oof" and its "test" file."""
     if not _existing(folder).is_dir():
         raise InputError(f"--oof takes a folder of predictions, and {folder} is a file.")
@@ -149,14 +149,14 @@ def outside_files(folder: Path) -> dict[str, dict[str, Path]]:
     return dict(sorted(found.items()))
 
 
-def outside_names(folder: Path) -> list[str]:
-    return [name for name, halves in outside_files(folder).items() if "oof" in halves]
+def oof_names(folder: Path) -> list[str]:
+    return [name for name, halves in oof_files(folder).items() if "oof" in halves]
 
 
 def split_name(name: str) -> tuple[str, str]:
     """A file's stem and the suffix of its format: ("train", ".csv") for train.CSV.gz."""
     path = PurePosixPath(name)
-    if path.suffix.lower() in PACKINGS:
+    if path.suffix.lower() in COMPRESSIONS:
         path = PurePosixPath(path.stem)
     return path.stem, path.suffix.lower()
 
@@ -166,7 +166,7 @@ def tables_in(archive: zipfile.ZipFile) -> list[str]:
 
 
 def _is_table(name: str) -> bool:
-    known = split_name(name)[1] in FORMATS or name.lower().endswith(PACKINGS)
+    known = split_name(name)[1] in FORMATS or name.lower().endswith(COMPRESSIONS)
     return known and not name.startswith((".", "~$"))  # the litter of macOS and of Excel
 
 

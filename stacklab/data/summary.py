@@ -14,7 +14,7 @@ class ColumnSummary(Record):
     name: str
     kind: Kind
     role: Role
-    gaps: int
+    missing: int
     distinct: int
     histogram: list[int]  # up to 8 equal bins, or the counts of the commonest values
     example: str

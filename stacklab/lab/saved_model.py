@@ -51,8 +51,8 @@ class SavedModel:
         readings = {}
         for name, kind in theirs.kinds.items():
             source = own if own.kinds.get(name) == kind != "category" else theirs
-            ticks = theirs.reading(name).ticks  # durations reach it in its own unit
-            readings[name] = source.reading(name).model_copy(update={"ticks": ticks})
+            ticks = theirs.options_for(name).ticks  # durations reach it in its own unit
+            readings[name] = source.options_for(name).model_copy(update={"ticks": ticks})
         shared = {key: getattr(own, key) for key in ("target", "id", "first_row", "sep", "decimal")}
         schema = narrowed(theirs.model_copy(update=shared | {"readings": readings}), theirs.kinds)
         return own if schema == narrowed(own, theirs.kinds) else schema

@@ -10,7 +10,7 @@ import pandas as pd
 from stacklab.core import Array
 from stacklab.data.dataset import Dataset
 from stacklab.data.names import match_names, quote_list
-from stacklab.data.sources import outside_names
+from stacklab.data.sources import oof_names
 from stacklab.data.submission.oof import read_external
 from stacklab.engine.cache_keys import column_hash, digest
 from stacklab.engine.folds import predicted_by
@@ -28,7 +28,7 @@ Note = Callable[[str], None]
 def outside_members(prepared: PreparedRun, store: Store) -> Iterator[Member]:
     if not (folder := prepared.recipe.oof):
         return
-    count, objective = len(outside_names(folder)), prepared.objective
+    count, objective = len(oof_names(folder)), prepared.objective
     # Holdout mode and --time leave rows that no fold predicts.
     unread = ~np.isin(np.arange(len(prepared.data.ids)), predicted_by(prepared.folds.layers[0]))
     for found in read_external(folder, prepared.data, unread):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stacklab.data.sources import find_sources, outside_files
+from stacklab.data.sources import find_sources, oof_files
 from stacklab.engine.executors import pool
 from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe
@@ -26,7 +26,7 @@ def interruptible() -> Iterator[None]:
 
 
 def input_files(recipe: Recipe) -> list[Path]:
-    pairs = outside_files(recipe.oof).values() if recipe.oof else ()
+    pairs = oof_files(recipe.oof).values() if recipe.oof else ()
     return [*find_sources(recipe).paths, *(path for pair in pairs for path in pair.values())]
 
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from stacklab import files
 from stacklab.core import Array
-from stacklab.data.submission.rounding import final_answers
-from stacklab.data.submission.write import render_submission
+from stacklab.data.submission.write import final_answers, render_submission
 from stacklab.engine.budget import TimeBudget
 from stacklab.engine.cache_keys import versions
 from stacklab.engine.ensemble.combiners import MetaLearner
@@ -126,7 +125,7 @@ def _write(
     combined = prepared.stack_spec.combined(layers)
     manifest = artifacts.Manifest(
         reads=data.schema,
-        layout=data.layout,
+        layout=data.submission_format,
         metric=data.metric.name,
         table=prepared.table.key,
         layers=[{member.name: member.key for member in layer} for layer in layers],
@@ -142,7 +141,7 @@ def _write(
     artifacts.save_nested(run, prepared.evaluator, combined)
     files.write(run.repeat, replay_recipe(prepared, report.states, layers).to_toml())
     artifacts.save_artifacts(run, manifest, data, prepared.evaluator, stacked, test)
-    if test is not None and data.layout and data.test_ids is not None:
+    if test is not None and data.submission_format and data.test_ids is not None:
         answers = final_answers(
             prepared.objective,
             test[data.order],
@@ -153,5 +152,6 @@ def _write(
         for warning in member_checks.below_zero(answers, prepared):
             report.note(warning)
         files.write(
-            run.submission, render_submission(data.schema, data.layout, data.metric, ids, answers)
+            run.submission,
+            render_submission(data.schema, data.submission_format, data.metric, ids, answers),
         )

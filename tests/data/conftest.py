@@ -75,6 +75,8 @@ def submitted():
 
     def text(data, answer):
         ids, answer = data.test_ids[data.order], np.asarray(answer)[data.order]
-        return write.render_submission(data.schema, data.layout, data.metric, ids, answer).decode()
+        return write.render_submission(
+            data.schema, data.submission_format, data.metric, ids, answer
+        ).decode()
 
     return text

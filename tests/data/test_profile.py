@@ -16,7 +16,7 @@ TEST = {"id": [20], "size": [1], "city": ["a"]}
 def test_every_training_column_is_described(recipe_of):
     found = profile(recipe_of(TRAIN, TEST, target="sold", extra="size,city,sold\n99,z,no\n"))
     assert (found.rows, found.test_rows, found.task, found.positive) == (18, 1, "binary", "yes")
-    assert [(c.name, c.kind, c.role, c.gaps, c.distinct) for c in found.columns] == [
+    assert [(c.name, c.kind, c.role, c.missing, c.distinct) for c in found.columns] == [
         ("id", "number", "id", 0, 18),
         ("size", "number", "feature", 2, 16),
         ("city", "category", "feature", 0, 2),

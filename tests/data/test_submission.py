@@ -80,7 +80,7 @@ def test_a_ranking_is_its_labels_with_spaces_between(loaded, submitted):
 
 def test_without_a_test_file_there_is_nothing_to_submit(loaded):
     data = loaded(BINARY)
-    assert (data.test, data.test_ids, data.layout, data.order) == (None,) * 4
+    assert (data.test, data.test_ids, data.submission_format, data.order) == (None,) * 4
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ class Conventions:
         readings = dict(schema.readings)
         for name, origin in self.origins.items():
             if schema.kinds[name] == "date" and origin.date_order:
-                reading = schema.reading(name)
+                reading = schema.options_for(name)
                 order = (
                     origin.date_order if reading.date_order in (None, origin.date_order) else None
                 )
@@ -66,7 +66,7 @@ def _marks(
     marks = {}
     for name in (name for name, kind in schema.kinds.items() if kind == "number"):
         mark = table.origin.decimal
-        usual = schema.reading(name).decimal or schema.decimal or mark
+        usual = schema.options_for(name).decimal or schema.decimal or mark
         if usual != mark and not is_settled:
             mark = usual if table.sep == schema.sep else None
         if own[name] not in table.numeric:
@@ -78,7 +78,9 @@ def _marks(
 def _orders(
     table: TableFile, own: dict[str, str], schema: Schema, notes: list[str]
 ) -> dict[str, str | None]:
-    usual = {n: schema.reading(n).date_order for n, kind in schema.kinds.items() if kind == "date"}
+    usual = {
+        n: schema.options_for(n).date_order for n, kind in schema.kinds.items() if kind == "date"
+    }
 
     def order_of(name: str, otherwise: str | None) -> str | None:
         return parse_dates(table.read([own[name]])[own[name]], otherwise)[1]

@@ -51,7 +51,7 @@ def parse_features(columns: RawColumns, schema: Schema, notes: list[str]) -> pd.
     block = np.empty((len(numbers), len(rows)))  # one block makes a wide frame quick to slice
     indexes, others, freed = dict(zip(numbers, block, strict=True)), {}, 0
     for name, kind in schema.kinds.items():
-        reading = schema.reading(name)
+        reading = schema.options_for(name)
         if name in columns:
             values = parse_column(columns.pop(name), kind, reading, notes)
         else:

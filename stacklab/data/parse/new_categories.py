@@ -25,7 +25,7 @@ class NewValues:
     def add(self, frame: pd.DataFrame) -> None:
         self.rows += len(frame)
         for name in frame.select_dtypes("category"):
-            column, known = frame[name].cat, len(self.schema.reading(name).categories)
+            column, known = frame[name].cat, len(self.schema.options_for(name).categories)
             if len(column.categories) > known:
                 self.counts[name] += int((column.codes >= known).sum())
                 self.examples.setdefault(name, column.categories[known])
@@ -43,7 +43,7 @@ class NewValues:
         ]
 
     def _matters(self, name: str) -> bool:
-        few = len(self.schema.reading(name).categories) <= _FEW_CATEGORIES
+        few = len(self.schema.options_for(name).categories) <= _FEW_CATEGORIES
         return few or self.counts[name] >= _NOTABLE_SHARE * self.rows
 
     def _share(self, name: str) -> str:

@@ -16,7 +16,7 @@ from stacklab.data.parse.numbers import LARGEST, matches, parse_numbers
 from stacklab.data.read.formats import open_table
 from stacklab.data.read.limits import release_arrow_memory
 from stacklab.data.read.table import RawColumn
-from stacklab.data.sources import Source, outside_files, split_name
+from stacklab.data.sources import Source, oof_files, split_name
 from stacklab.data.submission.ids import IdIndex
 from stacklab.data.submission.oof_columns import (
     folds_in,
@@ -87,7 +87,7 @@ def predictions_table(schema: Schema, ids: Array, values: Array) -> bytes:
 
 
 def _pairs(folder: Path, *, needs_test: bool) -> dict[str, dict[str, Path]]:
-    if not (pairs := outside_files(folder)):
+    if not (pairs := oof_files(folder)):
         raise InputError(
             f"{folder} (--oof) holds no predictions. Name them NAME_oof and NAME_test, "
             "as .csv, .parquet or .npy."

@@ -76,7 +76,7 @@ def _is_fold(name: str) -> bool:
 
 
 def _id_name(table: TableFile, index: IdIndex, dataset: Dataset) -> str | None:
-    layout, usual = dataset.layout, [id_column(dataset.schema)]
+    layout, usual = dataset.submission_format, [id_column(dataset.schema)]
     if layout and layout.header and layout.id_at is not None:
         usual.append(layout.columns[layout.id_at])
     for name in usual:

@@ -12,6 +12,11 @@ from stacklab.data.dataset import Schema, SubmissionFormat
 from stacklab.data.names import count_of, normalize_name, quote, quote_list
 from stacklab.errors import RunError
 from stacklab.metrics.builtin import Metric
+from stacklab.metrics.objective import Objective
+from stacklab.models.preprocess.target_scale import spread_of
+
+_DIGITS = 10
+_VARYING_DIGITS = 6
 
 
 def id_column(schema: Schema) -> str:
@@ -28,6 +33,31 @@ def default_submission_format(schema: Schema, metric: Metric) -> SubmissionForma
             columns=(id_name, *names), classes=tuple(range(len(schema.classes)))
         )
     return SubmissionFormat(columns=(id_name, schema.target))
+
+
+def final_answers(
+    objective: Objective, predicted: Array, decision: Array | None, target: Array
+) -> Array:
+    """Rounded, since the last bits of a product depend on how many rows were multiplied at once.
+
+    The training rows' `target`, as models learn it, says how many digits matter.
+    """
+    answer = objective.answer(np.asarray(predicted, float), decision)
+    if answer.dtype.kind != "f":
+        return answer
+    digits = _DIGITS
+    if objective.task == "regression":
+        digits = _digits(objective.truth(target))
+    rounded = (float(f"{value:.{digits}g}") for value in answer.ravel().tolist())
+    return np.fromiter(rounded, float, answer.size).reshape(answer.shape)
+
+
+def _digits(values: Array) -> int:
+    """More than usual where the first ones are the same in every value."""
+    if not len(values) or not 0 < (spread := spread_of(values)) < np.inf:
+        return _DIGITS
+    shared = np.ceil(np.log10(max(abs(values.mean()) / spread, 1)))
+    return max(_DIGITS, int(shared) + _VARYING_DIGITS)
 
 
 def render_submission(

@@ -4,14 +4,14 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from stacklab.data.sources import FORMATS, PACKINGS, is_competition
+from stacklab.data.sources import COMPRESSIONS, FORMATS, is_competition
 from stacklab.errors import InputError
 from stacklab.tui.dialogs.prompts import Choose
 from stacklab.tui.format import MUTED, short
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.table_view import TableRow
 
-TABLES = (*FORMATS, *PACKINGS)
+TABLES = (*FORMATS, *COMPRESSIONS)
 RECIPES = (".toml",)
 COLUMNS = [TableColumn(flex=True), TableColumn(right=True)]
 

@@ -161,7 +161,7 @@ def _row(column: summary.ColumnSummary, dropped: bool) -> TableRow:
             (column.name, style),
             (column.kind, style),
             (role, ACCENT if used and role != "feature" else MUTED),
-            (f"{column.gaps:,}", WARN if column.gaps and used else MUTED),
+            (f"{column.missing:,}", WARN if column.missing and used else MUTED),
             (f"{column.distinct:,}", style),
             (sparkline(column.histogram), ACCENT if used else MUTED),
             (column.example, MUTED),
