@@ -19,14 +19,10 @@ from stacklab.models.spec import ModelSpec
 from stacklab.recipe import Model, Recipe, Task
 from stacklab.run.prepare import PreparedRun
 
-# The keys that reading the data does not depend on.
-_NOT_DATA = ("mode", "layer", "combiner", "passthrough", "refit", "tune", "budget", "model")
-
 
 def plan(recipe: Recipe) -> Plan:
     stats = [path.stat() for path in find_sources(recipe).paths]
-    usual = {key: Recipe.model_fields[key].default for key in (*_NOT_DATA, "models")}
-    reading = recipe.model_copy(update=usual).model_dump_json()
+    reading = recipe.for_reading().model_dump_json()
     loaded = _loaded(reading, tuple((stat.st_mtime_ns, stat.st_size) for stat in stats))
     prepared, store = PreparedRun(recipe, loaded.data).checked(), Store(Lab(recipe.lab))
     stored = []

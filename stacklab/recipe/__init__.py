@@ -19,6 +19,12 @@ from stacklab.recipe.parts import Range as Range
 from stacklab.recipe.parts import Space as Space
 from stacklab.recipe.parts import Task as Task
 
+# The keys that have no say in how the data is read.
+TRAINING_KEYS = frozenset(
+    {"mode", "models", "layer", "combiner", "passthrough", "refit", "tune", "model"}
+    | {"repeats", "seed", "budget", "fit_timeout", "jobs", "cluster", "lab", "out"}
+)
+
 
 class Recipe(Section):
     """Its keys are the command line's option names. See docs/recipes.md."""
@@ -127,6 +133,11 @@ class Recipe(Section):
     def replace(self, **changes: Any) -> "Recipe":
         """A checked copy with other values for some keys."""
         return parse({**self.model_dump(exclude_defaults=True), **changes})
+
+    def for_reading(self) -> "Recipe":
+        """A copy without its training keys. Recipes that are then equal load the same dataset."""
+        defaults = {key: Recipe.model_fields[key].default for key in TRAINING_KEYS}
+        return self.model_copy(update=defaults)
 
     @property
     def data_name(self) -> str:

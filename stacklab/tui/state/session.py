@@ -11,7 +11,7 @@ from stacklab.data.sources import find_sources, is_competition
 from stacklab.data.summary import Profile
 from stacklab.errors import InputError, StacklabError
 from stacklab.lab.runs import Lab, RunFolder
-from stacklab.recipe import Recipe, parse
+from stacklab.recipe import TRAINING_KEYS, Recipe, parse
 from stacklab.run.launch import launch
 from stacklab.tui.format import short
 from stacklab.tui.state import jobs
@@ -21,11 +21,7 @@ from stacklab.tui.state.run_view import RunView
 
 POLL_SECONDS = 0.25
 SETTLE_SECONDS = 0.1  # an edit is drawn first, and the next key may outdate it
-# The keys that have no say in how the data is read, and so outlive a change of data.
-STACK_KEYS = {
-    *("mode", "models", "layer", "combiner", "passthrough", "refit", "tune", "folds", "repeats"),
-    *("seed", "budget", "fit_timeout", "jobs", "cluster", "lab", "out", "code", "model"),
-}
+KEPT_FOR_NEW_DATA = TRAINING_KEYS | {"folds", "code"}
 CHANGED_DATA = "The data has changed since this run. Its submission is for the old rows."
 
 
@@ -122,7 +118,7 @@ class Session:
     def open_data(self, path: Path) -> None:
         keys = self.recipe.model_dump(exclude_defaults=True)
         if self.profile or self.run_view:  # the named files and columns belong to the old data
-            keys = {key: value for key, value in keys.items() if key in STACK_KEYS}
+            keys = {key: value for key, value in keys.items() if key in KEPT_FOR_NEW_DATA}
         recipe = parse({**keys, "data": path})
         find_sources(recipe)
         self.edit(recipe)
@@ -141,7 +137,7 @@ class Session:
 
     async def _inspect(self, recipe: Recipe) -> None:
         await asyncio.sleep(SETTLE_SECONDS)
-        reading = recipe.model_dump(exclude=STACK_KEYS | {"from_lab", "oof"})
+        reading = recipe.for_reading()
         try:
             if reading != self._profiled or not self.profile:
                 self.profile = await self.backend.call(jobs.profile, recipe)
