@@ -93,4 +93,4 @@ def _typed(column: pd.Series) -> Any:
     if column.dtype.kind in "biuf":
         plain = isinstance(column.dtype, np.dtype)
         return column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)
-    return column.astype("str").array
+    return column.astype("str").where(column.notna()).array  # pandas 2 would spell out "nan"

@@ -24,7 +24,7 @@ def leak_warnings(features: pd.DataFrame, target: Array, *, classes: bool) -> li
     bound = best + (0.02 if classes else 0.002) * (chance - best)
     leaking = []
     for name, column in features.items():
-        values = column.array[rows]
+        values = column.iloc[rows]
         keys = pd.factorize(values)[0] if column.dtype.kind == "O" else np.asarray(values)
         if roughness(truth[np.argsort(keys, kind="stable")]) <= bound:
             leaking.append(name)

@@ -96,7 +96,7 @@ def infer_parse_options(kind: Kind, columns: Sequence[RawColumn], notes: list[st
 def parse_column(column: RawColumn, kind: Kind, reading: ParseOptions, notes: list[str]) -> Values:
     if kind == "text":
         texts = pc.replace_substring(column.values, "\N{NO-BREAK SPACE}", " ")
-        return pd.array(pc.if_else(pc.equal(texts, ""), None, texts), dtype="str")
+        return pc.if_else(pc.equal(texts, ""), None, texts).to_pandas().array
     if kind == "category":
         return _categories(column, reading.categories)
     if kind == "date":

@@ -58,7 +58,7 @@ class RawColumn:
 
     def distinct(self) -> tuple[Arrow, Array]:
         """The different texts, and which of them each row holds."""
-        encoded = pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
+        encoded = self.texts().dictionary_encode()
         return encoded.dictionary, encoded.indices.to_numpy()
 
     def spelled(self) -> Array:

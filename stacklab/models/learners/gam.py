@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
 from stacklab.models.learners.base import Checkpoint, FitInputs
+from stacklab.models.learners.sklearn import logistic_penalty
 from stacklab.models.preprocess.encoder import SHAPING
 
 _PENALTIES = 3.0 ** np.arange(6, -7, -1)
@@ -68,7 +69,8 @@ def _logistic(inputs: FitInputs, penalties: Array) -> Iterator[GAMPredictor]:
     model = LogisticRegression(warm_start=True, max_iter=60, tol=3e-4)
     for penalty in penalties:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.set_params(C=1 / penalty).fit(matrix, rows.target, rows.weights)
+            model.set_params(**logistic_penalty(1 / penalty))
+            model.fit(matrix, rows.target, rows.weights)
         weights, offset = model.coef_.T.astype(float), model.intercept_.astype(float)
         if problem.task == "binary":
             yield GAMPredictor(weights[:, 0], offset, problem)

@@ -43,6 +43,12 @@ def _forest(inputs: FitInputs) -> dict[str, Any]:
     return {"min_samples_leaf": leaf, "max_features": 0.4 if regression else "sqrt"}
 
 
+def logistic_penalty(C: float) -> dict[str, float]:
+    """The argument of LogisticRegression. In scikit-learn 1.10, `alpha` took the place of `C`."""
+    takes_alpha = hasattr(linear_model.LogisticRegression(), "alpha")
+    return {"alpha": 1 / C} if takes_alpha else {"C": C}
+
+
 class _Linear(_Plain):
     """`C` and `alpha` are each other's inverse, and both tasks take either."""
 
@@ -54,7 +60,10 @@ class _Linear(_Plain):
         own, other = ("alpha", "C") if regression else ("C", "alpha")
         if other in params:
             params.setdefault(own, 1 / params.pop(other))
-        return self.kind(inputs.problem)(**({} if regression else {"max_iter": 300}) | params)
+        if regression:
+            return self.regressor(**params)
+        penalty = logistic_penalty(params.pop("C", 1.0))
+        return self.classifier(**{"max_iter": 300} | penalty | params)
 
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
         if inputs.matrix.size < _SMALL:

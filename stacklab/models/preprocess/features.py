@@ -166,7 +166,7 @@ def basic_features(table: FeatureTable) -> tuple[list[Number], list[Category]]:
             numbers += [DatePart(name, part) for part in _DATE_PARTS]
         else:
             categories.append(Category.fitted(CategoryColumn(name), table))
-            if kind == "text" and len(pd.unique(table.values(name))) > 30:
+            if kind == "text" and len(table.values(name).unique()) > 30:
                 numbers += [TextLength(name), *_words(name, table)]
     return numbers, [category for category in categories if category.size > 1]
 
@@ -244,13 +244,13 @@ def leading(one_hot: Array) -> Array:
 
 
 def _distinct(values: Any) -> tuple[Array, pd.Index]:
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    plain = isinstance(distinct, np.ndarray)
-    return codes, pd.Index(distinct) if plain else pd.Index(np.asarray(distinct), dtype=object)
+    codes, distinct = pd.Series(values, copy=False).factorize(use_na_sentinel=False)
+    plain = isinstance(values, np.ndarray)
+    return codes, distinct if plain else pd.Index(np.asarray(distinct), dtype=object)
 
 
 def _texts(table: FeatureTable, name: str) -> pd.Series:
-    return pd.Series(table.values(name), dtype="str").fillna("")
+    return pd.Series(table.values(name), dtype="string").fillna("").astype("str")
 
 
 def _words(name: str, table: FeatureTable) -> list[WordPresence]:
