@@ -27,7 +27,8 @@ class GroupImputer:
         )
         values = pd.Series(columns.values(column))
         usual = "median" if columns.kind(column) in ("number", "date") else _commonest
-        table = values.groupby(group(columns)).agg(usual).reindex(range(group.size))
+        known = values.dropna()  # in a group's median, pandas 2 takes a missing date for the first
+        table = known.groupby(group(columns)[known.index]).agg(usual).reindex(range(group.size))
         overall = values.median() if usual == "median" else _commonest(values)
         table = table.astype(object).where(table.notna() & (table.index < group.size - 1), overall)
         return cls(column, group, table.to_numpy())
