@@ -14,19 +14,22 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, model
 FitStatus = Literal["done", "reused", "failed", "skipped"]
 ModelStatus = Literal["done", "failed", "skipped"]
 Source = Literal["trained", "outside", "stored"]
+_NAIVE = "flattered"  # how the verdict of a naive run begins
 
 
 def label(name: str, layer: int) -> str:
     return name if layer == 1 else f"{name}@{layer}"
 
 
-def signed(gain: float, digits: int = 3) -> str:
+def _signed(gain: float, digits: int) -> str:
     """Rounded first, so that 3512 reads +3500 and not +3.5e+03."""
-    return f"{float(f'{gain:.{digits}g}') or 0:+g}"
+    rounded = float(f"{gain:.{digits}g}") or 0
+    return f"{rounded:+g}"
 
 
-def bracketed(interval: tuple[float, float]) -> str:
-    return f"[{signed(interval[0], 2)}, {signed(interval[1], 2)}]"
+def format_gain(gain: float, interval: tuple[float, float], over: str = "") -> str:
+    baseline = f" over {over}" if over else ""
+    return f"{_signed(gain, 3)}{baseline} [{_signed(interval[0], 2)}, {_signed(interval[1], 2)}]"
 
 
 class Record(BaseModel):
@@ -40,7 +43,7 @@ class Decision(Record):
     cut_points: list[float] | None = None  # between ordered classes, which count from 0
     class_factors: list[float] | None = None  # each class's probability is multiplied by its own
 
-    def decision_in_words(self) -> str:
+    def describe_decision(self) -> str:
         if self.threshold is not None:
             return f"threshold {self.threshold:.3g}"
         values = self.cut_points or self.class_factors or []
@@ -76,19 +79,37 @@ class StackResult(Decision):
     verdict: str  # "clear gain", "no clear gain", "clear loss", or why there is none
     optimistic: bool = False  # the verdict then says why
 
-    def sentence(self) -> str:
+    @property
+    def is_naive(self) -> bool:
+        return self.verdict.startswith(_NAIVE)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _naive_is_optimistic(cls, keys: Any) -> Any:
+        """Release 0.1 said so only in the verdict."""
+        naive = isinstance(keys, dict) and str(keys.get("verdict")).startswith(_NAIVE)
+        return keys | {"optimistic": True} if naive else keys
+
+    def sentence(self, models: int) -> str:
+        """How a stack of this many models compares with the best of them."""
+        if self.is_naive:
+            return "optimistic: naive mode scores the stack on its own training rows"
+        if models == 1 and not (self.gain or self.optimistic or self.score is None):
+            return "There is one model, so there is nothing to compare."
         if self.gain is None or self.gain_interval is None:
             return self.verdict
         if not self.gain:
-            return f"the same as {self.best_single}: {self.verdict}"
-        gain, interval = signed(self.gain), bracketed(self.gain_interval)
-        return f"{gain} over {self.best_single} {interval} {self.verdict}"
+            return f"the stack scores the same as {self.best_single} alone: {self.verdict}"
+        return f"{format_gain(self.gain, self.gain_interval, self.best_single)} {self.verdict}"
 
 
 class FitCounts(Record):
     trained: int = 0
     reused: int = 0
     failed: int = 0
+
+    def summary(self) -> str:
+        return f"{self.trained} fits trained, {self.reused} reused, {self.failed} failed"
 
 
 class Result(Record):
@@ -104,6 +125,10 @@ class Result(Record):
     notes: list[str]
     seconds: float
     combined: list[str] = []  # the labels of the members that the combiner reads
+
+    @property
+    def finished_models(self) -> list[ModelResult]:
+        return [model for model in self.models if model.status == "done"]
 
     @model_validator(mode="before")
     @classmethod
@@ -134,7 +159,7 @@ class Loaded(_Event):
     folds: int
     workers: int
     inferred: list[str]  # what was inferred and why, a sentence each
-    fits_threshold: bool = False  # then a fit's own score, at the default one, is provisional
+    fits_threshold: bool = False  # if so, fits are scored at the default one until the model ends
 
 
 class Noted(_Event):
@@ -148,8 +173,8 @@ class ModelPlanned(_Event):
     event: Literal["model_planned"] = "model_planned"
     name: str
     layer: int
-    fits: int  # its cells in the grid; with `refit`, the last one trains on all rows
-    nested: tuple[int, ...] = ()  # the cells of the unscored fits that keep later steps clean
+    fits: int  # how many; with `refit`, the last one trains on all rows
+    nested: tuple[int, ...] = ()  # the indices of the unscored fits that later layers train on
     source: Source = "trained"
     params: dict[str, JsonValue] = {}
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from stacklab import files
-from stacklab.cli import output
+from stacklab.cli.output import format_number, print_table
 from stacklab.cli.progress import show_progress, stderr_printer
+from stacklab.cli.results import print_result
 from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe
 from stacklab.run.outputs import check_out
@@ -15,40 +16,41 @@ from stacklab.run.preflight import input_files, interruptible, preflight
 
 
 @interruptible()
-def run_batch(asked: Recipe, began: float, config: Path | None = None) -> None:
-    preflight(recipe := asked.anchored(Path.cwd()))
-    lab, out = Lab(recipe.lab), recipe.out if asked.out.parts[:1] == ("~",) else asked.out
+def run_batch(requested: Recipe, began: float, config: Path | None = None) -> None:
+    preflight(recipe := requested.anchored(Path.cwd()))
+    out = recipe.out if requested.out.parts[:1] == ("~",) else requested.out
     from stacklab.run.hosting import execute
     from stacklab.run.prepare import PreparedRun
 
     check_out(out, [*input_files(recipe), *([config] if config else [])], recipe.lab)
     with files.output_to(Path(os.devnull)):  # importing the user's code may print
-        setup = PreparedRun.of(recipe).checked()
+        prepared = PreparedRun.of(recipe).checked()
+    lab = Lab(recipe.lab)
     with lab.new_run(recipe) as (run, _), show_progress() as show, files.output_to(run.log):
-        result = execute(run, setup, began, show)
+        result = execute(run, prepared, began, show)
     if result.submission:
         files.write(out, run.submission.read_bytes())
         result = result.model_copy(update={"submission": str(out)})
     if recipe.json_:
         print(result.model_dump_json())
     else:
-        output.print_result(result, run.log)
+        print_result(result, run.log)
 
 
 @interruptible()
-def run_comparison(asked: Recipe) -> None:
-    preflight(recipe := asked.anchored(Path.cwd()))
+def run_comparison(requested: Recipe) -> None:
+    preflight(recipe := requested.anchored(Path.cwd()))
     from stacklab.analysis.compare import compare
 
-    with stderr_printer() as tell, files.output_to(Path(os.devnull)):
-        found = compare(recipe, tell)
+    with stderr_printer() as report, files.output_to(Path(os.devnull)):
+        comparison = compare(recipe, report)
     if recipe.json_:
-        print(TypeAdapter(type(found)).dump_json(found).decode())
+        print(TypeAdapter(type(comparison)).dump_json(comparison).decode())
         return
     rows = [
-        [row.name, *(output.format_number(score, "#.6g") for score in (row.estimate, row.score))]
-        for row in found.rows
+        [row.name, *(format_number(score, "#.6g") for score in (row.estimate, row.score))]
+        for row in comparison.rows
     ]
-    outer = f"on {found.outer_rows:,} outer rows"
-    output.print_table([f"method ({found.metric})", "its own estimate", outer], rows, (1, 2))
-    print("\nThat is one split, so small differences are noise.")
+    outer = f"on {comparison.outer_rows:,} outer rows"
+    print_table([f"method ({comparison.metric})", "its own estimate", outer], rows, (1, 2))
+    print("\nNo method saw the outer rows. They are one split, so small differences are noise.")

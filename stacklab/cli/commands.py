@@ -12,8 +12,9 @@ from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
-from stacklab.cli import BEGAN, COMMANDS, at_terminal
 from stacklab.cli.flags import LAB, Flags, LabFolder
+from stacklab.cli.output import print_line, print_table
+from stacklab.cli.startup import BEGAN, COMMANDS, LAB_COMMANDS, at_terminal
 from stacklab.errors import InputError, printable, unknown
 
 Data = Annotated[Path | None, Parameter(help="A competition folder, its zip, or a training file.")]
@@ -35,6 +36,9 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
 )
 app.register_install_completion_command()
+for name, summary in COMMANDS.items():
+    module = "lab_commands" if name in LAB_COMMANDS else "commands"
+    app.command(f"stacklab.cli.{module}:{name}", help=summary)
 
 
 @app.default
@@ -59,7 +63,6 @@ def start(
     return open_recipe(recipe)
 
 
-@app.command
 def compare(
     data: Data = None,
     /,
@@ -67,13 +70,11 @@ def compare(
     batch: Annotated[bool, Parameter(show=False)] = False,
     flags: Flags = _NO_FLAGS,
 ) -> None:
-    """Score every way of stacking on the same untouched rows."""
     from stacklab.cli.batch import run_comparison
 
     run_comparison(flags.recipe(data))
 
 
-@app.command
 def predict(
     run: RunName,
     file: Annotated[Path, Parameter(help="The rows to predict.")],
@@ -82,8 +83,6 @@ def predict(
     out: Annotated[Path, Parameter(help="The file to write.")] = Path("predictions.csv"),
     lab: LabFolder = LAB,
 ) -> None:
-    """Score new rows with a finished run."""
-    from stacklab.cli.output import print_line
     from stacklab.engine.executors.pool import one_thread_each
     from stacklab.lab.runs import Lab
 
@@ -97,7 +96,6 @@ def predict(
     print_line(f"Wrote {out}: {rows:,} rows.")
 
 
-@app.command
 def export(
     run: RunName = "last",
     /,
@@ -105,19 +103,18 @@ def export(
     model: Annotated[str | None, Parameter(help="One model, such as lgbm or lgbm@2.")] = None,
     layer: Annotated[int | None, Parameter(help="One layer, by its number.")] = None,
     out: Annotated[Path | None, Parameter(help="Write the submission to this file.")] = None,
-    oof: Annotated[Path | None, Parameter(help="Write OOF and test predictions here.")] = None,
-    recipe: Annotated[Path | None, Parameter(help="Write the recipe that repeats it.")] = None,
+    oof: Annotated[Path | None, Parameter(help="A folder for OOF and test predictions.")] = None,
+    recipe: Annotated[Path | None, Parameter(help="Write a recipe that repeats the run.")] = None,
     lab: LabFolder = LAB,
 ) -> None:
-    """Write a run's submission, its predictions or its recipe."""
-    from stacklab.cli.output import print_line
     from stacklab.engine.executors.pool import one_thread_each
     from stacklab.lab.runs import Lab
     from stacklab.run.outputs import check_recipe_out
 
     if model and layer is not None:
         raise InputError("Pass either --model or --layer, not both.")
-    found, what = Lab(lab).find(run), model or ("stack" if layer is None else f"layer:{layer}")
+    found = Lab(lab).find(run)
+    what = model or ("stack" if layer is None else f"layer:{layer}")
     one_thread_each()
     from stacklab.analysis import export
 
@@ -134,43 +131,29 @@ def export(
         print_line(f"Wrote {recipe}.")
 
 
-@app.command
 def models() -> None:
-    """List the models and the combiners."""
-    from stacklab.cli.output import print_table
     from stacklab.models.catalogue import CATALOGUE, PRESETS, describe
     from stacklab.recipe.names import COMBINERS
 
-    missing = {
-        n: f" (pip install 'stacklab[{n}]')" for n, e in CATALOGUE.items() if not e.installed()
-    }
-    print_table(
-        ["model", "what it is"],
-        [[n, describe(n) + missing.get(n, "")] for n in (*CATALOGUE, *PRESETS)],
-    )
+    summaries = {name: describe(name) for name in (*CATALOGUE, *PRESETS)}
+    for name, entry in CATALOGUE.items():
+        if not entry.installed():
+            summaries[name] += f" (pip install 'stacklab[{name}]')"
+    print_table(["model", "what it is"], summaries.items())
     print()
     print_table(["combiner", "what it does"], [*COMBINERS.items(), ("any model", "such as linear")])
 
 
-app.command(
-    "stacklab.cli.lab_commands:runs",
-    help="List the runs, show or compare them, or keep a note and a leaderboard score.",
-)
-app.command(
-    "stacklab.cli.lab_commands:clean",
-    help="Show the lab's disk use, and remove what no kept run needs.",
-)
-
-
 def dispatch(arguments: Sequence[str]) -> int:
     word = arguments[0] if arguments else ""
-    if word == "help" and not os.path.lexists(word):
-        arguments = [*arguments[1:], "--help"]
-    if word in ("run", "train", "fit") and not os.path.lexists(word):
-        raise InputError(f"There is no command {word!r}. A run starts with: stacklab DATA --batch")
-    mistyped = word.isalpha() and word not in COMMANDS and not os.path.lexists(word)
-    if mistyped and get_close_matches(word.lower(), COMMANDS, cutoff=0.7):  # else it is DATA
-        raise unknown("command", word, COMMANDS)
+    if word.isalpha() and word not in COMMANDS and not os.path.lexists(word):
+        if word == "help":
+            arguments = [*arguments[1:], "--help"]
+        elif word in ("run", "train", "fit"):
+            hint = "A run starts with: stacklab DATA --batch"
+            raise InputError(f"There is no command {word!r}. {hint}")
+        elif get_close_matches(word.lower(), COMMANDS, cutoff=0.7):  # else it is mistyped DATA
+            raise unknown("command", word, COMMANDS)
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
     except UnusedCliTokensError as error:

@@ -1,6 +1,7 @@
 """The options that fill in a recipe."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,32 +13,22 @@ if TYPE_CHECKING:
     from stacklab.recipe import Recipe
 
 LAB = Path(".stacklab")
-LabFolder = Annotated[Path, Parameter(help="The lab's folder.")]
-
-_GROUPS = {
-    name: Group(name, sort_key=place)
-    for place, name in enumerate(("Data", "Stack", "Folds", "Run", "Reading files"), 1)
-}
+LabFolder = Annotated[Path, Parameter(help="Where runs are stored.")]
 
 
-def _in(group: str, metavar: str | None, text: str, **more: Any) -> Parameter:
-    return Parameter(group=_GROUPS[group], metavar=metavar, help=text, **more)
+def _option(group: Group, metavar: str | None, text: str, **options: Any) -> Parameter:
+    return Parameter(group=group, metavar=metavar, help=text, **options)
 
 
-def _data(metavar: str | None, text: str, **more: Any) -> Parameter:
-    return _in("Data", metavar, text, **more)
+_data = partial(_option, Group("Data", sort_key=1))
+_stack = partial(_option, Group("Stack", sort_key=2))
+_folds = partial(_option, Group("Folds", sort_key=3))
+_run = partial(_option, Group("Run", sort_key=4))
+_reading = partial(_option, Group("Reading files", sort_key=5))
 
-
-def _stack(metavar: str | None, text: str, **more: Any) -> Parameter:
-    return _in("Stack", metavar, text, **more)
-
-
-def _reading(metavar: str | None, text: str) -> Parameter:
-    return _in("Reading files", metavar, text)
-
-
+Names = list[str] | None
 Text = str | None
-Whole = int | None
+Integer = int | None
 Switch = bool | None
 File = Path | None
 
@@ -48,56 +39,52 @@ class Flags:
     demo: Annotated[bool, _data(None, "Use the bundled Titanic sample.")] = False
     test: Annotated[File, _data("FILE", "The rows to predict.")] = None
     sample: Annotated[File, _data("FILE", "The sample submission.")] = None
-    extra: Annotated[File, _data("FILE", "Rows that always train and are never scored.")] = None
+    extra: Annotated[File, _data("FILE", "More training rows, which are never scored.")] = None
     target: Annotated[Text, _data("COL", "The column to predict.")] = None
-    id: Annotated[Text, _data("COL", "The column that names each row.")] = None
-    drop: Annotated[list[str] | None, _data("A,B", "Columns to leave out.")] = None
-    weight: Annotated[Text, _data("COL", "Each row's weight.")] = None
+    id: Annotated[Text, _data("COL", "The id column.")] = None
+    drop: Annotated[Names, _data("A,B", "Columns to leave out.")] = None
+    weight: Annotated[Text, _data("COL", "The column of sample weights.")] = None
     task: Annotated[Text, _data("TASK", "binary, multiclass or regression.")] = None
     positive: Annotated[
         Text,
-        _data("LABEL", "The positive class; by default it sorts last.", allow_leading_hyphen=True),
+        _data("LABEL", "The positive class; default: last sorted.", allow_leading_hyphen=True),
     ] = None
     metric: Annotated[Text, _data("NAME", "Such as auc, accuracy, logloss, rmse or map@3.")] = None
-    kind: Annotated[list[str] | None, _data("COL=KIND", "number, category, date or text.")] = None
+    kind: Annotated[Names, _data("COL=KIND", "number, category, date or text.")] = None
     drop_unlabelled: Annotated[Switch, _data(None, "Leave out rows without a target.")] = None
 
     mode: Annotated[Text, _stack("MODE", "holdout, cv (default), multilayer or naive.")] = None
-    models: Annotated[list[str] | None, _stack("A,B", "See `stacklab models`.")] = None
-    layer: Annotated[list[str] | None, _stack("A,B", "A later layer; give it once for each.")] = (
-        None
-    )
-    combiner: Annotated[
-        Text, _stack("NAME", "auto (default), greedy, mean, rank, vote or a model.")
-    ] = None
-    passthrough: Annotated[Switch, _stack(None, "Later layers also read the features.")] = None
+    models: Annotated[Names, _stack("A,B", "See `stacklab models`.")] = None
+    layer: Annotated[Names, _stack("A,B", "The models of one more layer; can be repeated.")] = None
+    combiner: Annotated[Text, _stack("NAME", "auto (default); see `stacklab models`.")] = None
+    passthrough: Annotated[Switch, _stack(None, "Give later layers the features too.")] = None
     refit: Annotated[Switch, _stack(None, "Predict with models retrained on all rows.")] = None
-    tune: Annotated[Whole, _stack("TRIALS", "Tune each model inside each fold.")] = None
-    oof: Annotated[File, _stack("DIR", "Also stack its NAME_oof and NAME_test files.")] = None
-    from_lab: Annotated[Switch, _stack(None, "Also stack the lab's stored models.")] = None
+    tune: Annotated[Integer, _stack("TRIALS", "Tuning trials per model and fold.")] = None
+    oof: Annotated[File, _stack("DIR", "Also stack DIR's NAME_oof and NAME_test files.")] = None
+    from_lab: Annotated[Switch, _stack(None, "Also stack the models of earlier runs.")] = None
 
-    folds: Annotated[Whole, _in("Folds", "K", "How many; 5 by default.")] = None
-    repeats: Annotated[Whole, _in("Folds", "N", "Repeat the folds with other shuffles.")] = None
-    group: Annotated[Text, _in("Folds", "COL", "Keep rows with one value together.")] = None
-    group_copies: Annotated[Switch, _in("Folds", None, "Keep repeated rows together.")] = None
-    time: Annotated[Text, _in("Folds", "COL", "Train only on earlier rows.")] = None
-    fold_column: Annotated[Text, _in("Folds", "COL", "Your own fold for each row.")] = None
-    seed: Annotated[Whole, _in("Folds", "N", "42 by default.")] = None
+    folds: Annotated[Integer, _folds("K", "The number of folds; 5 by default.")] = None
+    repeats: Annotated[Integer, _folds("N", "Repeat the cross-validation N times.")] = None
+    group: Annotated[Text, _folds("COL", "Keep each value's rows in one fold.")] = None
+    group_copies: Annotated[Switch, _folds(None, "Keep duplicated rows in one fold.")] = None
+    time: Annotated[Text, _folds("COL", "Split by time: train only on earlier rows.")] = None
+    fold_column: Annotated[Text, _folds("COL", "Take each row's fold from this column.")] = None
+    seed: Annotated[Integer, _folds("N", "The random seed; 42 by default.")] = None
 
-    budget: Annotated[float | None, _in("Run", "SECONDS", "Time for the whole run.")] = None
-    fit_timeout: Annotated[float | None, _in("Run", "SECONDS", "Fail a slower fit.")] = None
-    jobs: Annotated[Whole, _in("Run", "N", "Fits at once; by default one per core.")] = None
-    cluster: Annotated[Text, _in("Run", "ADDRESS", "A Dask scheduler, or local.")] = None
-    config: Annotated[File, _in("Run", "FILE", "A TOML recipe; flags override it.")] = None
-    lab: Annotated[File, _in("Run", "DIR", "Keeps fits and runs; .stacklab by default.")] = None
-    out: Annotated[File, _in("Run", "FILE", "submission.csv by default.")] = None
-    json: Annotated[Switch, _in("Run", None, "Print the result as JSON.")] = None
+    budget: Annotated[float | None, _run("SECONDS", "A time limit for the whole run.")] = None
+    fit_timeout: Annotated[float | None, _run("SECONDS", "A time limit for each fit.")] = None
+    jobs: Annotated[Integer, _run("N", "Parallel fits; by default one per core.")] = None
+    cluster: Annotated[Text, _run("ADDRESS", "A Dask scheduler, or local.")] = None
+    config: Annotated[File, _run("FILE", "A TOML recipe; flags override it.")] = None
+    lab: Annotated[File, _run("DIR", "Where runs are stored; .stacklab by default.")] = None
+    out: Annotated[File, _run("FILE", "The file to write; submission.csv by default.")] = None
+    json: Annotated[Switch, _run(None, "Print the result as JSON.")] = None
 
     sep: Annotated[Text, _reading("CHAR", "The separator, or tab.")] = None
     encoding: Annotated[Text, _reading("NAME", "Such as utf-8 or cp932.")] = None
     decimal: Annotated[Text, _reading("CHAR", "The decimal mark: a point or a comma.")] = None
     date_order: Annotated[Text, _reading("ORDER", "dmy, mdy or ymd.")] = None
-    header_row: Annotated[Whole, _reading("N", "The row of the column names.")] = None
+    header_row: Annotated[Integer, _reading("N", "The row of the column names.")] = None
     sheet: Annotated[Text, _reading("NAME", "The sheet of a workbook.")] = None
 
     def recipe(self, data: Path | None) -> "Recipe":
@@ -105,19 +92,19 @@ class Flags:
         from stacklab.data.sources import samples
 
         keys = {f.name: value for f in fields(self) if (value := getattr(self, f.name)) is not None}
-        if keys.pop("demo") and data is None:
+        if keys.pop("demo"):
+            if data is not None:
+                raise InputError(f"Pass either --demo or {data}, not both.")
             data = samples()["titanic"]
-        elif self.demo:
-            raise InputError(f"Pass either --demo or {data}, not both.")
         if data is not None:
             keys["data"] = data
-        for listing in {"drop", "models"} & keys.keys():
-            keys[listing] = ",".join(keys[listing])
+        for key in {"drop", "models"} & keys.keys():
+            keys[key] = ",".join(keys[key])
         if "json" in keys:
             keys["json_"] = keys.pop("json")
         if config := keys.pop("config", None):
-            known = recipe.load(config, **{k: v for k, v in keys.items() if k != "kind"})
-            return known.replace(kind=known.kind | self._kinds()) if self.kind else known
+            loaded = recipe.load(config, **{k: v for k, v in keys.items() if k != "kind"})
+            return loaded.replace(kind=loaded.kind | self._kinds()) if self.kind else loaded
         return recipe.parse(keys | {"kind": self._kinds()})
 
     def _kinds(self) -> dict[str, str]:

@@ -10,41 +10,46 @@ from statistics import StatisticsError, correlation, fmean
 from typing import Annotated
 
 from cyclopts import Parameter
+from rich.filesize import decimal
 
-from stacklab.cli import output
 from stacklab.cli.flags import LAB, LabFolder
 from stacklab.cli.output import format_number, print_line, print_table
+from stacklab.cli.results import print_result
+from stacklab.data.names import count_of
 from stacklab.errors import InputError
-from stacklab.events import Failed, bracketed, signed
-from stacklab.lab.runs import Lab, RunFolder
+from stacklab.events import Failed, format_gain
+from stacklab.lab import cleaning
+from stacklab.lab.runs import Lab, RunFolder, RunNotes
+
+_KEEP_HELP = "Keep only the last N runs, and any with a note or a leaderboard score."
 
 
 def runs(
-    first: Annotated[str | None, Parameter(help="A run to show or to remark on.")] = None,
+    first: Annotated[str | None, Parameter(help="A run to show or to annotate.")] = None,
     second: Annotated[str | None, Parameter(help="A run to compare with the first.")] = None,
     /,
     *,
-    note: Annotated[str | None, Parameter(help="Keep a note with the run.")] = None,
-    leaderboard: Annotated[float | None, Parameter(help="Keep its leaderboard score.")] = None,
+    note: Annotated[str | None, Parameter(help="Save a note on the run.")] = None,
+    leaderboard: Annotated[float | None, Parameter(help="Save its leaderboard score.")] = None,
     json: Annotated[bool, Parameter(help="List the runs as JSON.")] = False,
     lab: LabFolder = LAB,
 ) -> None:
-    found = [Lab(lab).find(name) for name in (first, second) if name]
+    named = [Lab(lab).find(name) for name in (first, second) if name]
     remarks = {k: v for k, v in (("note", note), ("leaderboard", leaderboard)) if v is not None}
     if remarks:
-        if len(found) != 1:
+        if len(named) != 1:
             raise InputError("Name one run for --note or --leaderboard, such as: runs last.")
         if not math.isfinite(leaderboard or 0):
             raise InputError("--leaderboard takes a finite number.")
-        found[0].save_remarks(found[0].remarks().model_copy(update=remarks))
+        named[0].save_remarks(named[0].remarks().model_copy(update=remarks))
     if json:
-        print(json_text.dumps([_as_json(run) for run in found or Lab(lab).runs()]))
-    elif len(found) == 2:
-        _compare(*found)
-    elif found and not remarks:
-        _show(found[0])
+        print(json_text.dumps([_as_json(run) for run in named or Lab(lab).runs()]))
+    elif len(named) == 2:
+        _compare(*named)
+    elif named and not remarks:
+        _show(named[0])
     else:
-        _list(found or Lab(lab).runs(), lab)
+        _list(named or Lab(lab).runs(), lab)
 
 
 def _as_json(run: RunFolder) -> dict[str, object]:
@@ -59,111 +64,100 @@ def _as_json(run: RunFolder) -> dict[str, object]:
 
 def _show(run: RunFolder) -> None:
     if result := run.result():
-        output.print_result(result.model_copy(update={"submission": None}), run.log)
+        print_result(result.model_copy(update={"submission": None}), run.log)
     else:
-        said = [f" {event.message}" for event in run.events()[0] if isinstance(event, Failed)]
-        print_line(f"Run {run.id}: {run.state()}.{''.join(said)}")
-    for name, remark in run.remarks().model_dump(exclude_defaults=True).items():
-        print_line(f"{name.capitalize()}: {remark}")
+        errors = [f" {event.message}" for event in run.events()[0] if isinstance(event, Failed)]
+        print_line(f"Run {run.id}: {run.state()}.{''.join(errors)}")
+    for name, value in run.remarks().model_dump(exclude_defaults=True).items():
+        print_line(f"{name.capitalize()}: {value}")
 
 
-def _list(listed: list[RunFolder], lab: Path) -> None:
-    if not listed:
+def _list(runs: list[RunFolder], lab: Path) -> None:
+    if not runs:
         print_line(f"There are no runs in {lab} yet.")
         return
-    rows, pairs = [], defaultdict(list)
-    for run in listed:
-        result, remarks = run.result(), run.remarks()
-        about = ["", run.state(), ""]
-        if result:
-            flattered = " (naive)" if result.stack.verdict.startswith("flattered") else ""
-            done = sum(model.status == "done" for model in result.models)
-            about = [
-                result.metric,
-                format_number(result.stack.score, "#.6g") + flattered,
-                str(done),
-            ]
-            if None not in (result.stack.score, remarks.leaderboard) and not flattered:
-                pairs[result.metric].append((result.stack.score, remarks.leaderboard))
-        data = ""
-        with suppress(InputError):  # its recipe is damaged
-            data = run.recipe().data_name
-        rows.append([run.id, data, *about, format_number(remarks.leaderboard), remarks.note])
-    print_table(
-        ["run", "data", "metric", "score", "models", "leaderboard", "note"], rows, (3, 4, 5)
-    )
+    header = ["run", "data", "metric", "score", "models", "leaderboard", "note"]
+    print_table(header, map(_row, runs), align_right=(3, 4, 5))
+    pairs = defaultdict(list)
+    for run in runs:
+        if (result := run.result()) and not result.stack.optimistic:
+            pair = result.stack.score, run.remarks().leaderboard
+            if None not in pair:
+                pairs[result.metric].append(pair)
     for metric, scores in pairs.items():
-        print_line(f"\n{metric}: {_tracking(*zip(*scores, strict=True))}")
+        print_line(f"\n{metric}: {_cv_against_leaderboard(*zip(*scores, strict=True))}")
 
 
-def _tracking(own: tuple[float, ...], board: tuple[float, ...]) -> str:
-    gap = f"leaderboard less CV is {signed(fmean(board) - fmean(own))} on average"
-    try:
-        if len(own) >= 3:
-            return (
-                f"{gap}, with a correlation of {correlation(own, board):.2f} over {len(own)} runs."
-            )
-    except StatisticsError:  # one of them never varies
-        pass
-    return f"{gap}. A correlation needs three runs with different scores."
+def _row(run: RunFolder) -> list[str]:
+    result, notes, data = run.result(), run.remarks(), ""
+    with suppress(InputError):  # its recipe is damaged
+        data = run.recipe().data_name
+    metric, models = (result.metric, str(len(result.finished_models))) if result else ("", "")
+    return [run.id, data, metric, _score(run), models, format_number(notes.leaderboard), notes.note]
+
+
+def _score(run: RunFolder) -> str:
+    if not (result := run.result()):
+        return run.state()
+    stack = result.stack
+    caveat = " (naive)" if stack.is_naive else " (optimistic)" if stack.optimistic else ""
+    return format_number(stack.score, "#.6g") + caveat
+
+
+def _cv_against_leaderboard(cv: tuple[float, ...], leaderboard: tuple[float, ...]) -> str:
+    shift = fmean(leaderboard) - fmean(cv)
+    size, side = format_number(abs(shift), ".3g"), "below" if shift < 0 else "above"
+    average = f"on average, the leaderboard score is {size} {side} the CV score."
+    with suppress(StatisticsError):  # one of them never varies
+        if len(cv) >= 3:
+            agreement = correlation(cv, leaderboard)
+            return f"{average} Their correlation over {len(cv)} runs is {agreement:.2f}."
+    return f"{average} A correlation needs three runs with different scores."
 
 
 def _compare(first: RunFolder, second: RunFolder) -> None:
     from stacklab.analysis.diff import difference
 
-    found = difference(first, second)
-    scores = [
-        format_number(r.stack.score) if (r := run.result()) else run.state()
-        for run in (first, second)
-    ]
-    print_table(["", first.id, second.id], [*found.changes, ("score", *scores)])
-    if found.gain is not None and found.gain_interval:
-        gain = f"{signed(found.gain)} {bracketed(found.gain_interval)}"
-        print_line(f"\nSecond over first: {gain} {found.verdict}")
+    diff = difference(first, second)
+    scores = ("score", _score(first), _score(second))
+    print_table(["", first.id, second.id], [*diff.changes, scores])
+    if diff.gain is not None and diff.gain_interval:
+        gain = format_gain(diff.gain, diff.gain_interval)
+        print_line(f"\nSecond over first: {gain} {diff.verdict}")
     else:
-        print_line(f"\n{found.verdict.capitalize()}.")
+        print_line(f"\n{diff.verdict.capitalize()}.")
 
 
 def clean(
-    *dropped: Annotated[str, Parameter(name="RUN", help="Runs to remove.")],
-    keep: Annotated[
-        int | None, Parameter(help="Remove all but the last so many runs, and those with remarks.")
-    ] = None,
+    *names: Annotated[str, Parameter(name="RUN", help="Runs to remove.")],
+    keep: Annotated[int | None, Parameter(help=_KEEP_HELP, metavar="N")] = None,
     models: Annotated[bool, Parameter(help="Remove the fitted models; keep predictions.")] = False,
     yes: Annotated[bool, Parameter(help="Do not ask.")] = False,
     lab: LabFolder = LAB,
 ) -> None:
-    from rich.filesize import decimal
-
-    from stacklab.data.names import count_of
-    from stacklab.lab import cleaning
-    from stacklab.lab.runs import RunNotes
-
     if keep is not None and keep < 0:
         raise InputError("--keep takes 0 or more.")
-    every = Lab(lab).runs()
-    older = [] if keep is None else every[: max(len(every) - keep, 0)]
-    going = [*map(Lab(lab).find, dropped), *(run for run in older if run.remarks() == RunNotes())]
-    sweep = cleaning.plan_cleanup(Lab(lab), going, models=models)
-    print_table(
-        [str(lab), ""], [[n, decimal(cleaning.size(lab / n))] for n in cleaning.SHELVES], (1,)
-    )
-    if not (sweep.runs or sweep.files):
-        print_line(
-            "\nThe runs need it all. --keep N removes older runs, --models the fitted models."
-        )
+    all_runs = Lab(lab).runs()
+    older = [] if keep is None else all_runs[: max(len(all_runs) - keep, 0)]
+    unannotated = [run for run in older if run.remarks() == RunNotes()]
+    to_remove = [*map(Lab(lab).find, names), *unannotated]
+    cleanup = cleaning.plan_cleanup(Lab(lab), to_remove, models=models)
+    sizes = [[name, decimal(cleaning.size(lab / name))] for name in cleaning.SHELVES]
+    print_table([str(lab), ""], sizes, align_right=[1])
+    if not (cleanup.runs or cleanup.files):
+        print("\nNothing is unused. --keep N removes older runs, and --models the fitted models.")
         return
-    freed = decimal(sweep.size)
-    things = f"{count_of(len(sweep.runs), 'run')} and {count_of(len(sweep.files), 'stored file')}"
-    print_line(f"\nTo remove: {things}, {freed}.")
-    if yes or _agreed():
-        sweep.carry_out()
+    freed = decimal(cleanup.size)
+    runs, files = count_of(len(cleanup.runs), "run"), count_of(len(cleanup.files), "stored file")
+    print_line(f"\nTo remove: {runs} and {files}, {freed}.")
+    if yes or _confirmed():
+        cleanup.carry_out()
         print_line(f"Freed {freed}.")
     else:
         print_line("Nothing was removed. --yes removes it without asking.")
 
 
-def _agreed() -> bool:
+def _confirmed() -> bool:
     try:
         return sys.stdin.isatty() and input("Remove? [y/N] ").strip().lower() in ("y", "yes")
     except EOFError:

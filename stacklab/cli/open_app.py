@@ -9,12 +9,12 @@ from stacklab.tui.app import open_app
 
 
 def open_recipe(recipe: Recipe) -> int:
-    """A mistyped name or path is told on the command line, where it can be mended."""
+    """Refuse a mistyped model or path first, while the user is still at the command line."""
     check_names(recipe)
     if recipe.data and not recipe.data.exists():
         find_sources(recipe)
     return open_app(recipe)
 
 
-def open_data(data: str | None = None) -> int:
+def open_path(data: str | None = None) -> int:
     return open_recipe(Recipe(data=Path(data)) if data else Recipe())

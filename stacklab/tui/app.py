@@ -1,4 +1,4 @@
-"""The app: its keys, and the way between its screens."""
+"""The app: its global keys, and navigation between its screens."""
 
 import asyncio
 import gc
@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from functools import partial
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 from textual import events
@@ -23,16 +23,16 @@ from stacklab.recipe import Recipe
 from stacklab.tui import terminal
 from stacklab.tui.screens.main.screen import MainScreen
 from stacklab.tui.state.session import Session
-from stacklab.tui.widgets.keys import described, key, spelled
-from stacklab.tui.widgets.page import notify_errors
+from stacklab.tui.widgets.base import notify_errors
+from stacklab.tui.widgets.keys import documented_bindings, key, key_name
 
-# Imported when first visited, to keep the first frame quick.
+# Each is imported when it is first opened, to keep the first frame quick.
 PAGES = {
-    "start": ("screens.start", "StartScreen"),
-    "data": ("screens.data", "DataScreen"),
-    "models": ("screens.stack.screen", "StackScreen"),
-    "plots": ("screens.plots.screen", "PlotsScreen"),
-    "history": ("screens.history", "HistoryScreen"),
+    "start": "start:StartScreen",
+    "data": "data:DataScreen",
+    "models": "stack.screen:StackScreen",
+    "plots": "plots.screen:PlotsScreen",
+    "history": "history:HistoryScreen",
 }
 
 
@@ -44,62 +44,59 @@ class StacklabApp(App[None]):
         key("u", "resume", "resume", "Resume this run, reusing its finished fits"),
         key("x", "stop_run", "stop", "Stop the run, and stack the models that have finished"),
         key("e", "export", "export", "Export a submission"),
-        key("p", "visit('plots')", "plots", "Plots of the finished run"),
-        key("o", "visit('start')", "open", "Open other data"),
-        key("d", "visit('data')", "data", "Data: columns, roles and the metric"),
-        key("m", "visit('models')", "models", "Models: layers, parameters and the recipe"),
-        key("h", "visit('history')", "history", "History: open, repeat and compare runs"),
+        key("p", "open_page('plots')", "plots", "Plots of the finished run"),
+        key("o", "open_page('start')", "open", "Open other data"),
+        key("d", "open_page('data')", "data", "Data: columns, roles and the metric"),
+        key("m", "open_page('models')", "models", "Models: layers, parameters and the recipe"),
+        key("h", "open_page('history')", "history", "History: open, repeat and compare runs"),
         key("t", "switch_theme", "theme", "Switch between light and dark", show=False),
         key("question_mark", "help", "help", "Show the keys"),
-        key("q", "quit", "quit", "Quit, and leave any run going"),
+        key("q", "quit", "quit", "Quit; a run continues in the background"),
         Binding("ctrl+c", "quit", show=False),
     ]
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
-        self.changed: Signal[None] = Signal(self, "changed")
-        self.session = Session(recipe, partial(self.changed.publish, None), self.tell)
+        self.session_changed: Signal[None] = Signal(self, "session_changed")
+        self.session = Session(
+            recipe, partial(self.session_changed.publish, None), self.show_message
+        )
         self.last_message = ""
-        self._legible = terminal.Legible()
+        self._printable_filter = terminal.PrintableFilter()
         for theme in terminal.THEMES:
             self.register_theme(theme)
-        # Set like this, the usual theme does not make Textual parse the style sheets twice.
+        # Setting the default theme this way keeps Textual from parsing the style sheets twice.
         self.set_reactive(App.theme, terminal.DARK.name)
         self.stylesheet.set_variables(self.get_css_variables())
         chosen = DEFAULT_THEME != "textual-dark" and DEFAULT_THEME in self.available_themes
-        self.theme = DEFAULT_THEME if chosen else terminal.first_theme(self.colours)
-
-    @property
-    def colours(self) -> str | None:
-        return self.console.color_system
+        fallback = terminal.initial_theme(self.console.color_system)
+        self.theme = DEFAULT_THEME if chosen else fallback
 
     def get_default_screen(self) -> MainScreen:
         return MainScreen()
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), self._legible]
+        return [*super().get_line_filters(), self._printable_filter]
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for active in described(screen):
-            binding = active.binding
-            yield SystemCommand(
-                f"{binding.tooltip}  ({spelled(binding)})", "", partial(self.press, active)
-            )
+        for active in documented_bindings(screen):
+            title = f"{active.binding.tooltip}  ({key_name(active.binding)})"
+            yield SystemCommand(title, "", partial(self.trigger_binding, active))
         yield SystemCommand("Choose a theme", "", self.search_themes)
 
     async def on_mount(self) -> None:
         with notify_errors(self):
             self.session.attach()
         if self.session.recipe.data is None:
-            await self.action_visit("start")
+            await self.action_open_page("start")
         self.call_after_refresh(self.session.inspect)
 
     async def on_event(self, event: events.Event) -> None:
-        if not (isinstance(event, events.Key) and await self._obey(event)):
+        if not (isinstance(event, events.Key) and await self._handle_key(event)):
             await super().on_event(event)
 
-    async def _obey(self, event: events.Key) -> bool:
+    async def _handle_key(self, event: events.Key) -> bool:
         """Finish one key before the next: over a slow link, `e` and Enter arrive together.
 
         Left to bubble up from the focused list, `e` would be overtaken by the Enter.
@@ -122,13 +119,13 @@ class StacklabApp(App[None]):
     def on_unmount(self) -> None:
         self.session.close()
 
-    def tell(self, message: str, error: bool = False) -> None:
+    def show_message(self, message: str, error: bool = False) -> None:
         self.last_message = printable(message)
         self.clear_notifications()
         text = f"{'✗' if error else '✓'} {self.last_message}"
         self.notify(text, severity="error" if error else "information", markup=False)
 
-    def press(self, active: ActiveBinding | None) -> None:
+    def trigger_binding(self, active: ActiveBinding | None) -> None:
         if active:
             self.call_next(self.run_action, active.binding.action, active.node)
 
@@ -140,59 +137,56 @@ class StacklabApp(App[None]):
         while len(self.screen_stack) > 1:
             self.pop_screen()
 
-    def visit(self, page: str) -> None:
-        self.call_next(self.action_visit, page)
-
-    async def action_visit(self, page: str) -> None:
+    async def run_action(self, *args: Any, **kwargs: Any) -> bool:
         with notify_errors(self):
-            if page in ("data", "models") and self.session.recipe.data is None:
-                raise InputError("Open some data first.")
-            module, name = PAGES[page]
-            screen = getattr(import_module(f"stacklab.tui.{module}"), name)()
-            self.clear_notifications()
-            with self.batch_update():
-                self.action_home()
-                await self.push_screen(screen)
+            return await super().run_action(*args, **kwargs)
+        return True
 
-    def start(self, recipe: Recipe) -> None:
-        with notify_errors(self):
-            self.session.start(recipe)
-            self.clear_notifications()
+    def open_page(self, page: str) -> None:
+        self.call_next(self.run_action, f"open_page({page!r})")
+
+    async def action_open_page(self, page: str) -> None:
+        if page in ("data", "models") and self.session.recipe.data is None:
+            raise InputError("Open some data first.")
+        screen = resolve_name(f"stacklab.tui.screens.{PAGES[page]}")()
+        self.clear_notifications()
+        with self.batch_update():
             self.action_home()
+            await self.push_screen(screen)
 
-    def repeat(self, recipe: Recipe) -> None:
-        """Run an earlier recipe, and go on from it."""
+    def rerun(self, recipe: Recipe) -> None:
+        """Make an earlier recipe the current one, and run it."""
         if not self.session.running:
-            self.session.adopt(recipe)
-        self.start(self.session.recipe)
+            self.session.load_recipe(recipe)
+        self.action_run()
 
     def action_run(self) -> None:
-        self.start(self.session.recipe)
+        self.session.start()
+        self.clear_notifications()
+        self.action_home()
 
     def action_resume(self) -> None:
         if self.session.run_view:
-            self.repeat(self.session.run_view.recipe)
+            self.rerun(self.session.run_view.recipe)
 
     def action_stop_run(self) -> None:
-        with notify_errors(self):
-            self.session.stop()
+        self.session.stop()
 
     async def action_export(self) -> None:
-        from stacklab.tui.dialogs.export import Export
+        from stacklab.tui.dialogs.export import ExportDialog
 
-        with notify_errors(self):
-            await self.push_screen(Export(self.session.require_finished()))
+        await self.push_screen(ExportDialog(self.session.require_finished()))
 
     def action_switch_theme(self) -> None:
         if self.current_theme.ansi:
-            self.tell("The app is using your terminal's own colours.")
+            self.show_message("The app is using your terminal's own colours.")
         else:
             self.theme = (terminal.LIGHT if self.current_theme.dark else terminal.DARK).name
 
     async def action_help(self) -> None:
-        from stacklab.tui.dialogs.help import Help
+        from stacklab.tui.dialogs.help import HelpDialog
 
-        await self.push_screen(Help(self.screen), self.press)
+        await self.push_screen(HelpDialog(self.screen), self.trigger_binding)
 
     async def action_quit(self) -> None:
         self.last_message = ""
@@ -200,8 +194,8 @@ class StacklabApp(App[None]):
         self.exit()
 
 
-def _collect_only_what_is_new() -> None:
-    """What the first frame needed stays for good. Searching it for garbage would stall a key."""
+def _freeze_startup_objects() -> None:
+    """The objects of the first frame stay for good, and scanning them would delay keys."""
     gc.freeze()
     gc.enable()
 
@@ -209,10 +203,10 @@ def _collect_only_what_is_new() -> None:
 def open_app(recipe: Recipe) -> int:
     gc.disable()
     app = StacklabApp(recipe)
-    app.call_later(app.call_after_refresh, _collect_only_what_is_new)
-    terminal.leave_on_hangup()
+    app.call_later(app.call_after_refresh, _freeze_startup_objects)
+    terminal.exit_on_hangup()
     app.run()
-    if app.last_message:  # of an export that ended too late to be seen
+    if app.last_message:  # from an export that ended too late for its toast
         print(app.last_message, file=sys.stderr)
     if any(run.alive() and run.state() == "running" for run in app.session.lab.runs()):
         print("The run goes on. Open stacklab in this lab again to watch it.", file=sys.stderr)

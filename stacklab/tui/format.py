@@ -1,38 +1,19 @@
-"""How numbers, paths and states are spelled. Text is never markup: a style rides beside it."""
+"""Numbers, paths and states as the app shows them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 
+from stacklab.data.names import count_of
 from stacklab.errors import printable
 from stacklab.events import ModelResult, StackResult
+from stacklab.tui.styles import BAD, GOOD, KEY, MUTED, WARN, Span
 
-Span = tuple[str, str]  # text and its style
-Cell = str | Span | list[Span]
-
-MUTED = "dim"
-STRONG = "bold"
-ACCENT = "$primary"
-KEY = "bold $primary"
-GOOD = "$success"
-WARN = "$warning"
-BAD = "$error"
-
-MARKS: dict[str, Span] = {
-    "waiting": ("·", MUTED),
-    "running": ("▸", f"bold {WARN}"),
-    "done": ("■", GOOD),
-    "reused": ("≡", ACCENT),
-    "failed": ("✗", BAD),
-    "skipped": ("-", MUTED),
-}
+count = count_of
 
 
-def spans(cell: Cell) -> list[Span]:
-    return cell if isinstance(cell, list) else [(cell, "") if isinstance(cell, str) else cell]
-
-
-def figure(value: float | None, places: int = 4) -> str:
+def number(value: float | None, places: int = 4) -> str:
     """With `places` decimals near 1, and about as many digits at any other size."""
     if value is None or not math.isfinite(value):
         return ""
@@ -43,22 +24,25 @@ def figure(value: float | None, places: int = 4) -> str:
 
 
 def spread(value: float | None) -> str:
-    return "" if value is None else f"± {figure(value, 3)}"
+    return "" if value is None else f"± {number(value, 3)}"
 
 
 def clock(seconds: float) -> str:
-    minutes, rest = divmod(math.ceil(seconds), 60)
-    return (
-        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes > 59 else f"{minutes}:{rest:02}"
-    )
+    minutes, seconds = divmod(math.ceil(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
 def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 100 else clock(seconds)
 
 
-def count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+def timestamp(when: datetime) -> str:
+    return f"{when:%d %b %H:%M}"
+
+
+def joined(*parts: str) -> str:
+    return " · ".join(filter(None, parts))
 
 
 def bar(share: float, width: int) -> str:
@@ -71,28 +55,41 @@ def sparkline(counts: Sequence[float]) -> str:
     return "".join(" ▁▂▃▄▅▆▇"[math.ceil(value / top * 7)] for value in counts)
 
 
-def tick(picked: bool) -> Span:
+def checkmark(picked: bool) -> Span:
     return ("✓", KEY) if picked else ("·", MUTED)
 
 
-def verdict(words: str) -> Span:
-    return words, "bold " + {"clear gain": GOOD, "clear loss": BAD}.get(words, WARN)
+def verdict(text: str) -> Span:
+    return text, "bold " + {"clear gain": GOOD, "clear loss": BAD}.get(text, WARN)
 
 
-def optimism(scored: ModelResult | StackResult | None) -> Span:
-    """What stands beside a score that is not clean."""
+def optimistic_mark(scored: ModelResult | StackResult | None) -> Span:
     return ("optimistic" if scored and scored.optimistic else "", WARN)
 
 
-def short(path: Path) -> str:
+def path(file: Path) -> str:
     """A path as one would type it from here."""
-    for start, base in (("", Path.cwd()), ("~", Path.home())):
-        if path.is_relative_to(base):
-            return str(start / path.relative_to(base))
-    return str(path)
+    for prefix, base in (("", Path.cwd()), ("~", Path.home())):
+        if file.is_relative_to(base):
+            return str(prefix / file.relative_to(base))
+    return str(file)
 
 
-def bullets(warnings: Sequence[str], facts: Sequence[str]) -> list[Span]:
-    lines = [(("! ", WARN), (printable(text), "")) for text in warnings]
-    lines += [(("· ", MUTED), (printable(text), MUTED)) for text in facts]
-    return [span for line in lines for span in (("\n", ""), *line)][1:]
+def error(message: object) -> Span:
+    return (f"✗ {printable(str(message))}" if message else "", BAD)
+
+
+def legend(marks: Iterable[tuple[str, Span]]) -> list[Span]:
+    return [span for name, mark in marks for span in (mark, (f" {name}  ", MUTED))]
+
+
+def marked_lines(lines: Iterable[tuple[Span, str]], style: str = "") -> list[Span]:
+    """Each text on a line of its own, after its mark."""
+    spans = [span for mark, text in lines for span in (("\n", ""), mark, (printable(text), style))]
+    return spans[1:]
+
+
+def notes(warnings: Sequence[str], inferred: Sequence[str]) -> list[Span]:
+    first = marked_lines((("! ", WARN), text) for text in warnings)
+    second = marked_lines(((("· ", MUTED), text) for text in inferred), MUTED)
+    return [*first, ("\n", ""), *second] if first and second else first or second

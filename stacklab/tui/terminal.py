@@ -1,4 +1,4 @@
-"""Living with the terminal at hand: its colours, its character set, and its going away."""
+"""Adapting to the terminal: its colours, its character set, and a dropped connection."""
 
 import codecs
 import locale
@@ -55,7 +55,7 @@ PLAIN = replace(
 )
 THEMES = (DARK, LIGHT, PLAIN)
 
-_LOOKALIKES = {
+_ASCII_FALLBACKS = {
     "+": "╭╮╰╯┌┐└┘┏┓┗┛├┤┬┴┼┣┫┳┻┠┨┯┷╋",
     "-": "─╸–",
     "|": "│┃▏▕▌▐▊▎",
@@ -73,41 +73,41 @@ _LOOKALIKES = {
     "^": "▲↑▴",
     " ": "\u2800▔",
 }
-_ASCII = {glyph: plain for plain, glyphs in _LOOKALIKES.items() for glyph in glyphs}
+_ASCII = {glyph: plain for plain, glyphs in _ASCII_FALLBACKS.items() for glyph in glyphs}
 
 
-def first_theme(colours: str | None) -> str:
+def initial_theme(colours: str | None) -> str:
     if "NO_COLOR" in os.environ or colours in (None, "standard"):
         return PLAIN.name
     return LIGHT.name if os.environ.get("COLORFGBG", "").endswith((";7", ";15")) else DARK.name
 
 
-class Legible(LineFilter):
-    """The last stop for all text, other libraries' too: only what the terminal can show passes."""
+class PrintableFilter(LineFilter):
+    """Replaces the characters that the terminal cannot show, in other libraries' text too."""
 
     def __init__(self) -> None:
         super().__init__()
         names = (locale.getencoding(), getattr(sys.__stderr__, "encoding", "utf-8"))
-        self._narrow = [name for name in names if codecs.lookup(name).name != "utf-8"]
+        self._non_utf8 = [name for name in names if codecs.lookup(name).name != "utf-8"]
 
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
-        return [
-            segment
-            if segment.text.isprintable() and (not self._narrow or segment.text.isascii())
-            else Segment("".join(map(self._shown, segment.text)), segment.style)
-            for segment in segments
-        ]
+        return [self._filter(segment) for segment in segments]
 
-    def _shown(self, char: str) -> str:
-        if self._narrow and char in _ASCII:
+    def _filter(self, segment: Segment) -> Segment:
+        if segment.text.isprintable() and (not self._non_utf8 or segment.text.isascii()):
+            return segment
+        return Segment("".join(map(self._replace, segment.text)), segment.style)
+
+    def _replace(self, char: str) -> str:
+        if self._non_utf8 and char in _ASCII:
             return _ASCII[char]
-        spellable = all(char.encode(name, "ignore") for name in self._narrow)
-        if spellable and (char.isprintable() or char == "\u3000"):
+        encodable = all(char.encode(name, "ignore") for name in self._non_utf8)
+        if encodable and (char.isprintable() or char == "\u3000"):
             return char
         return "?" * cell_len(char)
 
 
-def leave_on_hangup() -> None:
+def exit_on_hangup() -> None:
     """Textual spins on a dead terminal if SIGHUP is ignored or never sent. Nothing needs saving."""
 
     def watch() -> None:

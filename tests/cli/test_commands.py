@@ -12,7 +12,6 @@ import pandas as pd
 import pyte
 import pytest
 
-from stacklab.cli import COMMANDS, commands
 from stacklab.cli.flags import Flags
 from stacklab.lab.runs import Lab
 
@@ -41,7 +40,6 @@ def test_json_is_one_object_of_the_promised_shape(stacklab):
 
 
 def test_a_folder_named_like_a_command_does_not_hide_it(stacklab, monkeypatch):
-    assert set(COMMANDS) == {name for name in commands.app if not name.startswith("-")}
     monkeypatch.setattr("stacklab.cli.at_terminal", lambda: True)
     Path("models").mkdir()
     assert "lgbm" in stacklab("models").out
@@ -58,12 +56,29 @@ def test_a_log_gets_plain_lines_and_stdout_the_result(stacklab):
     assert lines[-1] == "Wrote submission.csv."
 
 
+def test_a_run_of_one_model_has_nothing_to_compare(stacklab):
+    flags = ("data", "--batch", "--models", "linear", "--folds", 2)
+    assert "There is one model, so there is nothing to compare." in stacklab(*flags).out
+    assert stacklab(*flags, "--json").json["stack"]["verdict"] == "no clear gain"
+    assert "optimistic: naive mode" in stacklab(*flags, "--mode", "naive").out
+
+
+def test_the_list_of_runs_marks_an_optimistic_score_and_sets_it_against_no_leaderboard(stacklab):
+    stacklab(*RUN)
+    stacklab("export", "--model", "tree", "--oof", "outside")
+    flags = "data --batch --folds 2 --models linear --oof outside --layer tree --combiner mean"
+    assert stacklab(*flags.split(), "--json").json["stack"]["optimistic"]
+    stacklab("runs", "last", "--leaderboard", 1)
+    _header, clean, optimistic = stacklab("runs").out.splitlines()
+    assert "(optimistic)" in optimistic and "optimistic" not in clean
+
+
 @pytest.fixture
 def terminal(monkeypatch):
     """Takes the place of stderr for a run's progress."""
     stream = io.StringIO()
     stream.isatty, stream.close = lambda: True, lambda: None
-    monkeypatch.setattr("stacklab.cli.progress._screen", lambda: stream)
+    monkeypatch.setattr("stacklab.cli.progress._stderr_copy", lambda: stream)
     for name, value in {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}.items():
         monkeypatch.setenv(name, value)
     return stream

@@ -47,8 +47,8 @@ def test_the_list_shows_how_cv_tracks_the_leaderboard(batch, stacklab):
     batch("--metric auc --mode naive", "tree")  # whose score says nothing
     stacklab("runs", "last", "--leaderboard", 0.5)
     assert stacklab("runs").out.splitlines()[-1] == (
-        f"auc: leaderboard less CV is {np.mean(board) - np.mean(own):+.3g} on average, "
-        f"with a correlation of {np.corrcoef(own, board)[0, 1]:.2f} over 3 runs."
+        f"auc: on average, the leaderboard score is {np.mean(own) - np.mean(board):.3g} below "
+        f"the CV score. Their correlation over 3 runs is {np.corrcoef(own, board)[0, 1]:.2f}."
     )
 
 
@@ -109,7 +109,7 @@ def test_clean_removes_only_what_no_kept_run_needs(batch, stacklab):
     first, second = batch(models="linear,tree"), batch()
     (own := LAB / "models" / "mine.pkl").write_text("not the lab's")
     before = stored()
-    assert "The runs need it all." in stacklab("clean", "--yes").out
+    assert "Nothing is unused." in stacklab("clean", "--yes").out
     assert stored() == before
     stacklab("clean", first["run"], "--yes")
     assert ids(stacklab) == [second["run"]]
@@ -189,7 +189,7 @@ def test_clean_refuses_if_nothing_tells_what_an_unfinished_run_needs(batch, stac
     run = Lab(LAB).find(batch()["run"])
     for name in ("result.json", "archive.npz"):
         (run.folder / name).unlink()
-    assert "The runs need it all." in stacklab("clean", "--yes").out
+    assert "Nothing is unused." in stacklab("clean", "--yes").out
     run.uses.write_text(run.uses.read_text()[:40])
     refused = stacklab("clean", "--yes")
     assert (refused.status, "uses.txt" in refused.err, len(stored("fits"))) == (2, True, 3)

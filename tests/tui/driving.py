@@ -92,7 +92,7 @@ class User:
     async def sees(self, *texts: str) -> None:
         await self.until(lambda: all(text in self.text for text in texts))
 
-    async def is_told(self, words: str) -> None:
+    async def is_notified(self, words: str) -> None:
         await self.until(lambda: words in self.app.last_message)
 
 

@@ -26,18 +26,18 @@ async def test_members_are_sorted_left_out_and_exported_without_training(
         await user.click("model   ")
         assert order(user) == ["knn", "linear", "tree"]
         await user.press("home", "down", "space", "down", "space", "down", "space")
-        await user.is_told("at least one member")
+        await user.is_notified("at least one member")
         await user.sees("left out", "1.00 ━━━━━")
         assert f"{scores['tree']:.6f}" in user.line("★ stack")
 
         await user.press("e")
-        await user.sees("stack of 1", "id,bought", "is already there")
+        await user.sees("stack of 1", "id,bought", "already exists")
         await user.press("enter")
         await user.sees("Replace")
         await user.press("n")
         assert out.read_text() == "mine"
         await user.press("end", "enter", "y")
-        await user.is_told("Wrote")
+        await user.is_notified("Wrote")
         assert out.read_text().startswith("id,bought\n090,")
         assert runs[1].remarks().note.startswith("exported: ")
 
@@ -56,7 +56,11 @@ async def test_every_plot_of_a_binary_run_is_drawn(used_home: Path):
         await user.sees("■ done", "no learning curve")
         await user.press("escape", "p")
         await user.sees("Correlation", "1.00")
-        for texts in (("The score as", "●"), ("false positive", "1.0"), ("came true", "●")):
+        for texts in (
+            ("The score as", "●"),
+            ("false positive", "1.0"),
+            ("observed frequency", "●"),
+        ):
             await user.press("down")
             await user.sees(*texts)
         await user.press("down")

@@ -17,14 +17,14 @@ async def test_r_e_enter_writes_the_bytes_that_batch_writes_and_nothing_before(h
     async with using(QUICK.replace(models="linear")) as user:
         await user.click("· tree")
         await user.press("e")
-        await user.is_told("no result yet")
+        await user.is_notified("no result yet")
         await user.press("r")
         await user.sees("6/6 · done", "■ ■ ■", "★ stack", "gain")
         await user.press("e")
         await user.sees("id,bought", "30 rows")
         assert not Path("submission.csv").exists()
         await user.press("enter")
-        await user.is_told("Wrote submission.csv")
+        await user.is_notified("Wrote submission.csv")
     assert batch.wait() == 0
     assert Path("submission.csv").read_bytes() == Path("batch.csv").read_bytes()
 
@@ -35,7 +35,7 @@ async def test_a_failed_model_shows_its_traceback_and_a_stopped_one_is_skipped(h
         await user.press("r")
         await user.sees("■ ■ ■", "failed", "▸")
         await user.press("r")
-        await user.is_told("A run is going")
+        await user.is_notified("A run is in progress")
         await user.click("failed")
         await user.press("enter")
         await user.sees("[/x] went wrong", "Traceback")

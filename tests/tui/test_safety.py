@@ -20,7 +20,7 @@ async def test_a_run_does_not_follow_the_user_to_other_data(home):
     async with using(GATED) as user:
         await user.sees("▸")
         user.app.session.open_data(Path("other"))
-        await user.is_told("The run on shop goes on")
+        await user.is_notified("The run on shop goes on")
         user.app.session.open_data(Path("shop"))
         await user.sees("▸")
         user.app.session.open_data(Path("other"))
@@ -29,7 +29,7 @@ async def test_a_run_does_not_follow_the_user_to_other_data(home):
         for key in "ep":
             user.app.last_message = ""
             await user.press(key)
-            await user.is_told("no result yet")
+            await user.is_notified("no result yet")
         assert "★ stack" not in user.text
 
         await user.press("h")
@@ -46,12 +46,12 @@ async def test_results_are_shown_only_for_the_files_that_they_came_from(used_hom
     other = QUICK.replace(**{key: tmp_path / "shop" / name})
     async with using(QUICK) as user:
         await user.sees("★ stack")
-        user.app.session.adopt(other)
+        user.app.session.load_recipe(other)
         await user.press("e")
-        await user.is_told("no result yet")
+        await user.is_notified("no result yet")
     async with using(other) as user:
         await user.press("e")
-        await user.is_told("no result yet")
+        await user.is_notified("no result yet")
 
 
 async def test_export_says_so_when_the_test_file_was_replaced_after_the_run(home, stacklab):
@@ -69,7 +69,7 @@ async def test_export_says_so_when_the_test_file_was_replaced_after_the_run(home
         await user.sees("The data has changed")
         assert "✓" not in user.text
         await user.press("enter")
-        await user.is_told("Wrote submission.csv. The data has changed")
+        await user.is_notified("Wrote submission.csv. The data has changed")
 
 
 async def test_no_input_lab_file_or_code_can_be_replaced(used_home):
@@ -80,7 +80,7 @@ async def test_no_input_lab_file_or_code_can_be_replaced(used_home):
     async with using(QUICK.replace(out="shop/test.csv")) as user:
 
         async def refuses(path, why):
-            user.app.screen.complain("")
+            user.app.screen.show_error("")
             await user.enter(str(path))
             await user.sees("✗")
             assert why in " ".join(user.text.replace("│", " ").split())

@@ -10,7 +10,7 @@ from stacklab import events
 from stacklab.analysis.results import Plan, StoredMember
 from stacklab.errors import InputError, StacklabError
 from stacklab.recipe import Recipe
-from stacklab.tui.format import figure
+from stacklab.tui import format as fmt
 from stacklab.tui.state import settings, sharing
 from stacklab.tui.state.backend import Backend
 from stacklab.tui.state.progress import RunProgress
@@ -38,7 +38,7 @@ def test_picking_starts_from_the_default_models():
 def test_a_stored_member_joins_layer_1_beside_the_outside_ones():
     picked = RecipeEditor(Recipe(), PLAN).toggle_stored("a1")
     assert picked.from_lab == ("a1",)
-    assert RecipeEditor(picked, PLAN).joining == 2
+    assert RecipeEditor(picked, PLAN).external_count == 2
 
 
 def test_the_last_model_of_layer_1_stays():
@@ -64,7 +64,7 @@ def test_the_time_left_is_shared_among_the_workers():
     [(0.83456, "0.8346"), (28123.456, "28123"), (3e-9, "3.0e-09"), (float("nan"), "")],
 )
 def test_a_score_of_any_size_takes_about_the_same_room(value: float, shown: str):
-    assert figure(value) == shown
+    assert fmt.number(value) == shown
 
 
 async def test_the_child_keeps_its_prints_to_itself_and_starts_again_after_dying(capfd):

@@ -9,21 +9,21 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widget import Widget
 
 from stacklab.errors import StacklabError, printable
-from stacklab.tui.dialogs.files import typed_path
-from stacklab.tui.dialogs.prompts import Ask, Confirm
-from stacklab.tui.format import ACCENT, GOOD, MUTED, STRONG, WARN, count, figure, optimism, short
+from stacklab.tui import format as fmt
+from stacklab.tui.dialogs.files import ask_before_replacing, output_path
+from stacklab.tui.dialogs.prompts import InputDialog
 from stacklab.tui.state import jobs
 from stacklab.tui.state.run_view import RunView
 from stacklab.tui.state.session import CHANGED_DATA
+from stacklab.tui.styles import ACCENT, GOOD, MUTED, STRONG, WARN
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter, key
 from stacklab.tui.widgets.page import Dialog
-from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.table_view import TableRow, TableView
 from stacklab.tui.widgets.text import PlainText
 
 
-class Export(Dialog[None]):
+class ExportDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         enter("write", "write", "Write the submission"),
         key("f", "rename", "change file", "Write to another file"),
@@ -31,7 +31,7 @@ class Export(Dialog[None]):
 
     def __init__(self, run_view: RunView) -> None:
         super().__init__("Export")
-        self._watched = run_view
+        self._run_view = run_view
         self._list = TableView(id="what")
         self._data_changed: bool | None = None  # found out once, with the first preview
 
@@ -41,85 +41,76 @@ class Export(Dialog[None]):
         yield PlainText(id="destination", classes="aside")
 
     def on_mount(self) -> None:
-        run_view, members = self._watched, self._watched.finished_members
+        run_view, members = self._run_view, self._run_view.finished_members
         name = f"stack of {len(run_view.kept)}" if run_view.kept else "stack"
-        score = figure(run_view.stack.score if run_view.stack else None)
-        rows = [TableRow("stack", [(name, STRONG), score, optimism(run_view.stack)])]
+        score = fmt.number(run_view.stack.score if run_view.stack else None)
+        rows = [TableRow("stack", [(name, STRONG), score, fmt.optimistic_mark(run_view.stack)])]
         if len(layers := sorted({member.layer for member in members})) > 1:
             rows += [TableRow(f"layer:{layer}", [f"layer {layer}", "", ""]) for layer in layers]
-        rows += [TableRow(m.label, [m.label, figure(m.score), optimism(m)]) for m in members]
+        rows += [
+            TableRow(m.label, [m.label, fmt.number(m.score), fmt.optimistic_mark(m)])
+            for m in members
+        ]
         self._list.set_class(any(member.optimistic for member in members), "-optimistic")
         self._list.show([TableColumn(flex=True), TableColumn(right=True), TableColumn(gap=1)], rows)
         self._show_destination()
 
     def _show_destination(self) -> None:
         out = self.session.recipe.out
-        warning = ("  is already there" if out.exists() else "", WARN)
-        self.query_one("#destination", PlainText).show(
-            ("to ", MUTED), (short(out), ACCENT), warning
-        )
+        warning = ("  already exists" if out.exists() else "", WARN)
+        self.set_text("#destination", ("to ", MUTED), (fmt.path(out), ACCENT), warning)
 
     def on_table_view_highlighted(self, event: TableView.Highlighted) -> None:
         self._preview(event.key)
 
     @work(exclusive=True)
     async def _preview(self, what: str) -> None:
-        lines, checks = self.query_one("#preview", PlainText), self.query_one("#checks", PlainText)
-        lines.show(("reading…", MUTED))
-        members = self._watched.kept if what == "stack" else None
+        run_view = self._run_view
+        members = run_view.kept if what == "stack" else None
+        self.set_text("#preview", ("reading…", MUTED))
         try:
-            preview = await self.session.backend.call(
-                jobs.preview, self._watched.run, what, members
-            )
+            preview = await self.session.backend.call(jobs.preview, run_view.run, what, members)
             if self._data_changed is None:
-                self._data_changed = await self.session.data_changed(self._watched)
+                self._data_changed = await self.session.data_changed(run_view)
         except StacklabError as error:
-            lines.show()
-            checks.show()
-            self.complain(error)
+            self.set_text("#preview", "")
+            self.set_text("#checks", "")
+            self.show_error(error)
             return
-        self.complain("")
-        lines.show("\n".join(map(printable, preview.lines)))
-        passed = [
-            span
-            for place, check in enumerate(preview.checks)
-            for span in (("\n✓ " if place else "✓ ", GOOD), (printable(check), ""))
-        ]
-        # The checks were made against the old files, so they would reassure wrongly.
-        checks.show((f"! {CHANGED_DATA}", WARN) if self._data_changed else passed)
-        scored = {member.label: member for member in self._watched.finished_members}
-        chosen = self._watched.stack if what == "stack" else scored.get(what)
-        facts = [count(preview.rows, "row"), chosen.decision_in_words() if chosen else ""]
-        self.query_one(Panel).label(" · ".join(filter(None, facts)))
+        self.show_error("")
+        self.set_text("#preview", "\n".join(map(printable, preview.lines)))
+        passed = fmt.marked_lines((("✓ ", GOOD), check) for check in preview.checks)
+        # The checks were made against the old files, so they would be misleading.
+        self.set_text("#checks", (f"! {CHANGED_DATA}", WARN) if self._data_changed else passed)
+        results = {member.label: member for member in run_view.finished_members}
+        chosen = run_view.stack if what == "stack" else results.get(what)
+        decision = chosen.describe_decision() if chosen else ""
+        self.set_status("Panel", fmt.joined(fmt.count(preview.rows, "row"), decision))
 
     def on_table_view_selected(self) -> None:
         self.action_write()
 
     def action_rename(self) -> None:
         def rename(text: str) -> None:
-            self.session.check_out(out := typed_path(text))
+            self.session.check_out(out := output_path(text))
             self.session.recipe = self.session.recipe.replace(out=out)
             self._show_destination()
 
-        now = short(self.session.recipe.out)
-        self.app.push_screen(Ask("Export to", "The submission's file", now, rename))
+        current = fmt.path(self.session.recipe.out)
+        self.app.push_screen(InputDialog("Export to", "The submission's file", current, rename))
 
     def action_write(self) -> None:
         out = self.session.recipe.out
 
-        def write(agreed: bool | None) -> None:
-            if agreed:
-                self.session.export(self._watched, out, self._list.key or "stack")
-                self.answer(None)
+        def write() -> None:
+            self.session.export(self._run_view, out, self._list.key or "stack")
+            self.close_with(None)
 
         if not self.is_active:
             return
         try:
             self.session.check_out(out)
         except StacklabError as error:
-            self.complain(error)
-            return
-        if out.is_file():
-            self.app.push_screen(Confirm("Replace", f"Replace {short(out)}?"), write)
+            self.show_error(error)
         else:
-            write(True)
+            ask_before_replacing(self, out, write)

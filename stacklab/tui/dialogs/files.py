@@ -4,10 +4,13 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from textual.dom import DOMNode
+
 from stacklab.data.sources import COMPRESSIONS, FORMATS, is_competition
 from stacklab.errors import InputError
-from stacklab.tui.dialogs.prompts import Choose
-from stacklab.tui.format import MUTED, short
+from stacklab.tui import format as fmt
+from stacklab.tui.dialogs.prompts import ChoiceDialog, ConfirmDialog
+from stacklab.tui.styles import MUTED
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.table_view import TableRow
 
@@ -16,29 +19,39 @@ RECIPES = (".toml",)
 COLUMNS = [TableColumn(flex=True), TableColumn(right=True)]
 
 
-def typed_path(text: str) -> Path:
+def output_path(text: str) -> Path:
     """The path of a file to write."""
     try:
         path = Path(text).expanduser()
         if not text or path.is_dir():
             raise InputError("Give the name of a file.")
     except (OSError, RuntimeError) as error:
-        raise InputError(f"That cannot name a file: {error}") from None
+        raise InputError(f"That is not a valid file name: {error}") from None
     return path
 
 
-class Browse(Choose):
+def ask_before_replacing(node: DOMNode, path: Path, write: Callable[[], None]) -> None:
+    if path.is_file():
+        question = ConfirmDialog("Replace", f"Replace {fmt.path(path)}?")
+        node.app.push_screen(question, lambda confirmed: write() if confirmed else None)
+    else:
+        write()
+
+
+class FileDialog(ChoiceDialog):
     """The field holds a path: its folder is listed, and its last part narrows the list."""
 
-    def __init__(self, title: str, suffixes: Sequence[str], then: Callable[[Path], object]) -> None:
-        about = "Enter goes into a folder, or opens what is chosen"
-        super().__init__(title, about, (), "", lambda text: then(Path(text).expanduser()))
+    def __init__(
+        self, title: str, suffixes: Sequence[str], on_submit: Callable[[Path], object]
+    ) -> None:
+        prompt = "Enter opens the selected file or folder"
+        super().__init__(title, prompt, (), "", lambda text: on_submit(Path(text).expanduser()))
         self._suffixes = suffixes
         self.field.placeholder = "type a path, or search"
         self.field.select_on_focus = False
         self.choices.styles.height = 10
 
-    def narrow(self) -> None:
+    def filter_rows(self) -> None:
         start, typed = os.path.split(self.field.value)
         try:
             rows = self._listing(Path(start).expanduser(), typed)
@@ -53,25 +66,23 @@ class Browse(Choose):
         if not typed and self._suffixes == TABLES and is_competition(folder):
             rows.append(TableRow(str(folder), ["this folder", ("competition", MUTED)]))
         files_first = self._suffixes == RECIPES  # data is as likely to be a folder
-        entries = [
-            (entry.name != typed, entry.is_dir() == files_first, entry.name, entry.is_dir())
-            for entry in os.scandir(folder)
-            if typed.casefold() in entry.name.casefold()
-            and (typed.startswith(".") or not entry.name.startswith("."))
-        ]
-        for *_, name, is_folder in sorted(entries):
-            if is_folder:
+        matches = [e for e in os.scandir(folder) if typed.casefold() in e.name.casefold()]
+        matches.sort(key=lambda e: (e.name != typed, e.is_dir() == files_first, e.name))
+        for entry in matches:
+            if (name := entry.name).startswith(".") and not typed.startswith("."):
+                continue
+            if entry.is_dir():
                 rows.append(TableRow(f"{folder / name}/", [f"{name}/", ""]))
             elif name == typed or name.lower().endswith(tuple(self._suffixes)):
                 rows.append(TableRow(str(folder / name), [name, ""]))
         if "..".startswith(typed):
-            above = short(folder.resolve().parent).rstrip("/")
+            above = fmt.path(folder.resolve().parent).rstrip("/")
             rows.append(TableRow(f"{above}/", [("../", MUTED), ""]))
         return rows
 
-    def offer(self, text: str) -> None:
+    def submit(self, text: str) -> None:
         if text.endswith("/"):
             self.field.value = text
             self.field.action_end()
         else:
-            super().offer(text)
+            super().submit(text)

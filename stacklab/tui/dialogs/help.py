@@ -8,49 +8,44 @@ from textual.binding import ActiveBinding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
-from stacklab.tui.format import KEY, MARKS, MUTED, Span
+from stacklab.tui import format as fmt
+from stacklab.tui.styles import KEY, MARKS, MUTED
 from stacklab.tui.widgets.columns import TableColumn
-from stacklab.tui.widgets.keys import described, enter, key, spelled
+from stacklab.tui.widgets.keys import documented_bindings, enter, key, key_name
 from stacklab.tui.widgets.page import Dialog
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
 from stacklab.tui.widgets.text import PlainText
 
 
-def legend() -> list[Span]:
-    return [span for name, mark in MARKS.items() for span in (mark, (f" {name}  ", MUTED))]
-
-
-class Help(Dialog[ActiveBinding]):
+class HelpDialog(Dialog[ActiveBinding]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("question_mark,q", "close", "close", "Close", show=False),
-        enter("select", "do it", "Press the chosen key"),
+        enter("select", "press", "Press the chosen key"),
     ]
 
     def __init__(self, screen: Screen[Any]) -> None:
         super().__init__("Keys")
-        self._keys = described(screen)
+        self._keys = documented_bindings(screen)
 
     def body(self) -> Iterator[Widget]:
         yield TableView()
-        yield PlainText(legend(), classes="aside")
-        yield PlainText(("+7/10 nested fits, which keep the scores of later steps clean", MUTED))
+        yield PlainText(fmt.legend(MARKS.items()), classes="aside")
+        yield PlainText(("+7/10 nested fits, which keep later layers from leaking", MUTED))
         yield PlainText(("tab next panel · ↑↓ or j k move · ctrl+p all commands", MUTED))
 
     def on_mount(self) -> None:
         rows = []
-        for general, group in groupby(enumerate(self._keys), lambda k: k[1].node is self.app):
-            rows.append(heading("everywhere" if general else "here"))
-            for place, active in group:
-                rows.append(
-                    TableRow(str(place), [(spelled(active.binding), KEY), active.binding.tooltip])
-                )
-        self.query_one(TableView).styles.height = len(rows)
-        self.query_one(TableView).show(
-            [TableColumn(right=True, least=7), TableColumn(flex=True)], rows
-        )
+        for is_global, group in groupby(enumerate(self._keys), lambda k: k[1].node is self.app):
+            rows.append(heading("everywhere" if is_global else "here"))
+            for index, active in group:
+                binding = active.binding
+                rows.append(TableRow(str(index), [(key_name(binding), KEY), binding.tooltip]))
+        table = self.query_one(TableView)
+        table.styles.height = len(rows)
+        table.show([TableColumn(right=True, min_width=7), TableColumn(flex=True)], rows)
 
     def action_select(self) -> None:
         self.query_one(TableView).action_select()
 
     def on_table_view_selected(self, event: TableView.Selected) -> None:
-        self.answer(self._keys[int(event.key)])
+        self.close_with(self._keys[int(event.key)])

@@ -10,14 +10,14 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widget import Widget
 
 from stacklab.errors import printable
-from stacklab.tui.format import BAD, MARKS, MUTED, Span, duration, figure, optimism, spread
+from stacklab.tui import format as fmt
 from stacklab.tui.state.progress import FitProgress, ModelProgress, RunProgress
 from stacklab.tui.state.run_view import RunView
-from stacklab.tui.widgets.chart import Chart, Drawing
+from stacklab.tui.styles import BAD, MARKS, MUTED, Span
+from stacklab.tui.widgets.chart import Chart, ChartData
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.page import Dialog, app_of, notify_errors
-from stacklab.tui.widgets.panel import Panel
+from stacklab.tui.widgets.page import Dialog
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
 from stacklab.tui.widgets.text import PlainText
 
@@ -29,7 +29,7 @@ COLUMNS = [
 ]
 LOG_BYTES = 20_000
 CURVE_POINTS = 200
-NESTED = "A nested fit leaves out two folds, so that later steps are scored cleanly."
+NESTED = "A nested fit leaves out two folds, so that later layers do not leak."
 
 
 def log_tail(path: Path) -> str:
@@ -41,35 +41,33 @@ def log_tail(path: Path) -> str:
         return ""
 
 
-class ModelDetail(Dialog[None]):
+class ModelDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("l", "log", "log", "Switch between the parameters and the run's log"),
-        key("x,X", "stop", "stop this model", "Give up this model and go on with the rest"),
+        key("x,X", "stop", "stop this model", "Stop this model, and continue with the others"),
         Binding("q", "close", show=False),
     ]
 
     def __init__(self, run_view: RunView, label: str) -> None:
         super().__init__(label, "-large")
-        self._watched, self._label = run_view, label
+        self._run_view, self._label = run_view, label
         self._list = TableView(id="fits", keeps_cursor=True)
-        self._logging = False
+        self._showing_log = False
 
     def body(self) -> Iterator[Widget]:
         curve = Vertical(PlainText(id="caption"), Chart(), id="curve")
         yield Horizontal(self._list, curve, id="top")
-        yield VerticalScroll(PlainText(id="facts"), id="bottom")
+        yield VerticalScroll(PlainText(id="details"), id="bottom")
 
     @property
     def member(self) -> ModelProgress:
-        return self._watched.progress.members[self._label]
+        return self._run_view.progress.members[self._label]
 
     def on_mount(self) -> None:
-        app_of(self).changed.subscribe(self, lambda _: self.redraw())
+        self.main_app.session_changed.subscribe(self, lambda _: self.redraw())
         self.redraw()
-        telling_fits = (
-            n for n, f in enumerate(self.member.fits) if f.status in ("failed", "running")
-        )
-        self._list.go_to(str(next(telling_fits, 0)))
+        urgent = (i for i, f in enumerate(self.member.fits) if f.status in ("failed", "running"))
+        self._list.go_to(str(next(urgent, 0)))
 
     def on_table_view_highlighted(self) -> None:
         self.redraw()
@@ -77,73 +75,78 @@ class ModelDetail(Dialog[None]):
     def redraw(self) -> None:
         member, result = self.member, self.member.result
         self._list.show(COLUMNS, _rows(member))
-        score = f"{figure(member.score, 6)} {spread(result.spread if result else None)}".strip()
+        score = (
+            f"{fmt.number(member.score, 6)} {fmt.spread(result.spread if result else None)}".strip()
+        )
         label = score or (result.status if result else "")
-        self.query_one(Panel).label([(label, ""), *_beside_score(self._watched.progress, member)])
+        self.set_status("Panel", [(label, ""), *_score_notes(self._run_view.progress, member)])
         fit = member.fits[int(self._list.key or 0)] if member.fits else FitProgress()
         points = fit.curve[:: len(fit.curve) // CURVE_POINTS + 1]
         caption = f"validation loss by {fit.unit}" if points else "no learning curve for this fit"
-        self.query_one("#caption", PlainText).show((caption, MUTED))
-        self.query_one(Chart).show(Drawing([points]))
-        self.set_class(bool(fit.traceback) or self._logging, "-reading")
-        self.query_one("#facts", PlainText).show(self._facts(fit))
+        self.set_text("#caption", (caption, MUTED))
+        self.query_one(Chart).show(ChartData([points]))
+        self.set_class(bool(fit.traceback) or self._showing_log, "-long-text")
+        self.set_text("#details", self._details(fit))
         self.refresh_bindings()
 
-    def _facts(self, fit: FitProgress) -> list[Span]:
-        if self._logging:
-            return [("the run's log\n", MUTED), (log_tail(self._watched.run.log) or "is empty", "")]
-        facts: list[Span] = []
+    def _details(self, fit: FitProgress) -> list[Span]:
+        if self._showing_log:
+            return [
+                ("the run's log\n", MUTED),
+                (log_tail(self._run_view.run.log) or "is empty", ""),
+            ]
+        details: list[Span] = []
         if (result := self.member.result) and result.reason:
-            facts.append((f"{result.status}: {printable(result.reason)}\n", BAD))
+            details.append((f"{result.status}: {printable(result.reason)}\n", BAD))
         if fit.traceback:
-            return [*facts, (fit.traceback.rstrip(), "")]
+            return [*details, (fit.traceback.rstrip(), "")]
         if fit.nested:
-            facts.append((f"{NESTED}\n", MUTED))
+            details.append((f"{NESTED}\n", MUTED))
         for title, params in (("chosen", fit.chosen), ("parameters", self.member.planned.params)):
             if params:
-                pairs = "  ".join(f"{name}={_brief(value)}" for name, value in params.items())
-                facts += [(f"{title}  ", MUTED), (f"{printable(pairs)}\n", "")]
+                pairs = "  ".join(
+                    f"{name}={_format_param(value)}" for name, value in params.items()
+                )
+                details += [(f"{title}  ", MUTED), (f"{printable(pairs)}\n", "")]
         source = self.member.planned.source
-        return facts or [
-            ("default parameters" if source == "trained" else f"{source} member", MUTED)
-        ]
+        fallback = "default parameters" if source == "trained" else f"{source} member"
+        return details or [(fallback, MUTED)]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "stop" or (self._watched.state == "running" and not self.member.result)
+        return action != "stop" or (self._run_view.state == "running" and not self.member.result)
 
     def action_log(self) -> None:
-        self._logging = not self._logging
+        self._showing_log = not self._showing_log
         self.redraw()
 
     def action_stop(self) -> None:
-        with notify_errors(self):
-            self.session.stop(self._label)
+        self.session.stop(self._label)
 
 
-def _brief(value: object) -> str:
+def _format_param(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def _beside_score(progress: RunProgress, member: ModelProgress) -> list[Span]:
-    decision = member.result.decision_in_words() if member.result else ""
+def _score_notes(progress: RunProgress, member: ModelProgress) -> list[Span]:
+    decision = member.result.describe_decision() if member.result else ""
     if progress.at_default_threshold(member):
         decision = "at the default threshold"
-    remarks = optimism(member.result), (decision, MUTED)
-    return [(f" · {words}", style) for words, style in remarks if words]
+    notes = fmt.optimistic_mark(member.result), (decision, MUTED)
+    return [(f" · {text}", style) for text, style in notes if text]
 
 
 def _rows(member: ModelProgress) -> list[TableRow]:
-    """The folds and any refit, and under a heading the nested fits. A row's key is its place."""
+    """The folds and any refit, then the nested fits. A row's key is the fit's index."""
     rows = []
     for nested in (False, True):
-        own = [(place, fit) for place, fit in enumerate(member.fits) if fit.nested == nested]
-        rows += [heading("nested, not scored")] if nested and own else []
-        rows += [_row(number, *placed) for number, placed in enumerate(own, 1)]
+        fits = [(index, fit) for index, fit in enumerate(member.fits) if fit.nested == nested]
+        rows += [heading("nested, not scored")] if nested and fits else []
+        rows += [_row(number, *indexed) for number, indexed in enumerate(fits, 1)]
     return rows
 
 
-def _row(number: int, place: int, fit: FitProgress) -> TableRow:
+def _row(number: int, index: int, fit: FitProgress) -> TableRow:
     state = fit.step if fit.status == "running" and fit.step else fit.status
-    seconds = duration(fit.seconds) if fit.seconds else ""
+    seconds = fmt.duration(fit.seconds) if fit.seconds else ""
     mark = [MARKS[fit.status], (f" {state}", "")]
-    return TableRow(str(place), [str(number), mark, figure(fit.score), (seconds, MUTED)])
+    return TableRow(str(index), [str(number), mark, fmt.number(fit.score), (seconds, MUTED)])

@@ -1,4 +1,4 @@
-"""Small questions. Each hands its answer to `then`, and stays open if that refuses it."""
+"""Small dialogs. An input goes to `on_submit`, and its dialog stays open if that raises."""
 
 from collections.abc import Callable, Iterator, Sequence
 from inspect import isawaitable
@@ -8,52 +8,51 @@ from textual import work
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widget import Widget
-from textual.widgets import Input
 
 from stacklab.errors import StacklabError
-from stacklab.tui.format import KEY, MUTED, Cell
+from stacklab.tui.styles import KEY, MUTED, Cell
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import Dialog
 from stacklab.tui.widgets.table_view import TableRow, TableView
-from stacklab.tui.widgets.text import Field, PlainText
+from stacklab.tui.widgets.text import PlainText, TextField
+
+OnSubmit = Callable[[str], object]
 
 
-class Ask(Dialog[str]):
-    def __init__(
-        self, title: str, about: str, value: str, then: Callable[[str], object] = lambda text: None
-    ) -> None:
+class InputDialog(Dialog[str]):
+    def __init__(self, title: str, prompt: str, value: str, on_submit: OnSubmit) -> None:
         super().__init__(title, "-small")
-        self._about, self._then = about, then
-        self.field = Field(value)
+        self._prompt, self._on_submit = prompt, on_submit
+        self.field = TextField(value)
 
     def body(self) -> Iterator[Widget]:
-        yield PlainText((self._about, MUTED))
+        yield PlainText((self._prompt, MUTED))
         yield self.field
 
     def on_input_submitted(self) -> None:
-        if (text := self.meant()) is not None:
-            self.offer(text)
+        if (text := self.selected_value()) is not None:
+            self.submit(text)
 
-    def meant(self) -> str | None:
+    def selected_value(self) -> str | None:
         return self.field.value.strip()
 
-    def offer(self, text: str) -> None:
-        self._try(text)
+    def submit(self, text: str) -> None:
+        self._validate(text)
 
     @work(exclusive=True)
-    async def _try(self, text: str) -> None:
+    async def _validate(self, text: str) -> None:
         try:
-            if isawaitable(outcome := self._then(text)):
+            if isawaitable(outcome := self._on_submit(text)):
                 await outcome
         except StacklabError as error:
-            self.complain(error)
+            self.show_error(error)
         else:
-            self.answer(text)
+            self.close_with(text)
 
 
-class Choose(Ask):
-    """Typing narrows the list. With `free`, what is typed can be the answer itself."""
+class ChoiceDialog(InputDialog):
+    """Typing narrows the list. With `free_text`, what is typed can be the answer itself."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)", show=False),
@@ -65,59 +64,59 @@ class Choose(Ask):
     def __init__(
         self,
         title: str,
-        about: str,
+        prompt: str,
         options: Sequence[str],
-        now: str,
-        then: Callable[[str], object],
-        free: bool = False,
+        current: str,
+        on_submit: OnSubmit,
+        free_text: bool = False,
     ) -> None:
-        super().__init__(title, about, "", then)
-        self._options, self._now, self._free = options, now, free
-        self.field.placeholder = "type a value, or search" if free else "type to search"
+        super().__init__(title, prompt, "", on_submit)
+        self._options, self._current, self._free_text = options, current, free_text
+        self.field.placeholder = "type a value, or search" if free_text else "type to search"
         self.choices = TableView(keeps_cursor=True)
         self.choices.can_focus = False
-        self.choices.styles.height = min(len(options) + free, 10)
+        self.choices.styles.height = min(len(options) + free_text, 10)
 
     def body(self) -> Iterator[Widget]:
         yield from super().body()
         yield self.choices
 
     def on_mount(self) -> None:
-        self.narrow()
-        self.choices.go_to(self._now)
+        self.filter_rows()
+        self.choices.go_to(self._current)
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self.narrow()
+    def on_input_changed(self) -> None:
+        self.filter_rows()
 
-    def narrow(self) -> None:
+    def filter_rows(self) -> None:
         typed = self.field.value.strip()
-        found = [option for option in self._options if typed.casefold() in option.casefold()]
-        if typed in found or (self._free and typed):
+        matches = [option for option in self._options if typed.casefold() in option.casefold()]
+        if typed in matches or (self._free_text and typed):
             # A number is meant as it is typed; a word is more likely the start of a name.
-            first = typed in found or typed[0].isdigit()
-            found = list(dict.fromkeys([typed, *found] if first else [*found, typed]))
-        rows = [TableRow(name, [("✓" * (name == self._now), KEY), name]) for name in found]
+            goes_first = typed in matches or typed[0].isdigit()
+            matches = list(dict.fromkeys([typed, *matches] if goes_first else [*matches, typed]))
+        rows = [TableRow(n, [("✓" if n == self._current else "", KEY), n]) for n in matches]
         changed = rows != self.choices.rows
-        self.choices.show([TableColumn(least=1), TableColumn(flex=True, gap=1)], rows)
-        if typed and found and changed:
-            self.choices.go_to(found[0])
+        self.choices.show([TableColumn(min_width=1), TableColumn(flex=True, gap=1)], rows)
+        if typed and matches and changed:
+            self.choices.go_to(matches[0])
 
     def action_move(self, step: int) -> None:
         self.choices.action_move(step)
 
-    def meant(self) -> str | None:
-        self.narrow()
+    def selected_value(self) -> str | None:
+        self.filter_rows()
         return self.choices.key
 
     def on_table_view_selected(self, event: TableView.Selected) -> None:
-        self.offer(event.key)
+        self.submit(event.key)
 
 
-class Confirm(Dialog[bool]):
+class ConfirmDialog(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("y", "yes", "yes", "Go ahead"),
+        key("y", "yes", "yes", "Confirm"),
         Binding("enter", "yes", show=False),
-        key("n", "close", "no", "Leave it"),
+        key("n", "close", "no", "Cancel"),
     ]
 
     def __init__(self, title: str, question: str) -> None:
@@ -128,7 +127,7 @@ class Confirm(Dialog[bool]):
         yield PlainText(self._question)
 
     def action_yes(self) -> None:
-        self.answer(True)
+        self.close_with(True)
 
 
 class TableDialog(Dialog[None]):
@@ -145,7 +144,7 @@ class TableDialog(Dialog[None]):
         self.query_one(TableView).show(*self._contents)
 
 
-class Read(Dialog[None]):
+class TextDialog(Dialog[None]):
     """Text of any length."""
 
     def __init__(self, title: str, *text: Cell) -> None:

@@ -1,1 +1,1 @@
-"""The screens that fit in one file each."""
+"""The app's full screens."""

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import ClassVar
 
@@ -11,51 +12,42 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import VerticalScroll
 
-from stacklab.errors import InputError, StacklabError, printable
-from stacklab.events import bracketed, signed
-from stacklab.tui.dialogs.prompts import Ask
-from stacklab.tui.format import (
-    BAD,
-    KEY,
-    MUTED,
-    WARN,
-    Span,
-    count,
-    duration,
-    figure,
-    optimism,
-    short,
-    verdict,
-)
+from stacklab.analysis.results import Difference
+from stacklab.errors import InputError, StacklabError
+from stacklab.events import format_gain
+from stacklab.tui import format as fmt
+from stacklab.tui.dialogs.prompts import InputDialog
 from stacklab.tui.state import jobs
 from stacklab.tui.state.history import HistoryEntry, entries
+from stacklab.tui.styles import BAD, KEY, MUTED, WARN, Cell, Span
+from stacklab.tui.widgets.base import notify_errors
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter, key
-from stacklab.tui.widgets.page import BACK, Page, app_of, notify_errors
+from stacklab.tui.widgets.page import BACK, Page
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.table_view import TableRow, TableView
 from stacklab.tui.widgets.text import PlainText
 
 COLUMNS = [
-    TableColumn(least=1),
+    TableColumn(min_width=1),
     TableColumn("started", gap=1),
-    TableColumn("data", most=14),
+    TableColumn("data", max_width=14),
     TableColumn("mode", optional=True),
-    TableColumn("metric", most=12, optional=True),
+    TableColumn("metric", max_width=12, optional=True),
     TableColumn("score", right=True),
     TableColumn(gap=1),
-    TableColumn("board", right=True),
+    TableColumn("LB", right=True),
     TableColumn("note", flex=True),
 ]
 
 
 class HistoryScreen(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
-        enter("select", "open", "Open the run, and go on from its recipe"),
+        enter("select", "open", "Open the run and load its recipe"),
         key("space", "mark", "compare", "Mark the run, to compare the others with it"),
         key("r", "again", "run again", "Run its recipe again"),
         key("n", "note", "note", "Write a note on the run"),
-        key("l", "leaderboard", "board", "Record its leaderboard score"),
+        key("l", "leaderboard", "leaderboard", "Record its leaderboard score"),
         BACK,
     ]
 
@@ -68,7 +60,7 @@ class HistoryScreen(Page):
 
     def body(self) -> ComposeResult:
         yield Panel("History", self.runs, id="runs")
-        yield Panel("Run", VerticalScroll(PlainText(id="facts", classes="inset")), id="about")
+        yield Panel("Run", VerticalScroll(PlainText(id="details", classes="inset")), id="about")
 
     @property
     def chosen(self) -> HistoryEntry | None:
@@ -77,48 +69,42 @@ class HistoryScreen(Page):
     def redraw(self) -> None:
         if self.session.running != self._was_running:
             self._was_running = self.session.running
-            self._read()
+            self._load_runs()
 
     @work(exclusive=True, group="read")
-    async def _read(self) -> None:
-        found = await asyncio.to_thread(list, entries(self.session.lab))
-        self._entries = {entry.run.id: entry for entry in found}
-        where = f"{count(len(found), 'run')} in {short(self.session.lab.folder)}"
-        self.query_one("#runs", Panel).label((where, MUTED))
-        self._list()
+    async def _load_runs(self) -> None:
+        runs = await asyncio.to_thread(list, entries(self.session.lab))
+        self._entries = {entry.run.id: entry for entry in runs}
+        status = f"{fmt.count(len(runs), 'run')} in {fmt.path(self.session.lab.folder)}"
+        self.set_status("#runs", (status, MUTED))
+        self._show_runs()
 
-    def _list(self) -> None:
-        self.runs.show(
-            COLUMNS, [_row(e, name == self._marked) for name, e in self._entries.items()]
-        )
-        self._describe()
+    def _show_runs(self) -> None:
+        rows = [_row(entry, run_id == self._marked) for run_id, entry in self._entries.items()]
+        self.runs.show(COLUMNS, rows)
+        self._show_details()
 
     def on_table_view_highlighted(self) -> None:
-        self._describe()
+        self._show_details()
 
     @work(exclusive=True, group="describe")
-    async def _describe(self) -> None:
-        facts, panel = self.query_one("#facts", PlainText), self.query_one("#about", Panel)
+    async def _show_details(self) -> None:
         chosen, marked = self.chosen, self._entries.get(self._marked or "")
         if not chosen:
-            facts.show(("No run has been made in this lab yet.", MUTED))
+            self.set_text("#details", ("There are no runs in this lab yet.", MUTED))
         elif not marked or marked is chosen:
-            panel.label(
-                ("move to another run to compare" if marked else chosen.run.id, MUTED), "Run"
-            )
-            facts.show(_facts(chosen))
+            status = "move to another run to compare" if marked else chosen.run.id
+            self.set_status("#about", (status, MUTED), "Run")
+            self.set_text("#details", _details(chosen))
         else:
-            panel.label((f"from {_when(marked)} to {_when(chosen)}", MUTED), "Difference")
-            facts.show(("comparing…", MUTED))
+            first, second = (fmt.timestamp(entry.run.started) for entry in (marked, chosen))
+            self.set_status("#about", (f"from {first} to {second}", MUTED), "Difference")
+            self.set_text("#details", ("comparing…", MUTED))
             try:
-                found = await self.session.backend.call(jobs.difference, marked.run, chosen.run)
+                diff = await self.session.backend.call(jobs.difference, marked.run, chosen.run)
+                self.set_text("#details", _difference(diff))
             except StacklabError as error:
-                facts.show((printable(str(error)), BAD))
-                return
-            gain = ""
-            if found.gain is not None and found.gain_interval:
-                gain = f"{signed(found.gain)} {bracketed(found.gain_interval)} "
-            facts.show(gain, verdict(found.verdict), _changes(found.changes))
+                self.set_text("#details", fmt.error(error))
 
     def action_select(self) -> None:
         self.runs.action_select()
@@ -126,23 +112,23 @@ class HistoryScreen(Page):
     def on_table_view_selected(self, event: TableView.Selected) -> None:
         with notify_errors(self):
             self.session.open_run(self._entries[event.key].run)
-            app_of(self).action_home()
+            self.main_app.action_home()
 
     def action_mark(self) -> None:
         self._marked = None if self._marked == self.runs.key else self.runs.key
-        self._list()
+        self._show_runs()
 
     def action_again(self) -> None:
         if self.chosen:
-            app_of(self).repeat(self.chosen.recipe)
+            self.main_app.rerun(self.chosen.recipe)
 
     def action_note(self) -> None:
-        self._ask("note", "What you want to remember about this run", str)
+        self._ask("note", "A note on this run", str)
 
     def action_leaderboard(self) -> None:
-        self._ask("leaderboard", "The score that its submission got", _score)
+        self._ask("leaderboard", "The score of its submission", _parse_score)
 
-    def _ask(self, field: str, about: str, parse: Callable[[str], object]) -> None:
+    def _ask(self, field: str, prompt: str, parse: Callable[[str], object]) -> None:
         if not (entry := self.chosen):
             return
 
@@ -150,70 +136,64 @@ class HistoryScreen(Page):
             remarks = entry.remarks.model_copy(update={field: parse(text)})
             entry.run.save_remarks(remarks)
             self._entries[entry.run.id] = replace(entry, remarks=remarks)
-            self._list()
+            self._show_runs()
 
-        now = getattr(entry.remarks, field)
-        self.app.push_screen(Ask(field.title(), about, "" if now is None else str(now), save))
+        current = getattr(entry.remarks, field)
+        self.app.push_screen(
+            InputDialog(field.title(), prompt, "" if current is None else str(current), save)
+        )
 
 
-def _score(text: str) -> float | None:
-    try:
-        if not text or math.isfinite(float(text)):
-            return float(text) if text else None
-    except ValueError:
-        pass
+def _parse_score(text: str) -> float | None:
+    if not text:
+        return None
+    with suppress(ValueError):
+        if math.isfinite(score := float(text)):
+            return score
     raise InputError("Give a number such as 0.8125, or nothing.")
-
-
-def _when(entry: HistoryEntry) -> str:
-    return f"{entry.run.started:%d %b %H:%M}"
 
 
 def _row(entry: HistoryEntry, marked: bool) -> TableRow:
     result = entry.result
     state = (entry.state, WARN if entry.state == "running" else BAD)
-    return TableRow(
-        entry.run.id,
-        [
-            ("●" * marked, KEY),
-            (_when(entry), MUTED),
-            entry.recipe.data_name,
-            entry.recipe.mode,
-            (result.metric if result else "", MUTED),
-            figure(result.stack.score, 5) if result else state,
-            optimism(result.stack if result else None),
-            figure(entry.remarks.leaderboard, 5),
-            entry.remarks.note,
-        ],
-    )
+    cells: list[Cell] = [
+        ("●" if marked else "", KEY),
+        (fmt.timestamp(entry.run.started), MUTED),
+        entry.recipe.data_name,
+        entry.recipe.mode,
+        (result.metric if result else "", MUTED),
+        fmt.number(result.stack.score, 5) if result else state,
+        fmt.optimistic_mark(result.stack if result else None),
+        fmt.number(entry.remarks.leaderboard, 5),
+        entry.remarks.note,
+    ]
+    return TableRow(entry.run.id, cells)
 
 
-def _changes(changes: list[tuple[str, str, str]]) -> list[Span]:
-    width = max((len(name) for name, _, _ in changes), default=0) + 2
-    return [
-        span
-        for name, old, new in changes
-        for span in ((f"\n{name:{width}}", MUTED), (printable(f"{old} → {new}"), ""))
-    ] or [("\nThe recipes are the same.", MUTED)]
+def _difference(diff: Difference) -> list[Span]:
+    gain = ""
+    if diff.gain is not None and diff.gain_interval:
+        gain = f"{format_gain(diff.gain, diff.gain_interval)} "
+    changes = _labelled({name: f"{old} → {new}" for name, old, new in diff.changes})
+    same = [("The recipes are the same.", MUTED)]
+    return [(gain, ""), fmt.verdict(diff.verdict), ("\n", ""), *(changes or same)]
 
 
-def _facts(entry: HistoryEntry) -> list[Span]:
+def _details(entry: HistoryEntry) -> list[Span]:
     if not (result := entry.result):
-        return [(f"This run {'is going' if entry.state == 'running' else entry.state}.", "")]
-    stack, fits = result.stack, result.fits
-    done = [model.label for model in result.models if model.status == "done"]
+        return [(f"This run {'is in progress' if entry.state == 'running' else entry.state}.", "")]
+    stack, models = result.stack, result.finished_models
     lines = {
-        "stack": f"{result.metric} {figure(stack.score, 6)} by {stack.combiner}",
-        "labels": stack.decision_in_words(),
-        "gain": stack.sentence(),
-        "models": ", ".join(done),
-        "fits": f"{fits.trained} trained, {fits.reused} reused, {fits.failed} failed, "
-        f"in {duration(result.seconds)}",
+        "stack": f"{result.metric} {fmt.number(stack.score, 6)}, combined by {stack.combiner}",
+        "labels": stack.describe_decision(),
+        "gain": stack.sentence(len(models)),
+        "models": ", ".join(model.label for model in models),
+        "work": f"{result.fits.summary()}, in {fmt.duration(result.seconds)}",
         "note": entry.remarks.note,
     }
-    return [
-        span
-        for title, text in lines.items()
-        if text
-        for span in (("\n" * (title != "stack") + f"{title:8}", MUTED), (printable(text), ""))
-    ]
+    return _labelled({title: text for title, text in lines.items() if text})
+
+
+def _labelled(lines: dict[str, str]) -> list[Span]:
+    width = max(map(len, lines), default=0) + 2
+    return fmt.marked_lines(((title.ljust(width), MUTED), text) for title, text in lines.items())

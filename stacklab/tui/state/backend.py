@@ -21,11 +21,11 @@ T = TypeVar("T")
 
 
 class Backend:
-    """Starts at the first call, takes calls in turn, and starts again if it has died."""
+    """A child process. It starts at the first call, runs one job at a time, and restarts."""
 
     def __init__(self, on_progress: Callable[[str], None] = lambda text: None) -> None:
         self._on_progress = on_progress
-        self._turns = ThreadPoolExecutor(1)
+        self._executor = ThreadPoolExecutor(1)
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = Lock()
         self._closed = False
@@ -34,32 +34,32 @@ class Backend:
         """Run a module-level function. Whatever goes wrong arrives as a `StacklabError`."""
         loop = asyncio.get_running_loop()
         request = pickle.dumps(partial(job, *args, **kwargs))
-        return cast(T, await loop.run_in_executor(self._turns, self._exchange, request, loop))
+        return cast(T, await loop.run_in_executor(self._executor, self._exchange, request, loop))
 
     def close(self) -> None:
         """End the process in mid-call, with any workers that it has started."""
         with self._lock:
             self._closed = True
-        self._turns.shutdown(wait=False, cancel_futures=True)
-        self._end()
+        self._executor.shutdown(wait=False, cancel_futures=True)
+        self._kill()
 
     def _exchange(self, request: bytes, loop: asyncio.AbstractEventLoop) -> object:
         try:
-            process = self._started()
+            process = self._ensure_started()
             assert process.stdin and process.stdout
             pickle.dump(request, process.stdin)
             process.stdin.flush()
             while (reply := pickle.load(process.stdout))[0] == "progress":
                 loop.call_soon_threadsafe(self._on_progress, reply[1])
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            self._end()
+            self._kill()
             raise RunError("The process that did this work died, perhaps out of memory.") from None
         kind, value = reply
         if kind == "error":
             raise StacklabError(value)
         return value
 
-    def _started(self) -> subprocess.Popen[bytes]:
+    def _ensure_started(self) -> subprocess.Popen[bytes]:
         with self._lock:
             if self._closed:
                 raise EOFError
@@ -72,7 +72,7 @@ class Backend:
             )
             return self._process
 
-    def _end(self) -> None:
+    def _kill(self) -> None:
         with self._lock:
             process, self._process = self._process, None
         if process:
@@ -81,7 +81,7 @@ class Backend:
 
 
 def report(text: str) -> None:
-    """Tell the app, from inside a job, how far it has come."""
+    """Send a job's progress to the app."""
     _send("progress", text)
 
 
@@ -93,11 +93,11 @@ def serve() -> None:
     # The pipes move to other descriptors, out of reach of code that prints or reads.
     requests = os.fdopen(os.dup(0), "rb")
     _replies()
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)
+    devnull = os.open(os.devnull, os.O_RDWR)
+    os.dup2(devnull, 0)
+    os.dup2(devnull, 1)
     queue: SimpleQueue[bytes] = SimpleQueue()
-    Thread(target=_listen, args=(requests, queue), daemon=True).start()
+    Thread(target=_read_requests, args=(requests, queue), daemon=True).start()
     while True:
         try:
             _send("value", pickle.loads(queue.get())())
@@ -107,8 +107,8 @@ def serve() -> None:
             _send("error", f"{type(error).__name__}: {error}")
 
 
-def _listen(requests: BinaryIO, queue: SimpleQueue[bytes]) -> None:
-    """Read on while a job runs: the end of the pipe is how the app's death is noticed."""
+def _read_requests(requests: BinaryIO, queue: SimpleQueue[bytes]) -> None:
+    """Keep reading while a job runs: a closed pipe means that the app has died."""
     try:
         while True:
             queue.put(pickle.load(requests))

@@ -1,4 +1,4 @@
-"""The lab's runs, read for a list."""
+"""The lab's runs, for the history and the start screen."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,7 +20,7 @@ class HistoryEntry:
 
 
 def entries(lab: Lab) -> Iterator[HistoryEntry]:
-    """The newest first. A run whose recipe cannot be read is passed over."""
+    """The newest first. A run whose recipe cannot be read is skipped."""
     for run in reversed(lab.runs()):
         with suppress(StacklabError):
             yield HistoryEntry(run, run.recipe(), run.state(), run.result(), run.remarks())

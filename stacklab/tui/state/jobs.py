@@ -1,4 +1,4 @@
-"""What the app asks of its child. The imports are inside, so that only the child pays for them."""
+"""The jobs that the `Backend` runs. Each imports what it needs, so that the app does not."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -48,12 +48,12 @@ def data_is_unchanged(run: RunFolder) -> bool:
     from stacklab.analysis.restack import unchanged_setup
     from stacklab.lab.artifacts import RunArtifacts
 
-    archive = RunArtifacts(run)
+    artifacts = RunArtifacts(run)
     try:
-        data = unchanged_setup(archive).data
+        data = unchanged_setup(artifacts).data
     except InputError:
         return False
-    return data.test_ids is None or data.test_ids.tolist() == archive.ids("test_ids").tolist()
+    return data.test_ids is None or data.test_ids.tolist() == artifacts.ids("test_ids").tolist()
 
 
 def preview(run: RunFolder, what: str, members: list[str] | None) -> Preview:

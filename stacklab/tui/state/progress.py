@@ -1,4 +1,4 @@
-"""A run as its events have told it so far."""
+"""The state of a run, built up from its events."""
 
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -15,7 +15,7 @@ UNFINISHED = ("waiting", "running")
 
 @dataclass
 class FitProgress:
-    nested: bool = False  # it is never scored: it keeps the score of a later step clean
+    nested: bool = False  # never scored: later layers train on its predictions
     status: Status = "waiting"
     started: float = 0.0
     seconds: float = 0.0
@@ -32,11 +32,11 @@ class ModelProgress:
     planned: ModelPlanned
     fits: list[FitProgress]
     result: ModelResult | None = None
-    changes: int = 0  # so that a screen can tell when to draw it again
+    changes: int = 0  # counts its updates, so that a screen knows when to redraw it
 
     @property
     def score(self) -> float | None:
-        """The final score, or until then the mean of the folds that are in."""
+        """The final score, or until then the mean of the finished folds."""
         if self.result:
             return self.result.score
         scores = [fit.score for fit in self.folds if fit.score is not None]
@@ -51,7 +51,7 @@ class ModelProgress:
     def nested(self) -> list[FitProgress]:
         return [fit for fit in self.fits if fit.nested]
 
-    def give_up(self) -> None:
+    def skip_unfinished(self) -> None:
         self.changes += 1
         for fit in self.fits:
             if fit.status in UNFINISHED:
@@ -73,42 +73,42 @@ class RunProgress:
             case events.Noted():
                 self.notes.append(event.text)
             case ModelPlanned():
-                fits = [FitProgress(nested=place in event.nested) for place in range(event.fits)]
+                fits = [FitProgress(nested=index in event.nested) for index in range(event.fits)]
                 self.members[event.label] = ModelProgress(event, fits)
             case events.FitStarted() | events.FitProgressed() | events.FitEnded():
                 member = self.members.get(event.model)
                 if member and event.fit < len(member.fits):
-                    _advance(member.fits[event.fit], event)
+                    _update_fit(member.fits[event.fit], event)
                     member.changes += 1
             case events.ModelEnded():
-                self._end(event.result)
+                self._set_result(event.result)
             case events.Finished():
                 self.finish(event.result)
             case events.Failed():
                 self.failure = event
                 for member in self.members.values():
-                    member.give_up()
+                    member.skip_unfinished()
 
     def finish(self, result: events.Result) -> None:
         self.result = result
         self.notes = list(dict.fromkeys([*self.notes, *result.notes]))
         for model in result.models:
-            self._end(model)
+            self._set_result(model)
 
-    def _end(self, result: ModelResult) -> None:
+    def _set_result(self, result: ModelResult) -> None:
         planned = ModelPlanned(name=result.name, layer=result.layer, fits=0, source=result.source)
         member = self.members.setdefault(result.label, ModelProgress(planned, []))
         member.result = result
         for fit, score in zip(member.folds, result.fold_scores, strict=False):
             fit.score = score
-        member.give_up()
+        member.skip_unfinished()
 
     def at_default_threshold(self, member: ModelProgress) -> bool:
         """Whether a member's scores still lack the threshold that is fitted once it has ended."""
         rescored = member.result is not None and member.result.status == "done"
         return bool(self.loaded and self.loaded.fits_threshold) and not rescored
 
-    def halt(self) -> None:
+    def mark_stopped(self) -> None:
         """The run's process is gone, so no fit is running any more."""
         for member in self.members.values():
             member.changes += 1
@@ -116,37 +116,39 @@ class RunProgress:
                 if fit.status == "running":
                     fit.status = "waiting"
 
-    def _touched(self) -> list[FitProgress]:
-        """The fits of the members that have begun or ended. Hundreds may still be waiting."""
+    def _started_fits(self) -> list[FitProgress]:
+        """The fits of the members that have started. Hundreds of others may be waiting."""
         return [fit for member in self.members.values() if member.changes for fit in member.fits]
 
     def counts(self) -> tuple[int, int]:
         """How many fits have ended, and of how many."""
-        ended = [fit for fit in self._touched() if fit.status not in UNFINISHED]
-        return len(ended), sum([len(member.fits) for member in self.members.values()])
+        ended = [fit for fit in self._started_fits() if fit.status not in UNFINISHED]
+        return len(ended), sum(len(member.fits) for member in self.members.values())
 
     def seconds_left(self, now: float) -> float | None:
-        """Each fit to come is taken to last as long as its model's others, or else as all."""
-        known = [fit.seconds for fit in self._touched() if fit.status == "done"]
-        if not known or not self.loaded:
+        """A fit is expected to last as long as its model's finished fits, or else all models'."""
+        durations = [fit.seconds for fit in self._started_fits() if fit.status == "done"]
+        if not durations or not self.loaded:
             return None
-        usual = fmean(known)
-        left: list[float] = []
+        overall_mean = fmean(durations)
+        remaining: list[float] = []
         for member in self.members.values():
-            if not member.changes:  # the quick way, for the many that have not begun
-                left += [usual] * len(member.fits)
+            if not member.changes:  # a shortcut for the many that have not started
+                remaining += [overall_mean] * len(member.fits)
             if member.result or not member.changes:
                 continue
-            each = fmean([fit.seconds for fit in member.fits if fit.status == "done"] or [usual])
-            left += [
-                max(each - (now - fit.started), 0) if fit.status == "running" else each
+            own = [fit.seconds for fit in member.fits if fit.status == "done"]
+            own_mean = fmean(own or [overall_mean])
+            remaining += [
+                max(own_mean - (now - fit.started), 0) if fit.status == "running" else own_mean
                 for fit in member.fits
                 if fit.status in UNFINISHED
             ]
-        return max(sum(left) / max(self.loaded.workers, 1), *left) if left else None
+        per_worker = sum(remaining) / max(self.loaded.workers, 1)
+        return max(per_worker, *remaining) if remaining else None
 
 
-def _advance(
+def _update_fit(
     fit: FitProgress, event: events.FitStarted | events.FitProgressed | events.FitEnded
 ) -> None:
     match event:
@@ -155,7 +157,9 @@ def _advance(
         case events.FitProgressed():
             fit.step = f"{event.unit} {event.step}"
             if event.curve:
-                if fit.curve and event.curve[0][0] <= fit.curve[-1][0]:  # it has begun again
+                if (
+                    fit.curve and event.curve[0][0] <= fit.curve[-1][0]
+                ):  # the training has restarted
                     fit.curve = []
                 fit.unit = event.unit
                 fit.curve += event.curve

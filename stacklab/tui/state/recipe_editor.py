@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
-from typing import Any
 
 from stacklab.analysis.results import Plan
 from stacklab.errors import InputError
-from stacklab.models.catalogue import CATALOGUE, PRESETS, describe
+from stacklab.models.catalogue import CATALOGUE, PRESETS, describe, model_definition
 from stacklab.recipe import Model, Recipe, Space
 
 
@@ -32,7 +31,7 @@ class RecipeEditor:
         return [tuple(name for name in first if name != "none"), *later]
 
     @property
-    def known(self) -> bool:
+    def has_models(self) -> bool:
         return self.plan is not None or self.recipe.models is not None
 
     @property
@@ -44,20 +43,24 @@ class RecipeEditor:
         return tuple(member.id for member in self.plan.stored) if chosen and self.plan else ()
 
     @property
-    def joining(self) -> int:
+    def external_count(self) -> int:
         """How many outside and stored members join layer 1."""
         return len(self.stored) + len(self.plan.outside if self.plan else ())
 
-    def offered(self) -> list[str]:
+    def available_models(self) -> list[str]:
         picked = [name for layer in self.layers for name in layer]
         return list(dict.fromkeys([*self.recipe.model, *_installed(), *PRESETS, *picked]))
 
     def definition(self, name: str) -> Model:
         return self.recipe.model.get(name) or PRESETS.get(name) or Model(use=name)
 
+    def resolved(self, name: str) -> Model:
+        """The definition as a run reads it, merged with the preset that it uses."""
+        return model_definition(name, self.recipe.model)
+
     def space(self, name: str) -> Space:
-        model = self.definition(name)
-        entry = CATALOGUE.get(PRESETS.get(model.use, model).use)
+        model = self.resolved(name)
+        entry = CATALOGUE.get(model.use)
         return model.space or (entry.space if entry else {})
 
     def summary(self, name: str) -> str:
@@ -69,11 +72,11 @@ class RecipeEditor:
     def toggle(self, name: str, layer: int) -> Recipe:
         names = self.layers[layer - 1]
         kept = tuple(other for other in names if other != name)
-        return self.fill(layer, kept if name in names else (*names, name))
+        return self.set_layer(layer, kept if name in names else (*names, name))
 
-    def fill(self, layer: int, names: tuple[str, ...]) -> Recipe:
-        """Put these models in a layer. A later layer that is left empty goes."""
-        self._require_known()
+    def set_layer(self, layer: int, names: tuple[str, ...]) -> Recipe:
+        """Put these models in a layer. A later layer is removed if it is left empty."""
+        self._require_models()
         if layer > 1:
             later = self.layers[1:]
             later[layer - 2 : layer - 1] = [names] if names else []
@@ -83,7 +86,7 @@ class RecipeEditor:
         return self.recipe.model_copy(update={"models": names or ("none",)})
 
     def add_layer(self) -> Recipe:
-        return self.fill(len(self.layers) + 1, ("linear",))
+        return self.set_layer(len(self.layers) + 1, ("linear",))
 
     def toggle_stored(self, member: str) -> Recipe:
         kept = tuple(other for other in self.stored if other != member)
@@ -91,29 +94,28 @@ class RecipeEditor:
         return self.recipe.replace(from_lab=chosen or False)
 
     def define(self, name: str, model: Model) -> Recipe:
-        """Defined models would replace the default ones, so the present pick is pinned."""
-        self._require_known()
+        """Defined models would replace the default ones, so the current ones are pinned."""
+        self._require_models()
         models = self.layers[0] or ("none",)
         return self.recipe.replace(model={**self.recipe.model, name: model}, models=models)
 
     def clone(self, name: str, copy: str, layer: int) -> Recipe:
-        if copy in self.offered():
+        if copy in self.available_models():
             raise InputError(f"There is already a model named {copy}.")
         return RecipeEditor(self.define(copy, self.definition(name)), self.plan).toggle(copy, layer)
 
-    def forget(self, name: str) -> Recipe:
+    def remove_definition(self, name: str) -> Recipe:
         """Drop a variant, or give a catalogue model its own parameters back."""
-        changes: dict[str, Any] = {
-            "model": {k: m for k, m in self.recipe.model.items() if k != name}
-        }
-        if name not in CATALOGUE and name not in PRESETS and any(name in n for n in self.layers):
+        is_variant = name not in CATALOGUE and name not in PRESETS
+        if is_variant and any(name in layer for layer in self.layers):
             raise InputError(f"{name} is in the stack. Unpick it first.")
-        return self.recipe.replace(models=self.layers[0] or ("none",), **changes)
+        others = {other: model for other, model in self.recipe.model.items() if other != name}
+        return self.recipe.replace(models=self.layers[0] or ("none",), model=others)
 
-    def free_name(self, name: str) -> str:
-        taken = self.offered()
+    def unused_name(self, name: str) -> str:
+        taken = self.available_models()
         return next(new for number in count(2) if (new := f"{name}-{number}") not in taken)
 
-    def _require_known(self) -> None:
-        if not self.known:
+    def _require_models(self) -> None:
+        if not self.has_models:
             raise InputError("The default models depend on the data, which is not read yet.")

@@ -26,25 +26,25 @@ class RunView:
     restacked: Restacked | None = None
     _offset: int = 0
 
-    async def catch_up(self) -> None:
-        state, found, self._offset = await asyncio.to_thread(self._read)
-        for event in found:
+    async def read_new_events(self) -> None:
+        state, new_events, self._offset = await asyncio.to_thread(self._read)
+        for event in new_events:
             self.progress.apply(event)
         # The result is stored a moment before its event is, and a kill can fall between them.
         if state == "finished" and not self.progress.result and (result := self.run.result()):
             self.progress.finish(result)
         if state != "running":
-            self.progress.halt()
+            self.progress.mark_stopped()
         self.state = "failed" if self.progress.failure else state
 
     def _read(self) -> tuple[State, list[Event], int]:
         return self.run.state(), *self.run.events(self._offset)
 
-    def inputs_touched(self) -> bool:
+    def inputs_modified(self) -> bool:
         """Whether an input file may have changed since the run began. It reads none of them."""
         try:
-            began = (self.run.folder / "recipe.toml").stat().st_mtime
-            return any(path.stat().st_ctime > began for path in find_sources(self.recipe).paths)
+            started = (self.run.folder / "recipe.toml").stat().st_mtime
+            return any(path.stat().st_ctime > started for path in find_sources(self.recipe).paths)
         except (OSError, StacklabError):
             return True
 
@@ -65,7 +65,7 @@ class RunView:
 
     @property
     def kept(self) -> list[str] | None:
-        """The candidates that remain, or None while the stack is the run's own."""
+        """The candidates that are not left out, or None if all of them are kept."""
         return [c for c in self.candidates if c not in self.left_out] if self.left_out else None
 
     @property

@@ -1,4 +1,4 @@
-"""One sitting at the app: the recipe being written, and the run being watched."""
+"""The app's state: the recipe being edited, and the run being watched."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -13,14 +13,14 @@ from stacklab.errors import InputError, StacklabError
 from stacklab.lab.runs import Lab, RunFolder
 from stacklab.recipe import TRAINING_KEYS, Recipe, parse
 from stacklab.run.launch import launch
-from stacklab.tui.format import short
+from stacklab.tui import format as fmt
 from stacklab.tui.state import jobs
 from stacklab.tui.state.backend import Backend
 from stacklab.tui.state.recipe_editor import RecipeEditor
 from stacklab.tui.state.run_view import RunView
 
 POLL_SECONDS = 0.25
-SETTLE_SECONDS = 0.1  # an edit is drawn first, and the next key may outdate it
+DEBOUNCE_SECONDS = 0.1  # draw an edit first, and skip its check if another follows
 KEPT_FOR_NEW_DATA = TRAINING_KEYS | {"folds", "code"}
 CHANGED_DATA = "The data has changed since this run. Its submission is for the old rows."
 
@@ -36,20 +36,20 @@ def same_data(one: Recipe, other: Recipe) -> bool:
 
 class Session:
     def __init__(
-        self, recipe: Recipe, changed: Callable[[], None], told: Callable[[str, bool], None]
+        self, recipe: Recipe, changed: Callable[[], None], notify: Callable[[str, bool], None]
     ) -> None:
-        """`told(message, is_error)` reports the end of work that was left to go on by itself."""
-        here = recipe.data is None and is_competition(Path())
-        self.recipe = recipe.replace(data=Path()) if here else recipe
+        """`notify(message, is_error)` reports how a background task ended."""
+        in_competition = recipe.data is None and is_competition(Path())
+        self.recipe = recipe.replace(data=Path()) if in_competition else recipe
         self.lab = Lab(recipe.lab)
         self.backend = Backend()
         self.profile: Profile | None = None
         self.columns: list[str] = []
         self.plan: Plan | None = None
-        self.problem = ""  # why the recipe cannot run
+        self.error = ""  # why the recipe cannot run
         self.run_view: RunView | None = None
-        self.changed, self._told = changed, told
-        self._profiled: object = None
+        self.changed, self._notify = changed, notify
+        self._profiled: Recipe | None = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     @property
@@ -68,26 +68,26 @@ class Session:
         if run_view := self.finished:
             return run_view
         if self.running:
-            raise InputError("The run has not finished. x stops it and stacks what is done.")
+            raise InputError("The run has not finished. x stops it and stacks the finished models.")
         raise InputError("There is no result yet. Press r to run, or h for earlier runs.")
 
     def busy(self, work: str) -> bool:
         return work in self._tasks and not self._tasks[work].done()
 
     def attach(self, *, latest: bool = True) -> None:
-        """Take up the lab's live run on this data, or else show its `latest` one."""
+        """Watch the lab's live run on this data, or else show its `latest` one."""
         runs = self.lab.runs()[::-1]
         data = self.recipe.data and self.recipe.data.resolve()
         for run in [*filter(RunFolder.alive, runs), *(runs[:1] if data and latest else [])]:
             try:
-                theirs = run.recipe()
+                recipe = run.recipe()
             except StacklabError:
                 continue
-            if not data or (theirs.data and theirs.data.resolve() == data):
-                bare = self.recipe.keys_set().keys() <= {"data", "lab", "out"}
-                if run.alive() and (bare or not data):
-                    self.adopt(theirs)
-                if same_data(theirs, self.recipe):
+            if not data or (recipe.data and recipe.data.resolve() == data):
+                no_options = self.recipe.keys_set().keys() <= {"data", "lab", "out"}
+                if run.alive() and (no_options or not data):
+                    self.load_recipe(recipe)
+                if same_data(recipe, self.recipe):
                     return self.watch(run)
         return None
 
@@ -96,24 +96,24 @@ class Session:
             self.profile, self.plan, self.columns = None, None, []
         if self.run_view and not same_data(self.run_view.recipe, recipe):
             self._stop_watching(self.run_view)  # results belong to their data
-        self.recipe, self.problem = recipe, ""
+        self.recipe, self.error = recipe, ""
         self.inspect()
 
     def _stop_watching(self, run_view: RunView) -> None:
         if run_view.state == "running":
-            self._told(f"The run on {run_view.recipe.data_name} goes on. h lists it.", False)
-        for name in self._tasks.keys() & {"follow", "restack"}:
+            self._notify(f"The run on {run_view.recipe.data_name} goes on. h lists it.", False)
+        for name in self._tasks.keys() & {"poll", "restack"}:
             self._tasks[name].cancel()
         self.run_view = None
 
-    def adopt(self, recipe: Recipe) -> None:
-        """Go on from another recipe, but in this lab, and with any --out that was given."""
-        mine = self.recipe.keys_set()
-        paths = {
-            key: Path(short(path)).expanduser() for key, path in recipe if isinstance(path, Path)
-        }
-        kept = {"lab": self.recipe.lab} | ({"out": self.recipe.out} if "out" in mine else {})
-        self.edit(recipe.replace(**paths | kept))
+    def load_recipe(self, recipe: Recipe) -> None:
+        """Switch to another recipe, but keep this lab and any --out that was given."""
+        paths = {key: path for key, path in recipe if isinstance(path, Path)}
+        paths = {key: Path(fmt.path(path)).expanduser() for key, path in paths.items()}
+        paths["lab"] = self.recipe.lab
+        if "out" in self.recipe.keys_set():
+            paths["out"] = self.recipe.out
+        self.edit(recipe.replace(**paths))
 
     def open_data(self, path: Path) -> None:
         keys = self.recipe.model_dump(exclude_defaults=True)
@@ -126,17 +126,18 @@ class Session:
             self.attach(latest=False)
 
     def open_run(self, run: RunFolder) -> None:
-        """Show a run, and go on from its recipe."""
-        self.adopt(run.recipe())
+        """Show a run, and switch to its recipe."""
+        self.load_recipe(run.recipe())
         self.watch(run)
 
     def inspect(self) -> None:
+        """Profile the data and plan the recipe, in the background."""
         if self.recipe.data is not None:
-            self._begin("inspect", self._inspect(self.recipe))
+            self._start_task("inspect", self._inspect(self.recipe))
         self.changed()
 
     async def _inspect(self, recipe: Recipe) -> None:
-        await asyncio.sleep(SETTLE_SECONDS)
+        await asyncio.sleep(DEBOUNCE_SECONDS)
         reading = recipe.for_reading()
         try:
             if reading != self._profiled or not self.profile:
@@ -146,19 +147,17 @@ class Session:
                 self.changed()
             self.plan = await self.backend.call(jobs.plan, recipe)
         except StacklabError as error:
-            self.problem = str(error)
+            self.error = str(error)
             self.changed()
         if not self.columns:  # with their names, the user can still say which is the target
-            try:
+            with suppress(StacklabError):
                 self.columns = await self.backend.call(jobs.column_names, recipe)
-            except StacklabError:
-                return
 
-    def start(self, recipe: Recipe) -> None:
-        if recipe.data is None:
+    def start(self) -> None:
+        if (recipe := self.recipe).data is None:
             raise InputError("Open some data first.")
         if self.running:
-            raise InputError("A run is going. Wait for it, or stop it with x.")
+            raise InputError("A run is in progress. Wait for it, or stop it with x.")
         try:
             self.watch(launch(recipe))
         except OSError as error:
@@ -166,22 +165,22 @@ class Session:
 
     def watch(self, run: RunFolder) -> None:
         self.run_view = RunView(run, run.recipe(), run.state())
-        self._begin("follow", self._follow(self.run_view))
+        self._start_task("poll", self._poll(self.run_view))
         self.changed()
 
-    async def _follow(self, run_view: RunView) -> None:
+    async def _poll(self, run_view: RunView) -> None:
         live = run_view.state == "running"
-        await run_view.catch_up()
+        await run_view.read_new_events()
         while run_view.state == "running":
             self.changed()
             await asyncio.sleep(POLL_SECONDS)
-            await run_view.catch_up()
+            await run_view.read_new_events()
         if live:  # the lab now holds more fits to reuse
             self.inspect()
 
     def stop(self, label: str = "") -> None:
         if not (self.run_view and self.running):
-            raise InputError("No run is going.")
+            raise InputError("No run is in progress.")
         try:
             self.run_view.run.request_stop(label)
         except OSError as error:
@@ -193,11 +192,11 @@ class Session:
         if not (run_view := self.finished):
             raise InputError("Members can be left out once the run has finished.")
         if label not in run_view.candidates:
-            raise InputError(f"The combiner does not read {label}, so it cannot be left out.")
+            raise InputError(f"{label} is not an input of the combiner, so it cannot be left out.")
         if len(left_out := run_view.left_out ^ {label}) == len(run_view.candidates):
             raise InputError("The stack needs at least one member.")
         run_view.left_out, run_view.restacked = left_out, None
-        self._begin("restack", self._restack(run_view))
+        self._start_task("restack", self._restack(run_view))
         self.changed()
 
     async def _restack(self, run_view: RunView) -> None:
@@ -209,7 +208,7 @@ class Session:
             raise
 
     def check_out(self, out: Path) -> None:
-        """The inputs may be other ones than the run's, which the export guards as well."""
+        """Guard the current recipe's inputs. The export itself guards the run's."""
         from stacklab.run.outputs import check_out
         from stacklab.run.preflight import input_files
 
@@ -219,7 +218,7 @@ class Session:
         check_out(out, inputs, self.lab.folder, flag="")
 
     async def data_changed(self, run_view: RunView) -> bool:
-        if not run_view.inputs_touched():
+        if not run_view.inputs_modified():
             return False
         return not await self.backend.call(jobs.data_is_unchanged, run_view.run)
 
@@ -227,10 +226,10 @@ class Session:
         async def write(members: list[str] | None) -> None:
             await self.backend.call(jobs.export, run_view.run, out, what, members)
             run_view.note_export(members or ([] if what == "stack" else [what]))
-            changed = await self.data_changed(run_view)
-            self._told(f"Wrote {short(out)}." + f" {CHANGED_DATA}" * changed, changed)
+            stale = await self.data_changed(run_view)
+            self._notify(f"Wrote {fmt.path(out)}." + (f" {CHANGED_DATA}" if stale else ""), stale)
 
-        self._begin(f"export {out}", write(run_view.kept if what == "stack" else None))
+        self._start_task(f"export {out}", write(run_view.kept if what == "stack" else None))
 
     async def finish_exports(self) -> None:
         exports = [task for name, task in self._tasks.items() if name.startswith("export")]
@@ -241,15 +240,15 @@ class Session:
             task.cancel()
         self.backend.close()
 
-    def _begin(self, name: str, work: Coroutine[Any, Any, None]) -> None:
-        """Work of the same name that is still going is out of date, and is dropped."""
+    def _start_task(self, name: str, work: Coroutine[Any, Any, None]) -> None:
+        """Start a background task, and cancel any earlier one of the same name."""
         if name in self._tasks:
             self._tasks[name].cancel()
         self._tasks[name] = asyncio.create_task(work)
-        self._tasks[name].add_done_callback(self._ended)
+        self._tasks[name].add_done_callback(self._on_task_done)
 
-    def _ended(self, task: asyncio.Task[None]) -> None:
+    def _on_task_done(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled():
             if error := task.exception():
-                self._told(str(error) or type(error).__name__, True)
+                self._notify(str(error) or type(error).__name__, True)
             self.changed()

@@ -1,4 +1,4 @@
-"""The recipe's keys that can be changed from a list, and the values that each offers."""
+"""The recipe keys that the app lists as settings, and the choices for each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,16 +11,16 @@ from stacklab.recipe.names import COMBINERS, METRIC_NAMES
 @dataclass(frozen=True)
 class Setting:
     key: str
-    about: str
+    prompt: str
     choices: Sequence[str] = ()
     unset: str = ""  # the choice that stands for no value
-    free: bool = False  # whether a value outside the choices may be typed
+    free_text: bool = False  # whether a value outside the choices may be typed
 
     @property
     def options(self) -> list[str]:
         return [self.unset, *self.choices] if self.unset else list(self.choices)
 
-    def shown(self, recipe: Recipe) -> str:
+    def value_text(self, recipe: Recipe) -> str:
         match value := getattr(recipe, self.key):
             case None:
                 return self.unset
@@ -30,7 +30,7 @@ class Setting:
                 return f"{value:g}"
         return str(value)
 
-    def put(self, recipe: Recipe, text: str) -> Recipe:
+    def apply(self, recipe: Recipe, text: str) -> Recipe:
         changes: dict[str, Any] = {self.key: None if text == self.unset else text}
         if self.key == "mode" and text != "multilayer":
             changes["layer"] = ()
@@ -39,18 +39,18 @@ class Setting:
         return recipe.replace(**changes)
 
     def step(self, recipe: Recipe, by: int) -> Recipe:
-        options, now = self.options, self.shown(recipe)
-        place = options.index(now) + by if now in options else 0
-        return self.put(recipe, options[place % len(options)])
+        options, current = self.options, self.value_text(recipe)
+        index = options.index(current) + by if current in options else 0
+        return self.apply(recipe, options[index % len(options)])
 
 
-MODE = Setting("mode", "How the combiner gets its training rows", MODES)
-FOLDS = Setting("folds", "How many folds", ("2", "3", "5", "10"), free=True)
+MODE = Setting("mode", "How the stack is trained and validated", MODES)
+FOLDS = Setting("folds", "How many folds", ("2", "3", "5", "10"), free_text=True)
 COMBINER = Setting(
-    "combiner", "What turns the last layer into one prediction", (*COMBINERS, "linear"), free=True
+    "combiner", "How predictions are combined", (*COMBINERS, "linear"), free_text=True
 )
 BUDGET = Setting(
-    "budget", "Seconds that the run may take", ("30", "60", "300", "900", "3600"), "none", True
+    "budget", "Time limit, in seconds", ("30", "60", "300", "900", "3600"), "none", free_text=True
 )
 MAIN = (MODE, COMBINER, BUDGET)
 STACK = (
@@ -58,34 +58,35 @@ STACK = (
     FOLDS,
     COMBINER,
     BUDGET,
-    Setting("tune", "Trials for each model, in each fold", ("0", "10", "25", "50"), free=True),
-    Setting("repeats", "How often the folds are drawn anew", ("1", "2", "3", "5"), free=True),
-    Setting("refit", "Predict the test rows with one fit on all rows", ("no", "yes")),
+    Setting("tune", "Tuning trials per model and fold", ("0", "10", "25", "50"), free_text=True),
+    Setting("repeats", "Repeats of the cross-validation", ("1", "2", "3", "5"), free_text=True),
+    Setting("refit", "Predict with models retrained on all rows", ("no", "yes")),
     Setting("passthrough", "Give later layers the features too", ("no", "yes")),
-    Setting("seed", "The seed of the folds and the models", ("0", "1", "42"), free=True),
+    Setting("seed", "The seed of the folds and the models", ("0", "1", "42"), free_text=True),
 )
 
 
-ROLES = ("feature", "dropped", "target", "id", "group", "time", "weight")
+_ROLE_KEYS = ("target", "id", "group", "time", "weight")
+ROLES = ("feature", "dropped", *_ROLE_KEYS)
 
 
 def with_role(recipe: Recipe, column: str, role: str) -> Recipe:
     """The recipe in which the column has this role, and no other."""
-    freed = {key: None for key in (*ROLES[2:], "fold_column") if getattr(recipe, key) == column}
-    drop = [name for name in recipe.drop if name != column] + [column] * (role == "dropped")
-    recipe = recipe.replace(drop=drop, **freed)
-    return recipe if role in ROLES[:2] else Setting(role, "").put(recipe, column)
+    freed = {key: None for key in (*_ROLE_KEYS, "fold_column") if getattr(recipe, key) == column}
+    drop = [name for name in recipe.drop if name != column]
+    recipe = recipe.replace(drop=[*drop, column] if role == "dropped" else drop, **freed)
+    return Setting(role, "").apply(recipe, column) if role in _ROLE_KEYS else recipe
 
 
 def roles(columns: Sequence[str], classes: Sequence[str]) -> list[Setting]:
     return [
         Setting("target", "The column to predict", columns, "(auto)"),
-        Setting("id", "The column that names each row", columns, "(auto)"),
+        Setting("id", "The id column", columns, "(auto)"),
         Setting("group", "Rows that share a value stay in one fold", columns, "(none)"),
-        Setting("group_copies", "Rows that repeat stay in one fold", ("no", "yes")),
-        Setting("time", "Folds run forward along this column", columns, "(none)"),
-        Setting("weight", "The column of row weights", columns, "(none)"),
-        Setting("metric", "How predictions are scored", tuple(METRIC_NAMES), "(auto)", True),
+        Setting("group_copies", "Duplicated rows stay in one fold", ("no", "yes")),
+        Setting("time", "Split by time: train only on earlier rows", columns, "(none)"),
+        Setting("weight", "The column of sample weights", columns, "(none)"),
+        Setting("metric", "The scoring metric", tuple(METRIC_NAMES), "(auto)", free_text=True),
         Setting("task", "The kind of target", get_args(Task), "(auto)"),
         Setting("positive", "The class whose probability is predicted", classes, "(auto)"),
     ]

@@ -1,4 +1,4 @@
-"""textual-plot in the app's colours. This module brings numpy, so it is imported late."""
+"""textual-plot in the app's colours. It imports numpy, so the first frame must not import it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,21 +6,21 @@ from typing import Literal
 
 from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
-from stacklab.tui.format import ACCENT, BAD, GOOD, MUTED, WARN, Span
+from stacklab.tui.styles import ACCENT, BAD, GOOD, WARN
 
 Points = Sequence[tuple[float, float]]
-# Each series has a letter of its own too, so that none is told by colour alone.
-PENS = (("a", ACCENT), ("b", WARN), ("c", GOOD), ("d", "$secondary"), ("e", BAD))
+# Each series has a letter of its own too, for terminals without colour.
+SERIES_MARKS = (("a", ACCENT), ("b", WARN), ("c", GOOD), ("d", "$secondary"), ("e", BAD))
 
 
 @dataclass(frozen=True)
-class Drawing:
+class ChartData:
     series: Sequence[Points] = ()
     shape: Literal["line", "steps", "dots"] = "line"
-    guide: Points = ()  # the two ends of a line to judge the series by
+    reference: Points = ()  # the two ends of a reference line
 
 
-class Brief(NumericAxisFormatter):
+class CompactFormatter(NumericAxisFormatter):
     """The library cuts a long label short, which would turn 1200000 into another number."""
 
     def get_ticks(self, min_: float, max_: float, max_ticks: int = 8) -> list[float]:
@@ -41,43 +41,38 @@ class Brief(NumericAxisFormatter):
 class Chart(PlotWidget, can_focus=False):
     def __init__(self) -> None:
         super().__init__(allow_pan_and_zoom=False)
-        self._drawing = Drawing()
+        self._data = ChartData()
 
     def on_mount(self) -> None:
         self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 8
-        self.set_x_formatter(Brief())
-        self.set_y_formatter(Brief())
+        self.set_x_formatter(CompactFormatter())
+        self.set_y_formatter(CompactFormatter())
         self.app.theme_changed_signal.subscribe(self, lambda _: self.call_after_refresh(self._draw))
         self.call_after_refresh(self._draw)
 
-    def show(self, drawing: Drawing) -> None:
-        self.display = any(drawing.series)
-        if drawing != self._drawing:
-            self._drawing = drawing
+    def show(self, data: ChartData) -> None:
+        self.display = any(data.series)
+        if data != self._data:
+            self._data = data
             self.call_after_refresh(self._draw)
 
     def _draw(self) -> None:
-        drawing, fine = self._drawing, HiResMode.BRAILLE
+        data, mode = self._data, HiResMode.BRAILLE
         self.clear()
-        if drawing.guide:
-            x, y = zip(*drawing.guide, strict=True)
-            self.plot(x, y, line_style=self._colour("$border-blurred"), hires_mode=fine)
-        for points, (letter, style) in zip(filter(None, drawing.series), PENS, strict=False):
-            (x, y), colour = zip(*points, strict=True), self._colour(style)
-            if drawing.shape == "dots":
-                self.scatter(x, y, marker_style=colour, hires_mode=fine)
+        if data.reference:
+            x, y = zip(*data.reference, strict=True)
+            self.plot(x, y, line_style=self._rich_style("$border-blurred"), hires_mode=mode)
+        for points, (letter, style) in zip(filter(None, data.series), SERIES_MARKS, strict=False):
+            (x, y), colour = zip(*points, strict=True), self._rich_style(style)
+            if data.shape == "dots":
+                self.scatter(x, y, marker_style=colour, hires_mode=mode)
             else:
-                self.plot(x, y, line_style=colour, hires_mode=fine)
-            if len(drawing.series) > 1:
-                every = len(x) // 4 + 1
-                self.scatter(x[1::every], y[1::every], marker=letter, marker_style=colour)
-            elif drawing.shape == "steps":
+                self.plot(x, y, line_style=colour, hires_mode=mode)
+            if len(data.series) > 1:
+                stride = len(x) // 4 + 1
+                self.scatter(x[1::stride], y[1::stride], marker=letter, marker_style=colour)
+            elif data.shape == "steps":
                 self.scatter(x, y, marker="●", marker_style=colour)
 
-    def _colour(self, style: str) -> str:
+    def _rich_style(self, style: str) -> str:
         return str(self.app.stylesheet.parse_style(style).rich_style)
-
-
-def legend(names: Sequence[str]) -> list[Span]:
-    pairs = zip(PENS, names, strict=False)
-    return [span for pen, name in pairs for span in (pen, (f" {name}  ", MUTED))]

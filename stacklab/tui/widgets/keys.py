@@ -1,5 +1,6 @@
-"""The keys that work now. The bar, the help and the palette are all read from the bindings."""
+"""Key bindings. The key bar, the help and the command palette are all built from them."""
 
+from collections.abc import Callable
 from typing import Any
 
 from textual import events
@@ -8,9 +9,9 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widget import Widget
 
-from stacklab.tui.format import KEY, MUTED
+from stacklab.tui.styles import KEY, MUTED
 
-NAMES = {
+KEY_NAMES = {
     "escape": "esc",
     "delete": "del",
     "left": "←",
@@ -25,27 +26,27 @@ NAMES = {
 ALWAYS_SHOWN = ("escape", "question_mark", "q")
 
 
-def key(keys: str, action: str, word: str, sentence: str, show: bool = True) -> Binding:
-    """A binding with a word for the bar, and a sentence for the help and the palette."""
-    return Binding(keys, action, word, show=show, tooltip=sentence)
+def key(keys: str, action: str, label: str, tooltip: str, show: bool = True) -> Binding:
+    """A binding with a label for the key bar, and a tooltip for the help and the palette."""
+    return Binding(keys, action, label, show=show, tooltip=tooltip)
 
 
-def enter(action: str, word: str, sentence: str) -> Binding:
+def enter(action: str, label: str, tooltip: str) -> Binding:
     """Enter for a whole screen, ahead of the list or the field that has the focus."""
-    return Binding("enter", action, word, priority=True, tooltip=sentence)
+    return Binding("enter", action, label, priority=True, tooltip=tooltip)
 
 
-def spelled(binding: Binding) -> str:
-    return NAMES.get(binding.key, binding.key)
+def key_name(binding: Binding) -> str:
+    return KEY_NAMES.get(binding.key, binding.key)
 
 
-def described(screen: Screen[Any]) -> list[ActiveBinding]:
-    """Those of the focused widget first, and each action once."""
-    found: dict[str, ActiveBinding] = {}
+def documented_bindings(screen: Screen[Any]) -> list[ActiveBinding]:
+    """The active bindings that have a tooltip: the focused widget's first, each action once."""
+    by_action: dict[str, ActiveBinding] = {}
     for active in screen.active_bindings.values():
         if active.binding.tooltip and not active.binding.key.startswith("ctrl+"):
-            found.setdefault(active.binding.action, active)
-    return list(found.values())
+            by_action.setdefault(active.binding.action, active)
+    return list(by_action.values())
 
 
 class KeyBar(Widget):
@@ -53,8 +54,9 @@ class KeyBar(Widget):
 
     ALLOW_SELECT = False
 
-    def __init__(self) -> None:
+    def __init__(self, shows_key: Callable[[ActiveBinding], bool] = lambda active: True) -> None:
         super().__init__()
+        self._shows_key = shows_key
         self._keys: list[Binding] = []
 
     def on_mount(self) -> None:
@@ -64,31 +66,30 @@ class KeyBar(Widget):
         self.update()
 
     def update(self) -> None:
-        offered = getattr(self.screen, "offers", lambda active: True)
-        keys = [a.binding for a in described(self.screen) if a.binding.show and offered(a)]
+        shown = filter(self._shows_key, documented_bindings(self.screen))
+        keys = [active.binding for active in shown if active.binding.show]
         keys.sort(key=lambda binding: binding.key in ALWAYS_SHOWN)
-        spare = [binding for binding in keys if binding.key not in ALWAYS_SHOWN]
-        while spare and sum(map(_width, keys)) - 2 > self.size.width:
-            keys.remove(spare.pop())
+        droppable = [binding for binding in keys if binding.key not in ALWAYS_SHOWN]
+        while droppable and sum(map(_width, keys)) - 2 > self.size.width:
+            keys.remove(droppable.pop())
         if keys != self._keys:
             self._keys = keys
             self.refresh()
 
     def render(self) -> Content:
         return Content("  ").join(
-            Content.assemble((spelled(binding), KEY), (f" {binding.description}", MUTED))
+            Content.assemble((key_name(binding), KEY), (f" {binding.description}", MUTED))
             for binding in self._keys
         )
 
     async def on_click(self, event: events.Click) -> None:
         x = event.x - self.gutter.left
         for binding in self._keys:
-            if 0 <= x < _width(binding) and (
-                active := self.screen.active_bindings.get(binding.key)
-            ):
+            active = self.screen.active_bindings.get(binding.key)
+            if active and 0 <= x < _width(binding):
                 self.app.call_next(self.app.run_action, binding.action, active.node)
             x -= _width(binding)
 
 
 def _width(binding: Binding) -> int:
-    return len(spelled(binding)) + len(binding.description) + 3
+    return len(key_name(binding)) + len(binding.description) + 3

@@ -5,12 +5,12 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
 
-from stacklab.tui.format import KEY, Cell
+from stacklab.tui.styles import KEY, Cell
 from stacklab.tui.widgets.text import content
 
 
-class Edge(Widget):
-    """A widget of its own, because a changed border title would send the whole box again."""
+class PanelHeader(Widget):
+    """The top border. It is a widget because changing `border_title` redraws the whole box."""
 
     ALLOW_SELECT = False
 
@@ -40,26 +40,26 @@ class Panel(Widget):
         self, title: str, *children: Widget, hotkey: str = "", id: str | None = None
     ) -> None:
         super().__init__(id=id)
-        self.edge = Edge(title, hotkey)
+        self.header = PanelHeader(title, hotkey)
         self._body = Vertical(*children, classes="body")
 
     def compose(self) -> ComposeResult:
-        yield self.edge
+        yield self.header
         yield self._body
 
     def on_descendant_focus(self) -> None:
-        self._light(True)
+        self._highlight(True)
 
     def on_descendant_blur(self) -> None:
-        self._light(self.has_focus_within)
+        self._highlight(self.has_focus_within)
 
-    def _light(self, active: bool) -> None:
+    def _highlight(self, active: bool) -> None:
         """Only the title changes: a border in another colour would lay out the whole screen."""
-        self.edge.active = active
-        self.edge.refresh()
+        self.header.active = active
+        self.header.refresh()
 
-    def label(self, status: Cell, title: str | None = None) -> None:
-        wanted = (self.edge.title if title is None else title, status)
-        if wanted != (self.edge.title, self.edge.status):
-            self.edge.title, self.edge.status = wanted
-            self.edge.refresh()
+    def set_status(self, status: Cell, title: str | None = None) -> None:
+        wanted = (self.header.title if title is None else title, status)
+        if wanted != (self.header.title, self.header.status):
+            self.header.title, self.header.status = wanted
+            self.header.refresh()

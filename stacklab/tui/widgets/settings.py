@@ -3,33 +3,34 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 
-from stacklab.tui.format import ACCENT, MUTED
 from stacklab.tui.state.settings import Setting
+from stacklab.tui.styles import ACCENT, MUTED
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.page import app_of, notify_errors
 from stacklab.tui.widgets.table_view import TableRow, TableView
 
 
-class Settings(TableView):
+class SettingsList(TableView):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "select", "choose", "Choose or type a value"),
-        key("right,space", "step(1)", "next", "Take the next value"),
-        Binding("left", "step(-1)", "previous", show=False, tooltip="Take the previous value"),
+        key("right,space", "step(1)", "next", "Next value"),
+        key("left", "step(-1)", "previous", "Previous value", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self._settings: dict[str, Setting] = {}
 
-    def offer(self, settings: Sequence[Setting], inferred: Mapping[str, str | None]) -> None:
-        """Where the recipe leaves a key open, what was `inferred` for it is shown, dimmed."""
+    def show_settings(
+        self, settings: Sequence[Setting], inferred: Mapping[str, str | None]
+    ) -> None:
+        """A key that the recipe does not set shows its `inferred` value, without the accent."""
         self._settings = {setting.key: setting for setting in settings}
         rows, room = [], self.size.width - max(map(len, self._settings)) - 7
         for setting in settings:
-            text = setting.shown(app_of(self).session.recipe)
+            text = setting.value_text(self.session.recipe)
             value = (text, ACCENT)
             if text == setting.unset:
                 value = (inferred.get(setting.key) or text.strip("()"), "")
@@ -38,27 +39,27 @@ class Settings(TableView):
         self.show([TableColumn(), TableColumn(flex=True, gap=1)], rows)
 
     def action_step(self, by: int) -> None:
-        session = app_of(self).session
         if self.key:
-            with notify_errors(self):
-                session.edit(self._settings[self.key].step(session.recipe, by))
+            self.session.edit(self._settings[self.key].step(self.session.recipe, by))
 
     def action_select(self) -> None:
-        from stacklab.tui.dialogs.prompts import Choose
+        from stacklab.tui.dialogs.prompts import ChoiceDialog
 
         if not self.key:
             return
-        setting, session = self._settings[self.key], app_of(self).session
+        setting, session = self._settings[self.key], self.session
         options = setting.options
         if setting.key == "combiner":
-            options = list(dict.fromkeys([*options, *session.editor.offered()]))
+            options = list(dict.fromkeys([*options, *session.editor.available_models()]))
 
-        def put(text: str) -> None:
-            session.edit(setting.put(session.recipe, text))
+        def apply(text: str) -> None:
+            session.edit(setting.apply(session.recipe, text))
 
-        now = setting.shown(session.recipe)
-        self.app.push_screen(Choose(setting.key, setting.about, options, now, put, setting.free))
+        current = setting.value_text(session.recipe)
+        self.app.push_screen(
+            ChoiceDialog(setting.key, setting.prompt, options, current, apply, setting.free_text)
+        )
 
-    def cell_clicked(self, column: int, again: bool) -> None:
-        if again or column:
+    def cell_clicked(self, column: int, repeated: bool) -> None:
+        if repeated or column:
             self.action_select()

@@ -1,8 +1,9 @@
-"""The one list of the app. It draws only the lines in view, and sends only those that changed."""
+"""The app's table widget. It renders only the visible lines, and redraws only changed ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -14,8 +15,15 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from stacklab.tui.format import MUTED, Cell, Span
-from stacklab.tui.widgets.columns import TableColumn, fit, length, share, total
+from stacklab.tui.styles import MUTED, Cell, Span
+from stacklab.tui.widgets.base import AppNode, notify_errors
+from stacklab.tui.widgets.columns import (
+    TableColumn,
+    cell_width,
+    column_widths,
+    fit_cell,
+    total_width,
+)
 
 
 @dataclass(frozen=True)
@@ -27,16 +35,16 @@ class TableRow:
 
     @cached_property
     def lengths(self) -> list[int]:
-        return [length(cell) for cell in self.cells]
+        return [cell_width(cell) for cell in self.cells]
 
 
 def heading(text: str, style: str = MUTED) -> TableRow:
     return TableRow(None, [(text, style)])
 
 
-class TableView(ScrollView, can_focus=True):
+class TableView(ScrollView, AppNode, can_focus=True):
     ALLOW_SELECT = False
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"table-view--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)", show=False),
         Binding("down,j", "move(1)", show=False),
@@ -49,12 +57,12 @@ class TableView(ScrollView, can_focus=True):
 
     @dataclass
     class Highlighted(Message):
-        rows: "TableView"
+        table: "TableView"
         key: str
 
     @dataclass
     class Selected(Message):
-        rows: "TableView"
+        table: "TableView"
         key: str
 
     def __init__(self, *, id: str | None = None, keeps_cursor: bool = False) -> None:
@@ -65,6 +73,7 @@ class TableView(ScrollView, can_focus=True):
         self.rows: Sequence[TableRow] = ()
         self.cursor = 0
         self._widths: list[int] = []
+        self._row_cache: dict[str, tuple[object, TableRow]] = {}
 
     @property
     def key(self) -> str | None:
@@ -79,12 +88,12 @@ class TableView(ScrollView, can_focus=True):
         """Replace the contents. The cursor stays with its row."""
         if columns == self.columns and rows == self.rows:
             return
-        key, old, frame = self.key, self.rows, (self.columns, self._widths, self.cursor)
+        key, old, old_layout = self.key, self.rows, (self.columns, self._widths, self.cursor)
         self.columns, self.rows = columns, rows
         same = (index for index, row in enumerate(rows) if key is not None and row.key == key)
         self.cursor = self._nearest(next(same, self.cursor), 1)
         self._measure()
-        if frame != (columns, self._widths, self.cursor):
+        if old_layout != (columns, self._widths, self.cursor):
             self.refresh()
         for index in range(self.scroll_offset.y, self.scroll_offset.y + self.size.height):
             if old[index : index + 1] != rows[index : index + 1]:
@@ -93,12 +102,18 @@ class TableView(ScrollView, can_focus=True):
             self.call_after_refresh(self._reveal_cursor)
             self.post_message(self.Highlighted(self, self.key))
 
+    def cached_row(self, key: str, inputs: object, build: Callable[[], TableRow]) -> TableRow:
+        """Build a row again only if its inputs have changed: a run can have hundreds."""
+        if key not in self._row_cache or self._row_cache[key][0] != inputs:
+            self._row_cache[key] = inputs, build()
+        return self._row_cache[key][1]
+
     def go_to(self, key: str) -> None:
         keys = [row.key for row in self.rows]
         if key in keys:
             self.action_move(keys.index(key) - self.cursor)
 
-    def turn_to(self, key: str) -> None:
+    def page_to(self, key: str) -> None:
         """Bring a row into view by a whole page, which sends less than scrolling line by line."""
         index = [row.key for row in self.rows].index(key)
         if self.size.height and not 0 <= index - self.scroll_offset.y < self.size.height:
@@ -127,9 +142,9 @@ class TableView(ScrollView, can_focus=True):
         if self.key is not None:
             self.post_message(self.Selected(self, self.key))
 
-    def cell_clicked(self, column: int, again: bool) -> None:
+    def cell_clicked(self, column: int, repeated: bool) -> None:
         """The first click on a row moves the cursor there, and the next one is Enter."""
-        if again:
+        if repeated:
             self.action_select()
 
     def title_clicked(self, column: int) -> None:
@@ -139,22 +154,23 @@ class TableView(ScrollView, can_focus=True):
         if (offset := event.get_content_offset(self)) is None:
             return
         column, edge = 0, -self.scroll_offset.x
-        for place, (spec, width) in enumerate(zip(self.columns, self._widths, strict=True)):
+        for position, (spec, width) in enumerate(zip(self.columns, self._widths, strict=True)):
             if width and offset.x >= edge + (spec.gap if edge else 0):
-                column = place
-            edge += width + (spec.gap if place else 1) if width else 0
+                column = position
+            edge += width + (spec.gap if position else 1) if width else 0
         index = offset.y + self.scroll_offset.y - self.header_height
         if offset.y < self.header_height:
             self.title_clicked(column)
         elif index < len(self.rows) and self.rows[index].key is not None:
-            again = index == self.cursor
+            repeated = index == self.cursor
             self.action_move(index - self.cursor)
-            self.cell_clicked(column, again)
+            with notify_errors(self):
+                self.cell_clicked(column, repeated)
 
     @on(events.Focus)
     @on(events.Blur)
     def _focus_moved(self, event: events.Focus | events.Blur) -> None:
-        """Only the cursor's line changes, where Textual would style and send them all again."""
+        """Only the cursor's line changes, where Textual would restyle and redraw them all."""
         event.prevent_default()
         self.set_reactive(TableView.has_focus, isinstance(event, events.Focus))
         self.refresh_line(self.cursor + self.header_height)
@@ -168,26 +184,23 @@ class TableView(ScrollView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         left, top = self.scroll_offset
-        index, base, width = (
-            y + top - self.header_height,
-            self.visual_style.rich_style,
-            self.size.width,
-        )
+        index = y + top - self.header_height
+        base, width = self.visual_style.rich_style, self.size.width
         if y < self.header_height:
             line = self._line([(column.title, MUTED) for column in self.columns])
         elif index >= len(self.rows):
             line = []
         elif (row := self.rows[index]).key is None:
-            line, left = [(" ", ""), *fit(row.cells[0], max(width - 2, 1), False)], 0
+            line, left = [(" ", ""), *fit_cell(row.cells[0], max(width - 2, 1), False)], 0
         else:
             line = self._line(row.cells)
             if index == self.cursor and (self.has_focus or self.keeps_cursor):
-                base += self.get_component_rich_style("rows--cursor")
+                base += self.get_component_rich_style("table-view--cursor")
         segments = [Segment(text, base + self._style(style, base)) for text, style in line if text]
         return Strip(segments).crop_extend(left, left + width, base).simplify()
 
     def _style(self, style: str, base: Style) -> Style:
-        if not style or base.reverse:  # colours would make a patchwork of a reversed cursor
+        if not style or base.reverse:  # a reversed cursor line keeps one colour
             return Style.null()
         parsed = self.app.stylesheet.parse_style(style)
         if parsed.background is None:
@@ -200,22 +213,25 @@ class TableView(ScrollView, can_focus=True):
         line: list[Span] = []
         for cell, column, width in zip(cells, self.columns, self._widths, strict=False):
             if width:
-                line += [(" " * (column.gap if line else 1), ""), *fit(cell, width, column.right)]
+                line += [
+                    (" " * (column.gap if line else 1), ""),
+                    *fit_cell(cell, width, column.right),
+                ]
         return line
 
     def _nearest(self, index: int, direction: int) -> int:
         """The closest row that can take the cursor, looking in `direction` first."""
         index = max(min(index, len(self.rows) - 1), 0)
-        ways = [range(index, len(self.rows)), range(min(index, len(self.rows) - 1), -1, -1)]
-        order = (place for way in ways[:: -1 if direction < 0 else 1] for place in way)
-        return next((place for place in order if self.rows[place].key is not None), 0)
+        down, up = range(index, len(self.rows)), range(min(index, len(self.rows) - 1), -1, -1)
+        order = chain(up, down) if direction < 0 else chain(down, up)
+        return next((other for other in order if self.rows[other].key is not None), 0)
 
     def _measure(self) -> None:
         height = len(self.rows) + self.header_height
         room = self.size.width - (height > self.size.height > 0)  # the scrollbar takes a cell
         table = [row.lengths for row in self.rows if row.key is not None]
-        self._widths = share(self.columns, table, room)
-        old, new = self.virtual_size, Size(total(self.columns, self._widths), height)
+        self._widths = column_widths(self.columns, table, room)
+        old, new = self.virtual_size, Size(total_width(self.columns, self._widths), height)
         if new.width == old.width and new.height > old.height > self.size.height > 0:
             # Only the scrollbar changes, where Textual would lay out the whole screen again.
             self.set_reactive(TableView.virtual_size, new)

@@ -8,31 +8,25 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from stacklab.errors import printable
-from stacklab.tui.format import Cell, Span, spans
+from stacklab.tui.styles import Cell, Span, spans
 from stacklab.tui.widgets.keys import key
 
 
 def content(*cells: Cell) -> Content:
-    return Content.assemble(
-        *(
-            ("\n".join(map(printable, text.split("\n"))), style)
-            for cell in cells
-            for text, style in spans(cell)
-        )
-    )
+    return Content.assemble(*((_escape(text), style) for text, style in _flatten(cells)))
+
+
+def _escape(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 class PlainText(Widget):
-    """Hidden while it is empty, and left alone while its text is the same."""
+    """Hidden while it is empty, and redrawn only when its text changes."""
 
     def __init__(self, *cells: Cell, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._spans = _flatten(cells)
         self.set_class(not self._spans, "-empty")
-
-    @property
-    def text(self) -> str:
-        return "".join(text for text, _ in self._spans)
 
     def show(self, *cells: Cell) -> None:
         if (new := _flatten(cells)) != self._spans:
@@ -48,7 +42,7 @@ def _flatten(cells: tuple[Cell, ...]) -> list[Span]:
     return [span for cell in cells for span in spans(cell) if span[0]]
 
 
-class Field(Input):
+class TextField(Input):
     """One line to type in. Its cursor does not blink, so that nothing is sent at rest."""
 
     BINDINGS: ClassVar[list[BindingType]] = [key("enter", "submit", "accept", "Accept")]

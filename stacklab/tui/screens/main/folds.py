@@ -1,107 +1,88 @@
 """The grid: a row for each model, and a cell for each fit."""
 
+from functools import partial
 from itertools import groupby
 from math import ceil
 from typing import ClassVar
 
 from textual.binding import BindingType
 
-from stacklab.tui.format import (
-    BAD,
-    MARKS,
-    MUTED,
-    WARN,
-    Cell,
-    Span,
-    clock,
-    duration,
-    figure,
-    optimism,
-    spread,
-)
+from stacklab.tui import format as fmt
 from stacklab.tui.state.progress import FitProgress, ModelProgress
 from stacklab.tui.state.run_view import RunView
+from stacklab.tui.styles import BAD, MARKS, MUTED, WARN, Cell, Span
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.page import app_of, notify_errors
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
 
 COLUMNS = [
-    TableColumn(flex=True, most=30),
+    TableColumn(flex=True, max_width=30),
     TableColumn(),
-    TableColumn(right=True, least=6),
-    TableColumn(least=7, optional=True, gap=1),
-    TableColumn(right=True, least=9, most=11, gap=1),
+    TableColumn(right=True, min_width=6),
+    TableColumn(min_width=7, optional=True, gap=1),
+    TableColumn(right=True, min_width=9, max_width=11, gap=1),
 ]
-BESIDE_CELLS = 40  # the width that the other columns need
+OTHER_COLUMNS_WIDTH = 40
 URGENCY = ("failed", "running", "waiting", "skipped", "done", "reused")
 
 
 class FoldGrid(TableView):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "select", "open", "Open the model: folds, learning curve, parameters, log"),
-        key("X", "stop", "stop model", "Give up this model and go on with the rest"),
+        key("X", "stop", "stop model", "Stop this model, and continue with the others"),
     ]
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._made: dict[str, tuple[object, TableRow]] = {}
 
     def draw(self, run_view: RunView | None) -> None:
         members = list(run_view.progress.members.values()) if run_view else []
         members.sort(key=lambda member: member.planned.layer)
-        most = max(
-            (member.planned.fits - len(member.planned.nested) for member in members), default=0
-        )
-        nested = max((len(member.planned.nested) for member in members), default=0)
-        tally_width = len(f" +{nested}/{nested}") if nested else 0
-        room = max(self.size.width - BESIDE_CELLS - tally_width, 5)
-        layered = bool(members) and members[-1].planned.layer > 1
+        folds = max((m.planned.fits - len(m.planned.nested) for m in members), default=0)
+        nested = max((len(m.planned.nested) for m in members), default=0)
+        nested_width = len(f" +{nested}/{nested}") if nested else 0
+        room = max(self.size.width - OTHER_COLUMNS_WIDTH - nested_width, 5)
         rows = []
         for layer, group in groupby(members, lambda member: member.planned.layer):
-            rows += [heading(f"layer {layer}")] if layered else []
-            rows += [self._row(member, most, room) for member in group]
+            if members[-1].planned.layer > 1:
+                rows.append(heading(f"layer {layer}"))
+            for member in group:
+                inputs = member.planned.at, member.changes, folds, room
+                build = partial(_row, member, folds, room)
+                rows.append(self.cached_row(member.planned.label, inputs, build))
         self.show(COLUMNS, rows)
         if not self.has_focus and (busy := next((m for m in members if not m.result), None)):
-            self.turn_to(busy.planned.label)
-
-    def _row(self, member: ModelProgress, most: int, room: int) -> TableRow:
-        """Rows are kept until their models change: there can be hundreds."""
-        label, made_from = member.planned.label, (member.planned.at, member.changes, most, room)
-        if label in self._made and self._made[label][0] == made_from:
-            return self._made[label][1]
-        score = (figure(member.score), "" if member.result else MUTED)
-        doubt = (spread(member.result.spread if member.result else None), MUTED)
-        cells = [*_cells(member.folds, most, room), _nested_tally(member.nested)]
-        row = TableRow(label, [member.planned.name, cells, score, doubt, _activity(member)])
-        self._made[label] = made_from, row
-        return row
+            self.page_to(busy.planned.label)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "stop" or app_of(self).session.running
+        return action != "stop" or self.session.running
 
     def action_stop(self) -> None:
         if self.key:
-            with notify_errors(self):
-                app_of(self).session.stop(self.key)
+            self.session.stop(self.key)
 
 
-def _cells(fits: list[FitProgress], most: int, room: int) -> list[Span]:
-    """With scores where there is room; where there is none, a cell stands for several fits."""
-    if most * 10 <= room - 8:
-        scored = [(MARKS[f.status], (f" {figure(f.score)[:7]:7} ", MUTED)) for f in fits]
+def _row(member: ModelProgress, folds: int, room: int) -> TableRow:
+    planned, result = member.planned, member.result
+    cells = [*_cells(member.folds, folds, room), _nested_count(member.nested)]
+    score = (fmt.number(member.score), "" if result else MUTED)
+    deviation = (fmt.spread(result.spread if result else None), MUTED)
+    return TableRow(planned.label, [planned.name, cells, score, deviation, _activity(member)])
+
+
+def _cells(fits: list[FitProgress], folds: int, room: int) -> list[Span]:
+    """A wide grid adds each fit's score. In a narrow one, a cell stands for several fits."""
+    if folds * 10 <= room - 8:
+        scored = [(MARKS[f.status], (f" {fmt.number(f.score)[:7]:7} ", MUTED)) for f in fits]
         return [span for pair in scored for span in pair]
-    each, gap = max(ceil(most / room), 1), " " * (most * 2 - 1 <= room)
-    groups = [fits[start : start + each] for start in range(0, len(fits), each)]
-    marks = map(_most_urgent_mark, groups)
-    return [(gap * bool(place) + mark, style) for place, (mark, style) in enumerate(marks)]
+    per_cell = max(ceil(folds / room), 1)
+    gap = " " if folds * 2 - 1 <= room else ""
+    marks = [_most_urgent_mark(fits[i : i + per_cell]) for i in range(0, len(fits), per_cell)]
+    return marks[:1] + [(gap + mark, style) for mark, style in marks[1:]]
 
 
 def _most_urgent_mark(fits: list[FitProgress]) -> Span:
     return MARKS[min((fit.status for fit in fits), key=URGENCY.index)]
 
 
-def _nested_tally(fits: list[FitProgress]) -> Span:
+def _nested_count(fits: list[FitProgress]) -> Span:
     """Nested fits outnumber the folds and have no scores, so they are counted."""
     if not fits:
         return "", ""
@@ -116,24 +97,24 @@ def _activity(member: ModelProgress) -> Cell:
     if result.status != "done":
         return (result.status, BAD if result.status == "failed" else MUTED)
     if result.optimistic:
-        return optimism(result)
+        return fmt.optimistic_mark(result)
     if result.source != "trained":
         return (result.source, MUTED)
     reused = all(fit.status == "reused" for fit in member.fits)
-    return ("reused" if reused else duration(result.seconds), MUTED)
+    return ("reused" if reused else fmt.duration(result.seconds), MUTED)
 
 
 def status(run_view: RunView) -> Cell:
     ended, total = run_view.progress.counts()
-    tally = f"{ended}/{total} · " if total else ""
+    fits = f"{ended}/{total}" if total else ""
     if run_view.state == "running":
-        left = run_view.seconds_left()
         if run_view.stopping:
-            return f"{tally}stopping"
-        if not total or ended == total:
-            return f"{tally}{'combining' if total else 'starting'}"
-        return f"{tally}{'running' if left is None else f'{clock(left)} left'}"
+            return fmt.joined(fits, "stopping")
+        if ended == total:
+            return fmt.joined(fits, "combining" if total else "starting")
+        seconds = run_view.seconds_left()
+        return fmt.joined(fits, "running" if seconds is None else f"{fmt.clock(seconds)} left")
     if result := run_view.progress.result:
-        when = f" · {run_view.run.started:%d %b %H:%M}"
-        return [(f"{tally}done in {duration(result.seconds)}", ""), (when, MUTED)]
-    return (f"{tally}{run_view.state}", BAD) if run_view.state != "finished" else ""
+        done = fmt.joined(fits, f"done in {fmt.duration(result.seconds)}")
+        return [(done, ""), (f" · {fmt.timestamp(run_view.run.started)}", MUTED)]
+    return "" if run_view.state == "finished" else (fmt.joined(fits, run_view.state), BAD)

@@ -1,72 +1,71 @@
-"""The short picker: every model with a tick, and the members of later layers."""
+"""The main screen's model list: every model with a checkmark, and any later layers."""
 
 from functools import cache
 from typing import ClassVar
 
 from textual.binding import BindingType
 
-from stacklab.tui.format import MUTED, count, tick
+from stacklab.tui import format as fmt
 from stacklab.tui.state.recipe_editor import RecipeEditor
+from stacklab.tui.styles import MUTED
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.page import app_of, notify_errors
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
 
-COLUMNS = [TableColumn(least=1), TableColumn(flex=True, gap=1)]
+COLUMNS = [TableColumn(min_width=1), TableColumn(flex=True, gap=1)]
 
 
 class ModelList(TableView):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("space", "pick", "pick", "Pick or unpick the model"),
-        key("O", "only", "only", "Pick this model alone", show=False),
+        key("O", "pick(True)", "only", "Pick this model alone", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self._drawn: RecipeEditor | None = None
-        self._first: tuple[str, ...] = ()  # the pick at the start leads, so that rows never jump
+        self._initial_picks: tuple[str, ...] = ()  # listed first, so that picking never moves a row
 
     def draw(self, editor: RecipeEditor) -> None:
         if self._drawn and editor.recipe is self._drawn.recipe and editor.plan is self._drawn.plan:
             return
         self._drawn = editor
         first, *later = editor.layers
-        fresh = not self._first and bool(first)
-        if fresh or not editor.known:
-            self._first = first
-        offered, picked = dict.fromkeys(editor.offered()), set(first)
-        names = dict.fromkeys([*(name for name in self._first if name in offered), *offered])
+        first_draw = not self._initial_picks and bool(first)
+        if first_draw or not editor.has_models:
+            self._initial_picks = first
+        available, picked = dict.fromkeys(editor.available_models()), set(first)
+        names = dict.fromkeys(
+            [*(name for name in self._initial_picks if name in available), *available]
+        )
         rows = []
         for layer, members in reversed(list(enumerate(later, 2))):
             rows += [heading(f"layer {layer}"), *(_row(layer, name, True) for name in members)]
-        rows += [heading("layer 1"), *(_row(1, name, name in picked) for name in names)]
-        if editor.joining:
-            rows.insert(-len(names), heading(f"+ {count(editor.joining, 'other')}"))
-        untouched = self.cursor <= 1
+        rows.append(heading("layer 1"))
+        if editor.external_count:
+            rows.append(heading(f"+ {fmt.count(editor.external_count, 'other')}"))
+        rows += [_row(1, name, name in picked) for name in names]
+        cursor_at_top = self.cursor <= 1
         self.show(COLUMNS, rows)
-        if fresh and untouched:
+        if first_draw and cursor_at_top:
             self.action_page(-len(rows))
 
     def action_pick(self, alone: bool = False) -> None:
         if self.key:
-            session = app_of(self).session
             layer, name = self.key.split(" ", 1)
-            with notify_errors(self):
-                if alone:
-                    session.edit(session.editor.fill(int(layer), (name,)))
-                else:
-                    session.edit(session.editor.toggle(name, int(layer)))
+            editor = self.session.editor
+            recipe = (
+                editor.set_layer(int(layer), (name,)) if alone else editor.toggle(name, int(layer))
+            )
+            self.session.edit(recipe)
 
     def action_select(self) -> None:
         self.action_pick()
 
-    def action_only(self) -> None:
-        self.action_pick(alone=True)
-
-    def cell_clicked(self, column: int, again: bool) -> None:
+    def cell_clicked(self, column: int, repeated: bool) -> None:
         self.action_pick()
 
 
 @cache
 def _row(layer: int, name: str, picked: bool) -> TableRow:
-    return TableRow(f"{layer} {name}", [tick(picked), (name, "" if picked else MUTED)])
+    return TableRow(f"{layer} {name}", [fmt.checkmark(picked), (name, "" if picked else MUTED)])

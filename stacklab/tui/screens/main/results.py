@@ -1,6 +1,6 @@
-"""The scores, by layer, under the stack's own."""
+"""The results table: the stack's score, then its members' by layer."""
 
-from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 from typing import ClassVar
 
@@ -8,27 +8,15 @@ from rich.cells import cell_len
 from textual.binding import BindingType
 
 from stacklab.events import ModelResult, StackResult
-from stacklab.tui.format import (
-    ACCENT,
-    KEY,
-    MUTED,
-    STRONG,
-    Cell,
-    bar,
-    duration,
-    figure,
-    optimism,
-    spread,
-    tick,
-    verdict,
-)
+from stacklab.tui import format as fmt
 from stacklab.tui.state.run_view import RunView
+from stacklab.tui.styles import ACCENT, KEY, MUTED, STRONG, WARN, Cell, Span
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.page import app_of, notify_errors
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
 
 STACK = "★"  # the key of the stack's row, which no model can be named
+NARROW_BAR = 5
 ORDERS = ("model", "score", "spread", "time", "weight")
 ORDER_OF_COLUMN = ("model", "model", "score", "score", "score", "spread", "time", "weight")
 
@@ -44,70 +32,63 @@ class ResultsTable(TableView):
         super().__init__()
         self.order = "score"
         self._drawn: object = None
-        self._made: dict[str, tuple[object, TableRow]] = {}
 
     def draw(self, run_view: RunView | None) -> None:
         members = run_view.finished_members if run_view else []
-        made_from = run_view and (members, run_view.stack, run_view.left_out, self.order, self.size)
-        if made_from == self._drawn:
+        state = run_view and (members, run_view.stack, run_view.left_out, self.order, self.size)
+        if state == self._drawn:
             return
-        self._drawn = made_from
+        self._drawn = state
         if not (run_view and members):
             self.show([], [])
             return
-        members = sorted(members, key=self._sort_key(run_view))
-        members.sort(key=lambda member: -member.layer)
+        members = sorted(members, key=lambda m: (-m.layer, self._sort_key(run_view, m)))
+        bar_width = max(self.size.width - 76, 12) if self.size.width >= 64 else NARROW_BAR
+        candidates = set(run_view.candidates)
         rows = [_stack_row(run_view)] if run_view.progress.result else []
-        width = max(self.size.width - 76, 12) if self.size.width >= 64 else 5
-        combined = set(run_view.candidates)
         for layer, group in groupby(members, lambda member: member.layer):
-            rows += [heading(f"layer {layer}")] if members[0].layer > 1 else []
-            rows += [self._row(run_view, m, m.label in combined, width) for m in group]
-        name, score, doubt, time, weight = (o + "▾" * (o == self.order) for o in ORDERS)
-        thresholds = any(member.threshold is not None for member in members)
-        columns = [
-            TableColumn(least=1),
-            TableColumn(name, flex=True, most=28, gap=1),
-            TableColumn(score, right=True, gap=1),
-            TableColumn(gap=1),
-            TableColumn("threshold" * thresholds, right=True, gap=1),
-            TableColumn(doubt, right=True, optional=True, gap=1 if width == 5 else 2),
-            TableColumn(time, right=True, optional=True, gap=1 if width == 5 else 2),
-            TableColumn(weight, least=width + 5 if width > 5 else 0),
-        ]
-        self.show(columns, rows)
+            if members[0].layer > 1:
+                rows.append(heading(f"layer {layer}"))
+            for member in group:
+                kept, combined = member.label not in run_view.left_out, member.label in candidates
+                inputs = member, kept, run_view.weight(member), combined, bar_width
+                rows.append(self.cached_row(member.label, inputs, partial(_member_row, *inputs)))
+        has_thresholds = any(member.threshold is not None for member in members)
+        self.show(self._columns(bar_width, has_thresholds), rows)
         if not self.has_focus:
             self.action_move(-len(rows))
 
-    def _row(self, run_view: RunView, member: ModelResult, combined: bool, width: int) -> TableRow:
-        """Rows are kept until what they show changes: there can be hundreds."""
-        label = member.label
-        facts = member, label not in run_view.left_out, run_view.weight(member), combined, width
-        if label not in self._made or self._made[label][0] != facts:
-            self._made[label] = facts, _member_row(*facts)
-        return self._made[label][1]
+    def _columns(self, bar_width: int, has_thresholds: bool) -> list[TableColumn]:
+        titles = {name: f"{name}▾" if name == self.order else name for name in ORDERS}
+        narrow = bar_width == NARROW_BAR
+        return [
+            TableColumn(min_width=1),
+            TableColumn(titles["model"], flex=True, max_width=28, gap=1),
+            TableColumn(titles["score"], right=True, gap=1),
+            TableColumn(gap=1),
+            TableColumn("threshold" if has_thresholds else "", right=True, gap=1),
+            TableColumn(titles["spread"], right=True, optional=True, gap=1 if narrow else 2),
+            TableColumn(titles["time"], right=True, optional=True, gap=1 if narrow else 2),
+            TableColumn(titles["weight"], min_width=0 if narrow else bar_width + 5),
+        ]
 
-    def _sort_key(self, run_view: RunView) -> Callable[[ModelResult], tuple[bool, float | str]]:
-        sign = (
-            1 if run_view.progress.loaded and not run_view.progress.loaded.greater_is_better else -1
-        )
-
-        def value(member: ModelResult) -> tuple[bool, float | str]:
-            values: dict[str, float | str | None] = {
-                "model": member.name.casefold(),
-                "score": None if member.score is None else sign * member.score,
-                "spread": member.spread,
-                "time": member.seconds,
-                "weight": -(run_view.weight(member) or 0),
-            }
-            found = values[self.order]
-            return found is None, 0 if found is None else found
-
-        return value
+    def _sort_key(self, run_view: RunView, member: ModelResult) -> tuple[bool, float | str]:
+        """The best score first, and missing values last."""
+        loaded = run_view.progress.loaded
+        sign = 1 if loaded and not loaded.greater_is_better else -1
+        values: dict[str, float | str | None] = {
+            "model": member.name.casefold(),
+            "score": None if member.score is None else sign * member.score,
+            "spread": member.spread,
+            "time": member.seconds,
+            "weight": -(run_view.weight(member) or 0),
+        }
+        value = values[self.order]
+        return value is None, 0 if value is None else value
 
     def sort_by(self, order: str) -> None:
         self.order = order
-        self.draw(app_of(self).session.run_view)
+        self.draw(self.session.run_view)
 
     def action_sort(self) -> None:
         self.sort_by(ORDERS[(ORDERS.index(self.order) + 1) % len(ORDERS)])
@@ -117,49 +98,42 @@ class ResultsTable(TableView):
 
     def action_toggle_member(self) -> None:
         if self.key and self.key != STACK:
-            with notify_errors(self):
-                app_of(self).session.toggle_member(self.key)
+            self.session.toggle_member(self.key)
 
-    def cell_clicked(self, column: int, again: bool) -> None:
+    def cell_clicked(self, column: int, repeated: bool) -> None:
         if column == 0:
             self.action_toggle_member()
         else:
-            super().cell_clicked(column, again)
+            super().cell_clicked(column, repeated)
 
 
 def _stack_row(run_view: RunView) -> TableRow:
-    stack = run_view.stack
-    score = figure(stack.score, 6) if stack else "…"
-    doubt = (spread(stack.spread if stack else None), MUTED)
-    combiner = (stack.combiner if stack else "", MUTED)
-    cells: list[Cell] = [(STACK, KEY), ("stack", STRONG), (score, STRONG), *_beside_score(stack)]
-    return TableRow(STACK, [*cells, doubt, "", combiner])
+    name: list[Cell] = [(STACK, KEY), ("stack", STRONG)]
+    if not (stack := run_view.stack):
+        return TableRow(STACK, [*name, ("…", STRONG), *[""] * 5])
+    return TableRow(STACK, [*name, *_score_cells(stack, STRONG), "", (stack.combiner, MUTED)])
 
 
-def _beside_score(scored: ModelResult | StackResult | None) -> list[Cell]:
-    """Two cells that take no room in a run without them."""
-    return [optimism(scored), figure(scored.threshold if scored else None, 3)]
+def _score_cells(result: ModelResult | StackResult, style: str) -> list[Cell]:
+    score, threshold = fmt.number(result.score, 6), fmt.number(result.threshold, 3)
+    return [
+        (score, style),
+        fmt.optimistic_mark(result),
+        threshold,
+        (fmt.spread(result.spread), MUTED),
+    ]
 
 
 def _member_row(
-    member: ModelResult, kept: bool, weight: float | None, combined: bool, width: int
+    member: ModelResult, kept: bool, weight: float | None, combined: bool, bar_width: int
 ) -> TableRow:
     share: Cell = "" if kept else ("left out", MUTED)
     if kept and weight is not None:
-        share = [(f"{weight:.2f} ", "" if weight else MUTED), (bar(weight, width), ACCENT)]
+        share = [(f"{weight:.2f} ", "" if weight else MUTED), (fmt.bar(weight, bar_width), ACCENT)]
     style = "" if kept else MUTED
-    return TableRow(
-        member.label,
-        [
-            tick(kept) if combined else "",
-            (member.name, style),
-            (figure(member.score, 6), style),
-            *_beside_score(member),
-            (spread(member.spread), MUTED),
-            (duration(member.seconds) if member.seconds else "", MUTED),
-            share,
-        ],
-    )
+    seconds = fmt.duration(member.seconds) if member.seconds else ""
+    name: list[Cell] = [fmt.checkmark(kept) if combined else "", (member.name, style)]
+    return TableRow(member.label, [*name, *_score_cells(member, style), (seconds, MUTED), share])
 
 
 def conclusion(run_view: RunView | None, width: int) -> Cell:
@@ -167,9 +141,13 @@ def conclusion(run_view: RunView | None, width: int) -> Cell:
         return ""
     if not (stack := run_view.stack):
         return ("scoring the stack again…", MUTED)
-    gain = stack.sentence().removesuffix(stack.verdict)
-    if gain and cell_len(stack.sentence()) > width:  # the verdict is not to be split
-        gain = f"{gain.rstrip()}\n"
+    sentence = stack.sentence(len(run_view.finished_members))
+    line: list[Span] = [(sentence, f"bold {WARN}" if stack.optimistic else "")]
+    if sentence.endswith(stack.verdict):
+        gain = sentence.removesuffix(stack.verdict)
+        if gain and cell_len(sentence) > width:  # keep the verdict on one line
+            gain = f"{gain.rstrip()}\n"
+        line = [(gain, ""), fmt.verdict(stack.verdict)]
     # A single threshold has its column. Several cut points or factors do not fit in one.
-    decision = stack.decision_in_words() if stack.threshold is None else ""
-    return [(gain, ""), verdict(stack.verdict), (decision and f"\n{decision}", MUTED)]
+    decision = stack.describe_decision() if stack.threshold is None else ""
+    return [*line, (decision and f"\n{decision}", MUTED)]

@@ -8,9 +8,10 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 
 from stacklab.errors import StacklabError, printable
-from stacklab.tui.format import BAD, KEY, MUTED
+from stacklab.tui import format as fmt
 from stacklab.tui.screens.plots.figures import PLOTS, Figure
 from stacklab.tui.state.backend import Backend
+from stacklab.tui.styles import KEY, MUTED
 from stacklab.tui.widgets.chart import Chart
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter
@@ -33,14 +34,13 @@ class PlotsScreen(Page):
         run_view = self.session.require_finished()
         self._run, self._result = run_view.run, run_view.progress.result
         self._figures: dict[str, Figure] = {}
-        self._children: list[Backend] = []  # of the slow plots, which end when the screen is left
+        self._backends: list[Backend] = []  # for the slow plots; closed with the screen
 
     def body(self) -> ComposeResult:
         with Horizontal():
             yield Panel("Plots", self.menu, id="menu")
-            yield Panel(
-                "", PlainText(id="caption", classes="inset"), Chart(), self.table, id="figure"
-            )
+            caption = PlainText(id="caption", classes="inset")
+            yield Panel("", caption, Chart(), self.table, id="figure")
 
     def on_mount(self) -> None:
         task = self._result and self._result.task
@@ -48,14 +48,14 @@ class PlotsScreen(Page):
         self.menu.show([TableColumn(flex=True)], rows)
 
     def on_unmount(self) -> None:
-        for backend in self._children:
+        for backend in self._backends:
             backend.close()
 
     def on_table_view_highlighted(self, event: TableView.Highlighted) -> None:
-        if event.rows is self.menu:
+        if event.table is self.menu:
             if event.key not in self._figures and not PLOTS[event.key].cost:
-                self._make(event.key, self.session.backend)
-            self._present()
+                self._start(event.key, self.session.backend)
+            self._show_selected()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "select" or self.menu.key not in self._figures
@@ -65,34 +65,34 @@ class PlotsScreen(Page):
 
     def action_select(self) -> None:
         if (name := self.menu.key) and name not in self._figures:
-            backend = Backend(lambda text: self._put(name, Figure((printable(text), MUTED))))
-            self._children.append(backend)
-            self._make(name, backend)
+            backend = Backend(lambda text: self._set_figure(name, Figure((printable(text), MUTED))))
+            self._backends.append(backend)
+            self._start(name, backend)
 
-    def _make(self, name: str, backend: Backend) -> None:
-        self._put(name, Figure(("working…", MUTED)))
-        self._finish(name, backend)
+    def _start(self, name: str, backend: Backend) -> None:
+        self._set_figure(name, Figure(("working…", MUTED)))
+        self._compute(name, backend)
 
     @work
-    async def _finish(self, name: str, backend: Backend) -> None:
+    async def _compute(self, name: str, backend: Backend) -> None:
         try:
             figure = await PLOTS[name].make(backend, self._run)
         except StacklabError as error:
-            figure = Figure((f"✗ {printable(str(error))}", BAD))
-        self._put(name, figure)
+            figure = Figure(fmt.error(error))
+        self._set_figure(name, figure)
 
-    def _put(self, name: str, figure: Figure) -> None:
+    def _set_figure(self, name: str, figure: Figure) -> None:
         self._figures[name] = figure
         if self.is_attached:
-            self._present()
+            self._show_selected()
 
-    def _present(self) -> None:
+    def _show_selected(self) -> None:
         plot = PLOTS[name := self.menu.key or "correlation"]
-        offer = Figure([("enter", KEY), (f" computes this. {plot.cost}", "")])
-        figure = self._figures.get(name, offer)
-        self.query_one("#figure", Panel).label("", plot.about)
-        self.query_one("#caption", PlainText).show(figure.caption)
-        self.query_one(Chart).show(figure.drawing)
+        prompt = Figure([("enter", KEY), (f" computes this. {plot.cost}", "")])
+        figure = self._figures.get(name, prompt)
+        self.set_status("#figure", "", plot.title)
+        self.set_text("#caption", figure.caption)
+        self.query_one(Chart).show(figure.data)
         self.table.display = bool(figure.rows)
         self.table.show(figure.columns, figure.rows)
         self.refresh_bindings()

@@ -1,0 +1,53 @@
+"""A finished run's scores on stdout."""
+
+from pathlib import Path
+from shlex import quote
+
+from stacklab.cli.output import format_number, print_line, print_table
+from stacklab.events import ModelResult, Result, StackResult
+
+_MAX_ROWS = 40
+
+
+def print_result(result: Result, log: Path) -> None:
+    stack, models = result.stack, _most_important(result)
+    header = ["model", result.metric, "spread", "seconds", "weight", ""]
+    scores = format_number(stack.score, "#.6g"), format_number(stack.spread, "#.2g")
+    stack_row = [f"stack ({stack.combiner})", *scores, "", "", score_notes(stack)]
+    print_table(header, [stack_row, *map(_model_row, models)], align_right=range(1, 5))
+    if hidden := len(result.models) - len(models):
+        print(f"and {hidden} more with less weight, which --json lists")
+    print_line(f"\n{stack.sentence(len(result.finished_models))}")
+    if stack.verdict == "clear loss":
+        print_line(f"To submit that model: stacklab export --model {quote(stack.best_single)}")
+    print(f"Run {result.run}: {result.fits.summary()}.")
+    if result.fits.failed:
+        print_line(f"The tracebacks are in {log}.")
+    if result.submission:
+        print_line(f"Wrote {result.submission}.")
+
+
+def score_notes(scored: ModelResult | StackResult) -> str:
+    notes = ["optimistic" if scored.optimistic else "", scored.describe_decision()]
+    return ", ".join(filter(None, notes))
+
+
+def _most_important(result: Result) -> list[ModelResult]:
+    """The best single model, then any that did not finish, then the heaviest; in their order."""
+
+    def rank(model: ModelResult) -> tuple[bool, bool, float]:
+        return model.label != result.stack.best_single, model.status == "done", -(model.weight or 0)
+
+    shown = sorted(result.models, key=rank)[:_MAX_ROWS]
+    return [model for model in result.models if model in shown]
+
+
+def _model_row(model: ModelResult) -> list[str]:
+    return [
+        model.label,
+        format_number(model.score, "#.6g") if model.status == "done" else model.status,
+        format_number(model.spread, "#.2g"),
+        f"{model.seconds:.1f}" if model.source == "trained" else model.source,
+        format_number(model.weight, ".2f"),
+        score_notes(model),
+    ]

@@ -1,0 +1,24 @@
+"""What the command line must know before it imports its parser."""
+
+import sys
+import time
+
+# When this process started: so far it has only used the CPU, so its CPU time is its age.
+BEGAN = time.monotonic() - time.process_time()
+
+# Each command's help. Its function has the same name, in `commands` or in `lab_commands`.
+RUN_COMMANDS = {
+    "compare": "Compare the stacking methods on the same held-out rows.",
+    "predict": "Predict new rows with a finished run.",
+    "export": "Write a run's submission, its predictions or its recipe.",
+    "models": "List the models and the combiners.",
+}
+LAB_COMMANDS = {
+    "runs": "List, show or compare runs, or save a note or a leaderboard score.",
+    "clean": "Show the lab's disk use, and remove runs and unused files.",
+}
+COMMANDS = RUN_COMMANDS | LAB_COMMANDS
+
+
+def at_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
