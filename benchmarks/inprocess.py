@@ -18,8 +18,9 @@ from stacklab.engine.meta_features import MetaFeatures, average
 from stacklab.events import StackResult
 from stacklab.metrics.objective import Objective
 from stacklab.models.catalogue import model_definition
-from stacklab.models.portfolio import DatasetStats, default_models
+from stacklab.models.portfolio import default_models
 from stacklab.models.spec import ModelSpec
+from stacklab.models.stats import DatasetStats
 from stacklab.models.training import TrainingData
 
 threadpool_limits(1)

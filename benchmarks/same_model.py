@@ -143,19 +143,19 @@ def drawn(seed: int) -> Case | None:
 def table(case: Case) -> pd.DataFrame:
     random, count = np.random.default_rng(case.seed), ROWS + FRESH
     a, b, c, noise = random.normal(size=(4, count))
-    deck, context = random.integers(0, 3, count), random.integers(0, 5, count)
+    deck, shop = random.integers(0, 3, count), random.integers(0, 5, count)
     days = np.datetime64("2020-01-01") + random.integers(0, 900, count)
     columns = {
         "missing": np.where(random.random(count) < 0.2, np.nan, c),
-        "category": np.array(["", "north", "east", "south", "west"])[context],
+        "category": np.array(["", "north", "east", "south", "west"])[shop],
         "rare": [f"user-{number}" for number in random.zipf(1.4, count)],
         "date": np.where(random.random(count) < 0.01, "9999-12-31", days.astype(str)),
-        "text": [f"order {row} of shop number {number}" for row, number in enumerate(context)],
+        "text": [f"order {row} of shop number {number}" for row, number in enumerate(shop)],
         "huge": c * 1e25,
         "tiny": c * 1e-25,
     }
     frame = pd.DataFrame({"id": range(count), "a": a, "b": b} | {k: columns[k] for k in case.kinds})
-    signal = a + np.abs(b) + c / 2 + (context == 0) + noise / 2
+    signal = a + np.abs(b) + c / 2 + (shop == 0) + noise / 2
     if "features" in case.model:
         frame["cabin"] = [f"{'ABC'[letter]}/{row}/P" for row, letter in enumerate(deck)]
         signal += 2 * (deck - 1)

@@ -9,7 +9,8 @@ from functools import partial
 from importlib import import_module
 from types import ModuleType
 
-# By the module in 0.1: the module today, and the classes that changed their names.
+# By the module in 0.1: the module today, and the classes that changed their names. A class that
+# went to another module has that before its name.
 _MOVED: dict[str, tuple[str, dict[str, str]]] = {
     "engine.combiners": (
         "engine.ensemble.combiners",
@@ -34,8 +35,11 @@ _MOVED: dict[str, tuple[str, dict[str, str]]] = {
     "models.boosters": ("models.learners.lightgbm", {}),
     "models.encoding": ("models.preprocess.encoder", {}),
     "models.extras": (
-        "models.learners.optional_boosters",
-        {"_CatBoosted": "CatBoostPredictor", "_XGBoosted": "XGBoostPredictor"},
+        "models.learners.xgboost",
+        {
+            "_XGBoosted": "XGBoostPredictor",
+            "_CatBoosted": "models.learners.catboost:CatBoostPredictor",
+        },
     ),
     "models.features": (
         "models.preprocess.features",
@@ -61,22 +65,24 @@ _MOVED: dict[str, tuple[str, dict[str, str]]] = {
     "models.network": ("models.learners.mlp", {"Averaged": "MLPPredictor"}),
     "models.preparing": ("models.preprocess.preprocessor", {"Preparation": "Preprocessor"}),
     "models.rows": ("core.targets", {"Problem": "ProblemType"}),
-    "models.training": ("models.training", {"Fitted": "FittedModel", "_Log": "LogTarget"}),
+    "models.training": (
+        "models.training",
+        {"Fitted": "FittedModel", "_Log": "models.preprocess.target_scale:LogTarget"},
+    ),
 }
 
 
 def allow_old_pickles() -> None:
     for old, (new, renamed) in _MOVED.items():
         name = f"stacklab.{old}"
-        module = (
-            import_module(name) if old == new else sys.modules.setdefault(name, ModuleType(name))
-        )
-        vars(module)["__getattr__"] = partial(_moved, new, renamed)
+        module = import_module(name) if old == new else ModuleType(name)
+        vars(sys.modules.setdefault(name, module))["__getattr__"] = partial(_moved, new, renamed)
 
 
 def _moved(module: str, renamed: dict[str, str], name: str) -> object:
     # Tools look through every loaded module for names such as __file__, which must import nothing.
-    names = {} if name.startswith("__") else vars(import_module(f"stacklab.{module}"))
-    if (current := renamed.get(name, name)) not in names:
+    other, _, current = renamed.get(name, name).rpartition(":")
+    names = {} if name.startswith("__") else vars(import_module(f"stacklab.{other or module}"))
+    if current not in names:
         raise AttributeError(name)
     return names[current]

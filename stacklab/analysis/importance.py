@@ -33,7 +33,7 @@ def importance(
 
     def predicted(back: int, rows: Array, shuffled: str | None) -> Array:
         own = prepared.sample.features[rows]
-        whole = {name: own.values(name) for name in own.whole}
+        whole = {name: own.values(name) for name in own.columns}
         if shuffled is not None:
             whole[shuffled] = whole[shuffled][random.permutation(len(rows))]
         table = FeatureTable(whole, np.arange(len(rows)))

@@ -1,4 +1,4 @@
-"""A table that Python code handed to an estimator: typed for our models, and as is for its own."""
+"""A table that Python code gave to an estimator: typed for our models, and as is for its own."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,23 +19,23 @@ class CallerTable(FeatureTable):
     by_name: bool = field(kw_only=True)  # beside predictions, a frame stays a frame
 
     def __getitem__(self, rows: Array) -> "CallerTable":
-        return replace(self, rows=self.rows[rows], memo={})
+        return replace(self, rows=self.rows[rows], cache={})
 
     def as_given(self) -> Any:
         is_whole = np.array_equal(self.rows, np.arange(row_count(self.table)))
         return self.table if is_whole else take(self.table, self.rows)
 
-    def after(self, predictions: Array) -> "CallerTable":
-        typed, table = super().after(predictions), self.as_given()
+    def with_predictions(self, predictions: Array) -> "CallerTable":
+        typed, table = super().with_predictions(predictions), self.as_given()
         if not self.by_name:
             table = side_by_side(predictions, table)
         else:
-            own = {name: typed.whole[name] for name in list(typed.whole)[: predictions.shape[1]]}
+            first = dict(list(typed.columns.items())[: predictions.shape[1]])
             if isinstance(table, pd.DataFrame):
-                table = pd.concat([pd.DataFrame(own, index=table.index), table], axis=1)
+                table = pd.concat([pd.DataFrame(first, index=table.index), table], axis=1)
             else:  # polars
-                table = type(table)(own).hstack(table)
-        return replace(self, whole=typed.whole, rows=typed.rows, memo={}, table=table)
+                table = type(table)(first).hstack(table)
+        return replace(self, columns=typed.columns, rows=typed.rows, cache={}, table=table)
 
 
 def as_given(features: Any) -> Any:

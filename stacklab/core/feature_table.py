@@ -10,16 +10,16 @@ import pandas as pd
 from stacklab.core import Array
 from stacklab.recipe import Kind
 
-_LARGEST = 1e30  # its square is finite, and float32 can hold it
+_MAX_VALUE = 1e30  # its square is finite, and float32 can hold it
 
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """Some rows of a table. `memo` keeps what was derived from exactly these rows."""
+    """A view of some rows of a table."""
 
-    whole: dict[str, Any]
+    columns: dict[str, Any]  # with all the table's rows
     rows: Array
-    memo: dict[object, Any] = field(default_factory=dict)
+    cache: dict[object, Any] = field(default_factory=dict)  # what was derived from these very rows
 
     @classmethod
     def of(cls, table: Any) -> "FeatureTable":
@@ -31,42 +31,44 @@ class FeatureTable:
         if hasattr(table, "to_pandas"):
             table = table.to_pandas()
         frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, copy=False)
-        whole = {str(name): _typed(column) for name, column in frame.items()}
-        return cls(whole, np.arange(len(frame)))
+        columns = {str(name): _typed(column) for name, column in frame.items()}
+        return cls(columns, np.arange(len(frame)))
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, rows: Array) -> "FeatureTable":
-        return FeatureTable(self.whole, self.rows[rows])
+        return FeatureTable(self.columns, self.rows[rows])
 
-    def only(self, names: Iterable[str]) -> "FeatureTable":
-        return FeatureTable({name: self.whole[name] for name in names}, self.rows)
+    def select(self, names: Iterable[str] | None) -> "FeatureTable":
+        if names is None:
+            return self
+        return FeatureTable({name: self.columns[name] for name in names}, self.rows)
 
-    def after(self, predictions: Array) -> "FeatureTable":
-        """With passthrough, what a later step reads: a matrix of predictions, then these."""
-        whole = {f"prediction {index}": own for index, own in enumerate(predictions.T.copy())}
-        whole |= {f"feature {name}": self.values(name) for name in self.whole}
-        return FeatureTable(whole, np.arange(len(self)))
+    def with_predictions(self, predictions: Array) -> "FeatureTable":
+        """With passthrough, what a later step reads: the predictions, then these columns."""
+        columns = {f"prediction {i}": values for i, values in enumerate(predictions.T.copy())}
+        columns |= {f"feature {name}": self.values(name) for name in self.columns}
+        return FeatureTable(columns, np.arange(len(self)))
 
     def kind(self, name: str) -> Kind:
-        values = self.whole[name]
+        values = self.columns[name]
         if isinstance(values, np.ndarray):
             return "date" if values.dtype.kind == "M" else "number"
         return "category" if isinstance(values, pd.Categorical) else "text"
 
     @property
     def kinds(self) -> dict[str, Kind]:
-        return {name: self.kind(name) for name in self.whole}
+        return {name: self.kind(name) for name in self.columns}
 
     def values(self, name: str) -> Any:
-        return self.whole[name][self.rows]
+        return self.columns[name][self.rows]
 
     def numbers(self, name: str) -> Array:
-        return bounded(np.asarray(self.values(name), float))
+        return clip_extremes(np.asarray(self.values(name), float))
 
     def frame(self) -> pd.DataFrame:
-        columns = {name: self.values(name) for name in self.whole}
+        columns = {name: self.values(name) for name in self.columns}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)), copy=False)
 
 
@@ -77,8 +79,8 @@ def take(table: Any, rows: Array) -> Any:
     return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
 
 
-def bounded(values: Array) -> Array:
-    return np.asarray(np.clip(values, -_LARGEST, _LARGEST, out=values))
+def clip_extremes(values: Array) -> Array:
+    return np.asarray(np.clip(values, -_MAX_VALUE, _MAX_VALUE, out=values))
 
 
 def _typed(column: pd.Series) -> Any:
@@ -91,6 +93,6 @@ def _typed(column: pd.Series) -> Any:
     if column.dtype.kind == "m":
         return column.dt.total_seconds().to_numpy()
     if column.dtype.kind in "biuf":
-        plain = isinstance(column.dtype, np.dtype)
-        return column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)
+        is_numpy = isinstance(column.dtype, np.dtype)
+        return column.to_numpy() if is_numpy else column.to_numpy(float, na_value=np.nan)
     return column.astype("str").where(column.notna()).array  # pandas 2 would spell out "nan"

@@ -1,6 +1,7 @@
 """What a model is asked to learn, and how its rows may be split without a leak."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,15 @@ class ProblemType:
     task: Task
     classes: int = 0
     absolute: bool = False  # regressors train for absolute error where they can
+
+    @property
+    def has_classes(self) -> bool:
+        return self.task != "regression"
+
+    @property
+    def outputs(self) -> int:
+        """The numbers in a row's prediction, and so the trees that a booster grows each round."""
+        return self.classes if self.task == "multiclass" else 1
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -32,10 +42,10 @@ class ProblemType:
             error = np.abs(target - predicted)
             return np.asarray(error if self.absolute else error**2)
         if self.task == "binary":
-            right = np.where(target == 1, predicted, 1 - predicted)
+            of_true_class = np.where(target == 1, predicted, 1 - predicted)
         else:
-            right = predicted[np.arange(len(target)), target]
-        return np.asarray(-np.log(np.maximum(right, 1e-9)))
+            of_true_class = predicted[np.arange(len(target)), target]
+        return np.asarray(-np.log(np.maximum(of_true_class, 1e-9)))
 
     def link(self, predicted: Array, floor: float = 1e-6) -> Array:
         """Predictions as scores that may be added up: log odds, log probabilities or values."""
@@ -75,8 +85,8 @@ class Targets:
         return len(self.target)
 
     def __getitem__(self, rows: Array) -> "Targets":
-        others = (self.weights, self.groups, self.times)
-        return Targets(self.target[rows], *(None if of is None else of[rows] for of in others))
+        arrays = (self.weights, self.groups, self.times)
+        return Targets(self.target[rows], *(None if a is None else a[rows] for a in arrays))
 
     @property
     def scaled_weights(self) -> Array:
@@ -85,13 +95,17 @@ class Targets:
             return np.ones(len(self))
         return np.asarray(self.weights / self.weights.mean())
 
+    def average(self, values: Array) -> Any:
+        """The weighted mean over the rows."""
+        return np.average(values, axis=0, weights=self.scaled_weights)
+
     def parts(self, count: int, seed: int, *, stratify: bool = False) -> Array:
-        """A code from 0 for each row: at most `count` parts, of whole groups or spans of time."""
+        """A code from 0 for each row: at most `count` parts. No group, and no time, is split."""
         if self.times is not None:
-            _, moment, sizes = np.unique(self.times, return_inverse=True, return_counts=True)
+            _, time_index, sizes = np.unique(self.times, return_inverse=True, return_counts=True)
             middles = np.cumsum(sizes) - sizes / 2
             spans = np.unique((middles * count / len(self)).astype(int), return_inverse=True)[1]
-            return np.asarray(spans[moment])
+            return np.asarray(spans[time_index])
         random = np.random.default_rng(seed)
         if self.groups is not None:
             names, group = np.unique(self.groups, return_inverse=True)
@@ -104,14 +118,11 @@ class Targets:
         return parts
 
     def splits(self, count: int, seed: int, *, stratify: bool = False) -> list[Split]:
-        """Every inner split comes from here. There is none if the rows cannot be parted."""
+        """Every inner split comes from here. There is none if the rows cannot be split."""
         forward = self.times is not None
         parts = self.parts(count + forward, seed, stratify=stratify)
-        splits = [
-            Split(
-                np.flatnonzero(parts < part if forward else parts != part),
-                np.flatnonzero(parts == part),
-            )
-            for part in range(parts.max() + 1)
-        ]
-        return [split for split in splits if len(split.train)]
+        splits = []
+        for part in range(parts.max() + 1):
+            if len(train := np.flatnonzero(parts < part if forward else parts != part)):
+                splits.append(Split(train, np.flatnonzero(parts == part)))
+        return splits

@@ -13,8 +13,8 @@ from stacklab.engine.members import ModelState
 from stacklab.engine.model_search import ModelSearch
 from stacklab.engine.scheduler import Scheduler
 from stacklab.metrics.objective import Objective
-from stacklab.models.portfolio import DatasetStats
 from stacklab.models.spec import ModelSpec
+from stacklab.models.stats import DatasetStats
 from stacklab.recipe import Model
 
 _LATER_LAYERS = 0.2  # their share of the time
@@ -41,7 +41,7 @@ class TimeBudget:
     def __post_init__(self) -> None:
         self.search, self.members, self.layer = ModelSearch(self.stats, self.seed), self.joining, 1
         self.scoring = 0.0  # the seconds of a foreign metric, which `auto` climbs as `greedy` does
-        if self.combiner in ("auto", "greedy") and self.objective.metric.opaque:
+        if self.combiner in ("auto", "greedy") and self.objective.metric.is_black_box:
             one_hot, began = self.objective.problem.one_hot(self.targets.target), time.monotonic()
             self.objective.search_score(
                 self.targets, (one_hot + np.roll(one_hot, 1, axis=0) / 2) / 1.5

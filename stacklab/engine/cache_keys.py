@@ -5,7 +5,6 @@ import platform
 from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,43 +12,21 @@ import pandas as pd
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Split, Targets
 from stacklab.engine.fit import FitJob, LayerData
+from stacklab.models.catalogue import CATALOGUE
 from stacklab.models.spec import ModelSpec
 from stacklab.user_code.modules import source_fingerprint
 
-# Raise a version when a change makes fits predict differently: stored fits are then trained again.
-# tests/engine/test_versions.py notices such a change.
-TRAINING_VERSION = 1  # preprocessing, early stopping, tuning: all that learners share
+# Raise it when a change to the code that learners share (preprocessing, early stopping, tuning)
+# makes fits predict differently. Each learner's own version is on its catalogue entry.
+TRAINING_VERSION = 1
 _SHARED_LIBRARIES = ("python", "numpy", "scipy", "pandas", "scikit-learn")
-
-
-class LearnerVersion(NamedTuple):
-    version: int
-    libraries: tuple[str, ...] = ()  # beyond the shared ones, by their distributions' names
-
-
-LEARNERS = {
-    "lgbm": LearnerVersion(1, ("lightgbm",)),
-    "forest": LearnerVersion(1),
-    "extra-trees": LearnerVersion(1),
-    "tree": LearnerVersion(1),
-    "svm": LearnerVersion(1),
-    "linear": LearnerVersion(1),
-    "gam": LearnerVersion(1),
-    "knn": LearnerVersion(1),
-    "mlp": LearnerVersion(1),
-    "kernel": LearnerVersion(1),
-    "adaboost": LearnerVersion(1),
-    "bagging": LearnerVersion(1),
-    "xgboost": LearnerVersion(1, ("xgboost", "xgboost-cpu")),
-    "catboost": LearnerVersion(1, ("catboost",)),
-}
 
 
 def digest(*parts: object) -> str:
     hashed = hashlib.sha256()
     for part in parts:
         if isinstance(part, FeatureTable):
-            part = digest(*(digest(name, part.kind(name), v) for name, v in part.whole.items()))
+            part = digest(*(digest(name, part.kind(name), v) for name, v in part.columns.items()))
         elif type(part) is Split:  # its block follows from its rows, and changes no first layer
             part = digest(part.train, part.validation)
         elif isinstance(part, Targets | Split):
@@ -89,8 +66,8 @@ def fit_key(layer_data: LayerData, job: FitJob, fingerprint: str, cut: int) -> s
 
 def code_versions(spec: ModelSpec | None = None) -> dict[str, int]:
     """The versions of stacklab's own code behind a model, or behind all models."""
-    uses = [spec.model.use, spec.model.params.get("start")] if spec else list(LEARNERS)
-    learners = {name: learner.version for name, learner in LEARNERS.items() if name in uses}
+    uses = [spec.model.use, spec.model.params.get("start")] if spec else list(CATALOGUE)
+    learners = {name: entry.version for name, entry in CATALOGUE.items() if name in uses}
     return {"training": TRAINING_VERSION} | learners
 
 
@@ -101,11 +78,9 @@ def versions(spec: ModelSpec | None = None) -> dict[str, str]:
 
 
 def _libraries_of(spec: ModelSpec) -> Iterator[str]:
-    if learner := LEARNERS.get(spec.model.use):
-        yield from learner.libraries
-    encoding = spec.encoding(spec.model.params)
-    if encoding.focus or "focus" in spec.space or {"arithmetic", "crosses"} & set(encoding.auto):
-        yield "lightgbm"  # it finds the columns that matter
+    yield from spec.entry.libraries if spec.entry else ()
+    if spec.encoding(spec.model.params).ranks_columns or "focus" in spec.space:
+        yield "lightgbm"
     if spec.trials:
         yield "optuna"
 

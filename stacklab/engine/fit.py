@@ -21,8 +21,9 @@ from stacklab.engine.tuning import tune
 from stacklab.errors import StacklabError
 from stacklab.events import FitProgressed, FitStarted
 from stacklab.metrics.objective import Objective
+from stacklab.models.fitted import FittedModel
 from stacklab.models.spec import ModelSpec
-from stacklab.models.training import Curve, FittedModel, TrainingData, TrainResult, train
+from stacklab.models.training import Curve, TrainingData, TrainResult, train
 
 Listener = Callable[[FitStarted | FitProgressed], None]
 
@@ -171,8 +172,8 @@ def train_fit(
         None if naive else validation,
         rounds=job.rounds,
         sides=split.serves if isinstance(split, NestedSplit) else None,
-        kept=not isinstance(split, NestedSplit),
-        watch=pace.step if pace else lambda *_: True,
+        stored=not isinstance(split, NestedSplit),
+        on_step=pace.step if pace else lambda *_: True,
     )
     if naive and validation:
         trained = TrainResult(trained.fitted, trained.fitted(validation.features), trained.rounds)

@@ -54,7 +54,7 @@ class MetaFeatures:
         if self.rows is not None:
             features = take(features, self.rows)
         if isinstance(features, FeatureTable):
-            return features.after(matrix)
+            return features.with_predictions(matrix)
         return side_by_side(matrix, features)
 
 

@@ -96,7 +96,9 @@ class Scheduler:
 
     def run(self) -> None:
         if self.policy:  # it can end a model only once another has finished
-            self.waiting = deque(sorted(self.waiting, key=lambda item: not item[1].spec.punctual))
+            self.waiting = deque(
+                sorted(self.waiting, key=lambda item: not item[1].spec.interruptible)
+            )
         checked = 0.0
         while True:
             if time.monotonic() - checked > _TICK:

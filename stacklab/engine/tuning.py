@@ -1,11 +1,13 @@
 """A seeded Optuna search, inside the training rows of one fit."""
 
 from collections.abc import Callable
+from math import isnan
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
+from stacklab.core.targets import Split
 from stacklab.metrics.objective import Objective
 from stacklab.models.spec import ModelSpec
 from stacklab.models.training import TrainingData, train
@@ -18,11 +20,12 @@ _INNER_FOLDS = 3
 
 
 def tune(
-    spec: ModelSpec, objective: Objective, data: TrainingData, goes_on: Callable[[int], bool]
+    spec: ModelSpec, objective: Objective, data: TrainingData, on_trial: Callable[[int], bool]
 ) -> tuple[ModelSpec, dict[str, JsonValue]]:
     """The model with its best parameters, and those parameters.
 
-    In the catalogue's spaces, the first trial is the model as it stands.
+    In the catalogue's spaces, the first trial is the model as it stands. `on_trial` gets each
+    trial's number, and False ends the search.
     """
     if not spec.trials:
         return spec, {}
@@ -40,31 +43,18 @@ def tune(
     finished: list[tuple[float, dict[str, JsonValue]]] = []
     errors = []
     for number in range(1, spec.trials + 1):
-        trial, scores = study.ask(), []
-        untouched = number == 1 and spec.model.space is None
-        params = {} if untouched else _suggested(trial, spec.space)
-        candidate = spec.with_params(params)
+        trial = study.ask()
+        params = {} if number == 1 and spec.model.space is None else _suggest(trial, spec.space)
         try:
-            for split in splits:
-                validation = data[split.validation]
-                trained = train(
-                    candidate, objective.problem, data[split.train], validation, kept=False
-                )
-                assert trained.validation is not None
-                scores.append(objective.search_score(validation.targets, trained.validation))
-                trial.report(fmean(scores), len(scores))
-                if len(scores) < len(splits) and trial.should_prune():
-                    study.tell(trial, state=optuna.trial.TrialState.PRUNED)
-                    break
-            else:
-                if fmean(scores) != fmean(scores):
-                    raise ValueError("Some of its predictions are not finite numbers.")
-                study.tell(trial, fmean(scores))
-                finished.append((fmean(scores), params))
+            score = _cross_validate(spec.with_params(params), objective, data, splits, trial)
+            study.tell(trial, score)
+            finished.append((score, params))
+        except optuna.TrialPruned:
+            study.tell(trial, state=optuna.trial.TrialState.PRUNED)
         except Exception as error:
             errors.append(error)
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
-        if not goes_on(number):
+        if not on_trial(number):
             break
     if not finished:
         raise errors[0]
@@ -72,7 +62,26 @@ def tune(
     return spec.with_params(best), best
 
 
-def _suggested(trial: "Trial", space: Space) -> dict[str, JsonValue]:
+def _cross_validate(
+    spec: ModelSpec, objective: Objective, data: TrainingData, splits: list[Split], trial: "Trial"
+) -> float:
+    from optuna import TrialPruned
+
+    scores = []
+    for split in splits:
+        validation = data[split.validation]
+        result = train(spec, objective.problem, data[split.train], validation, stored=False)
+        assert result.validation is not None
+        scores.append(objective.search_score(validation.targets, result.validation))
+        trial.report(fmean(scores), len(scores))
+        if len(scores) < len(splits) and trial.should_prune():
+            raise TrialPruned
+    if isnan(fmean(scores)):
+        raise ValueError("Some of its predictions are not finite numbers.")
+    return fmean(scores)
+
+
+def _suggest(trial: "Trial", space: Space) -> dict[str, JsonValue]:
     params: dict[str, JsonValue] = {}
     for name, values in space.items():
         if not isinstance(values, Range):

@@ -24,6 +24,7 @@ from stacklab.models import portfolio
 from stacklab.models.catalogue import CATALOGUE, PRESETS, model_definition
 from stacklab.models.learners.estimator import EstimatorLearner
 from stacklab.models.spec import ModelSpec
+from stacklab.models.stats import DatasetStats
 from stacklab.recipe import MODES, Model
 from stacklab.recipe.names import combiner_in_effect
 
@@ -108,9 +109,7 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         if later and self.mode not in ("cv", "multilayer"):
             raise InputError(f"layers needs mode='multilayer', not {self.mode!r}.")
         if first is None:
-            first = portfolio.default_models(
-                portfolio.DatasetStats.of(features, targets, objective.problem)
-            )
+            first = portfolio.default_models(DatasetStats.of(features, targets, objective.problem))
         if not later and self.mode == "multilayer":
             later = [portfolio.second_layer(_as_list(self.estimators))]
         layers = [self._layer(items, objective, seed) for items in (first, *(later or ()))]

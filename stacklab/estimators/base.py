@@ -23,7 +23,8 @@ from stacklab.errors import InputError
 from stacklab.estimators.arguments import Arguments
 from stacklab.estimators.tables import TableReader, checked
 from stacklab.metrics.objective import Objective
-from stacklab.models.training import FittedModel, TrainingData
+from stacklab.models.fitted import FittedModel
+from stacklab.models.training import TrainingData
 
 
 class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]

@@ -54,7 +54,7 @@ class TableReader:
             warnings.warn(note, stacklevel=5)
         if self.typed and sparse.issparse(X):
             _check_dense_size(*X.shape)
-        whole = FeatureTable.of(features).whole if self.typed else {}
+        whole = FeatureTable.of(features).columns if self.typed else {}
         return CallerTable(whole, np.arange(row_count(X)), table=X, by_name=self.by_name)
 
 

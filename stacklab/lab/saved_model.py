@@ -17,7 +17,7 @@ from stacklab.engine.meta_features import MetaFeatures, average
 from stacklab.errors import InputError
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.store import MemberRecord, narrowed
-from stacklab.models.training import FittedModel
+from stacklab.models.fitted import FittedModel
 
 
 class SavedModel:
@@ -59,7 +59,7 @@ class SavedModel:
 
     def first_layer(self, record: MemberRecord, table: FeatureTable) -> Array:
         """A member's predictions, of rows that were read by `schema_of` it."""
-        table = table.only(record.reads.kinds) if record.reads else table
+        table = table.select(record.reads.kinds) if record.reads else table
         each = {key: self.model(key)(table) for key in set(record.models)}
         return average([each[key] for key in record.models])
 

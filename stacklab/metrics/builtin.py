@@ -11,6 +11,7 @@ from stacklab.core import Array
 from stacklab.recipe import Task
 
 Weights = Array | None
+MetricFunction = Callable[[Array, Array, Weights], float]
 Needs = Literal["labels", "probabilities", "ranking", "values"]
 
 CLASSES: tuple[Task, ...] = ("binary", "multiclass")
@@ -27,11 +28,11 @@ class Metric:
     """
 
     name: str
-    function: Callable[[Array, Array, Weights], float]
+    function: MetricFunction
     needs: Needs
     tasks: tuple[Task, ...]
     greater_is_better: bool = True
-    fitted: Literal["threshold", "cuts"] | None = None
+    fitted: Literal["threshold", "cuts"] | None = None  # what turns predictions into labels
     loss: Literal["squared", "absolute", "log"] = "squared"  # what regressors train for
     top: int = 0
     built_in: bool = True
@@ -41,8 +42,8 @@ class Metric:
         return 1 if self.greater_is_better else -1
 
     @property
-    def opaque(self) -> bool:
-        """Whether no smooth loss is known to stand in for it, so that searches must climb it."""
+    def is_black_box(self) -> bool:
+        """Whether no smooth loss is known to approximate it, so that searches optimise it."""
         return not self.built_in and not self.fitted
 
 
@@ -52,42 +53,44 @@ def confusion(truth: Array, answer: Array, weights: Weights) -> Array:
     return cells.reshape(size, size).astype(float)
 
 
-def _ratio(above: Array, below: Array) -> Array:
-    return np.where(below > 0, above / np.where(below > 0, below, 1), 0.0)
+def _ratio(numerator: Array, denominator: Array) -> Array:
+    return np.where(denominator > 0, numerator / np.where(denominator > 0, denominator, 1), 0.0)
 
 
-def _margins(table: Array) -> tuple[Array, Array, Array]:
-    return np.diagonal(table, axis1=-2, axis2=-1), table.sum(-1), table.sum(-2)
+def _margins(matrix: Array) -> tuple[Array, Array, Array]:
+    """For each class of a confusion matrix: its correct, actual and predicted rows."""
+    return np.diagonal(matrix, axis1=-2, axis2=-1), matrix.sum(-1), matrix.sum(-2)
 
 
-def _balanced_accuracy(table: Array) -> Array:
-    right, true, _ = _margins(table)
-    return _ratio(_ratio(right, true).sum(-1), (true > 0).sum(-1))
+def _balanced_accuracy(matrix: Array) -> Array:
+    correct, actual, _ = _margins(matrix)
+    return _ratio(_ratio(correct, actual).sum(-1), (actual > 0).sum(-1))
 
 
-def _binary_f1(table: Array) -> Array:
-    right, true, said = _margins(table)
-    return _ratio(2 * right, true + said)[..., 1]
+def _binary_f1(matrix: Array) -> Array:
+    correct, actual, predicted = _margins(matrix)
+    return _ratio(2 * correct, actual + predicted)[..., 1]
 
 
-def _macro_f1(table: Array) -> Array:
-    right, true, said = _margins(table)
-    return _ratio(_ratio(2 * right, true + said).sum(-1), (true + said > 0).sum(-1))
+def _macro_f1(matrix: Array) -> Array:
+    correct, actual, predicted = _margins(matrix)
+    return _ratio(_ratio(2 * correct, actual + predicted).sum(-1), (actual + predicted > 0).sum(-1))
 
 
-def _mcc(table: Array) -> Array:
-    right, true, said = _margins(table)
-    total = true.sum(-1)
-    spread = (total**2 - (true**2).sum(-1)) * (total**2 - (said**2).sum(-1))
-    return _ratio(right.sum(-1) * total - (true * said).sum(-1), np.sqrt(np.maximum(spread, 0)))
+def _mcc(matrix: Array) -> Array:
+    correct, actual, predicted = _margins(matrix)
+    total = actual.sum(-1)
+    variances = (total**2 - (actual**2).sum(-1)) * (total**2 - (predicted**2).sum(-1))
+    covariance = correct.sum(-1) * total - (actual * predicted).sum(-1)
+    return _ratio(covariance, np.sqrt(np.maximum(variances, 0)))
 
 
-def _qwk(table: Array) -> Array:
-    _, true, said = _margins(table)
-    grades = np.arange(table.shape[-1])
+def _qwk(matrix: Array) -> Array:
+    _, actual, predicted = _margins(matrix)
+    grades = np.arange(matrix.shape[-1])
     cost = (grades[:, None] - grades) ** 2
-    chance = ((true @ cost) * said).sum(-1)
-    return _ratio(chance - (table * cost).sum((-2, -1)) * true.sum(-1), chance)
+    chance = ((actual @ cost) * predicted).sum(-1)
+    return _ratio(chance - (matrix * cost).sum((-2, -1)) * actual.sum(-1), chance)
 
 
 @dataclass(frozen=True)
@@ -110,10 +113,10 @@ def _accuracy(truth: Array, answer: Array, weights: Weights) -> float:
 
 def _logloss(truth: Array, answer: Array, weights: Weights) -> float:
     if answer.ndim == 1:
-        right = np.where(truth == 1, answer, 1 - answer)
+        of_true_class = np.where(truth == 1, answer, 1 - answer)
     else:
-        right = answer[np.arange(len(truth)), truth]
-    return -_mean(np.log(np.maximum(right, 1e-15)), weights)
+        of_true_class = answer[np.arange(len(truth)), truth]
+    return -_mean(np.log(np.maximum(of_true_class, 1e-15)), weights)
 
 
 def _by_score(truth: Array, answer: Array, weights: Weights) -> tuple[Array, Array]:
@@ -121,16 +124,16 @@ def _by_score(truth: Array, answer: Array, weights: Weights) -> tuple[Array, Arr
     order = np.argsort(answer)
     ranked = answer[order]
     starts = np.flatnonzero(np.r_[True, ranked[1:] != ranked[:-1]])
-    scaled_weights = np.ones(len(order)) if weights is None else weights[order]
-    positive = scaled_weights * truth[order]
-    return np.add.reduceat(positive, starts), np.add.reduceat(scaled_weights - positive, starts)
+    weights = np.ones(len(order)) if weights is None else weights[order]
+    positive = weights * truth[order]
+    return np.add.reduceat(positive, starts), np.add.reduceat(weights - positive, starts)
 
 
 def _binary_auc(truth: Array, answer: Array, weights: Weights) -> float:
-    if weights is None:  # sorting values is several times quicker than sorting their places
-        high, low = np.sort(answer.compress(truth == 1)), np.sort(answer.compress(truth != 1))
-        wins = low.searchsorted(high).sum() + low.searchsorted(high, "right").sum()
-        return float(wins / (2 * len(high) * len(low))) if len(high) and len(low) else np.nan
+    if weights is None:  # sorting values is several times quicker than argsort
+        ones, zeros = np.sort(answer.compress(truth == 1)), np.sort(answer.compress(truth != 1))
+        wins = zeros.searchsorted(ones).sum() + zeros.searchsorted(ones, "right").sum()
+        return float(wins / (2 * len(ones) * len(zeros))) if len(ones) and len(zeros) else np.nan
     positive, negative = _by_score(truth, answer, weights)
     pairs = positive.sum() * negative.sum()
     return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs else np.nan
@@ -142,9 +145,7 @@ def _binary_average_precision(truth: Array, answer: Array, weights: Weights) -> 
     return float(positive @ precision / positive.sum()) if positive.sum() else np.nan
 
 
-def _each_class(
-    binary: Callable[[Array, Array, Weights], float], truth: Array, answer: Array, weights: Weights
-) -> float:
+def _one_vs_rest(binary: MetricFunction, truth: Array, answer: Array, weights: Weights) -> float:
     if answer.ndim == 1:
         return binary(truth, answer, weights)
     return float(np.mean([binary(truth == c, answer[:, c], weights) for c in np.unique(truth)]))
@@ -175,18 +176,17 @@ def _thresholded(name: str, of: Callable[[Array], Array]) -> Metric:
     return Metric(name, FromConfusion(of), "labels", CLASSES, fitted="threshold")
 
 
+def _per_class(name: str, binary: MetricFunction) -> Metric:
+    return Metric(name, partial(_one_vs_rest, binary), "probabilities", CLASSES)
+
+
 METRICS = {
     metric.name: metric
     for metric in [
         Metric("accuracy", _accuracy, "labels", CLASSES),
         _thresholded("balanced_accuracy", _balanced_accuracy),
-        Metric("auc", partial(_each_class, _binary_auc), "probabilities", CLASSES),
-        Metric(
-            "average_precision",
-            partial(_each_class, _binary_average_precision),
-            "probabilities",
-            CLASSES,
-        ),
+        _per_class("auc", _binary_auc),
+        _per_class("average_precision", _binary_average_precision),
         Metric("logloss", _logloss, "probabilities", CLASSES, greater_is_better=False),
         _thresholded("f1", _binary_f1),
         _thresholded("f1_macro", _macro_f1),

@@ -14,32 +14,27 @@ from stacklab.metrics.builtin import Metric, Needs, Weights
 from stacklab.recipe import Task
 
 
-class _Values(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class _EchoValues(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A scorer asks an estimator. These three answer with the X that they are given."""
 
     def predict(self, answer: Array) -> Array:
         return answer
 
 
-class _Labels(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    classes_: Array
-
+class _EchoLabels(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, answer: Array) -> Array:
         return answer
 
 
-class _Probabilities(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    classes_: Array
-
+class _EchoProbabilities(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, answer: Array) -> Array:
         return answer if answer.ndim == 2 else np.column_stack([1 - answer, answer])
 
 
 @dataclass(frozen=True)
-class _Foreign:
+class _CustomFunction:
     """Someone else's function or scorer, called as our metrics are."""
 
-    name: str
     function: Any
     is_scorer: bool
     needs: Needs
@@ -47,15 +42,15 @@ class _Foreign:
     def __call__(self, truth: Array, answer: Array, weights: Weights) -> float:
         options = {} if weights is None else {"sample_weight": weights}
         if self.is_scorer:
-            return float(self.function(self._replaying(truth, answer), answer, truth, **options))
+            return float(self.function(self._echo(truth, answer), answer, truth, **options))
         if options and not {"sample_weight", "kwargs"} & set(signature(self.function).parameters):
             raise InputError("with --weight, it must take an argument sample_weight.")
         return float(self.function(truth, answer, **options))
 
-    def _replaying(self, truth: Array, answer: Array) -> Any:
+    def _echo(self, truth: Array, answer: Array) -> Any:
         if self.needs == "values":
-            return _Values()
-        estimator = _Labels() if self.needs == "labels" else _Probabilities()
+            return _EchoValues()
+        estimator: Any = _EchoLabels() if self.needs == "labels" else _EchoProbabilities()
         estimator.classes_ = np.arange(max(2, truth.max() + 1, *answer.shape[1:]))
         return estimator
 
@@ -63,37 +58,37 @@ class _Foreign:
 def infer_metric(name: str, function: Any, task: Task | None, *, is_scorer: bool) -> Metric:
     """Learn what a function takes, and which way is up, by scoring a good and a bad answer."""
     codes = np.arange(12) % 4
-    values, binary, likely = codes + 1.5, codes % 2, np.eye(4)[codes] * 0.6 + 0.1
+    values, binary, probabilities = codes + 1.5, codes % 2, np.eye(4)[codes] * 0.6 + 0.1
     probes: list[tuple[Task, Needs, Array, Array]] = [
         ("regression", "values", values, values + 0.01),
         ("binary", "probabilities", binary, binary * 0.8 + 0.1),
         ("binary", "labels", binary, binary),
-        ("multiclass", "probabilities", codes, likely),
+        ("multiclass", "probabilities", codes, probabilities),
         ("multiclass", "labels", codes, codes),
     ]
     found: dict[Task, Metric] = {}
-    trouble = "it scores a good and a bad answer alike"
-    for tried, needs, truth, good in probes:
-        if tried in found or getattr(function, "needs", needs) != needs:
+    failure = "it scores a good and a bad answer alike"
+    for probed, needs, truth, good in probes:
+        if probed in found or getattr(function, "needs", needs) != needs:
             continue
-        foreign = _Foreign(name, function, is_scorer, needs)
+        custom = _CustomFunction(function, is_scorer, needs)
         bad = np.roll(good, 1, axis=0)
         # A flawless answer, or one that is always wrong, leaves some ratios undefined.
         if needs != "values":
             good, bad = np.concatenate([bad[:2], good[2:]]), np.concatenate([good[:2], bad[2:]])
         try:
             with warnings.catch_warnings(action="error", category=UserWarning):
-                rise = foreign(truth, good, None) - foreign(truth, bad, None)
+                gain = custom(truth, good, None) - custom(truth, bad, None)
         except Exception as error:
-            trouble = f"{type(error).__name__}: {error}"
+            failure = f"{type(error).__name__}: {error}"
             continue
-        rises = True if is_scorer else getattr(function, "greater_is_better", None)
-        if abs(rise) > 0 or (rises is not None and needs != "probabilities"):
-            better = rise > 0 if rises is None else bool(rises)
+        declared = True if is_scorer else getattr(function, "greater_is_better", None)
+        if abs(gain) > 0 or (declared is not None and needs != "probabilities"):
+            better = gain > 0 if declared is None else bool(declared)
             fitted: Literal["threshold"] | None = "threshold" if needs == "labels" else None
-            found[tried] = Metric(name, foreign, needs, (), better, fitted, built_in=False)
+            found[probed] = Metric(name, custom, needs, (), better, fitted, built_in=False)
     if is_scorer and "regression" in found:
         found = {"regression": found["regression"]}
     if not found:
-        raise InputError(f"The metric {name} cannot score a table's predictions: {trouble}")
+        raise InputError(f"The metric {name} cannot score a table's predictions: {failure}")
     return replace(found[task if task in found else next(iter(found))], tasks=tuple(found))

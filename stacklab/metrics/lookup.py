@@ -1,17 +1,16 @@
 """Finding a metric by name: a built-in one, a scikit-learn scorer, or the user's own function."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from stacklab.core import Array
 from stacklab.errors import unknown
-from stacklab.metrics.builtin import METRICS, Metric, Weights
+from stacklab.metrics.builtin import METRICS, Metric, MetricFunction, Weights
 from stacklab.recipe import Task
 from stacklab.user_code.modules import import_object
 
-# Scorers that steer a run as one of ours does. All but the squared one also score as ours do.
-_TWINS = {
+# Scorers that steer a run as one of ours does. They differ at most in sign and by a square.
+_EQUIVALENTS = {
     "roc_auc": "auc",
     "roc_auc_ovr": "auc",
     "matthews_corrcoef": "mcc",
@@ -29,8 +28,9 @@ def metric_named(name: str, task: Task | None = None) -> Metric:
     if ":" in name:
         from stacklab.metrics.custom import infer_metric
 
-        own = import_object(name)
-        return infer_metric(name, own, task, is_scorer=type(own).__module__.startswith("sklearn."))
+        custom = import_object(name)
+        is_scorer = type(custom).__module__.startswith("sklearn.")
+        return infer_metric(name, custom, task, is_scorer=is_scorer)
     name = name.strip().lower()
     if name == "f1" and task == "multiclass":
         return replace(METRICS["f1_macro"], name=name)
@@ -38,15 +38,11 @@ def metric_named(name: str, task: Task | None = None) -> Metric:
         return replace(METRICS["map@3"], name=name, top=int(top[1]))
     if name in METRICS:
         return METRICS[name]
-    if name in _TWINS:
-        twin = METRICS[_TWINS[name]]
-        function = _Signed(twin.function, twin.sign, 2 if name.startswith("neg_mean_sq") else 1)
-        return replace(
-            twin,
-            name=name,
-            function=function if twin.sign < 0 else twin.function,
-            greater_is_better=True,
-        )
+    if name in _EQUIVALENTS:
+        ours = METRICS[_EQUIVALENTS[name]]
+        power = 2 if name.startswith("neg_mean_squared") else 1
+        function = ours.function if ours.greater_is_better else _Negated(ours.function, power)
+        return replace(ours, name=name, function=function, greater_is_better=True)
     from sklearn.metrics import get_scorer, get_scorer_names
 
     from stacklab.metrics.custom import infer_metric
@@ -57,10 +53,9 @@ def metric_named(name: str, task: Task | None = None) -> Metric:
 
 
 @dataclass(frozen=True)
-class _Signed:
-    function: Callable[[Array, Array, Weights], float]
-    sign: int
+class _Negated:
+    function: MetricFunction
     power: int
 
     def __call__(self, truth: Array, answer: Array, weights: Weights) -> float:
-        return self.sign * self.function(truth, answer, weights) ** self.power
+        return -(self.function(truth, answer, weights) ** self.power)

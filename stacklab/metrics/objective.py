@@ -38,6 +38,7 @@ class Objective:
         return truth.astype(float if self.learns == "regression" else int, copy=False)
 
     def truth(self, target: Array) -> Array:
+        """The inverse of `learned`."""
         return self.restore(target) if self.task == "regression" else target.astype(int, copy=False)
 
     def restore(self, predicted: Array) -> Array:
@@ -46,7 +47,7 @@ class Objective:
         return predicted
 
     def exported(self, predicted: Array) -> Array:
-        """Predictions as other tools spell them: values or probabilities."""
+        """Predictions as other tools write them: values or probabilities."""
         if self.metric.fitted != "cuts":
             return self.restore(predicted)
         grade = np.clip(predicted, 0, self.classes - 1)
@@ -54,6 +55,7 @@ class Objective:
         return grade if self.task == "binary" else np.asarray(nearness)
 
     def imported(self, values: Array) -> Array:
+        """The inverse of `exported`."""
         if self.metric.fitted == "cuts" and values.ndim == 2:
             return np.asarray(values @ np.arange(self.classes))
         return self.learned(values) if self.metric.loss == "log" else values
@@ -64,10 +66,9 @@ class Objective:
         if needs in ("values", "probabilities"):
             return self.restore(predicted)
         if needs == "ranking":
-            likely = (
-                predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
-            )
-            return np.argsort(-likely, axis=1, kind="stable")[:, : self.metric.top]
+            if predicted.ndim == 1:
+                predicted = np.column_stack([1 - predicted, predicted])
+            return np.argsort(-predicted, axis=1, kind="stable")[:, : self.metric.top]
         if predicted.ndim == 2:
             return np.asarray((predicted if decision is None else predicted * decision).argmax(1))
         cuts = np.arange(self.classes - 1) + 0.5 if decision is None else decision
@@ -96,24 +97,19 @@ class Objective:
 
     def search_score(self, targets: Targets, predicted: Array) -> float:
         """What searches maximise: the metric, with the smooth loss to settle its ties."""
-        metric = self.metric
-        score = (
-            np.nan if metric.fitted else metric.sign * self.score(targets, self.answer(predicted))
-        )
+        metric, score = self.metric, np.nan
+        if not metric.fitted:
+            score = metric.sign * self.score(targets, self.answer(predicted))
         if np.isfinite(score) and metric.needs in ("values", "probabilities"):
             return score
-        loss = float(
-            np.average(
-                self.problem.losses(targets.target, predicted), weights=targets.scaled_weights
-            )
-        )
+        loss = float(targets.average(self.problem.losses(targets.target, predicted)))
         if np.isfinite(score):
             return score - 1e-6 * loss
-        # A foreign metric may fail on the predictions themselves, which must then rank last.
-        return -1e12 * (1 + loss) if metric.opaque else -loss
+        # A custom metric may fail on the predictions themselves, which must then rank last.
+        return -1e12 * (1 + loss) if metric.is_black_box else -loss
 
     def check(self, targets: Targets) -> None:
-        """Refuse a foreign metric that could score nothing on these rows."""
+        """Refuse a custom metric that could score nothing on these rows."""
         if self.metric.built_in:
             return
         one_hot = self.problem.one_hot(targets.target)

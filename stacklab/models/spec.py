@@ -4,24 +4,24 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
 from stacklab.errors import InputError, RunError, suggestion
-from stacklab.models.catalogue import CATALOGUE, CatalogueEntry, Unit, aliases_of, with_params
+from stacklab.models.catalogue import CATALOGUE, aliases_of, with_params
+from stacklab.models.entry import CatalogueEntry, Unit
 from stacklab.models.learners.base import Learner
 from stacklab.models.parameters.aliases import by_main_name, check_named_once, without
-from stacklab.models.parameters.class_labels import coded
-from stacklab.models.parameters.constraints import check_allowed, constraints_in, placed
+from stacklab.models.parameters.class_labels import encode_class_params
+from stacklab.models.parameters.constraints import check_allowed, constraints_in, for_matrix
 from stacklab.models.parameters.objectives import BoosterObjective, boosting_of, check_booster
-from stacklab.models.preprocess.encoder import SHAPING, Encoding
+from stacklab.models.preprocess.encoder import ENCODING_PARAMS, Encoding
 from stacklab.recipe import Kind, Model, Space
 from stacklab.recipe.parts import Stopping
 from stacklab.user_code.modules import import_object, source_fingerprint
 
-_MIXING = {"arithmetic", "crosses", "splines"}  # a constraint on a column would not reach these
+_MIXED_FEATURES = {"arithmetic", "crosses", "splines"}  # a column's constraint would miss these
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class ModelSpec:
     model: Model
     given: Learner | None = None
     code: dict[str, Any] = field(default_factory=dict)  # the user's objects, by their references
-    sources: dict[str, str] = field(default_factory=dict)  # their stamps, when they were imported
+    sources: dict[str, str] = field(default_factory=dict)  # their fingerprints, as imported
     labels: tuple[str, ...] = ()  # the user's name for each class; without them, codes are meant
 
     @classmethod
@@ -49,9 +49,8 @@ class ModelSpec:
         return self.entry.unit if self.entry else None
 
     @property
-    def punctual(self) -> bool:
-        """Whether a fit is quick, or can be cut short at any time."""
-        return self.model.use in ("linear", "tree", "gam", "lgbm", "mlp", "xgboost")
+    def interruptible(self) -> bool:
+        return self.entry is not None and self.entry.interruptible
 
     @property
     def seed(self) -> int:
@@ -68,25 +67,24 @@ class ModelSpec:
         return constraints_in(self.model.params, aliases_of(self.model))
 
     @property
-    def dart(self) -> bool:
+    def is_dart(self) -> bool:
         return self.entry is not None and boosting_of(self.params) == "dart"
 
     @property
     def stopping(self) -> Stopping:
         """dart rescales its earlier trees as it goes on, so it has no way back to a best round."""
-        return "off" if self.dart else self.model.stopping or "parts"
+        return "off" if self.is_dart else self.model.stopping or "parts"
 
     @property
     def objective(self) -> BoosterObjective | None:
         """That of a booster whose parameters name one."""
-        known = self.entry.objectives if self.entry else None
-        return known.named(self.params.get(known.parameter)) if known else None
+        objectives = self.entry and self.entry.objectives
+        return objectives.chosen_by(self.params) if objectives else None
 
     @property
-    def relative(self) -> bool:
-        """Whether what an error costs it depends on how large the target is."""
-        params = self.params
-        if params.get("reg_sqrt") or params.get("criterion") == "poisson":
+    def has_relative_loss(self) -> bool:
+        """Whether the loss of an error depends on how large the target is."""
+        if self.params.get("reg_sqrt") or self.params.get("criterion") == "poisson":
             return True
         return self.objective is not None and self.objective.relative
 
@@ -95,8 +93,7 @@ class ModelSpec:
         """What tuning may change: the recipe's own space, or what its params leave open."""
         if self.model.space is not None:
             return self.model.space
-        usual = self.entry.space if self.entry else {}
-        return without(usual, self.model.params, aliases_of(self.model))
+        return without(self.entry.space, self.params, self.entry.aliases) if self.entry else {}
 
     @property
     def trials(self) -> int:
@@ -106,18 +103,18 @@ class ModelSpec:
         if self.given:
             return self.given
         if self.entry:
-            return _learner(self.entry.learner)
+            return self.entry.learner()
         from stacklab.models.learners.estimator import ImportedLearner
 
         return ImportedLearner(self.code[self.model.use])
 
     def encoding(self, params: dict[str, Any]) -> Encoding:
         entry, auto = self.entry, self.model.auto_features
-        family = entry.family if entry else "scaled"
-        if auto is None:
-            auto = entry.auto_features if entry else ()
-        shaping = {name: params[name] for name in SHAPING if name in params and entry}
-        return Encoding(family, tuple(sorted(auto)), **shaping)
+        if not entry:
+            return Encoding("scaled", tuple(sorted(auto or ())))
+        auto = entry.auto_features if auto is None else auto
+        options = {name: params[name] for name in ENCODING_PARAMS if name in params}
+        return Encoding(entry.encoding, tuple(sorted(auto)), **options)
 
     def fingerprint(self) -> str:
         """A text that changes with anything that this model's fits depend on."""
@@ -134,12 +131,13 @@ class ModelSpec:
         for reference, found in self.code.items():
             if not callable(found):
                 raise InputError(f"{name}: {reference} is not a class or a function.")
-        if problem.task != "regression" and _is_regressor(self.code.get(model.use)):
+        if problem.has_classes and _is_regressor(self.code.get(model.use)):
             raise InputError(f"{name}: {model.use} is a regressor, and the target has classes.")
-        if model.log_target and problem.task != "regression":
+        if model.log_target and problem.has_classes:
             raise InputError(f"{name} takes the log of the target, which needs a regression.")
-        if model.params.get("start", "gam") != "gam" and model.use == "lgbm":
-            raise InputError(f'{name}: start can only be "gam".')
+        start = self.entry and self.entry.start
+        if start and model.params.get("start", start) != start:
+            raise InputError(f'{name}: start can only be "{start}".')
         if not all(model.fill.values()):
             raise InputError(f"{name}: fill needs at least one column to group by.")
 
@@ -154,7 +152,7 @@ class ModelSpec:
             if known and parameter not in known:
                 hint = suggestion(parameter, known)
                 raise InputError(f"{name} has no parameter {parameter!r}. {hint}")
-        with _about(name):
+        with _naming(name):
             for params in (self.model.params, self.model.space or {}):
                 check_named_once(params, aliases_of(self.model))
             for choice in self._choices():
@@ -170,9 +168,9 @@ class ModelSpec:
         model = self.model
         if kinds and model.columns is not None:
             kinds = {column: kinds[column] for column in model.columns}
-        with _about(name):
+        with _naming(name):
             for choice in self._choices():
-                coded(choice.params, labels, range(len(labels)))
+                encode_class_params(choice.params, labels, range(len(labels)))
                 if choice.objective:
                     choice.objective.check(target.min(), target.max(), bool(model.log_target))
                 for parameter, main in choice.constraints.items():
@@ -183,7 +181,7 @@ class ModelSpec:
                             "predictions. Use another model there."
                         )
                     if kinds and not model.features:  # a transformer's are known once it has run
-                        placed(main, value, kinds, [])
+                        for_matrix(main, value, kinds, [])
         return replace(self, labels=labels)
 
     def with_params(self, params: dict[str, Any]) -> "ModelSpec":
@@ -198,11 +196,11 @@ class ModelSpec:
 
     def _check_values(self, problem: ProblemType) -> None:
         params = self.params
-        check_allowed(params, foreign=not self.entry)
+        check_allowed(params, user_class=not self.entry)
         if self.entry and self.entry.objectives:
             check_booster(params, self.entry.objectives, problem.task)
-        mixed = _MIXING.intersection(self.encoding({}).auto) or (self.entry and "start" in params)
-        if self.constraints and mixed:
+        has_start = self.entry and "start" in params
+        if self.constraints and (has_start or _MIXED_FEATURES & set(self.encoding({}).auto)):
             raise InputError(
                 f"{next(iter(self.constraints))} would not hold for its automatic features or its "
                 'start. Use a model without them, such as "lgbm".'
@@ -210,19 +208,14 @@ class ModelSpec:
 
 
 @contextmanager
-def _about(name: str) -> Iterator[None]:
+def _naming(name: str) -> Iterator[None]:
+    """Put the model's name before an error's message."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
 
-def _is_regressor(kind: Any) -> bool:
+def _is_regressor(factory: Any) -> bool:
     """By name, since importing scikit-learn for this would slow every refusal."""
-    return any(base.__name__ == "RegressorMixin" for base in getattr(kind, "__mro__", ()))
-
-
-@cache
-def _learner(reference: str) -> Learner:
-    learner: Learner = import_object(f"stacklab.models.learners.{reference}")
-    return learner
+    return any(base.__name__ == "RegressorMixin" for base in getattr(factory, "__mro__", ()))

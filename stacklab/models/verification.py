@@ -11,28 +11,25 @@ import pandas as pd
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable, take
 from stacklab.errors import RunError
+from stacklab.models.learners.base import Predictor
 
 _ROWS = 32
 _TRANSFORMED_ROWS = 1000
 _TOLERANCE = 1e-3  # in spreads
 
-_RANDOM = "Keep randomness out of predict and transform."
-_BATCH = "Learn means, counts, ranks and codes in fit, and only apply them in transform."
-
-Model = Callable[[Any], Array]
+_RANDOM_ADVICE = "Keep randomness out of predict and transform."
+_BATCH_ADVICE = "Learn means, counts, ranks and codes in fit, and only apply them in transform."
 
 
-def verify(model: Model, features: Any, scored: Array, spread: float, *, foreign: bool) -> None:
-    """`scored` is what the fit gave the rows of `features` at the step that was kept.
-    `spread` is the size of a usual difference between two predictions. A `foreign` model is the
-    user's class.
+def verify(model: Predictor, features: Any, scored: Array, spread: float, user_class: bool) -> None:
+    """Predict a few rows of `features` again, in another batch and order, and expect `scored`.
 
-    A few of them are predicted again, in other company and in another order.
+    `spread` is the size of a typical difference between two predictions.
     """
     count = int(np.clip(len(scored) // 2, 1, _ROWS))
-    picked = np.linspace(len(scored) - 1, 0, count).astype(int)
-    few, expected = take(features, picked), scored[picked]
-    stored: Model = pickle.loads(cloudpickle.dumps(model))
+    rows = np.linspace(len(scored) - 1, 0, count).astype(int)
+    few, expected = take(features, rows), scored[rows]
+    stored: Predictor = pickle.loads(cloudpickle.dumps(model))
 
     def agree(some: Array, others: Array) -> bool:
         # A sum of many float32 numbers errs in proportion to its size.
@@ -43,19 +40,19 @@ def verify(model: Model, features: Any, scored: Array, spread: float, *, foreign
         return
     if not agree(stored(few), found):
         reason = "It is not deterministic: the same rows get other predictions each time."
-        cure = _RANDOM
+        advice = _RANDOM_ADVICE
     elif not agree(model(few), found):
         reason = "It predicts differently once it is pickled and loaded again."
-        cure = "Keep all that it learns in attributes that are pickled."
-    elif agree(stored(features)[picked], expected):
-        if not foreign:  # only rounding moves with the batch, and may settle a tie of neighbours
+        advice = "Keep all that it learns in attributes that are pickled."
+    elif agree(stored(features)[rows], expected):
+        if not user_class:  # ours differ only by rounding, which may break a tie of neighbours
             return
         reason = "Its prediction for a row depends on the other rows in the batch."
-        cure = _BATCH
+        advice = _BATCH_ADVICE
     else:
         reason = "The stored model does not give the predictions that were scored."
-        cure = "Its parameters or its features change it after the step that was kept."
-    raise _unlike_scored(reason, cure)
+        advice = "Its parameters or its features change it after the step that was kept."
+    raise _mismatch(reason, advice)
 
 
 def verify_features(transform: Callable[[FeatureTable], FeatureTable], table: FeatureTable) -> None:
@@ -64,17 +61,17 @@ def verify_features(transform: Callable[[FeatureTable], FeatureTable], table: Fe
     together, backwards = transform(batch), np.arange(len(batch))[::-1]
     for half in filter(len, (backwards[::2], backwards[1::2])):
         found = transform(batch[half])
-        if (name := _differing(together[half], found)) is None:
+        if (name := _first_difference(together[half], found)) is None:
             continue
-        if _differing(transform(batch[half]), found) is not None:
-            raise _unlike_scored(f"Its feature {name!r} is not deterministic.", _RANDOM)
+        if _first_difference(transform(batch[half]), found) is not None:
+            raise _mismatch(f"Its feature {name!r} is not deterministic.", _RANDOM_ADVICE)
         reason = f"Its feature {name!r} depends on the other rows in the batch."
-        raise _unlike_scored(reason, _BATCH)
+        raise _mismatch(reason, _BATCH_ADVICE)
 
 
-def _differing(some: FeatureTable, others: FeatureTable) -> str | None:
+def _first_difference(some: FeatureTable, others: FeatureTable) -> str | None:
     """The first column in which the same rows hold other values."""
-    for name in some.whole:
+    for name in some.columns:
         if some.kind(name) == others.kind(name) == "number":
             first, second = some.numbers(name), others.numbers(name)
             rounding = 1e-4 * np.nan_to_num(np.abs(first)).mean() + 1e-12
@@ -87,5 +84,5 @@ def _differing(some: FeatureTable, others: FeatureTable) -> str | None:
     return None
 
 
-def _unlike_scored(reason: str, cure: str) -> RunError:
-    return RunError(f"{reason} So test rows would not get what was scored. {cure}")
+def _mismatch(reason: str, advice: str) -> RunError:
+    return RunError(f"{reason} So test rows would not get what was scored. {advice}")

@@ -22,6 +22,7 @@ from stacklab.metrics.objective import Objective
 from stacklab.models import portfolio
 from stacklab.models.catalogue import model_definition
 from stacklab.models.spec import ModelSpec
+from stacklab.models.stats import DatasetStats
 from stacklab.models.training import TrainingData
 from stacklab.recipe import Model, Recipe
 from stacklab.run.model_names import combiner_name, first_layer, named
@@ -49,10 +50,8 @@ class PreparedRun:
         return TrainingData(FeatureTable.of(data.features), rows)
 
     @cached_property
-    def shape(self) -> portfolio.DatasetStats:
-        return portfolio.DatasetStats.of(
-            self.sample.features, self.sample.targets, self.objective.problem
-        )
+    def shape(self) -> DatasetStats:
+        return DatasetStats.of(self.sample.features, self.sample.targets, self.objective.problem)
 
     @cached_property
     def names(self) -> list[list[str]]:

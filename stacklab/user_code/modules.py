@@ -1,10 +1,12 @@
 """Finding the classes and functions that a recipe names as "package.module:name"."""
 
+import ast
 import hashlib
 import pkgutil
 import sys
 from contextlib import suppress
 from importlib import metadata
+from importlib.util import find_spec, resolve_name
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -30,19 +32,15 @@ def import_object(reference: str) -> Any:
 def source_fingerprint(reference: str) -> str:
     """A text that changes when the code behind `reference` does, or what that imports."""
     import_object(reference)
-    fingerprint, further = _nearest_stamp(reference), _further_stamps(reference.partition(":")[0])
-    return (
-        f"{fingerprint} +{hashlib.sha256(repr(further).encode()).hexdigest()}"
-        if further
-        else fingerprint
-    )
+    direct, indirect = _direct_fingerprint(reference), _indirect_fingerprints(reference)
+    return f"{direct} +{_sha256(repr(indirect).encode())}" if indirect else direct
 
 
-def _nearest_stamp(reference: str) -> str:
+def _direct_fingerprint(reference: str) -> str:
     """A library's version, or else a hash of the user's module and of the user's modules that it
     imports, however deep, with the versions of the libraries that they name.
 
-    Labs of release 0.1 hold just this part of a stamp.
+    Labs of release 0.1 hold just this part of a fingerprint.
     """
     name = reference.partition(":")[0]
     if not (own := own_modules(name)):
@@ -58,14 +56,15 @@ def _nearest_stamp(reference: str) -> str:
     return digest.hexdigest()
 
 
-def _further_stamps(name: str) -> list[tuple[str, str]]:
-    """Of the installed packages that module `name` needs, and of the user's packages around it."""
-    own, stamps = own_modules(name), {}
+def _indirect_fingerprints(reference: str) -> list[tuple[str, str]]:
+    """Of the installed packages that its module needs, and of the user's packages around it."""
+    name = reference.partition(":")[0]
+    own, found = own_modules(name), {}
     for module in list(own):
         for above in accumulate(module.split(".")[:-1], "{}.{}".format):
             for other, path in own_modules(above).items():
                 if own.setdefault(other, path) is path:
-                    stamps[other] = hashlib.sha256(path.read_bytes()).hexdigest()
+                    found[other] = _sha256(path.read_bytes())
     waiting = [name, *(used for module, path in own.items() for used in _imports_of(module, path))]
     seen = set()
     while waiting:
@@ -73,18 +72,18 @@ def _further_stamps(name: str) -> list[tuple[str, str]]:
             continue
         seen.add(package)
         if files := files_of(package):
-            stamps[package] = package_fingerprint(package, files)
+            found[package] = package_fingerprint(package, files)
         for path in files if len(files) <= _SMALL_PACKAGE else ():
             with suppress(SyntaxError, ImportError):  # a file that nothing imports
                 waiting += _imports_of(package, path)
-    return sorted(stamps.items())
+    return sorted(found.items())
 
 
 def own_fingerprint(reference: str) -> str:
-    """As `source_stamp`, but the libraries that the user's modules import do not count."""
+    """As `source_fingerprint`, but the libraries that the user's modules import do not count."""
     if not (own := own_modules(reference.partition(":")[0])):
         return source_fingerprint(reference)
-    return hashlib.sha256(b"".join(own[name].read_bytes() for name in sorted(own))).hexdigest()
+    return _sha256(b"".join(own[name].read_bytes() for name in sorted(own)))
 
 
 def is_unchanged(reference: str, fingerprint: str) -> bool:
@@ -106,9 +105,11 @@ def own_modules(name: str) -> dict[str, Path]:
     return found
 
 
-def _own_source(name: str) -> Path | None:
-    from importlib.util import find_spec
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
+
+def _own_source(name: str) -> Path | None:
     top = name.partition(".")[0]
     if top in sys.stdlib_module_names or top == "stacklab":
         return None
@@ -125,9 +126,6 @@ def _own_source(name: str) -> Path | None:
 
 
 def _imports_of(name: str, path: Path) -> list[str]:
-    import ast
-    from importlib.util import resolve_name
-
     if path.suffix != ".py":
         return []
     package = name if path.stem == "__init__" else name.rpartition(".")[0]

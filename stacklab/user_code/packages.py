@@ -11,7 +11,7 @@ from pathlib import Path
 _KNOWN = {"stacklab", "numpy", "scipy", "pandas", "pyarrow", "sklearn", "lightgbm"}
 # These differ between machines that have the same release.
 _COMPILED = {".pyc", ".so", ".dylib", ".dll", ".pyd", ".a", ".nbi", ".nbc"}
-_LARGEST_READ = 10_000_000  # bytes; of a larger file only the size counts
+_MAX_BYTES = 10_000_000  # of a larger file only the size counts
 
 
 def is_installed(origin: str) -> bool:
@@ -34,19 +34,18 @@ def files_of(package: str) -> list[Path]:
 
 def package_fingerprint(package: str, files: list[Path]) -> str:
     """A hash of its files and of its distributions' versions."""
-    folders = {
-        folder for folder in map(Path, sys.path) if folder.is_dir() and is_installed(str(folder))
-    }
-    stats = tuple((path, path.stat().st_mtime_ns) for path in (*files, *sorted(folders)))
-    return _stamp(package, tuple(files), stats)
+    folders = {path for path in map(Path, sys.path) if path.is_dir() and is_installed(str(path))}
+    modified = tuple((path, path.stat().st_mtime_ns) for path in (*files, *sorted(folders)))
+    return _hash_package(package, tuple(files), modified)
 
 
 @cache
-def _stamp(package: str, files: tuple[Path, ...], _: object) -> str:
+def _hash_package(package: str, files: tuple[Path, ...], modified: object) -> str:
+    """`modified` is there only to renew the cache when a file changes."""
     names = metadata.packages_distributions().get(package, [])
     digest = hashlib.sha256(repr(sorted({metadata.version(name) for name in names})).encode())
     for path in files:
         size = path.stat().st_size
         digest.update(f"{path.name} {size}".encode())
-        digest.update(path.read_bytes() if size <= _LARGEST_READ else b"")
+        digest.update(path.read_bytes() if size <= _MAX_BYTES else b"")
     return digest.hexdigest()

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from stacklab.core.targets import ProblemType
-from stacklab.models.portfolio import DatasetStats, default_models, ranked
+from stacklab.models.catalogue import variant
+from stacklab.models.portfolio import default_models, ranked
 from stacklab.models.spec import ModelSpec
-from stacklab.models.variants import variant
+from stacklab.models.stats import DatasetStats
 
 PROBLEMS = [ProblemType("binary", 2), ProblemType("multiclass", 3), ProblemType("regression")]
 LATE = """

@@ -24,7 +24,7 @@ from stacklab.models.training import TrainingData
 
 STORED = Path(__file__).with_name("stored_predictions.json")
 STORE = "python tests/engine/test_versions.py"
-GOALS = {
+OBJECTIVES = {
     "binary": Objective("binary", 2, METRICS["logloss"]),
     "multiclass": Objective("multiclass", 3, METRICS["logloss"]),
     "regression": Objective("regression", 0, METRICS["rmse"]),
@@ -69,10 +69,10 @@ def spec_of(case):
 
 
 def record_of(case):
-    """For a few held rows of each task: what is scored, and what the stored model predicts."""
+    """For a few rows of each task: what is scored, and what the stored model predicts."""
     spec, predictions = spec_of(case), []
-    for task in ["regression"] if spec.model.log_target else GOALS:
-        table = table_for(GOALS[task])
+    for task in ["regression"] if spec.model.log_target else OBJECTIVES:
+        table = table_for(OBJECTIVES[task])
         trained, _ = train_fit(table, FitJob(case, spec, 0))
         again = trained.fitted(table.data.features[np.arange(128, 132)])
         predictions += [*trained.validation[:4].ravel(), *again.ravel()]
@@ -91,35 +91,33 @@ def complaint(case, now, then):
         return None
     return (
         f"{case} predicts differently, by {difference:.4f} on average. "
-        "In stacklab/engine/cache_keys.py, "
-        f"raise the version of {spec_of(case).model.use!r} in LEARNERS, or TRAINING_VERSION if "
-        f"the change is to code that learners share. Then run: {STORE}"
+        f"Raise the version of {spec_of(case).model.use!r} on its catalogue entry, or "
+        f"TRAINING_VERSION if the change is to code that learners share. Then run: {STORE}"
     )
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_model_predicts_what_its_version_did(case):
+    if not spec_of(case).entry.installed():
+        pytest.skip(f"{case} is not installed")
     now, then = record_of(case), json.loads(STORED.read_text()).get(case)
     assert then and now["code"] == then["code"], f"{case} has a new version. Run: {STORE}"
     assert not (said := complaint(case, now, then)), said
 
 
-def test_every_learner_has_a_version():
-    assert set(cache_keys.LEARNERS) == set(CATALOGUE)
-
-
 def test_a_changed_default_is_noticed(monkeypatch):
     before = record_of("tree")
     monkeypatch.setattr("sklearn.tree.DecisionTreeRegressor.predict", lambda _, X: X[:, 0] * 0 + 5)
-    assert "raise the version of 'tree'" in complaint("tree", record_of("tree"), before)
+    assert "Raise the version of 'tree'" in complaint("tree", record_of("tree"), before)
 
 
 if __name__ == "__main__":
     stored = json.loads(STORED.read_text()) if STORED.exists() else {}
     with threadpool_limits(1):
-        records = {case: record_of(case) for case in CASES}
+        records = {case: record_of(case) for case in CASES if spec_of(case).entry.installed()}
     for case in stored.keys() & records.keys():
         if said := complaint(case, records[case], stored[case]):
             sys.exit(said)
+    records = {case: (stored | records).get(case) for case in CASES}
     lines = (f"{json.dumps(case)}: {json.dumps(record)}" for case, record in records.items())
     STORED.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from stacklab.engine import cache_keys
 from stacklab.engine.fit import FitResult
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
+from stacklab.models.catalogue import CATALOGUE
 from stacklab.user_code.modules import is_unchanged
 from tests.lab.test_store import counts
 
@@ -45,7 +47,7 @@ def test_a_library_retrains_only_the_models_that_use_it(batch, monkeypatch, libr
 
 def test_a_learners_version_retrains_its_models_and_that_of_training_all(batch, monkeypatch):
     batch(models="linear,tree")
-    monkeypatch.setitem(cache_keys.LEARNERS, "tree", cache_keys.LearnerVersion(99))
+    monkeypatch.setitem(CATALOGUE, "tree", replace(CATALOGUE["tree"], version=99))
     assert counts(batch(models="linear,tree")) == (3, 3)
     monkeypatch.setattr(cache_keys, "TRAINING_VERSION", 99)
     assert counts(batch(models="linear,tree")) == (6, 0)

@@ -1,4 +1,4 @@
-"""Every catalogue model learns every task, from a table with categories and gaps."""
+"""Every catalogue model learns every task, from a table with categories and missing values."""
 
 import pickle
 from dataclasses import replace
@@ -19,7 +19,7 @@ PROBLEMS = [ProblemType("binary", 2), ProblemType("multiclass", 3), ProblemType(
 FEW = {"n_estimators": 20}
 QUICK = {"forest": FEW, "extra-trees": FEW, "adaboost": FEW, "bagging": FEW}
 QUICK |= {"catboost": {"n_estimators": 60}, "xgboost": {"n_estimators": 60}}
-TRAIN, HELD = np.arange(150), np.arange(150, 200)
+TRAIN, VALIDATION = np.arange(150), np.arange(150, 200)
 
 
 def spec_of(name):
@@ -55,7 +55,7 @@ def explained(problem, sample, predicted):
 )
 def test_a_model_learns_and_predicts_alike_after_pickling(name, problem):
     sample = sample_of(problem)
-    trained = train(spec_of(name), problem, sample[TRAIN], validation := sample[HELD])
+    trained = train(spec_of(name), problem, sample[TRAIN], validation := sample[VALIDATION])
     predicted = trained.fitted(validation.features)
     least = 0.0 if name == "adaboost" else 0.25  # its probabilities keep close to even
     assert min(explained(problem, validation, p) for p in (trained.validation, predicted)) > least
@@ -72,25 +72,25 @@ def test_a_model_follows_the_heavy_rows(name):
     twice = TrainingData(
         sample.features[np.tile(TRAIN, 2)], Targets(target, np.repeat([1, 0.02], 150))
     )
-    predicted = train(spec_of(name), problem, twice, sample[HELD]).validation
-    assert np.mean((predicted > 0.5) == sample.targets.target[HELD]) > 0.75
+    predicted = train(spec_of(name), problem, twice, sample[VALIDATION]).validation
+    assert np.mean((predicted > 0.5) == sample.targets.target[VALIDATION]) > 0.75
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_a_class_that_training_lacks_keeps_its_column(name):
     sample, problem = sample_of(PROBLEMS[0]), PROBLEMS[1]
     sample = replace(sample, targets=Targets(sample.targets.target * 2))
-    predicted = train(spec_of(name), problem, sample[TRAIN], sample[HELD]).validation
+    predicted = train(spec_of(name), problem, sample[TRAIN], sample[VALIDATION]).validation
     np.testing.assert_allclose(predicted.sum(1), 1, atol=1e-5)
-    assert np.mean(predicted.argmax(1) == sample.targets.target[HELD]) > 0.75
+    assert np.mean(predicted.argmax(1) == sample.targets.target[VALIDATION]) > 0.75
 
 
 @pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.task)
-@pytest.mark.parametrize(("name", "limit"), [("svm", "KERNEL_ROWS"), ("knn", "NEIGHBOUR_ROWS")])
+@pytest.mark.parametrize(("name", "limit"), [("svm", "SVM_ROWS"), ("knn", "KNN_ROWS")])
 @pytest.mark.filterwarnings("ignore:n_components > n_samples")
 def test_a_model_still_learns_by_its_shortcut_for_large_tables(name, limit, problem, monkeypatch):
     monkeypatch.setattr(sklearn, limit, 120)
     sample = sample_of(problem)
     sample = replace(sample, targets=replace(sample.targets, weights=1 + np.arange(200) % 2 / 2))
-    predicted = train(spec_of(name), problem, sample[TRAIN], sample[HELD]).validation
-    assert explained(problem, sample[HELD], predicted) > 0.25
+    predicted = train(spec_of(name), problem, sample[TRAIN], sample[VALIDATION]).validation
+    assert explained(problem, sample[VALIDATION], predicted) > 0.25

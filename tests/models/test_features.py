@@ -13,12 +13,12 @@ from stacklab.recipe import Model
 
 random = np.random.default_rng(0)
 a, b, c = random.normal(size=(3, 3000))
-context, day = random.integers(0, 8, (2, 3000))
+shop, day = random.integers(0, 8, (2, 3000))
 user = random.zipf(1.3, 3000) % 400
 FRAME = pd.DataFrame({"a": a, "b": b, "c": c}).assign(
-    context=pd.Categorical(context), day=pd.Categorical(day)
+    shop=pd.Categorical(shop), day=pd.Categorical(day)
 )
-PAIRED = random.normal(size=(8, 8))[context, day]
+PAIRED = random.normal(size=(8, 8))[shop, day]
 
 
 def explained(frame, target, **settings):

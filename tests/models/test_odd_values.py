@@ -16,10 +16,10 @@ FRAME, SIGNAL = pd.DataFrame({"a": a, "b": b}), a + noise / 4
 def shops(names, blank_share=0.4):
     """Blank shops have the target 100, and named ones 10."""
     blank = np.random.default_rng(1).random(240) < blank_share
-    context = pd.Categorical(np.where(blank, None, [f"shop {row % names}" for row in range(240)]))
-    new = pd.Categorical(["new", "newer"] * 5, [*context.categories, "new", "newer"])
+    shop = pd.Categorical(np.where(blank, None, [f"shop {row % names}" for row in range(240)]))
+    new = pd.Categorical(["new", "newer"] * 5, [*shop.categories, "new", "newer"])
     target = np.where(blank, 100, 10) + noise
-    return FRAME[["a"]].assign(context=context), target, FRAME[["a"]][:10].assign(context=new)
+    return FRAME[["a"]].assign(shop=shop), target, FRAME[["a"]][:10].assign(shop=new)
 
 
 @pytest.mark.parametrize("names", [1, 2, 12, 240])
@@ -32,9 +32,9 @@ def test_a_new_category_is_not_a_missing_one(fit, use, names):
 
 
 def test_a_new_category_stands_for_a_typical_one_rather_than_the_commonest(fit):
-    context = np.tile(["big", "big", "big", "usual", "usual", "small", "small", None], 30)
-    target = pd.Series(context).map({"big": 30, "usual": 20, "small": 5}).fillna(100)
-    fitted = fit(pd.DataFrame({"shop": pd.Categorical(context)}), target, "tree").fitted
+    shop = np.tile(["big", "big", "big", "usual", "usual", "small", "small", None], 30)
+    target = pd.Series(shop).map({"big": 30, "usual": 20, "small": 5}).fillna(100)
+    fitted = fit(pd.DataFrame({"shop": pd.Categorical(shop)}), target, "tree").fitted
     assert fitted(pd.DataFrame({"shop": pd.Categorical(["new"])})).tolist() == [20]
 
 
@@ -44,7 +44,7 @@ def test_fill_leaves_a_new_category_as_it_is_and_keeps_the_codes(fit):
 
     def codes(X):
         seen.append(X)
-        return X.assign(context=X["shop"].cat.codes)
+        return X.assign(shop=X["shop"].cat.codes)
 
     spy = lambda: FunctionTransformer(codes)  # noqa: E731
     fit(frame, target, "tree", transformer=spy, fill={"shop": ["a"]}).fitted(new)

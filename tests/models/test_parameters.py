@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stacklab.models.catalogue import model_definition
-from stacklab.models.parameters import aliases
+from stacklab.models.catalogue import CATALOGUE, model_definition
 from stacklab.models.spec import ModelSpec
 from stacklab.recipe import Model
 
@@ -213,4 +212,4 @@ def test_the_table_of_names_is_that_of_the_installed_lightgbm():
     except AttributeError:
         pytest.skip("this LightGBM does not list its parameters")
     theirs = {alias: main for main, names in table.items() for alias in names}
-    assert theirs.items() <= aliases.LIGHTGBM.items()
+    assert theirs.items() <= CATALOGUE["lgbm"].aliases.items()

@@ -42,8 +42,8 @@ def applying(function):
     [
         (lambda X: X.assign(a=X["a"].rank()), "depends on the other rows"),
         (lambda X: X.assign(a=X["a"] - X["a"].min()), "depends on the other rows"),
-        (lambda X: X.assign(context=X.groupby("shop")["a"].transform("size")), "the other rows"),
-        (lambda X: X.assign(context=pd.factorize(X["shop"])[0]), "depends on the other rows"),
+        (lambda X: X.assign(shop=X.groupby("shop")["a"].transform("size")), "the other rows"),
+        (lambda X: X.assign(shop=pd.factorize(X["shop"])[0]), "depends on the other rows"),
         (lambda X: X.sort_values("b"), "depends on the other rows"),
         (lambda X: X.assign(a=X["a"] + random.normal(size=len(X)) / 3), "not deterministic"),
         (lambda X: X[X["a"] > -1], r"returned \d+ rows for 150"),
@@ -101,7 +101,7 @@ def test_an_honest_model_passes_on_rows_that_tie_and_repeat(fit, use):
     ids=["names", "width", "dtype"],
 )
 def test_output_that_differs_from_that_of_fit_is_not_misread(fit, function, words):
-    rows = FRAME[:2].assign(context=pd.Categorical(["new", "q"], [*"pqrs", "new"]))
+    rows = FRAME[:2].assign(shop=pd.Categorical(["new", "q"], [*"pqrs", "new"]))
     with pytest.raises(RunError, match=words):
         fit(FRAME, TARGET, "linear", transformer=applying(function)).fitted(rows)
 
@@ -114,5 +114,5 @@ def test_named_output_may_gain_columns_change_order_or_hold_only_missing_values(
     fitted = fit(
         FRAME, 1.0 * (FRAME["shop"] == "p"), "linear", transformer=applying(dummies)
     ).fitted
-    rows = FRAME[:2].assign(a=np.nan, context=pd.Categorical(["p", "q"], [*"pqrs", "new"]))
+    rows = FRAME[:2].assign(a=np.nan, shop=pd.Categorical(["p", "q"], [*"pqrs", "new"]))
     np.testing.assert_allclose(fitted(rows), [1, 0], atol=0.1)

@@ -30,7 +30,7 @@ def drift(train: FeatureTable, test: FeatureTable) -> tuple[float, list[str]] | 
         return METRICS["auc"].function(is_test[rows], scores[rows], None)
 
     telling = {}
-    for name in train.whole:
+    for name in train.columns:
         codes = _binned(pd.concat([pd.Series(side.values(name)) for side in sides]))
         counts = [
             np.bincount(codes[learning & (is_test == s)], minlength=codes.max() + 1) for s in (0, 1)

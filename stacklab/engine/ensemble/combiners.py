@@ -15,8 +15,9 @@ from stacklab.engine.meta_features import MetaFeatures, average
 from stacklab.engine.tuning import tune
 from stacklab.metrics.builtin import METRICS
 from stacklab.metrics.objective import Objective
+from stacklab.models.fitted import FittedModel
 from stacklab.models.spec import ModelSpec
-from stacklab.models.training import FittedModel, TrainingData, train
+from stacklab.models.training import TrainingData, train
 
 _METRIC_CELLS = (
     1_000_000  # rows are sampled down to so many numbers for `auto`'s look at the metric
@@ -37,7 +38,7 @@ Combiner = Callable[[MetaFeatures, Targets, Objective], FittedCombiner]
 
 def auto(inputs: MetaFeatures, targets: Targets, objective: Objective) -> FittedCombiner:
     """Weights fitted to the smooth loss, unless the metric itself clearly prefers others."""
-    if objective.metric.opaque:
+    if objective.metric.is_black_box:
         return greedy(inputs, targets, objective)
     blend = shrunk_weights(inputs, targets, objective.problem)
     if objective.learns == "regression" or len(inputs) == 1:

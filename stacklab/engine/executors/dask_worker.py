@@ -25,8 +25,9 @@ _TICK = 0.25
 def environment() -> dict[str, str]:
     """What must be the same on a worker, for its fits to be the ones that their keys promise."""
     from stacklab.engine import cache_keys
+    from stacklab.models.catalogue import CATALOGUE
 
-    optional = [name for learner in cache_keys.LEARNERS.values() for name in learner.libraries]
+    optional = [name for entry in CATALOGUE.values() for name in entry.libraries]
     others = {
         name: cache_keys.installed(name)
         for name in (*optional, "optuna", "stacklab", "distributed")

@@ -17,24 +17,26 @@ class FitInputs:
     problem: ProblemType
     params: dict[str, Any]
     seed: int
-    coded: list[int]  # the columns that hold category codes
+    categorical: list[int]  # the columns that hold category codes
+    labels: tuple[str, ...] = ()  # the user's name for each class, where parameters use those
     validation: Any = None  # rows to predict at each step; their targets are not given
     rounds: int | None = None  # a last step other than the model's own
-    start: tuple[Array, Array | None] | None = None  # scores to start from: training's, held's
-    labels: tuple[str, ...] = ()  # the user's name for each class, where parameters use those
+    init_scores: tuple[Array, Array | None] | None = None  # of the training and validation rows
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     number: int
     predictor: Predictor
-    validation: Array | None = None  # given where that is cheaper than asking the predictor
+    validation: Array | None = None  # predictions, where that is cheaper than asking the predictor
     patience: int = 0  # steps without progress after which to stop
     past_warmup: bool = True  # until then the model is of no use, and no budget may cut it
-    rough: bool = False  # `validation` was computed with less precision than the predictor uses
+    approximate: bool = False  # `validation` has less precision than the predictor
 
 
 class Learner(Protocol):
+    """An object, or a module, with these two functions."""
+
     def parameters(self, problem: ProblemType) -> Collection[str]:
         """The names that `params` may hold."""
 

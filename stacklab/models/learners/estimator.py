@@ -16,14 +16,14 @@ from stacklab.core.caller_table import row_count
 from stacklab.core.feature_table import take
 from stacklab.core.targets import ProblemType, Targets
 from stacklab.models.learners.base import Checkpoint, FitInputs, Predictor
-from stacklab.models.parameters.class_labels import coded
+from stacklab.models.parameters.class_labels import encode_class_params
 
 
 @dataclass(frozen=True)
 class SklearnPredictor:
     estimator: Any
     problem: ProblemType
-    classes: Array  # the codes that its training rows held
+    classes: Array  # the codes that occur in its training rows
     exact: bool  # hand it float64, so that a row's result does not depend on the other rows
     method: str = "predict_proba"  # or "values": a regressor's guess at a class's code
 
@@ -31,17 +31,17 @@ class SklearnPredictor:
         matrix = matrix.astype(float) if self.exact else matrix
         if self.problem.task == "regression" or self.method == "values":
             return np.asarray(self.estimator.predict(matrix), float).reshape(-1)
-        given = np.asarray(getattr(self.estimator, self.method)(matrix), float)
+        output = np.asarray(getattr(self.estimator, self.method)(matrix), float)
         if self.method == "predict":
-            return self.problem.one_hot(given.astype(int).reshape(-1))
+            return self.problem.one_hot(output.astype(int).reshape(-1))
         if self.method == "decision_function":
             if self.problem.task == "binary":
-                return given
-            given = np.column_stack([-given, given]) if given.ndim == 1 else given
+                return output
+            output = np.column_stack([-output, output]) if output.ndim == 1 else output
         absent = 0.0 if self.method == "predict_proba" else np.finfo(np.float32).min
-        every = np.full((len(given), self.problem.classes), absent, float)
-        every[:, self.classes] = given
-        return every[:, 1] if self.problem.task == "binary" else every
+        all_classes = np.full((len(output), self.problem.classes), absent, float)
+        all_classes[:, self.classes] = output
+        return all_classes[:, 1] if self.problem.task == "binary" else all_classes
 
 
 @dataclass(frozen=True)
@@ -83,18 +83,15 @@ class EstimatorLearner:
 class ImportedLearner:
     """A class that a recipe names."""
 
-    kind: Any
+    factory: Any
 
     def parameters(self, problem: ProblemType) -> Collection[str]:
-        taken = signature(self.kind).parameters.values()
-        return (
-            [] if any(p.kind is Parameter.VAR_KEYWORD for p in taken) else [p.name for p in taken]
-        )
+        return [] if _takes_any_keyword(self.factory) else list(signature(self.factory).parameters)
 
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
-        estimator = self.kind(**inputs.params)
-        if not hasattr(estimator, "get_params"):  # so `fitted` cannot reach its parameters
-            estimator = self.kind(**inputs.params | _class_params(inputs.params, inputs))
+        estimator = self.factory(**inputs.params)
+        if not hasattr(estimator, "get_params"):  # so `fit_estimator` cannot reach its parameters
+            estimator = self.factory(**inputs.params | _class_params(inputs.params, inputs))
         yield Checkpoint(1, fit_estimator(with_seed(estimator, inputs.seed), inputs))
 
 
@@ -108,24 +105,24 @@ def with_seed(estimator: Any, seed: int) -> Any:
 def fit_estimator(
     estimator: Any, inputs: FitInputs, *, exact: bool = True, scores: bool = False
 ) -> SklearnPredictor:
-    matrix, rows, problem = inputs.matrix, inputs.targets, inputs.problem
-    options = weight_options(estimator, rows.weights)
-    if rows.weights is not None and not options:
-        drawn = _in_proportion(rows.weights)
-        matrix, rows = take(matrix, drawn), rows[drawn]
+    matrix, targets, problem = inputs.matrix, inputs.targets, inputs.problem
+    options = weight_options(estimator, targets.weights)
+    if targets.weights is not None and not options:
+        resampled = _resample(targets.weights)
+        matrix, targets = take(matrix, resampled), targets[resampled]
     params = estimator.get_params() if inputs.labels and hasattr(estimator, "get_params") else {}
-    if changes := _class_params(params, replace(inputs, targets=rows)):
+    if changes := _class_params(params, replace(inputs, targets=targets)):
         estimator = clone(estimator).set_params(**changes)  # a factory may share its parts
     methods = ("predict_proba", "decision_function", "predict")
     method = next((name for name in methods if hasattr(estimator, name)), "predict")
-    classes, target = np.array([]), rows.target
-    if problem.task != "regression":
+    classes, target = np.array([]), targets.target
+    if problem.has_classes:
         classes, target = np.unique(target, return_inverse=True)
         if method == "decision_function" and not scores:
-            estimator, method = _calibrated(estimator, rows, inputs.seed), "predict_proba"
-            options = weight_options(estimator, rows.weights) | options if options else {}
+            estimator, method = _calibrated(estimator, targets, inputs.seed), "predict_proba"
+            options = weight_options(estimator, targets.weights) | options if options else {}
         elif method == "predict" and scores and is_regressor(estimator):
-            method, target = "values", rows.target
+            method, target = "values", targets.target
     with warnings.catch_warnings():
         # Calibration cannot tell that a pipeline's steps get their weights by name.
         warnings.filterwarnings("ignore", "Since Pipeline does not appear to accept sample_weight")
@@ -135,7 +132,7 @@ def fit_estimator(
 
 def _class_params(params: dict[str, Any], inputs: FitInputs) -> dict[str, Any]:
     present = np.unique(inputs.targets.target).astype(int).tolist() if inputs.labels else []
-    return coded(params, inputs.labels, present)
+    return encode_class_params(params, inputs.labels, present)
 
 
 def weight_options(estimator: Any, weights: Array | None) -> dict[str, Array]:
@@ -146,18 +143,20 @@ def weight_options(estimator: Any, weights: Array | None) -> dict[str, Array]:
         steps = {name: weight_options(step, weights) for name, step in estimator.steps}
         routed = {f"{name}__{key}": weights for name, keys in steps.items() for key in keys}
         return routed if not hasattr(estimator, "predict") or [*steps.values()][-1] else {}
-    taken = signature(estimator.fit).parameters
-    if "sample_weight" in taken:
+    if "sample_weight" in signature(estimator.fit).parameters:
         return {"sample_weight": weights}
     inner = getattr(estimator, "estimator", None) or getattr(estimator, "regressor", None)
-    passes_on = any(p.kind is Parameter.VAR_KEYWORD for p in taken.values())
-    return weight_options(inner, weights) if passes_on else {}
+    return weight_options(inner, weights) if _takes_any_keyword(estimator.fit) else {}
 
 
-def _in_proportion(weights: Array) -> Array:
+def _takes_any_keyword(function: Any) -> bool:
+    return any(p.kind is Parameter.VAR_KEYWORD for p in signature(function).parameters.values())
+
+
+def _resample(weights: Array) -> Array:
     """For an estimator that takes no weights: as many rows, each as often as its weight says."""
-    marks = (np.arange(len(weights)) + 0.5) * weights.mean()
-    return np.asarray(np.searchsorted(np.cumsum(weights), marks))
+    positions = (np.arange(len(weights)) + 0.5) * weights.mean()
+    return np.asarray(np.searchsorted(np.cumsum(weights), positions))
 
 
 def _calibrated(estimator: Any, targets: Targets, seed: int) -> Any:
@@ -168,10 +167,10 @@ def _calibrated(estimator: Any, targets: Targets, seed: int) -> Any:
         if len(np.unique(targets.target[split.train])) == classes
     ]
     everything = np.arange(len(targets))
-    whole = sum(len(validation) for _, validation in splits) == len(targets)
+    covers_all_rows = sum(len(validation) for _, validation in splits) == len(targets)
     return CalibratedClassifierCV(
         estimator,
         method="sigmoid" if classes == 2 else "temperature",
         cv=splits or [(everything, everything)],
-        ensemble=not whole,
+        ensemble=not covers_all_rows,
     )

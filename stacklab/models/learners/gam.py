@@ -12,10 +12,10 @@ from stacklab.core import Array
 from stacklab.core.targets import ProblemType
 from stacklab.models.learners.base import Checkpoint, FitInputs
 from stacklab.models.learners.sklearn import logistic_penalty
-from stacklab.models.preprocess.encoder import SHAPING
+from stacklab.models.preprocess.encoder import ENCODING_PARAMS
 
 _PENALTIES = 3.0 ** np.arange(6, -7, -1)
-USUAL_STEP = 5  # where nothing stops it
+_FIXED_STEP = 5  # without early stopping
 
 
 @dataclass(frozen=True)
@@ -28,59 +28,51 @@ class GAMPredictor:
         return self.problem.unlink(matrix @ self.weights + self.offset)
 
 
-class _GAMLearner:
-    def parameters(self, problem: ProblemType) -> Collection[str]:
-        return [*SHAPING, "alpha"]
+def parameters(problem: ProblemType) -> Collection[str]:
+    return [*ENCODING_PARAMS, "alpha"]
 
-    def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
-        last = inputs.rounds or (USUAL_STEP if inputs.validation is None else len(_PENALTIES))
-        first = last if inputs.validation is None else 1
-        fixed = inputs.params.get("alpha")
-        penalties = _PENALTIES[first - 1 : last] if fixed is None else np.array([fixed], float)
-        path = _ridge if inputs.problem.task == "regression" else _logistic
-        for number, model in enumerate(path(inputs, penalties), first):
-            yield Checkpoint(number, model, patience=1 if path is _logistic else 3)
+
+def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
+    last = inputs.rounds or (_FIXED_STEP if inputs.validation is None else len(_PENALTIES))
+    first = last if inputs.validation is None else 1
+    alpha = inputs.params.get("alpha")
+    penalties = _PENALTIES[first - 1 : last] if alpha is None else np.array([alpha], float)
+    path, patience = (_ridge, 3) if inputs.problem.task == "regression" else (_logistic, 1)
+    for number, model in enumerate(path(inputs, penalties), first):
+        yield Checkpoint(number, model, patience=patience)
 
 
 def _ridge(inputs: FitInputs, penalties: Array) -> Iterator[GAMPredictor]:
-    matrix, target, scaled_weights = (
-        inputs.matrix,
-        inputs.targets.target,
-        inputs.targets.scaled_weights,
-    )
+    """The normal equations are summed in chunks, so that the matrix is never copied whole."""
+    matrix, target, weights = inputs.matrix, inputs.targets.target, inputs.targets.scaled_weights
     chunks = [slice(start, start + 8192) for start in range(0, len(matrix), 8192)]
-    means = np.sum([scaled_weights[chunk] @ matrix[chunk] for chunk in chunks], axis=0) / len(
-        scaled_weights
-    )
-    centre = np.average(target, weights=scaled_weights)
-    gram, pull = np.zeros((len(means), len(means))), np.zeros(len(means))
+    means = np.sum([weights[chunk] @ matrix[chunk] for chunk in chunks], axis=0) / len(weights)
+    centre = inputs.targets.average(target)
+    gram, moments = np.zeros((len(means), len(means))), np.zeros(len(means))
     for chunk in chunks:
-        root = np.sqrt(scaled_weights[chunk])
-        part = (matrix[chunk] - means) * root[:, None]
-        gram += part.T @ part
-        pull += part.T @ ((target[chunk] - centre) * root)
+        root = np.sqrt(weights[chunk])
+        centred = (matrix[chunk] - means) * root[:, None]
+        gram += centred.T @ centred
+        moments += centred.T @ ((target[chunk] - centre) * root)
     for penalty in penalties:
-        weights = np.linalg.solve(gram + penalty * np.eye(len(gram)), pull)
-        yield GAMPredictor(weights, centre - means @ weights, inputs.problem)
+        coef = np.linalg.solve(gram + penalty * np.eye(len(gram)), moments)
+        yield GAMPredictor(coef, centre - means @ coef, inputs.problem)
 
 
 def _logistic(inputs: FitInputs, penalties: Array) -> Iterator[GAMPredictor]:
-    matrix, rows, problem = inputs.matrix, inputs.targets, inputs.problem
+    targets, problem = inputs.targets, inputs.problem
     model = LogisticRegression(warm_start=True, max_iter=60, tol=3e-4)
     for penalty in penalties:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model.set_params(**logistic_penalty(1 / penalty))
-            model.fit(matrix, rows.target, rows.weights)
-        weights, offset = model.coef_.T.astype(float), model.intercept_.astype(float)
+            model.fit(inputs.matrix, targets.target, targets.weights)
+        coef, intercept = model.coef_.T.astype(float), model.intercept_.astype(float)
         if problem.task == "binary":
-            yield GAMPredictor(weights[:, 0], offset, problem)
+            yield GAMPredictor(coef[:, 0], intercept, problem)
             continue
-        every = np.zeros((len(weights), problem.classes))
-        offsets = np.full(problem.classes, -30.0)  # for the classes that these rows lack
-        offsets[model.classes_] = 0
-        present = model.classes_[-len(offset) :]
-        every[:, present], offsets[present] = weights, offset
-        yield GAMPredictor(every, offsets, problem)
-
-
-GAM = _GAMLearner()
+        all_coef = np.zeros((len(coef), problem.classes))
+        all_intercepts = np.full(problem.classes, -30.0)  # for the classes that these rows lack
+        all_intercepts[model.classes_] = 0
+        fitted = model.classes_[-len(intercept) :]  # of two classes, only the second has a column
+        all_coef[:, fitted], all_intercepts[fitted] = coef, intercept
+        yield GAMPredictor(all_coef, all_intercepts, problem)

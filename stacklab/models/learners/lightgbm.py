@@ -5,18 +5,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
 
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
 from stacklab.errors import RunError
+from stacklab.models.catalogue.lightgbm import LGBM, default_leaves
 from stacklab.models.learners.base import Checkpoint, FitInputs, Predictor
-from stacklab.models.learners.links import AsAsked, as_asked
-from stacklab.models.parameters import aliases, objectives
-from stacklab.models.parameters.class_labels import coded
-from stacklab.models.portfolio import usual_leaves, usual_rate
+from stacklab.models.learners.boosting import (
+    NormalisedPredictor,
+    given_params,
+    normalise,
+    objective_of,
+)
 
-_FIXED_ROUNDS = 300  # where nothing stops it, and the recipe gives no n_estimators
-_TREES = 10_000
+_FIXED_ROUNDS = 300  # without early stopping, where the recipe gives no n_estimators
+_MAX_TREES = 10_000
 
 
 def lightgbm() -> Any:
@@ -50,77 +54,63 @@ def _restored(text: str, rounds: int, problem: ProblemType, raw: bool) -> LGBMPr
     return LGBMPredictor(lightgbm().Booster(model_str=text), rounds, problem, raw)
 
 
-class _LightGBM:
-    def parameters(self, problem: ProblemType) -> Collection[str]:
-        return [*aliases.LIGHTGBM, "start", "class_weight"]
-
-    def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
-        problem, rows = inputs.problem, inputs.targets
-        own = aliases.by_main_name(inputs.params, aliases.LIGHTGBM)
-        own |= coded(own, inputs.labels, range(len(inputs.labels)))
-        params = _defaults(inputs, own) | own
-        params["metric"] = "None"  # LightGBM gets no held targets to score
-        objective = objectives.LIGHTGBM.named(params["objective"])
-        assert objective
-        usual = (
-            _FIXED_ROUNDS if inputs.validation is None else max(_TREES // params["num_class"], 200)
-        )
-        most = params.pop("num_iterations", usual)
-        last, rate = inputs.rounds or most, params["learning_rate"]
-        patience = params.pop("early_stopping_round", None) or int(np.clip(2 / rate, 20, 150))
-        weights = rows.weights
-        if balance := params.pop("class_weight", None):
-            from sklearn.utils.class_weight import compute_sample_weight
-
-            weights = rows.scaled_weights * compute_sample_weight(balance, rows.target)
-        start, held_start = inputs.start or (None, None)
-        table = lightgbm().Dataset(
-            inputs.matrix,
-            rows.target,
-            weight=weights,
-            init_score=start,
-            categorical_feature=inputs.coded,
-            params=params,
-        )
-        booster = lightgbm().Booster(params, table)
-        seen: list[Array] = []
-
-        def look(predicted: Array, _: object) -> tuple[str, float, bool]:
-            seen[:] = [as_asked(predicted, objective, problem)]
-            return "", 0.0, False
-
-        if inputs.validation is not None:
-            blank = np.zeros(len(inputs.validation))
-            booster.add_valid(
-                table.create_valid(inputs.validation, blank, init_score=held_start, params=params),
-                "held",
-            )
-        stride, past_warmup = max(1, round(0.25 / rate)), min(2.5 / rate, 80)
-        for number in range(1, last + 1):
-            booster.update()
-            if number % stride == 0 or number in (1, last):
-                if inputs.validation is not None:
-                    booster.eval_valid(look)
-                grown = booster.current_iteration()  # a round that finds no split adds no tree
-                model: Predictor = LGBMPredictor(booster, grown, problem, raw=start is not None)
-                if start is None:
-                    model = AsAsked(model, objective, problem)
-                yield Checkpoint(
-                    number, model, seen[0] if seen else None, patience, number >= past_warmup
-                )
+def parameters(problem: ProblemType) -> Collection[str]:
+    return [*LGBM.aliases, "start", "class_weight"]
 
 
-def _defaults(inputs: FitInputs, own: dict[str, Any]) -> dict[str, Any]:
-    """They give way where LightGBM could not combine them with the model's `own` parameters."""
+def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
+    problem, targets, validation = inputs.problem, inputs.targets, inputs.validation
+    given = given_params(LGBM, inputs)
+    params = _defaults(inputs, given) | given
+    params["metric"] = "None"  # it gets no validation targets to score
+    objective, rate = objective_of(LGBM, params), params["learning_rate"]
+    limit = _FIXED_ROUNDS if validation is None else max(_MAX_TREES // params["num_class"], 200)
+    limit = params.pop("num_iterations", limit)
+    patience = params.pop("early_stopping_round", None) or int(np.clip(2 / rate, 20, 150))
+    weights = targets.weights
+    if class_weight := params.pop("class_weight", None):
+        weights = targets.scaled_weights * compute_sample_weight(class_weight, targets.target)
+    init_score, validation_init = inputs.init_scores or (None, None)
+    options = {"init_score": init_score, "categorical_feature": inputs.categorical}
+    data = lightgbm().Dataset(
+        inputs.matrix, targets.target, weight=weights, params=params, **options
+    )
+    booster, predicted = lightgbm().Booster(params, data), None
+
+    def keep_predictions(values: Array, _: object) -> tuple[str, float, bool]:
+        """A custom metric is handed the validation rows' predictions, at no extra cost."""
+        nonlocal predicted
+        predicted = normalise(values, objective, problem)
+        return "", 0.0, False
+
+    if validation is not None:
+        blank = np.zeros(len(validation))
+        valid = data.create_valid(validation, blank, init_score=validation_init, params=params)
+        booster.add_valid(valid, "validation")
+    last, stride, warmup = inputs.rounds or limit, max(1, round(0.25 / rate)), min(2.5 / rate, 80)
+    for number in range(1, last + 1):
+        booster.update()
+        if number % stride == 0 or number in (1, last):
+            if validation is not None:
+                booster.eval_valid(keep_predictions)
+            rounds = booster.current_iteration()  # a round that finds no split adds no tree
+            model: Predictor = LGBMPredictor(booster, rounds, problem, raw=init_score is not None)
+            if init_score is None:
+                model = NormalisedPredictor(model, objective, problem)
+            yield Checkpoint(number, model, predicted, patience, number >= warmup)
+
+
+def _defaults(inputs: FitInputs, given: dict[str, Any]) -> dict[str, Any]:
+    """They give way where LightGBM could not combine them with the `given` parameters."""
     problem, (rows, width) = inputs.problem, inputs.matrix.shape
-    absolute = problem.absolute and not (own.get("linear_tree") or own.get("monotone_constraints"))
-    objective = {"regression": "l1" if absolute else "l2"}.get(problem.task, problem.task)
-    goss = "goss" in (str(own.get(name)).lower() for name in ("boosting", "data_sample_strategy"))
+    needs_l2 = given.get("linear_tree") or given.get("monotone_constraints")
+    regression = "l1" if problem.absolute and not needs_l2 else "l2"
+    sampling = [str(given.get(name)).lower() for name in ("boosting", "data_sample_strategy")]
     return {
-        "objective": objective,
-        "num_class": problem.classes if problem.task == "multiclass" else 1,
-        "learning_rate": usual_rate(rows, problem),
-        "num_leaves": usual_leaves(rows),
+        "objective": regression if problem.task == "regression" else problem.task,
+        "num_class": problem.outputs,
+        "learning_rate": 0.06 if rows * problem.outputs < 20_000 and problem.outputs < 8 else 0.1,
+        "num_leaves": default_leaves(rows),
         "min_data_in_leaf": int(np.clip(rows // 60, 1, 12)),
         # Finer bins gain about 0.4% where there are rows to fill them and few columns to pay for.
         "max_bin": 1023 if 3_000 < rows < 100_000 and width <= min(60, 2.5e6 / rows) else 255,
@@ -128,16 +118,12 @@ def _defaults(inputs: FitInputs, own: dict[str, Any]) -> dict[str, Any]:
         "bin_construct_sample_cnt": max(1_500_000 // width, 25_000),
         "min_data_in_bin": 1 if rows < 200 else 3,
         "feature_fraction": 0.6 if width < 30 else 0.35,
-        "bagging_fraction": 0.8 if rows > 20 and not goss else 1.0,
+        "bagging_fraction": 0.8 if rows > 20 and "goss" not in sampling else 1.0,
         "bagging_freq": 1,
         "lambda_l2": 1.0,
         "min_data_per_group": int(np.clip(rows // 100, 5, 100)),
         "max_cat_to_onehot": 8,
         "seed": inputs.seed % 2**31,
-        "num_threads": 1,
         "force_col_wise": True,  # left open, it is settled by a timing, and results would vary
         "verbosity": -1,
     }
-
-
-LightGBM = _LightGBM()

@@ -10,34 +10,34 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
 
 from stacklab.core.targets import ProblemType
-from stacklab.models.catalogue import KERNEL_ROWS, NEIGHBOUR_ROWS
+from stacklab.models.catalogue.sklearn import KNN_ROWS, SVM_ROWS
 from stacklab.models.learners.base import Checkpoint, FitInputs
 from stacklab.models.learners.estimator import RescaledPredictor, fit_estimator, with_seed
 
-_SMALL = 2_000_000  # cells; a smaller matrix is worth float64
+_FLOAT64_CELLS = 2_000_000  # a smaller matrix is worth float64
 
 
 @dataclass(frozen=True)
-class _Plain:
+class SklearnLearner:
     classifier: type
     regressor: type
     defaults: Callable[[FitInputs], dict[str, Any]] = lambda _: {}
 
     def parameters(self, problem: ProblemType) -> Collection[str]:
-        return list(self.kind(problem)().get_params())
+        return list(self.estimator_class(problem)().get_params())
 
-    def kind(self, problem: ProblemType) -> type:
+    def estimator_class(self, problem: ProblemType) -> type:
         return self.regressor if problem.task == "regression" else self.classifier
 
     def estimator(self, inputs: FitInputs) -> Any:
-        return self.kind(inputs.problem)(**self.defaults(inputs) | inputs.params)
+        return self.estimator_class(inputs.problem)(**self.defaults(inputs) | inputs.params)
 
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
         yield Checkpoint(1, fit_estimator(with_seed(self.estimator(inputs), inputs.seed), inputs))
 
 
 def _forest(inputs: FitInputs) -> dict[str, Any]:
-    """Leaves grow with the table, which bounds a forest's size."""
+    """A forest's defaults. Leaves grow with the table, which bounds its size."""
     rows, regression = len(inputs.targets), inputs.problem.task == "regression"
     leaf = max(3 if rows > 200 and inputs.problem.classes < 8 else 1, rows // 8000)
     return {"min_samples_leaf": leaf, "max_features": 0.4 if regression else "sqrt"}
@@ -49,7 +49,7 @@ def logistic_penalty(C: float) -> dict[str, float]:
     return {"alpha": 1 / C} if takes_alpha else {"C": C}
 
 
-class _Linear(_Plain):
+class _LinearLearner(SklearnLearner):
     """`C` and `alpha` are each other's inverse, and both tasks take either."""
 
     def parameters(self, problem: ProblemType) -> Collection[str]:
@@ -66,60 +66,59 @@ class _Linear(_Plain):
         return self.classifier(**{"max_iter": 300} | penalty | params)
 
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
-        if inputs.matrix.size < _SMALL:
+        if inputs.matrix.size < _FLOAT64_CELLS:
             inputs = replace(inputs, matrix=inputs.matrix.astype(float))
         return super().steps(inputs)
 
 
-class _Kernel(_Plain):
+class _SVMLearner(SklearnLearner):
     def estimator(self, inputs: FitInputs) -> Any:
         exact = super().estimator(inputs)
-        if len(inputs.targets) <= KERNEL_ROWS:
+        if len(inputs.targets) <= SVM_ROWS:
             return exact
         gamma = exact.gamma
         if isinstance(gamma, str):
-            gamma = 1 / (inputs.matrix.shape[1] * (inputs.matrix[:KERNEL_ROWS].var() or 1))
-        regression = inputs.problem.task == "regression"
-        top = linear_model.Ridge(1 / exact.C)
-        if not regression:
-            top = linear_model.RidgeClassifier(1 / exact.C, class_weight=exact.class_weight)
-        return make_pipeline(Nystroem(exact.kernel, gamma=gamma, n_components=500), top)
+            gamma = 1 / (inputs.matrix.shape[1] * (inputs.matrix[:SVM_ROWS].var() or 1))
+        head = linear_model.Ridge(1 / exact.C)
+        if inputs.problem.has_classes:
+            head = linear_model.RidgeClassifier(1 / exact.C, class_weight=exact.class_weight)
+        return make_pipeline(Nystroem(exact.kernel, gamma=gamma, n_components=500), head)
 
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
-        inputs = _at_most(100_000, inputs)
-        if inputs.problem.task != "regression":
+        inputs = _subsample(100_000, inputs)
+        if inputs.problem.has_classes:
             yield from super().steps(inputs)
             return
         target = inputs.targets.target
         centre, spread = target.mean(), target.std() or 1.0
-        rows = replace(inputs.targets, target=(target - centre) / spread)
-        for step in super().steps(replace(inputs, targets=rows)):
+        standardised = replace(inputs.targets, target=(target - centre) / spread)
+        for step in super().steps(replace(inputs, targets=standardised)):
             yield Checkpoint(1, RescaledPredictor(step.predictor, centre, spread))
 
 
-class _Neighbours(_Plain):
+class _KNNLearner(SklearnLearner):
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
-        inputs = _at_most(NEIGHBOUR_ROWS, inputs)
-        usual = round(np.sqrt(len(inputs.targets)) / 2) + 1
-        count = min(inputs.params.get("n_neighbors", usual), len(inputs.targets))
+        inputs = _subsample(KNN_ROWS, inputs)
+        default = round(np.sqrt(len(inputs.targets)) / 2) + 1
+        count = min(inputs.params.get("n_neighbors", default), len(inputs.targets))
         params = inputs.params | {"n_neighbors": count}
         return super().steps(replace(inputs, params=params, matrix=inputs.matrix.astype(float)))
 
 
-def _at_most(count: int, inputs: FitInputs) -> FitInputs:
+def _subsample(count: int, inputs: FitInputs) -> FitInputs:
     if len(inputs.targets) <= count:
         return inputs
-    kept = np.sort(np.random.default_rng(inputs.seed).permutation(len(inputs.targets))[:count])
-    return replace(inputs, matrix=inputs.matrix[kept], targets=inputs.targets[kept])
+    sample = np.sort(np.random.default_rng(inputs.seed).permutation(len(inputs.targets))[:count])
+    return replace(inputs, matrix=inputs.matrix[sample], targets=inputs.targets[sample])
 
 
-FOREST = _Plain(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, _forest)
-EXTRA_TREES = _Plain(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor, _forest)
-TREE = _Plain(tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
-ADABOOST = _Plain(ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
-BAGGING = _Plain(
+FOREST = SklearnLearner(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, _forest)
+EXTRA_TREES = SklearnLearner(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor, _forest)
+TREE = SklearnLearner(tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
+ADABOOST = SklearnLearner(ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
+BAGGING = SklearnLearner(
     ensemble.BaggingClassifier, ensemble.BaggingRegressor, lambda _: {"n_estimators": 30}
 )
-LINEAR = _Linear(linear_model.LogisticRegression, linear_model.Ridge)
-SVM = _Kernel(svm.SVC, svm.SVR)
-KNN = _Neighbours(neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)
+LINEAR = _LinearLearner(linear_model.LogisticRegression, linear_model.Ridge)
+SVM = _SVMLearner(svm.SVC, svm.SVR)
+KNN = _KNNLearner(neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)

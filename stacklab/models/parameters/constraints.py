@@ -13,10 +13,10 @@ from stacklab.errors import InputError, suggestion
 from stacklab.models.parameters.aliases import Aliases
 from stacklab.recipe import Kind
 
-MONOTONE = ("monotone_constraints", "monotonic_cst")
+_MONOTONE = ("monotone_constraints", "monotonic_cst")
 _GROUPS = ("interaction_constraints", "interaction_cst")
 # These hold one number for each column. A column that is left out gets this one.
-_NEUTRAL = dict.fromkeys(MONOTONE, 0) | {
+_DEFAULTS = dict.fromkeys(_MONOTONE, 0) | {
     "feature_weights": 1.0,
     "feature_contri": 1.0,
     "cegb_penalty_feature_lazy": 0.0,
@@ -32,7 +32,7 @@ _REFUSED = {
     ),
     "ignore_column ignored_features": "List the columns that the model reads in its `columns`.",
     "label_column weight_column group_column": "Pass --target, --weight or --group.",
-    "missing zero_as_missing": "A model reads centred numbers. Leave missing cells blank instead.",
+    "missing zero_as_missing": "A model reads centred numbers. Leave missing values blank.",
     "class_names target_border": "stacklab tells each model the classes. Pass --positive.",
     "max_bin_by_feature forcedsplits_filename forcedbins_filename per_feature_ctr input_borders "
     "per_float_feature_quantization fixed_binary_splits embedding_features": (
@@ -46,48 +46,48 @@ class ColumnSource:
     """Where a column of the matrix comes from."""
 
     column: str
-    rising: bool  # it is the column's number, at most shifted and scaled
+    is_monotone: bool  # it is the column's number, at most shifted and scaled
 
 
 def constraints_in(params: Mapping[str, Any], aliases: Aliases) -> dict[str, str]:
     """The parameters that speak of columns, with their main names."""
     mains = {name: aliases.get(name, name) for name in params}
-    rules: list[Any] = [None, "None", "", "pairwise", "no_interactions", [], {}]  # name no column
+    unset: list[Any] = [None, "None", "", "pairwise", "no_interactions", [], {}]  # name no column
     return {
         name: main
         for name, main in mains.items()
-        if (main in _NEUTRAL or main in _GROUPS) and params[name] not in rules
+        if (main in _DEFAULTS or main in _GROUPS) and params[name] not in unset
     }
 
 
-def check_allowed(params: Mapping[str, Any], *, foreign: bool) -> None:
-    """A `foreign` class is the user's, and may mean anything by a word such as "missing"."""
+def check_allowed(params: Mapping[str, Any], *, user_class: bool) -> None:
+    """A user's own class may mean anything by a word such as "missing"."""
     for names, advice in _REFUSED.items():
         for name in names.split():
             value = params.get(name)
             unset = value is False or value in (None, "None", "auto", "from_dtype")
-            if not unset and (not foreign or "feature" in name):
+            if not unset and (not user_class or "feature" in name):
                 raise InputError(f"{name} cannot be set. {advice}")
 
 
-def placed(
+def for_matrix(
     name: str, value: Any, kinds: Mapping[str, Kind], sources: Sequence[ColumnSource]
 ) -> Any:
     """A parameter's value for the matrix. `kinds` are those of the model's columns, in order."""
     if isinstance(value, str):
-        value = _listed(name, value)
+        value = _parse_list(name, value)
     if name in _GROUPS:
         return _groups(name, value, list(kinds), sources)
     numbers = _by_column(name, value, list(kinds))
-    if name not in MONOTONE:
-        return [numbers.get(source.column, _NEUTRAL[name]) for source in sources]
+    if name not in _MONOTONE:
+        return [numbers.get(source.column, _DEFAULTS[name]) for source in sources]
     for column, direction in numbers.items():
         if direction and kinds[column] != "number":
             raise InputError(f"{name} needs numbers, and {column!r} is a {kinds[column]} column.")
-    return [int(numbers.get(source.column, 0)) if source.rising else 0 for source in sources]
+    return [int(numbers.get(source.column, 0)) if source.is_monotone else 0 for source in sources]
 
 
-def _listed(name: str, text: str) -> list[Any]:
+def _parse_list(name: str, text: str) -> list[Any]:
     """The libraries also take lists as text, such as "(1,0,-1)" or "[0,1],[2]"."""
     try:
         value = literal_eval(text)
@@ -117,7 +117,7 @@ def _groups(
     if not isinstance(value, list) or not all(isinstance(group, list | tuple) for group in value):
         raise InputError(f'{name} needs lists of columns, such as [["{columns[0]}"]].')
     groups = [{_column(name, key, columns) for key in group} for group in value]
-    indexes = [[at for at, s in enumerate(sources) if s.column in group] for group in groups]
+    indexes = [[i for i, s in enumerate(sources) if s.column in group] for group in groups]
     return [group for group in indexes if group]
 
 

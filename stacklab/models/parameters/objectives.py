@@ -25,21 +25,23 @@ class BoosterObjective:
         if logged:
             lowest, highest = (log(end) if end > 0 else -inf for end in (lowest, highest))
         if lowest < self.lowest or highest > self.highest:
-            cure = "Set log-target = false." if logged else "Choose another objective."
+            advice = "Set log-target = false." if logged else "Choose another objective."
             raise InputError(
                 f"its objective needs a target {self.needs}, and the {'log of the ' * logged}"
-                f"target runs from {lowest:.6g} to {highest:.6g}. {cure}"
+                f"target runs from {lowest:.6g} to {highest:.6g}. {advice}"
             )
 
 
-_ANY = BoosterObjective("identity", ("regression", "binary"), relative=False)
-_PERCENTAGE = BoosterObjective("identity", _ANY.tasks)
-_COUNTS = BoosterObjective("log", _ANY.tasks, lowest=0, needs="of at least 0")
-_AMOUNTS = BoosterObjective("log", ("regression",), lowest=ulp(0), needs="above 0")
-_SHARES = BoosterObjective("logit", _ANY.tasks, lowest=0, highest=1, needs="from 0 to 1")
-_BINARY = BoosterObjective("logit", ("binary",))
-_SOFTMAX = BoosterObjective("softmax", ("multiclass",))
-_ONE_VS_ALL = BoosterObjective("one-vs-all", ("multiclass",))
+ANY_VALUE = BoosterObjective("identity", ("regression", "binary"), relative=False)
+PERCENTAGE = BoosterObjective("identity", ANY_VALUE.tasks)
+ABOVE_MINUS_ONE = BoosterObjective("identity", ANY_VALUE.tasks, lowest=-1 + 1e-6, needs="above -1")
+NON_NEGATIVE = BoosterObjective("log", ANY_VALUE.tasks, lowest=0, needs="of at least 0")
+POSITIVE = BoosterObjective("log", ("regression",), lowest=ulp(0), needs="above 0")
+PROPORTION = BoosterObjective("logit", ANY_VALUE.tasks, lowest=0, highest=1, needs="from 0 to 1")
+BINARY = BoosterObjective("logit", ("binary",))
+HINGE = BoosterObjective("identity", ("binary",))
+SOFTMAX = BoosterObjective("softmax", ("multiclass",))
+ONE_VS_ALL = BoosterObjective("one-vs-all", ("multiclass",))
 
 
 @dataclass(frozen=True)
@@ -47,63 +49,17 @@ class BoosterObjectives:
     """One library's objectives that give a value or a probability for each row."""
 
     parameter: str
-    table: Mapping[str, BoosterObjective]
+    groups: Mapping[str, BoosterObjective]  # by their names, with spaces between
 
-    def named(self, name: object) -> BoosterObjective | None:
+    @property
+    def table(self) -> dict[str, BoosterObjective]:
+        return {name: kind for names, kind in self.groups.items() for name in names.split()}
+
+    def chosen_by(self, params: Mapping[str, Any]) -> BoosterObjective | None:
         """CatBoost's settings follow the name, as in "Tweedie:variance_power=1.5"."""
-        spelled = {known.lower(): objective for known, objective in self.table.items()}
-        text = str(name).lower()
-        return spelled.get(text) or spelled.get(text.partition(":")[0])
-
-
-def _objectives(parameter: str, names: dict[str, BoosterObjective]) -> BoosterObjectives:
-    table = {name: objective for some, objective in names.items() for name in some.split()}
-    return BoosterObjectives(parameter, table)
-
-
-LIGHTGBM = _objectives(
-    "objective",
-    {
-        "regression regression_l1 huber fair quantile l1 l2 mae mse rmse l2_root": _ANY,
-        "regression_l2 mean_squared_error root_mean_squared_error mean_absolute_error": _ANY,
-        "mape mean_absolute_percentage_error": _PERCENTAGE,
-        "poisson tweedie": _COUNTS,
-        "gamma": _AMOUNTS,
-        "binary": _BINARY,
-        "cross_entropy xentropy": _SHARES,
-        "multiclass softmax": _SOFTMAX,
-        "multiclassova multiclass_ova ova ovr": _ONE_VS_ALL,
-    },
-)
-
-XGBOOST = _objectives(
-    "objective",
-    {
-        "reg:squarederror reg:absoluteerror reg:pseudohubererror reg:quantileerror": _ANY,
-        "reg:linear": _ANY,
-        "reg:squaredlogerror": BoosterObjective(
-            "identity", _ANY.tasks, -1 + 1e-6, needs="above -1"
-        ),
-        "count:poisson reg:tweedie": _COUNTS,
-        "reg:gamma": _AMOUNTS,
-        "binary:logistic reg:logistic binary:logitraw": _SHARES,
-        "binary:hinge": BoosterObjective("identity", ("binary",)),
-        "multi:softprob multi:softmax": _SOFTMAX,
-    },
-)
-
-CATBOOST = _objectives(
-    "loss_function",
-    {
-        "RMSE MAE Quantile Huber Expectile Lq LogCosh RMSEWithUncertainty": _ANY,
-        "MAPE": _PERCENTAGE,
-        "Poisson Tweedie LogLinQuantile": _COUNTS,
-        "Logloss Focal": _BINARY,
-        "CrossEntropy": _SHARES,
-        "MultiClass": _SOFTMAX,
-        "MultiClassOneVsAll": _ONE_VS_ALL,
-    },
-)
+        lowered = {name.lower(): objective for name, objective in self.table.items()}
+        text = str(params.get(self.parameter)).lower()
+        return lowered.get(text) or lowered.get(text.partition(":")[0])
 
 
 def boosting_of(params: Mapping[str, Any]) -> str:
@@ -113,8 +69,7 @@ def boosting_of(params: Mapping[str, Any]) -> str:
 
 def check_booster(params: Mapping[str, Any], known: BoosterObjectives, task: Task) -> None:
     """Refuse parameters under which a booster's predictions would not be the task's."""
-    name = params.get(known.parameter)
-    objective = known.named(name)
+    name, objective = params.get(known.parameter), known.chosen_by(params)
     if name is not None and not (objective and task in objective.tasks):
         suited = [option for option, found in known.table.items() if task in found.tasks]
         raise InputError(

@@ -6,14 +6,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from stacklab.core import Array
-from stacklab.core.feature_table import FeatureTable, bounded
-from stacklab.models.catalogue import Family
+from stacklab.core.feature_table import FeatureTable, clip_extremes
+from stacklab.models.entry import EncodingStyle
 from stacklab.models.parameters.constraints import ColumnSource
 from stacklab.models.preprocess.features import Category, Number, NumberColumn
 from stacklab.models.preprocess.target_scale import spread_of
 
-MOST_CODES = 250
-_SAMPLE = 100_000  # rows that decide a column's centre and knots
+MAX_CODES = 250
+_SAMPLE_ROWS = 100_000  # rows that decide a column's centre and knots
 _TINY = 1e-5  # a column that spans less is stretched, since trees do not split steps below 1e-7
 
 
@@ -31,14 +31,14 @@ class Centred:
 
     number: Number
     centre: float
-    keep_gaps: bool
+    keep_gaps: bool  # missing values stay NaN, and are not read as the centre
     unit: float = 1.0
     width = 1
 
     def __call__(self, table: FeatureTable) -> Array:
         values = self.number(table) - self.centre
         if self.unit != 1:
-            values = bounded(values / self.unit)
+            values = clip_extremes(values / self.unit)
         return (values if self.keep_gaps else np.nan_to_num(values, copy=False))[None]
 
 
@@ -48,8 +48,8 @@ class Standardised:
     mean: float
     spread: float
     limits: tuple[float, float]
-    mark_gaps: bool
-    soft: bool  # bend the tails, so that an unusual row gets no wild prediction
+    mark_gaps: bool  # a second column says which values are missing
+    soft: bool  # squash the tails, so that an outlier gets no extreme prediction
 
     @property
     def width(self) -> int:
@@ -57,12 +57,12 @@ class Standardised:
 
     def __call__(self, table: FeatureTable) -> Array:
         values = (self.number(table) - self.mean) / self.spread
-        gaps = np.isnan(values)
-        values[gaps] = 0
+        missing = np.isnan(values)
+        values[missing] = 0
         np.clip(values, *self.limits, out=values)
         if self.soft:
             values /= np.sqrt(1 + values**2 / 9)
-        return np.array([values, gaps]) if self.mark_gaps else values[None]
+        return np.array([values, missing]) if self.mark_gaps else values[None]
 
 
 @dataclass(frozen=True)
@@ -99,35 +99,35 @@ class Codes:
 
     def __call__(self, table: FeatureTable) -> Array:
         codes = self.category(table)
-        return np.where(codes < min(self.category.size - 1, MOST_CODES), codes, np.nan)[None]
+        return np.where(codes < min(self.category.size - 1, MAX_CODES), codes, np.nan)[None]
 
 
 def number_blocks(
-    number: Number, table: FeatureTable, family: Family, knots: int, *, soft: bool
+    number: Number, table: FeatureTable, style: EncodingStyle, knots: int, *, soft: bool
 ) -> list[Block]:
     values = number(table)
-    known = values[~np.isnan(values)]
-    gaps = len(known) < len(values)
-    if not len(known) or (known.min() == known.max() and not gaps):
+    present = values[~np.isnan(values)]
+    has_missing = len(present) < len(values)
+    if not len(present) or (present.min() == present.max() and not has_missing):
         return []
-    sample = np.sort(known[:: len(known) // _SAMPLE + 1])
+    sample = np.sort(present[:: len(present) // _SAMPLE_ROWS + 1])
     median = float(sample[len(sample) // 2])
-    unit = spread_of(known) if 0 < np.ptp(known) < _TINY else None
+    unit = spread_of(present) if 0 < np.ptp(present) < _TINY else None
     blocks: list[Block]
-    if family == "scaled":
-        mean, spread = float(known.mean()), unit or float(known.std()) or 1.0
-        low, high = (known.min() - mean) / spread, (known.max() - mean) / spread
-        # A trend may run on for a while past the training range, but one wild cell must not.
+    if style == "scaled":
+        mean, spread = float(present.mean()), unit or float(present.std()) or 1.0
+        low, high = (present.min() - mean) / spread, (present.max() - mean) / spread
+        # A trend may run on for a while past the training range, but one outlier must not.
         limits = (max(2 * low - 1, -8.0), min(2 * high + 1, 8.0))
-        blocks = [Standardised(number, mean, spread, limits, gaps, soft)]
+        blocks = [Standardised(number, mean, spread, limits, has_missing, soft)]
     else:
-        blocks = [Centred(number, median, keep_gaps=family == "native", unit=unit or 1.0)]
-        if gaps and family == "trees":
-            blocks = [*blocks, OneHot(Category.fitted(IsMissing(number), table), 1)]
+        blocks = [Centred(number, median, keep_gaps=style == "native", unit=unit or 1.0)]
+        if has_missing and style == "trees":
+            blocks.append(OneHot(Category.fitted(IsMissing(number), table), 1))
     if knots:
-        at = np.unique(sample[np.linspace(0, len(sample) - 1, knots + 1).astype(int)])
-        if len(at) > 2:
-            blocks.append(LinearSpline(number, at, median))
+        positions = np.unique(sample[np.linspace(0, len(sample) - 1, knots + 1).astype(int)])
+        if len(positions) > 2:
+            blocks.append(LinearSpline(number, positions, median))
     return blocks
 
 
@@ -144,5 +144,5 @@ def sources_of(block: Block) -> list[ColumnSource]:
     part: Any = block
     while not hasattr(part, "column"):
         part = getattr(part, "number", None) or getattr(part, "category", None) or part.read
-    rising = isinstance(block, Centred | Standardised) and isinstance(block.number, NumberColumn)
-    return [ColumnSource(part.column, rising and index == 0) for index in range(block.width)]
+    monotone = isinstance(block, Centred | Standardised) and isinstance(block.number, NumberColumn)
+    return [ColumnSource(part.column, monotone and index == 0) for index in range(block.width)]

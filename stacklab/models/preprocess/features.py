@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from stacklab.core import Array
-from stacklab.core.feature_table import FeatureTable, bounded
+from stacklab.core.feature_table import FeatureTable, clip_extremes
 from stacklab.core.targets import ProblemType, Targets
 
 _EPOCH = np.datetime64(0, "s")  # in nanoseconds, dates would end in 2262
-_WORDS = 40
+_MAX_WORDS = 40
 _TARGET_CLASSES = 6  # a category is encoded by the rates of at most this many classes
 _SMOOTHING = 8.0  # rows' worth of the overall mean in each category's mean
 
@@ -62,13 +62,13 @@ class TextLength:
 class WordPresence:
     column: str
     counter: Any
-    place: int
+    place: int  # the word's index in the counter's vocabulary
 
     def __call__(self, table: FeatureTable) -> Array:
-        if self.counter not in table.memo:
+        if self.counter not in table.cache:
             texts = _texts(table, self.column)
-            table.memo[self.counter] = self.counter.transform(texts).tocsc()
-        return np.asarray(table.memo[self.counter][:, self.place].toarray().ravel(), float)
+            table.cache[self.counter] = self.counter.transform(texts).tocsc()
+        return np.asarray(table.cache[self.counter][:, self.place].toarray().ravel(), float)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Arithmetic:
     def __call__(self, table: FeatureTable) -> Array:
         with np.errstate(all="ignore"):
             values = self.operation(self.first(table), self.second(table))
-        return bounded(np.where(np.isinf(values), np.nan, values))
+        return clip_extremes(np.where(np.isinf(values), np.nan, values))
 
 
 @dataclass(frozen=True)
@@ -99,26 +99,26 @@ class Binned:
     edges: Array
 
     def __call__(self, table: FeatureTable) -> Array:
-        return np.searchsorted(self.edges, self.number(table))  # gaps sort last
+        return np.searchsorted(self.edges, self.number(table))  # missing values sort last
 
 
 @dataclass(frozen=True, eq=False)
 class Category:
-    """Codes from 0, the commonest value first. A gap is a value; `size - 1` is any other."""
+    """Codes from 0, the commonest value first. Missing is a value. `size - 1` is any other."""
 
     read: Callable[[FeatureTable], Any]
     seen: pd.Index
 
     @classmethod
     def fitted(cls, read: Callable[[FeatureTable], Any], table: FeatureTable) -> "Category":
-        codes, values = _distinct(read(table))
+        codes, values = _factorize(read(table))
         counts = np.bincount(codes, minlength=len(values))
         order = np.argsort(-counts, kind="stable")
         kept = order[counts[order] >= (2 if len(values) > 50 else 1)]
         category = cls(read, values[kept])
         lookup = np.full(len(values), len(kept), np.int32)
         lookup[kept] = np.arange(len(kept))
-        table.memo[category] = lookup[codes]
+        table.cache[category] = lookup[codes]
         return category
 
     @property
@@ -126,11 +126,11 @@ class Category:
         return len(self.seen) + 1
 
     def __call__(self, table: FeatureTable) -> Array:
-        if self not in table.memo:
-            codes, values = _distinct(self.read(table))
+        if self not in table.cache:
+            codes, values = _factorize(self.read(table))
             lookup = (self.seen.get_indexer(values) % self.size).astype(np.int32)
-            table.memo[self] = lookup[codes]
-        return np.asarray(table.memo[self])
+            table.cache[self] = lookup[codes]
+        return np.asarray(table.cache[self])
 
 
 @dataclass(frozen=True)
@@ -144,13 +144,13 @@ class Cross:
 
 @dataclass(frozen=True, eq=False)
 class CategoryStatistic:
-    """A number for each category. The training rows' own values wait in their memo."""
+    """A number for each category. Training rows get leak-free ones, from their table's cache."""
 
     category: Category
     table: Array
 
     def __call__(self, table: FeatureTable) -> Array:
-        known = table.memo.get(self)
+        known = table.cache.get(self)
         return np.array(self.table[self.category(table)] if known is None else known, float)
 
 
@@ -158,7 +158,7 @@ def basic_features(table: FeatureTable) -> tuple[list[Number], list[Category]]:
     """The features that every model gets."""
     numbers: list[Number] = []
     categories = []
-    for name in table.whole:
+    for name in table.columns:
         kind = table.kind(name)
         if kind == "number":
             numbers.append(NumberColumn(name))
@@ -171,13 +171,13 @@ def basic_features(table: FeatureTable) -> tuple[list[Number], list[Category]]:
     return numbers, [category for category in categories if category.size > 1]
 
 
-def count(category: Category, table: FeatureTable) -> CategoryStatistic:
+def count_feature(category: Category, table: FeatureTable) -> CategoryStatistic:
     """How many other training rows share the category, on a log scale."""
     codes = category(table)
     counts = np.bincount(codes, minlength=category.size)
     counts[-1] = 0
     feature = CategoryStatistic(category, np.log1p(counts))
-    table.memo[feature] = np.log1p(np.maximum(counts[codes] - 1, 0)).astype(np.float32)
+    table.cache[feature] = np.log1p(np.maximum(counts[codes] - 1, 0)).astype(np.float32)
     return feature
 
 
@@ -191,62 +191,60 @@ def target_means(
     """Each category's smoothed mean target. A training row gets that of the other parts."""
     if not categories:
         return
-    scaled_weights, count = targets.scaled_weights, 10
-    parts = targets.parts(count, seed, stratify=problem.task != "regression")
-    for target in leading(problem.one_hot(targets.target)).T:
-        centred = scaled_weights * (target - np.average(target, weights=scaled_weights))
+    weights, count = targets.scaled_weights, 10
+    parts = targets.parts(count, seed, stratify=problem.has_classes)
+    for target in commonest_classes(problem.one_hot(targets.target)).T:
+        centred = weights * (target - targets.average(target))
         for category in categories:
-            cells = parts * category.size + category(table)
-            sums, sizes = (
-                np.bincount(cells, of, count * category.size).reshape(count, -1)
-                for of in (centred, scaled_weights)
-            )
+            cells = parts * category.size + category(table)  # by part and category
+            sums = np.bincount(cells, centred, count * category.size).reshape(count, -1)
+            sizes = np.bincount(cells, weights, count * category.size).reshape(count, -1)
             sums[:, -1] = 0
             feature = CategoryStatistic(category, sums.sum(0) / (sizes.sum(0) + _SMOOTHING))
             if targets.times is None:
                 means = (sums.sum(0) - sums) / (sizes.sum(0) - sizes + _SMOOTHING)
-            else:
+            else:  # only the earlier parts
                 means = (sums.cumsum(0) - sums) / (sizes.cumsum(0) - sizes + _SMOOTHING)
-            table.memo[feature] = means.ravel()[cells].astype(np.float32)
+            table.cache[feature] = means.ravel()[cells].astype(np.float32)
             yield feature
 
 
-def stand_in(
+def code_for_unseen(
     category: Category, table: FeatureTable, targets: Targets, problem: ProblemType
 ) -> int | None:
     """The code that a new value is read as, where a model could take it for a missing one.
 
     A model may tell missing values from the others by either side, so a code that it has hardly
-    seen can fall on both. The stand-in is the value whose rows are surest to be typical of all
-    the rows that have a value.
+    seen can fall on both. It is read instead as the value whose mean target is most surely
+    close to that of all the rows that have a value.
     """
     codes, missing = category(table), np.flatnonzero(category.seen.isna())
     rare = np.count_nonzero(codes == category.size - 1)
     if not len(missing) or rare >= np.sqrt(len(codes)):  # rare values then stand for new ones
         return None
-    scaled_weights = targets.scaled_weights * (codes != missing[0])
-    sizes = np.bincount(codes, scaled_weights, category.size)
-    if not len(named := np.flatnonzero(sizes)):
+    weights = targets.scaled_weights * (codes != missing[0])
+    sizes = np.bincount(codes, weights, category.size)
+    if not len(present := np.flatnonzero(sizes)):
         return None
-    errors = np.zeros(len(named))
-    for target in leading(problem.one_hot(targets.target)).T:
-        centred = target - np.average(target, weights=scaled_weights)
-        means = np.bincount(codes, scaled_weights * centred, category.size)[named] / sizes[named]
-        errors += means**2 + np.average(centred**2, weights=scaled_weights) / sizes[named]
-    return int(named[errors.argmin()])
+    errors = np.zeros(len(present))
+    for target in commonest_classes(problem.one_hot(targets.target)).T:
+        centred = target - np.average(target, weights=weights)
+        means = np.bincount(codes, weights * centred, category.size)[present] / sizes[present]
+        errors += means**2 + np.average(centred**2, weights=weights) / sizes[present]
+    return int(present[errors.argmin()])
 
 
-def leading(one_hot: Array) -> Array:
+def commonest_classes(one_hot: Array) -> Array:
     """The columns of the commonest classes, or the one column that there is."""
     if one_hot.ndim == 1:
         return one_hot[:, None]
     return one_hot[:, np.argsort(-one_hot.sum(0), kind="stable")[:_TARGET_CLASSES]]
 
 
-def _distinct(values: Any) -> tuple[Array, pd.Index]:
+def _factorize(values: Any) -> tuple[Array, pd.Index]:
     codes, distinct = pd.Series(values, copy=False).factorize(use_na_sentinel=False)
-    plain = isinstance(values, np.ndarray)
-    return codes, distinct if plain else pd.Index(np.asarray(distinct), dtype=object)
+    is_numpy = isinstance(values, np.ndarray)
+    return codes, distinct if is_numpy else pd.Index(np.asarray(distinct), dtype=object)
 
 
 def _texts(table: FeatureTable, name: str) -> pd.Series:
@@ -259,7 +257,7 @@ def _words(name: str, table: FeatureTable) -> list[WordPresence]:
     texts = _texts(table, name)
     # Runs of letters or of digits, and single characters of the scripts that have no spaces.
     pattern = r"[\u3040-\u9fff]|[^\W\d\u3040-\u9fff]+|\d+"
-    counter = CountVectorizer(token_pattern=pattern, binary=True, min_df=5, max_features=_WORDS)
+    counter = CountVectorizer(token_pattern=pattern, binary=True, min_df=5, max_features=_MAX_WORDS)
     try:
         counter.fit(texts[:: len(texts) // 50_000 + 1])
     except ValueError:  # no word comes five times

@@ -1,4 +1,4 @@
-"""Filling a column's gaps from the training rows that agree with it in other columns."""
+"""Filling a column's missing values from the training rows that match in other columns."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -13,25 +13,24 @@ from stacklab.models.preprocess.features import Category, CategoryColumn, Cross
 
 @dataclass(frozen=True)
 class GroupImputer:
-    """The group's median, or its commonest value. An unknown group gets that of all rows."""
+    """The group's median, or its commonest value. An unseen group gets that of all rows."""
 
     column: str
     group: Category
     values: Any  # one for each code of the group
 
     @classmethod
-    def fitted(cls, column: str, by: tuple[str, ...], columns: FeatureTable) -> "GroupImputer":
-        group = reduce(
-            lambda first, second: Category.fitted(Cross(first, second), columns),
-            [Category.fitted(CategoryColumn(name), columns) for name in by],
-        )
-        values = pd.Series(columns.values(column))
-        usual = "median" if columns.kind(column) in ("number", "date") else _commonest
-        known = values.dropna()  # in a group's median, pandas 2 takes a missing date for the first
-        table = known.groupby(group(columns)[known.index]).agg(usual).reindex(range(group.size))
-        overall = values.median() if usual == "median" else _commonest(values)
-        table = table.astype(object).where(table.notna() & (table.index < group.size - 1), overall)
-        return cls(column, group, table.to_numpy())
+    def fitted(cls, column: str, by: tuple[str, ...], table: FeatureTable) -> "GroupImputer":
+        keys = [Category.fitted(CategoryColumn(name), table) for name in by]
+        group = reduce(lambda first, second: Category.fitted(Cross(first, second), table), keys)
+        values = pd.Series(table.values(column))
+        statistic = "median" if table.kind(column) in ("number", "date") else _commonest
+        present = values.dropna()  # in a median, pandas 2 takes a missing date for the earliest
+        codes = group(table)[present.index]
+        by_group = present.groupby(codes).agg(statistic).reindex(range(group.size))
+        overall = values.median() if statistic == "median" else _commonest(values)
+        known = by_group.notna() & (by_group.index < group.size - 1)
+        return cls(column, group, by_group.astype(object).where(known, overall).to_numpy())
 
     def __call__(self, table: FeatureTable) -> pd.Series:
         values = pd.Series(table.values(self.column))
@@ -45,12 +44,12 @@ class GroupImputer:
         return filled.astype(pd.CategoricalDtype([*known, *added]))
 
 
-def impute(table: FeatureTable, fills: list[GroupImputer]) -> FeatureTable:
-    if not fills:
+def impute(table: FeatureTable, imputers: list[GroupImputer]) -> FeatureTable:
+    if not imputers:
         return table
     frame = table.frame()
-    for fill in fills:
-        frame[fill.column] = fill(table)
+    for imputer in imputers:
+        frame[imputer.column] = imputer(table)
     return FeatureTable.of(frame)
 
 

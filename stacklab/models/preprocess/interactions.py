@@ -1,7 +1,7 @@
-"""Finding the pairs of columns that are worth a feature of their own.
+"""Finding the pairs of columns that are scores a feature of their own.
 
 A small booster ranks the columns. Pairs of the strongest are then kept by how much of that
-booster's error they explain.
+booster's residuals they explain.
 """
 
 from dataclasses import dataclass
@@ -12,96 +12,90 @@ import numpy as np
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import ProblemType, Targets
-from stacklab.models.preprocess.features import Arithmetic, Binned, Category, Cross, Number, leading
+from stacklab.models.preprocess.features import (
+    Arithmetic,
+    Binned,
+    Category,
+    Cross,
+    Number,
+    commonest_classes,
+)
 
-_SAMPLE = 30_000
+_SAMPLE_ROWS = 30_000
 _STRONGEST = 9
-_PAIRS = 16
-_CROSSES = 10
+_MAX_PAIRS = 16
+_MAX_CROSSES = 10
 _OPERATIONS = (np.add, np.subtract, np.multiply, np.divide)
 
 
 @dataclass(frozen=True)
 class ColumnRanking:
     sample: FeatureTable
-    errors: Array  # a row for each target column, scaled to a variance of 1
+    residuals: Array  # a row for each target column, scaled to a variance of 1
     gains: dict[Number | Category, float]  # the strongest first, with a gain of 1
 
-    @property
-    def ranked(self) -> list[Number | Category]:
-        return list(self.gains)
-
     def explained(self, codes: Array) -> float:
-        """How far the errors differ between the codes, in units of what chance would give."""
+        """How far the residuals differ between the codes, in units of what chance would give."""
         sizes = np.bincount(codes)
-        found = sum(np.bincount(codes, error) ** 2 for error in self.errors) / (sizes + 4)
-        chance = len(self.errors) * sizes / (sizes + 4)
-        return float((found - chance).sum() / np.sqrt(2 * chance.sum()))
+        observed = sum(np.bincount(codes, row) ** 2 for row in self.residuals) / (sizes + 4)
+        chance = len(self.residuals) * sizes / (sizes + 4)
+        return float((observed - chance).sum() / np.sqrt(2 * chance.sum()))
 
 
 def rank_columns(
     features: list[Number | Category],
-    columns: FeatureTable,
-    rows: Targets,
+    table: FeatureTable,
+    targets: Targets,
     problem: ProblemType,
     seed: int,
 ) -> ColumnRanking:
-    from stacklab.models.learners.lightgbm import lightgbm
+    from stacklab.models.learners.lightgbm import lightgbm  # it loads scikit-learn
 
-    picked = np.sort(np.random.default_rng(seed).permutation(len(rows))[:_SAMPLE])
-    sample, rows = columns[picked], rows[picked]
+    rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[:_SAMPLE_ROWS])
+    sample, weights = table[rows], targets[rows].scaled_weights
     matrix = np.array([feature(sample) for feature in features], np.float32).T
-    coded = [index for index, feature in enumerate(features) if isinstance(feature, Category)]
-    for index in coded:
+    categorical = [index for index, feature in enumerate(features) if isinstance(feature, Category)]
+    for index in categorical:
         np.minimum(matrix[:, index], 62, out=matrix[:, index])
     params = {"num_leaves": 8, "learning_rate": 0.25, "max_bin": 63, "feature_fraction": 0.7}
     params |= {"verbose": -1, "num_threads": 1, "force_col_wise": True, "seed": seed % 2**31}
-    gains, errors = np.zeros(len(features)), []
-    targets = leading(problem.one_hot(rows.target)).T[:3]
-    for target in targets:
-        table = lightgbm().Dataset(
-            matrix, target, weight=rows.scaled_weights, categorical_feature=coded
-        )
-        booster = lightgbm().train(params, table, 30 if len(targets) == 1 else 15)
+    gains, residuals = np.zeros(len(features)), []
+    outputs = commonest_classes(problem.one_hot(targets.target[rows])).T[:3]
+    for target in outputs:
+        data = lightgbm().Dataset(matrix, target, weight=weights, categorical_feature=categorical)
+        booster = lightgbm().train(params, data, 30 if len(outputs) == 1 else 15)
         gains += booster.feature_importance("gain")
-        error = (target - booster.predict(matrix, num_threads=1)) * rows.scaled_weights
-        errors.append(np.clip(error / (error.std() or 1), -4, 4))
+        residual = (target - booster.predict(matrix, num_threads=1)) * weights
+        residuals.append(np.clip(residual / (residual.std() or 1), -4, 4))
     order = np.argsort(-gains, kind="stable")
     gains = gains / gains.max() if gains.any() else gains + 1
-    return ColumnRanking(
-        sample, np.array(errors), {features[index]: gains[index] for index in order}
-    )
+    return ColumnRanking(sample, np.array(residuals), {features[i]: gains[i] for i in order})
 
 
-def pairs(found: ColumnRanking) -> list[Arithmetic]:
+def pairs(ranking: ColumnRanking) -> list[Arithmetic]:
     """Sums, differences, products and ratios."""
-    some = np.arange(0, len(found.sample), len(found.sample) // 6000 + 1)
-    found = ColumnRanking(found.sample[some], found.errors[:, some], found.gains)
-    numbers = (number for number in found.ranked if not isinstance(number, Category))
-    strongest = [n for n, _ in zip(numbers, range(2 * _STRONGEST), strict=False)]
-    strongest = [n for n in strongest if len(np.unique(n(found.sample))) > 2][:_STRONGEST]
+    rows = np.arange(0, len(ranking.sample), len(ranking.sample) // 6000 + 1)
+    ranking = ColumnRanking(ranking.sample[rows], ranking.residuals[:, rows], ranking.gains)
+    numbers = [n for n in ranking.gains if not isinstance(n, Category)][: 2 * _STRONGEST]
+    strongest = [n for n in numbers if len(np.unique(n(ranking.sample))) > 2][:_STRONGEST]
     scored = []
     for first, second in combinations(strongest, 2):
         options = [Arithmetic(first, second, operation) for operation in _OPERATIONS]
-        worth = [found.explained(_bins(pair(found.sample), 12)) for pair in options]
-        scored += sorted(zip(worth, options, strict=True), key=lambda item: -item[0])[:2]
-    return [pair for _, pair in sorted(scored, key=lambda item: -item[0])[:_PAIRS]]
+        scores = [ranking.explained(_bins(pair(ranking.sample), 12)) for pair in options]
+        scored += sorted(zip(scores, options, strict=True), key=lambda item: -item[0])[:2]
+    return [pair for _, pair in sorted(scored, key=lambda item: -item[0])[:_MAX_PAIRS]]
 
 
-def crosses(found: ColumnRanking, table: FeatureTable) -> list[Category]:
+def crosses(ranking: ColumnRanking, table: FeatureTable) -> list[Category]:
     """Pairs of categories. A number counts as one: by its values if they repeat, or else binned."""
-    singles = [_as_category(feature, table) for feature in found.ranked[:_STRONGEST]]
+    singles = [_as_category(feature, table) for feature in list(ranking.gains)[:_STRONGEST]]
     options = [Cross(first, second) for first, second in combinations(singles, 2)]
-    worth = [
-        found.explained(np.unique(cross(found.sample), return_inverse=True)[1]) for cross in options
-    ]
-    best = [index for index in np.argsort(worth)[::-1][:_CROSSES] if worth[index] > 1.5]
-    repeating = [
-        single
-        for single in singles
-        if single not in found.ranked and found.explained(single(found.sample)) > 3
-    ]
-    return repeating + [Category.fitted(options[index], table) for index in best]
+    codes = (np.unique(cross(ranking.sample), return_inverse=True)[1] for cross in options)
+    scores = [ranking.explained(each) for each in codes]
+    best = [index for index in np.argsort(scores)[::-1][:_MAX_CROSSES] if scores[index] > 1.5]
+    were_numbers = [single for single in singles if single not in ranking.gains]
+    useful = [single for single in were_numbers if ranking.explained(single(ranking.sample)) > 3]
+    return useful + [Category.fitted(options[index], table) for index in best]
 
 
 def _as_category(feature: Number | Category, table: FeatureTable) -> Category:

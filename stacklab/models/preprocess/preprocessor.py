@@ -20,8 +20,8 @@ from stacklab.recipe import Kind
 @dataclass(frozen=True)
 class Preprocessor:
     fills: list[GroupImputer]
-    names: tuple[str, ...] | None
-    transformer: Any
+    names: tuple[str, ...] | None  # the columns that the model reads, if not all
+    transformer: Any  # the recipe's `features`
     encoder: Encoder
     kinds: dict[str, Kind] | None = None  # of the columns that the encoder was fitted on
 
@@ -30,22 +30,22 @@ class Preprocessor:
 
     def transformed(self, table: FeatureTable) -> FeatureTable:
         """The columns that the encoder reads."""
-        table = _chosen(impute(table, self.fills), self.names)
+        table = impute(table, self.fills).select(self.names)
         if self.transformer is not None:
             table = _output(self.transformer.transform(table.frame()), len(table))
             if self.kinds is not None:
-                table = _as_in_fit(table, self.kinds)
+                table = _align(table, self.kinds)
         return table
 
 
 def fit_preprocessor(
     spec: ModelSpec, encoding: Encoding, table: FeatureTable, targets: Targets, problem: ProblemType
 ) -> tuple[Preprocessor, Array]:
-    """The fitted preparation, and the matrix of the training rows."""
+    """The fitted preprocessor, and the matrix of the training rows."""
     model, transformer = spec.model, None
-    table = table[np.arange(len(table))]  # with a memo of its own
+    table = table[np.arange(len(table))]  # with a cache of its own
     fills = [GroupImputer.fitted(name, by, table) for name, by in model.fill.items()]
-    table = _chosen(impute(table, fills), model.columns)
+    table = impute(table, fills).select(model.columns)
     if model.features:
         transformer = with_seed(spec.code[model.features](), spec.seed)
         frame, options = table.frame(), weight_options(transformer, targets.weights)
@@ -58,34 +58,29 @@ def fit_preprocessor(
     return Preprocessor(fills, model.columns, transformer, encoder, table.kinds), encoder(table)
 
 
-def _chosen(table: FeatureTable, names: tuple[str, ...] | None) -> FeatureTable:
-    return table if names is None else table.only(names)
+def _output(output: Any, rows: int) -> FeatureTable:
+    if len(table := FeatureTable.of(output)) != rows:
+        raise RunError(f"Its features transformer returned {len(table)} rows for {rows}.")
+    return table
 
 
-def _output(table: Any, rows: int) -> FeatureTable:
-    columns = FeatureTable.of(table)
-    if len(columns) != rows:
-        raise RunError(f"Its features transformer returned {len(columns)} rows for {rows}.")
-    return columns
-
-
-def _as_in_fit(output: FeatureTable, kinds: dict[str, Kind]) -> FeatureTable:
-    """Named columns are found wherever they stand. Others can only be told by their position."""
-    cure = "Let fit decide the output's columns, as OneHotEncoder does and get_dummies does not."
+def _align(output: FeatureTable, kinds: dict[str, Kind]) -> FeatureTable:
+    """A transformer's output with the columns that it had in fit: by name, or else by position."""
+    advice = "Let fit decide the output's columns, as OneHotEncoder does and get_dummies does not."
     by_position = list(kinds) == [str(index) for index in range(len(kinds))]
-    if by_position and len(output.whole) != len(kinds):
+    if by_position and len(output.columns) != len(kinds):
         raise RunError(
             f"Its features transformer returned {len(kinds)} columns in fit, "
-            f"and {len(output.whole)} for other rows. {cure}"
+            f"and {len(output.columns)} for other rows. {advice}"
         )
-    whole = {}
+    columns = {}
     for name, kind in kinds.items():
-        if name not in output.whole:
+        if name not in output.columns:
             raise RunError(
                 f"Its features transformer returned the column {name!r} in fit, "
-                f"but not for other rows. {cure}"
+                f"but not for other rows. {advice}"
             )
-        values, now = output.whole[name], output.kind(name)
+        values, now = output.columns[name], output.kind(name)
         if now != kind and {now, kind} != {"category", "text"}:
             if not pd.isna(values).all():
                 raise RunError(
@@ -93,5 +88,5 @@ def _as_in_fit(output: FeatureTable, kinds: dict[str, Kind]) -> FeatureTable:
                     f"and as a {now} column for other rows. Give that column one dtype."
                 )
             values = np.full(len(values), np.datetime64("NaT", "s") if kind == "date" else np.nan)
-        whole[name] = values
-    return FeatureTable(whole, output.rows)
+        columns[name] = values
+    return FeatureTable(columns, output.rows)

@@ -1,0 +1,85 @@
+"""The models that are one scikit-learn estimator, trained in one go."""
+
+from stacklab.models.entry import CatalogueEntry, Sampler, Variant, learner_in, log_range
+from stacklab.models.parameters.aliases import parse_aliases
+from stacklab.models.stats import DatasetStats
+from stacklab.recipe import Range, Space
+
+SVM_ROWS = 10_000
+KNN_ROWS = 20_000
+
+_FOREST: Space = {"max_features": Range(low=0.1, high=1.0), "min_samples_leaf": log_range(1, 30)}
+_PROVEN_FOREST: Variant = ({"max_features": 0.5, "min_samples_leaf": 2}, ("arithmetic",))
+
+
+def _random_forest(random: Sampler, stats: DatasetStats, name: str) -> Variant:
+    share, leaf = random.log_uniform(0.15, 0.7), random.randint(1, 4)
+    return {"max_features": share, "min_samples_leaf": leaf}, random.choice([(), ("arithmetic",)])
+
+
+FOREST = CatalogueEntry(
+    "forest", "a random forest", learner_in("sklearn:FOREST"), "trees", _FOREST, position=2
+)
+EXTRA_TREES = CatalogueEntry(
+    name="extra-trees",
+    summary="extremely randomised trees",
+    learner=learner_in("sklearn:EXTRA_TREES"),
+    encoding="trees",
+    space=_FOREST,
+    position=3,
+    proven_variants=lambda _: {"extra-trees": [_PROVEN_FOREST]},
+    random_variant=_random_forest,
+)
+TREE = CatalogueEntry(
+    name="tree",
+    summary="one decision tree",
+    learner=learner_in("sklearn:TREE"),
+    encoding="trees",
+    space={"max_depth": Range(low=2, high=16), "min_samples_leaf": log_range(1, 50)},
+    position=4,
+    interruptible=True,
+)
+SVM = CatalogueEntry(
+    name="svm",
+    summary="a kernel support vector machine, with calibrated probabilities",
+    learner=learner_in("sklearn:SVM"),
+    encoding="scaled",
+    space={"C": log_range(0.1, 100.0), "gamma": log_range(0.001, 1.0)},
+    position=5,
+    shortcuts={SVM_ROWS: "approximates its kernel"},
+)
+LINEAR = CatalogueEntry(
+    name="linear",
+    summary="logistic or ridge regression",
+    learner=learner_in("sklearn:LINEAR"),
+    encoding="scaled",
+    space={"C": log_range(0.001, 100.0)},
+    position=6,
+    aliases=parse_aliases("C=alpha"),  # each is the other's inverse
+    interruptible=True,
+)
+KNN = CatalogueEntry(
+    name="knn",
+    summary="nearest neighbours",
+    learner=learner_in("sklearn:KNN"),
+    encoding="scaled",
+    space={"n_neighbors": log_range(3, 100), "weights": ["uniform", "distance"]},
+    position=8,
+    shortcuts={KNN_ROWS: f"keeps a sample of {KNN_ROWS:,} rows"},
+)
+ADABOOST = CatalogueEntry(
+    name="adaboost",
+    summary="AdaBoost on small trees",
+    learner=learner_in("sklearn:ADABOOST"),
+    encoding="trees",
+    space={"n_estimators": log_range(25, 300), "learning_rate": log_range(0.03, 1.5)},
+    position=11,
+)
+BAGGING = CatalogueEntry(
+    name="bagging",
+    summary="bagged decision trees",
+    learner=learner_in("sklearn:BAGGING"),
+    encoding="trees",
+    space={"max_samples": Range(low=0.3, high=1.0), "max_features": Range(low=0.4, high=1.0)},
+    position=12,
+)

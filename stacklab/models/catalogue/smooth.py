@@ -1,0 +1,135 @@
+"""gam, mlp and kernel: the models that fit a smooth function to splines of the columns."""
+
+from stacklab.models.entry import (
+    DERIVED,
+    TARGET_MEANS,
+    CatalogueEntry,
+    Preset,
+    Sampler,
+    Variant,
+    learner_in,
+    log_range,
+)
+from stacklab.models.stats import DatasetStats
+from stacklab.recipe import Model, Range, Task
+
+KERNEL_ROWS = 4_000
+
+
+def _gam_seconds(model: Model, stats: DatasetStats) -> float:
+    per_cell = 1e-7 if stats.problem.task == "regression" else 4e-7
+    return 0.03 + stats.fit_rows * stats.spline_width(model) * per_cell
+
+
+def _random_gam(random: Sampler, stats: DatasetStats, name: str) -> Variant:
+    params = {"focus": random.choice([0, 0.15, 0.3]), "knots": random.choice([1, 3, 8, 16])}
+    return params, ("splines", *random.choice([(), TARGET_MEANS, DERIVED]))
+
+
+GAM = CatalogueEntry(
+    name="gam",
+    summary="a smooth curve for each column, added up",
+    learner=learner_in("gam"),
+    encoding="scaled",
+    space={"knots": log_range(2, 48)},
+    position=7,
+    unit="round",
+    auto_features=("splines",),
+    interruptible=True,
+    fit_seconds=_gam_seconds,
+    random_variant=_random_gam,
+)
+
+
+def mlp_batch_size(rows: int) -> int:
+    return min(max(rows // 16, 32), 256)
+
+
+def mlp_alpha(rows: int, task: Task) -> float:
+    """The default penalty. scikit-learn divides it by the size of a batch."""
+    return mlp_batch_size(rows) * min(3e-4, 2 / rows) * (1 if task == "regression" else 4)
+
+
+def _mlp_seconds(model: Model, stats: DatasetStats) -> float:
+    return float(0.1 + stats.fit_rows**0.85 * (1 + stats.spline_width(model) / 150) * 4e-4)
+
+
+def _proven_mlps(stats: DatasetStats) -> dict[str, list[Variant]]:
+    alpha = round(mlp_alpha(int(stats.fit_rows), stats.problem.task), 4)
+    stronger: Variant = ({"alpha": alpha * 2, "n_iter_no_change": 12}, ("splines",))
+    return {"mlp-focus": [stronger, ({"alpha": alpha / 2}, ("splines", *DERIVED))]}
+
+
+def _random_mlp(random: Sampler, stats: DatasetStats, name: str) -> Variant:
+    alpha = mlp_alpha(int(stats.fit_rows), stats.problem.task)
+    params = {
+        "hidden_layer_sizes": random.choice([[128, 64], [256, 64], [128, 128, 64], [192]]),
+        "alpha": random.log_uniform(alpha / 2.5, alpha * 2.5),
+        "learning_rate_init": random.log_uniform(0.002, 0.008),
+        "focus": random.choice([0.15, 0.25, 0.35]),
+        "knots": random.choice([12, 24, 48] if stats.numbers < 30 else [1, 4, 8]),
+    }
+    return params, ("splines", *random.choice([(), (), TARGET_MEANS, DERIVED]))
+
+
+_MLP_FOCUS = Model(use="mlp", params={"focus": 0.25})
+MLP = CatalogueEntry(
+    name="mlp",
+    summary="a neural network with averaged weights, stopped early",
+    learner=learner_in("mlp"),
+    encoding="scaled",
+    space={
+        "hidden_layer_sizes": [[64], [128, 64], [256, 128], [128, 128, 64]],
+        "alpha": log_range(0.0001, 1.0),
+        "learning_rate_init": log_range(0.0005, 0.01),
+    },
+    position=9,
+    presets={"mlp-focus": Preset("mlp with its inputs scaled by their importance", _MLP_FOCUS)},
+    unit="epoch",
+    auto_features=("splines",),
+    interruptible=True,
+    fit_seconds=_mlp_seconds,
+    max_share=0.6,
+    time_margin=0.6,
+    proven_variants=_proven_mlps,
+    random_variant=_random_mlp,
+)
+
+
+def _kernel_seconds(model: Model, stats: DatasetStats) -> float:
+    points = min(stats.fit_rows, KERNEL_ROWS)
+    per_pair = 1e-7 + points * 2e-11 + stats.spline_width(model) * 1e-10
+    return 0.02 + points**2 * per_pair + stats.fit_rows * points * 1e-8
+
+
+def _random_kernel(random: Sampler, stats: DatasetStats, name: str) -> Variant:
+    params = {
+        "alpha": random.log_uniform(0.002, 0.1),
+        "mixing": random.choice([0, 0.5, 0.9]),
+        "power": random.log_uniform(0.25, 0.5),
+        "focus": random.choice([0, 0.15, 0.3]),
+        "knots": random.choice([1, 8, 16, 32] if stats.numbers < 30 else [1, 1, 4, 8]),
+    }
+    return params, ("splines",)
+
+
+KERNEL = CatalogueEntry(
+    name="kernel",
+    summary="kernel ridge regression that learns which directions matter",
+    learner=learner_in("kernel"),
+    encoding="scaled",
+    space={
+        "alpha": log_range(0.001, 0.3),
+        "mixing": Range(low=0.0, high=1.0),
+        "power": Range(low=0.2, high=0.5),
+    },
+    position=10,
+    unit="round",
+    auto_features=("splines",),
+    shortcuts={KERNEL_ROWS: f"learns from a sample of {KERNEL_ROWS:,} rows"},
+    fit_seconds=_kernel_seconds,
+    proven_variants=lambda _: {
+        "kernel": [({"focus": 0.15}, ("splines", *more)) for more in ((), DERIVED)]
+    },
+    random_variant=_random_kernel,
+)

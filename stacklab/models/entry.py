@@ -1,0 +1,87 @@
+"""What the catalogue knows about one model. This module imports neither numpy nor a learner."""
+
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.util import find_spec
+from math import sqrt
+from random import Random
+from typing import TYPE_CHECKING, Any, Literal
+
+from stacklab.models.parameters.aliases import Aliases
+from stacklab.models.parameters.objectives import BoosterObjectives
+from stacklab.models.stats import DatasetStats
+from stacklab.recipe import AutoFeature, Model, Range, Space
+
+if TYPE_CHECKING:
+    from stacklab.models.learners.base import Learner
+
+# How columns become a matrix: categories as codes, few columns for trees, or imputed and scaled.
+EncodingStyle = Literal["native", "trees", "scaled"]
+Unit = Literal["round", "epoch"]
+Variant = tuple[dict[str, Any], tuple[AutoFeature, ...]]  # parameters and automatic features
+
+TARGET_MEANS: tuple[AutoFeature, ...] = ("target", "crosses")
+DERIVED: tuple[AutoFeature, ...] = ("arithmetic", *TARGET_MEANS)
+
+
+class Sampler(Random):
+    def log_uniform(self, low: float, high: float) -> float:
+        """Rounded to two significant digits."""
+        return float(f"{low * (high / low) ** self.random():.2g}")
+
+
+@dataclass(frozen=True)
+class Preset:
+    """An entry's model with other settings, under a name of its own."""
+
+    summary: str
+    model: Model
+    first_layer_only: bool = False  # `multilayer` does not repeat it in the second layer
+
+
+def _forest_seconds(model: Model, stats: DatasetStats) -> float:
+    return 0.1 + stats.fit_rows * sqrt(stats.tree_width(model)) * 4e-5
+
+
+@dataclass(frozen=True)
+class CatalogueEntry:
+    name: str
+    summary: str
+    learner: Callable[[], "Learner"]  # a function, so that libraries load only for training
+    encoding: EncodingStyle
+    space: Space  # what tuning may change
+    version: int = 1  # raise it when the learner predicts differently: stored fits are then redone
+    position: int = 100  # in lists of models
+    presets: dict[str, Preset] = field(default_factory=dict)
+    libraries: tuple[str, ...] = ()  # beyond scikit-learn: the import name, then others on PyPI
+
+    unit: Unit | None = None  # set where it learns in steps, and so can stop early
+    auto_features: tuple[AutoFeature, ...] = ()
+    shortcuts: dict[int, str] = field(default_factory=dict)  # what it does above so many rows
+    threads: str | None = None  # the parameter that counts threads; it is 1 unless a recipe says
+    start: str | None = None  # the model whose scores it can start from
+    aliases: Aliases = field(default_factory=dict)
+    objectives: BoosterObjectives | None = None
+
+    # What a time budget needs. Variants come from the seed and the table's shape, never a score.
+    interruptible: bool = False  # a fit is quick, or can be cut short at any time
+    fit_seconds: Callable[[Model, DatasetStats], float] = _forest_seconds  # a guess, for one core
+    max_share: float = 0.35  # of the budget
+    time_margin: float = 1.3  # it is started only if this multiple of its expected time is left
+    learning_rate: Callable[[float, float, float, bool], float] | None = None  # see lightgbm.py
+    proven_variants: Callable[[DatasetStats], dict[str, list[Variant]]] = lambda _: {}  # by name
+    random_variant: Callable[[Sampler, DatasetStats, str], Variant] | None = None  # after those
+
+    def installed(self) -> bool:
+        return not self.libraries or find_spec(self.libraries[0]) is not None
+
+
+def learner_in(reference: str) -> Callable[[], "Learner"]:
+    """A module of stacklab.models.learners, or "module:name" there."""
+    return partial(pkgutil.resolve_name, f"stacklab.models.learners.{reference}")
+
+
+def log_range(low: float, high: float) -> Range:
+    return Range(low=low, high=high, log=True)

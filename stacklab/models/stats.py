@@ -1,0 +1,52 @@
+"""A table's shape, from which default models, their variants and their costs are chosen."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from stacklab.recipe import Model
+
+if TYPE_CHECKING:  # the catalogue imports this module, and must not wait for numpy
+    from stacklab.core.feature_table import FeatureTable
+    from stacklab.core.targets import ProblemType, Targets
+
+
+@dataclass(frozen=True)
+class DatasetStats:
+    rows: int
+    numbers: int  # with the parts of dates and texts
+    categories: int
+    problem: "ProblemType"
+    skewed: bool  # a target that is never negative and has a long right tail
+
+    @classmethod
+    def of(
+        cls, table: "FeatureTable", targets: "Targets", problem: "ProblemType"
+    ) -> "DatasetStats":
+        kinds = list(table.kinds.values())
+        numbers = kinds.count("number") + 6 * kinds.count("date") + 20 * kinds.count("text")
+        target, skewed = targets.target, False
+        if problem.task == "regression" and target.min() >= 0:
+            skewed = bool(((target - target.mean()) ** 3).mean() > 0.5 * target.std() ** 3)
+        return cls(len(targets), numbers, kinds.count("category"), problem, skewed)
+
+    @property
+    def trees(self) -> int:
+        return self.problem.outputs
+
+    @property
+    def fit_rows(self) -> float:
+        """About how many rows one fit trains on."""
+        return 0.8 * self.rows
+
+    def tree_width(self, model: Model) -> int:
+        """About how many columns a model of trees reads."""
+        return self.numbers + self.categories + _derived_columns(model)
+
+    def spline_width(self, model: Model) -> int:
+        """Likewise, for a model that reads splines and one-hot columns."""
+        splines = min(self.numbers * 12, 400 + self.numbers)
+        return splines + self.categories * 8 + 2 * _derived_columns(model)
+
+
+def _derived_columns(model: Model) -> int:
+    return 25 if "crosses" in (model.auto_features or ()) else 0
