@@ -27,14 +27,14 @@ from stacklab.recipe import Model, Recipe
 from stacklab.tui.terminal import DARK
 
 STACKLAB = [sys.executable, "-c", "from stacklab.cli import main; raise SystemExit(main())"]
-BARE = [
+BARE_APP = [
     sys.executable,
     "-c",
     "from textual.app import App\nfrom textual.widgets import Static\n"
     "class Bare(App):\n    def compose(self): yield Static('Models')\nBare().run()",
 ]
 KEYS = "jj  kk2jjkk1"  # move, pick, unpick, and change panel
-UNUSUAL = ("NO_COLOR", "PYTHONDONTWRITEBYTECODE")  # an installed package has its bytecode
+UNSET_VARIABLES = ("NO_COLOR", "PYTHONDONTWRITEBYTECODE")  # an installed package has its bytecode
 CURSOR = DARK.variables["block-cursor-background"].lstrip("#")
 
 
@@ -44,11 +44,11 @@ class Terminal:
     def __init__(self, command: list[str], folder: Path, **variables: str) -> None:
         self.screen = pyte.Screen(80, 24)
         self.received = b""
-        self.heard_at = 0.0
+        self.last_output_at = 0.0
         self._stream = pyte.ByteStream(self.screen)
         self._master, slave = pty.openpty()
         self.resize(80, 24)
-        usual = {name: value for name, value in os.environ.items() if name not in UNUSUAL}
+        usual = {name: value for name, value in os.environ.items() if name not in UNSET_VARIABLES}
         self.process = subprocess.Popen(
             command,
             cwd=folder,
@@ -76,7 +76,7 @@ class Terminal:
         if select.select([self._master], [], [], max(seconds, 0))[0]:
             with suppress(OSError):  # the program has ended
                 chunk = os.read(self._master, 1 << 16)
-                self.heard_at = perf_counter()
+                self.last_output_at = perf_counter()
                 self.received += chunk
                 self._stream.feed(chunk)
 
@@ -87,12 +87,12 @@ class Terminal:
             self.read(end - perf_counter())
         return len(self.received) - before
 
-    def until(self, happened: str | Callable[[], object], patience: float = 90) -> None:
+    def until(self, happened: str | Callable[[], object], timeout: float = 90) -> None:
         """Wait for a text to be on the screen, or for a condition."""
-        end = perf_counter() + patience
+        end = perf_counter() + timeout
         while not (happened in self.text if isinstance(happened, str) else happened()):
             if self.process.poll() is not None:
-                end = min(end, perf_counter() + 1)  # its last words may still be on their way
+                end = min(end, perf_counter() + 1)  # its last output may still be in the pipe
             if perf_counter() > end:
                 raise TimeoutError(f"Waited for {happened!r}, and saw:\n{self.text}")
             self.read(0.1)
@@ -109,10 +109,10 @@ class Terminal:
 
 
 def first_frame(command: list[str], folder: Path) -> float:
-    began = perf_counter()
+    started = perf_counter()
     with closing(Terminal(command, folder)) as terminal:
         terminal.until(lambda: b"Models" in terminal.received)
-        return terminal.heard_at - began
+        return terminal.last_output_at - started
 
 
 def cursor(terminal: Terminal) -> list[tuple[int, int, str]]:
@@ -129,10 +129,10 @@ def key_latency(terminal: Terminal, seconds: float) -> float:
     for key in cycle(KEYS):
         if perf_counter() > end:
             break
-        before, began = cursor(terminal), perf_counter()
+        before, started = cursor(terminal), perf_counter()
         terminal.type(key)
         terminal.until(lambda: cursor(terminal) not in (before, []))  # noqa: B023
-        waits.append(terminal.heard_at - began)
+        waits.append(terminal.last_output_at - started)
         terminal.listen(0.07)
     return quantiles(waits, n=20)[-1]
 
@@ -164,7 +164,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         ours = [*STACKLAB, str(samples()["titanic"])]
-        starts = (ours, [*ours, "--metric", "auc"], BARE)
+        starts = (ours, [*ours, "--metric", "auc"], BARE_APP)
         rounds = [[first_frame(command, folder) for command in starts] for _ in range(31)]
         *frames, bare = (median(times) for times in zip(*rounds, strict=True))
         with training(folder / "usual", variants(40, "mlp")) as terminal:

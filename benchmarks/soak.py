@@ -29,19 +29,19 @@ from stacklab.lab.runs import Lab
 DATA = str(samples()["diabetes"])
 STACK = ["--models", "linear,tree,lgbm", "--layer", "linear,knn", "--refit"]
 MODELS = 5
-PATIENCE = 120
+TIMEOUT = 120
 
 
 def wait_for(condition: Callable[[], object], what: str) -> float:
     began = time.monotonic()
     while not condition():
-        check(time.monotonic() - began < PATIENCE, what)
+        check(time.monotonic() - began < TIMEOUT, what)
         time.sleep(0.01)
     return time.monotonic() - began
 
 
-def check(holds: object, what: str) -> None:
-    if not holds:
+def check(condition: object, what: str) -> None:
+    if not condition:
         raise SystemExit(f"This did not hold: {what}.")
 
 
@@ -53,7 +53,7 @@ def working_in(folder: Path) -> bool:
     return False
 
 
-class Bench:
+class TrialLab:
     """A folder with a lab. Its runs are forked from here, which spares each its imports."""
 
     def __init__(self, home: Path, folds: int) -> None:
@@ -82,10 +82,10 @@ class Bench:
         ended = [event for event in self.events() if isinstance(event, FitEnded)]
         return {(event.model, event.fit) for event in ended if event.status == "done"}
 
-    def inspect(self) -> float:
+    def check_lab(self) -> float:
         """After a run has ended, however it did. Returns how long its other processes stayed."""
         self.process.join()
-        stayed = wait_for(lambda: not working_in(self.folder), "no worker is left behind")
+        lingered = wait_for(lambda: not working_in(self.folder), "no worker is left behind")
         check(self.process.exitcode in (0, -signal.SIGKILL), "a run ends well unless it is killed")
         with files.output_to(self.folder / "output.txt"):
             check(cli.main(["runs", "--lab", str(self.lab.folder)]) == 0, "the lab opens")
@@ -95,19 +95,19 @@ class Bench:
         stored = {path: path.stat().st_mtime_ns for path in self.lab.folder.glob("fits/*.npz")}
         check(self.stored.items() <= stored.items(), "no stored fit is lost or written again")
         self.finished, self.stored = self.finished | self.trained(), stored
-        return stayed
+        return lingered
 
-    def kill(self, chance: random.Random) -> str | None:
+    def kill(self, rng: random.Random) -> str | None:
         """When the kill landed, or None if the run finished first."""
         self.start()
-        if chance.random() < 0.1:
-            time.sleep(chance.uniform(0, 2))
+        if rng.random() < 0.1:
+            time.sleep(rng.uniform(0, 2))
         else:
-            wanted = chance.randint(1, 3)
+            wanted = rng.randint(1, 3)
             wait_for(
                 lambda: len(self.trained()) >= wanted or not self.process.is_alive(), "a run trains"
             )
-            time.sleep(chance.uniform(0, 0.05))
+            time.sleep(rng.uniform(0, 0.05))
         self.process.kill()
         self.process.join()
         if self.process.exitcode == 0:
@@ -119,42 +119,42 @@ class Bench:
 
     def submission(self) -> bytes:
         self.start()
-        self.inspect()
+        self.check_lab()
         return (self.folder / "submission.csv").read_bytes()
 
 
 def soak(home: Path, kills: int, seed: int, folds: int) -> dict[str, object]:
-    chance, moments = random.Random(seed), Counter[str]()
-    unbroken, stayed, labs, litter = Bench(home, folds).submission(), [0.0], 0, 0
-    while moments.total() < kills:
-        bench, labs = Bench(home, folds), labs + 1
-        while moments.total() < kills and (moment := bench.kill(chance)):
-            moments[moment] += 1
-            seconds = bench.inspect()  # a fork server that is still importing stays longer
-            stayed += [seconds] if moment.startswith("while") else []
-        if bench.process.exitcode == 0:
-            bench.inspect()
-        check(bench.submission() == unbroken, "the submission equals that of an unbroken run")
-        litter += len(list((bench.folder / "temp").iterdir()))
+    rng, phases = random.Random(seed), Counter[str]()
+    expected, lingered, labs, leftovers = TrialLab(home, folds).submission(), [0.0], 0, 0
+    while phases.total() < kills:
+        trial, labs = TrialLab(home, folds), labs + 1
+        while phases.total() < kills and (phase := trial.kill(rng)):
+            phases[phase] += 1
+            seconds = trial.check_lab()  # a fork server that is still importing stays longer
+            lingered += [seconds] if phase.startswith("while") else []
+        if trial.process.exitcode == 0:
+            trial.check_lab()
+        check(trial.submission() == expected, "the submission equals that of an unbroken run")
+        leftovers += len(list((trial.folder / "temp").iterdir()))
     return {
-        "kills, all checks held": moments.total(),
-        **moments,
+        "kills, all checks held": phases.total(),
+        **phases,
         "labs finished, with the bytes of an unbroken run": labs,
-        "longest stay of a process after a kill in training": f"{max(stayed):.2f} s",
-        "entries left in the temp folder": litter,
+        "longest stay of a process after a kill in training": f"{max(lingered):.2f} s",
+        "entries left in the temp folder": leftovers,
     }
 
 
 def interrupt(home: Path) -> float:
     """The seconds from Ctrl-C, in the middle of tuning, to exit status 130."""
-    bench, flags = Bench(home, 0), ["--batch", "--models", "lgbm", "--tune", "10000"]
+    trial, flags = TrialLab(home, 0), ["--batch", "--models", "lgbm", "--tune", "10000"]
     with subprocess.Popen(
         [sys.executable, "-m", "stacklab", DATA, *flags],
-        cwd=bench.folder,
+        cwd=trial.folder,
         stderr=subprocess.DEVNULL,
         process_group=0,
     ) as run:
-        wait_for(lambda: any(e.event == "fit_progressed" for e in bench.events()), "a run tunes")
+        wait_for(lambda: any(e.event == "fit_progressed" for e in trial.events()), "a run tunes")
         began = time.monotonic()
         os.killpg(run.pid, signal.SIGINT)
         check(run.wait() == 130, "Ctrl-C gives exit status 130")
@@ -163,15 +163,15 @@ def interrupt(home: Path) -> float:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, usual in {"kills": 100, "seed": 0, "interrupts": 3, "folds": 10}.items():
-        parser.add_argument(f"--{name}", type=int, default=usual)
-    asked = parser.parse_args()
+    for name, default in {"kills": 100, "seed": 0, "interrupts": 3, "folds": 10}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = parser.parse_args()
     one_thread_each()
     for module in ("stacklab.cli.commands", "stacklab.cli.batch", "stacklab.run.hosting"):
         import_module(module)
     with tempfile.TemporaryDirectory() as home:
-        figures = soak(Path(home), asked.kills, asked.seed, asked.folds)
-        if waits := [interrupt(Path(home)) for _ in range(asked.interrupts)]:
+        figures = soak(Path(home), options.kills, options.seed, options.folds)
+        if waits := [interrupt(Path(home)) for _ in range(options.interrupts)]:
             figures[f"Ctrl-C to exit, the slowest of {len(waits)}"] = f"{max(waits):.2f} s"
     print("| measure | result |\n| --- | --- |")
     for measure, result in figures.items():

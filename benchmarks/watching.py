@@ -24,24 +24,26 @@ class Cost:
 
 
 def watch(command: Sequence[object], folder: Path | str, every: float = 0.1) -> Cost:
-    """Memory is read every so many seconds, since that takes CPU time itself."""
-    with tempfile.TemporaryFile("w+") as said:
-        began, stolen = time.monotonic(), psutil.cpu_times().steal
-        run = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=said, stderr=said)
-        family, looked, peak, cpu = [psutil.Process(run.pid)], began, 0, {}
+    """Memory is sampled only `every` so many seconds, since reading it costs CPU time."""
+    with tempfile.TemporaryFile("w+") as output:
+        started, stolen = time.monotonic(), psutil.cpu_times().steal
+        run = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output)
+        processes, last_sampled, peak, cpu = [psutil.Process(run.pid)], started, 0, {}
         while run.returncode is None:
-            if time.monotonic() - looked >= every:
-                looked = time.monotonic()
+            if time.monotonic() - last_sampled >= every:
+                last_sampled = time.monotonic()
                 with suppress(psutil.Error):
-                    family[1:] = family[0].children(recursive=True)
-                    peak = max(peak, sum(process.memory_full_info().pss for process in family))
-            for process in family:
+                    processes[1:] = processes[0].children(recursive=True)
+                    peak = max(peak, sum(process.memory_full_info().pss for process in processes))
+            for process in processes:
                 with suppress(psutil.Error):
                     cpu[process.pid] = sum(process.cpu_times()[:2])
             time.sleep(0.1)
             run.poll()
-        wall, stolen = time.monotonic() - began, psutil.cpu_times().steal - stolen
-        said.seek(0)
+        wall, stolen = time.monotonic() - started, psutil.cpu_times().steal - stolen
+        output.seek(0)
         if run.returncode:
-            sys.exit(said.read())
-        return Cost(wall, sum(cpu.values()), wall * psutil.cpu_count() - stolen, peak, said.read())
+            sys.exit(output.read())
+        return Cost(
+            wall, sum(cpu.values()), wall * psutil.cpu_count() - stolen, peak, output.read()
+        )

@@ -105,7 +105,7 @@ async def tour(app: StacklabApp, pilot: Pilot[None], slow_plots: bool) -> AsyncI
         yield name
 
 
-def picture(app: StacklabApp) -> str:
+def screenshot(app: StacklabApp) -> str:
     """Without `xml:space`, some viewers drop the spaces that keep the columns in line."""
     return app.export_screenshot(simplify=True).replace("<svg ", '<svg xml:space="preserve" ', 1)
 
@@ -113,7 +113,7 @@ def picture(app: StacklabApp) -> str:
 async def main(everything: Path | None) -> None:
     folder = everything or Path(__file__).parent.resolve() / "images"
     folder.mkdir(exist_ok=True)
-    all_looks = [(size, theme) for size in (SMALL, LARGE) for theme in (DARK, LIGHT)]
+    all_variants = [(size, theme) for size in (SMALL, LARGE) for theme in (DARK, LIGHT)]
     os.environ.pop("NO_COLOR", None)
     with tempfile.TemporaryDirectory(prefix="demo") as home, chdir(home):
         shutil.copytree(samples()["titanic"], "titanic")
@@ -122,12 +122,12 @@ async def main(everything: Path | None) -> None:
             app.theme = DARK.name
             async for name in tour(app, pilot, bool(everything)):
                 wanted = [IN_THE_DOCS[name]] if name in IN_THE_DOCS else []
-                for size, theme in all_looks if everything else wanted:
+                for size, theme in all_variants if everything else wanted:
                     app.theme = theme.name
                     await pilot.resize_terminal(*size)
                     await pilot.pause(0.2)
-                    look = f"-{size[0]}-{'dark' if theme.dark else 'light'}" if everything else ""
-                    (folder / f"{name}{look}.svg").write_text(picture(app), "utf-8")
+                    suffix = f"-{size[0]}-{'dark' if theme.dark else 'light'}" if everything else ""
+                    (folder / f"{name}{suffix}.svg").write_text(screenshot(app), "utf-8")
 
 
 if __name__ == "__main__":

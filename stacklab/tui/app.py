@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any, ClassVar
+from typing import Any
 
 from textual import events
 from textual.app import App, SystemCommand
-from textual.binding import ActiveBinding, Binding, BindingType
+from textual.binding import ActiveBinding, Binding
 from textual.constants import DEFAULT_THEME
 from textual.filter import LineFilter
 from textual.screen import Screen
@@ -39,7 +39,7 @@ PAGES = {
 class StacklabApp(App[None]):
     TITLE = "stacklab"
     CSS_PATH = "app.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("r", "run", "run", "Run the recipe"),
         key("u", "resume", "resume", "Resume this run, reusing its finished fits"),
         key("x", "stop_run", "stop", "Stop the run, and stack the models that have finished"),
@@ -49,7 +49,7 @@ class StacklabApp(App[None]):
         key("d", "open_page('data')", "data", "Data: columns, roles and the metric"),
         key("m", "open_page('models')", "models", "Models: layers, parameters and the recipe"),
         key("h", "open_page('history')", "history", "History: open, repeat and compare runs"),
-        key("t", "switch_theme", "theme", "Switch between light and dark", show=False),
+        key("t", "switch_theme", "", "Switch between light and dark"),
         key("question_mark", "help", "help", "Show the keys"),
         key("q", "quit", "quit", "Quit; a run continues in the background"),
         Binding("ctrl+c", "quit", show=False),
@@ -59,9 +59,8 @@ class StacklabApp(App[None]):
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
         self.session_changed: Signal[None] = Signal(self, "session_changed")
-        self.session = Session(
-            recipe, partial(self.session_changed.publish, None), self.show_message
-        )
+        on_change = partial(self.session_changed.publish, None)
+        self.session = Session(recipe, on_change, self.show_message)
         self.last_message = ""
         self._printable_filter = terminal.PrintableFilter()
         for theme in terminal.THEMES:

@@ -19,7 +19,7 @@ from stacklab.tui.app import StacklabApp
 
 QUICK = Recipe(data=Path("shop"), models=("linear", "tree"), folds=3, jobs=1)
 GATED = QUICK.replace(models="linear,slow", model={"slow": Model(use="mine:Gated")})
-PATIENCE = 90
+TIMEOUT = 90
 
 
 def ended(run: RunFolder) -> RunFolder:
@@ -83,7 +83,7 @@ class User:
 
     async def until(self, happened: Callable[[], object]) -> None:
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(TIMEOUT):
                 while not happened():
                     await self.pilot.pause(0.03)
         except TimeoutError:

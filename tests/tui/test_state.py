@@ -9,7 +9,7 @@ import pytest
 from stacklab import events
 from stacklab.analysis.results import Plan, StoredMember
 from stacklab.errors import InputError, StacklabError
-from stacklab.recipe import Recipe
+from stacklab.recipe import Model, Recipe
 from stacklab.tui import format as fmt
 from stacklab.tui.state import settings, sharing
 from stacklab.tui.state.backend import Backend
@@ -44,6 +44,13 @@ def test_a_stored_member_joins_layer_1_beside_the_outside_ones():
 def test_the_last_model_of_layer_1_stays():
     with pytest.raises(InputError, match="needs a model"):
         RecipeEditor(Recipe(models=("knn",)), None).toggle("knn", 1)
+
+
+def test_a_variant_of_a_preset_is_merged_with_it_as_a_run_merges_it():
+    mine = Model(use="lgbm-extra", params={"min_data_in_leaf": 9})
+    params = RecipeEditor(Recipe(model={"mine": mine}), PLAN).resolved("mine").params
+    assert params["extra_trees"] and params["min_data_in_leaf"] == 9
+    assert "min_child_samples" not in params  # the preset's name for the same parameter
 
 
 def test_a_column_has_one_role():

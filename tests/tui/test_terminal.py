@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.app_latency import STACKLAB, Terminal
 from stacklab.lab.runs import Lab
-from tests.tui.driving import GATED, PATIENCE, ended
+from tests.tui.driving import GATED, TIMEOUT, ended
 
 
 def test_a_run_outlives_its_terminal_and_the_next_app_attaches(home: Path):
@@ -20,7 +20,7 @@ def test_a_run_outlives_its_terminal_and_the_next_app_attaches(home: Path):
         terminal.type("r")
         terminal.until("■ ■ ■")
         terminal.hang_up()
-        terminal.process.wait(PATIENCE)
+        terminal.process.wait(TIMEOUT)
     (run,) = Lab(GATED.lab).runs()
     assert run.state() == "running"
 
@@ -28,7 +28,7 @@ def test_a_run_outlives_its_terminal_and_the_next_app_attaches(home: Path):
         terminal.until(lambda: "■ ■ ■" in terminal.text and "▸" in terminal.text)
         terminal.type("q")
         terminal.until(lambda: b"The run goes on" in terminal.received)
-        assert terminal.process.wait(PATIENCE) == 0
+        assert terminal.process.wait(TIMEOUT) == 0
 
     Path("gate").touch()
     assert ended(run).state() == "finished"
@@ -42,7 +42,7 @@ def test_the_app_leaves_a_dead_terminal_even_if_it_ignores_the_signal(home: Path
     with closing(Terminal(deaf, home)) as terminal:
         terminal.until("samples")
         terminal.hang_up()
-        terminal.process.wait(PATIENCE)
+        terminal.process.wait(TIMEOUT)
 
 
 @pytest.mark.parametrize(

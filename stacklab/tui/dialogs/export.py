@@ -1,12 +1,7 @@
 """Choosing what to submit, seeing its first rows, and writing it."""
 
-from collections.abc import Iterator
-from typing import ClassVar
-
 from textual import work
-from textual.binding import BindingType
 from textual.containers import Horizontal, VerticalScroll
-from textual.widget import Widget
 
 from stacklab.errors import StacklabError, printable
 from stacklab.tui import format as fmt
@@ -24,21 +19,18 @@ from stacklab.tui.widgets.text import PlainText
 
 
 class ExportDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         enter("write", "write", "Write the submission"),
         key("f", "rename", "change file", "Write to another file"),
     ]
 
     def __init__(self, run_view: RunView) -> None:
-        super().__init__("Export")
-        self._run_view = run_view
         self._list = TableView(id="what")
+        choice = Horizontal(self._list, PlainText(id="preview"), id="choice")
+        checks = VerticalScroll(PlainText(id="checks"), classes="prose aside", can_focus=False)
+        super().__init__("Export", choice, checks, PlainText(id="destination", classes="aside"))
+        self._run_view = run_view
         self._data_changed: bool | None = None  # found out once, with the first preview
-
-    def body(self) -> Iterator[Widget]:
-        yield Horizontal(self._list, PlainText(id="preview"), id="choice")
-        yield VerticalScroll(PlainText(id="checks"), classes="prose aside", can_focus=False)
-        yield PlainText(id="destination", classes="aside")
 
     def on_mount(self) -> None:
         run_view, members = self._run_view, self._run_view.finished_members

@@ -1,12 +1,10 @@
 """The keys of the focused list, of its screen and of the app. Choosing one presses it."""
 
-from collections.abc import Iterator
 from itertools import groupby
-from typing import Any, ClassVar
+from typing import Any
 
-from textual.binding import ActiveBinding, BindingType
+from textual.binding import ActiveBinding
 from textual.screen import Screen
-from textual.widget import Widget
 
 from stacklab.tui import format as fmt
 from stacklab.tui.styles import KEY, MARKS, MUTED
@@ -18,20 +16,17 @@ from stacklab.tui.widgets.text import PlainText
 
 
 class HelpDialog(Dialog[ActiveBinding]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("question_mark,q", "close", "close", "Close", show=False),
+    BINDINGS = [
+        key("question_mark,q", "close", "", "Close"),
         enter("select", "press", "Press the chosen key"),
     ]
 
     def __init__(self, screen: Screen[Any]) -> None:
-        super().__init__("Keys")
+        marks = PlainText(fmt.legend(MARKS.items()), classes="aside")
+        nested = PlainText(("+7/10 nested fits, which keep later layers from leaking", MUTED))
+        moving = PlainText(("tab next panel · ↑↓ or j k move · ctrl+p all commands", MUTED))
+        super().__init__("Keys", TableView(), marks, nested, moving)
         self._keys = documented_bindings(screen)
-
-    def body(self) -> Iterator[Widget]:
-        yield TableView()
-        yield PlainText(fmt.legend(MARKS.items()), classes="aside")
-        yield PlainText(("+7/10 nested fits, which keep later layers from leaking", MUTED))
-        yield PlainText(("tab next panel · ↑↓ or j k move · ctrl+p all commands", MUTED))
 
     def on_mount(self) -> None:
         rows = []

@@ -1,13 +1,10 @@
 """One model of the run, live: its folds, learning curve, parameters, and log or traceback."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.widget import Widget
 
 from stacklab.errors import printable
 from stacklab.tui import format as fmt
@@ -42,22 +39,19 @@ def log_tail(path: Path) -> str:
 
 
 class ModelDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("l", "log", "log", "Switch between the parameters and the run's log"),
         key("x,X", "stop", "stop this model", "Stop this model, and continue with the others"),
         Binding("q", "close", show=False),
     ]
 
     def __init__(self, run_view: RunView, label: str) -> None:
-        super().__init__(label, "-large")
-        self._run_view, self._label = run_view, label
         self._list = TableView(id="fits", keeps_cursor=True)
-        self._showing_log = False
-
-    def body(self) -> Iterator[Widget]:
         curve = Vertical(PlainText(id="caption"), Chart(), id="curve")
-        yield Horizontal(self._list, curve, id="top")
-        yield VerticalScroll(PlainText(id="details"), id="bottom")
+        details = VerticalScroll(PlainText(id="details"), id="bottom")
+        super().__init__(label, Horizontal(self._list, curve, id="top"), details, classes="-large")
+        self._run_view, self._label = run_view, label
+        self._showing_log = False
 
     @property
     def member(self) -> ModelProgress:

@@ -1,11 +1,10 @@
 """Small dialogs. An input goes to `on_submit`, and its dialog stays open if that raises."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from inspect import isawaitable
-from typing import ClassVar
 
 from textual import work
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.widget import Widget
 
@@ -21,14 +20,11 @@ OnSubmit = Callable[[str], object]
 
 
 class InputDialog(Dialog[str]):
-    def __init__(self, title: str, prompt: str, value: str, on_submit: OnSubmit) -> None:
-        super().__init__(title, "-small")
-        self._prompt, self._on_submit = prompt, on_submit
-        self.field = TextField(value)
-
-    def body(self) -> Iterator[Widget]:
-        yield PlainText((self._prompt, MUTED))
-        yield self.field
+    def __init__(
+        self, title: str, prompt: str, value: str, on_submit: OnSubmit, *below: Widget
+    ) -> None:
+        self.field, self._on_submit = TextField(value), on_submit
+        super().__init__(title, PlainText((prompt, MUTED)), self.field, *below, classes="-small")
 
     def on_input_submitted(self) -> None:
         if (text := self.selected_value()) is not None:
@@ -54,7 +50,7 @@ class InputDialog(Dialog[str]):
 class ChoiceDialog(InputDialog):
     """Typing narrows the list. With `free_text`, what is typed can be the answer itself."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("up", "move(-1)", show=False),
         Binding("down", "move(1)", show=False),
         Binding("pageup", "move(-8)", show=False),
@@ -70,16 +66,12 @@ class ChoiceDialog(InputDialog):
         on_submit: OnSubmit,
         free_text: bool = False,
     ) -> None:
-        super().__init__(title, prompt, "", on_submit)
+        self.choices = TableView(keeps_cursor=True)
+        super().__init__(title, prompt, "", on_submit, self.choices)
         self._options, self._current, self._free_text = options, current, free_text
         self.field.placeholder = "type a value, or search" if free_text else "type to search"
-        self.choices = TableView(keeps_cursor=True)
         self.choices.can_focus = False
         self.choices.styles.height = min(len(options) + free_text, 10)
-
-    def body(self) -> Iterator[Widget]:
-        yield from super().body()
-        yield self.choices
 
     def on_mount(self) -> None:
         self.filter_rows()
@@ -113,43 +105,28 @@ class ChoiceDialog(InputDialog):
 
 
 class ConfirmDialog(Dialog[bool]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("y", "yes", "yes", "Confirm"),
         Binding("enter", "yes", show=False),
         key("n", "close", "no", "Cancel"),
     ]
 
     def __init__(self, title: str, question: str) -> None:
-        super().__init__(title, "-small")
-        self._question = question
-
-    def body(self) -> Iterator[Widget]:
-        yield PlainText(self._question)
+        super().__init__(title, PlainText(question), classes="-small")
 
     def action_yes(self) -> None:
         self.close_with(True)
 
 
 class TableDialog(Dialog[None]):
-    def __init__(
-        self, title: str, columns: Sequence[TableColumn], rows: Sequence[TableRow]
-    ) -> None:
-        super().__init__(title, "-large")
+    def __init__(self, title: str, columns: list[TableColumn], rows: list[TableRow]) -> None:
+        super().__init__(title, TableView(), classes="-large")
         self._contents = columns, rows
-
-    def body(self) -> Iterator[Widget]:
-        yield TableView()
 
     def on_mount(self) -> None:
         self.query_one(TableView).show(*self._contents)
 
 
 class TextDialog(Dialog[None]):
-    """Text of any length."""
-
     def __init__(self, title: str, *text: Cell) -> None:
-        super().__init__(title)
-        self._text = text
-
-    def body(self) -> Iterator[Widget]:
-        yield VerticalScroll(PlainText(*self._text), classes="prose")
+        super().__init__(title, VerticalScroll(PlainText(*text), classes="prose"))

@@ -1,11 +1,9 @@
 """The columns and their roles, the target, the first rows and the warnings."""
 
 from functools import partial
-from typing import ClassVar
 
 from rich.cells import cell_len
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Horizontal, VerticalScroll
 
 from stacklab.data import summary
@@ -37,7 +35,7 @@ AUTO = "(auto)"
 
 
 class ColumnList(TableView):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("space", "drop", "drop", "Drop the column, or restore it"),
         key("enter", "select", "role", "Make the column the target, id, group, time or weight"),
         key("K", "kind", "kind", "Read the column as numbers, categories, dates or text"),
@@ -93,7 +91,7 @@ class ColumnList(TableView):
 class DataScreen(Page):
     AUTO_FOCUS = "ColumnList"
     APP_KEYS = ("run",)
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("v", "rows", "view rows", "View the first rows"),
         BACK,
     ]
@@ -109,21 +107,20 @@ class DataScreen(Page):
         with Horizontal(id="under"):
             yield Panel("Roles", self.roles, id="roles")
             yield Panel("Target", self.target, id="target")
-            notes = VerticalScroll(PlainText(id="note-text", classes="inset"))
-            yield Panel("Notes", notes, id="notes")
+            yield Panel("Notes", VerticalScroll(PlainText(id="note-text")), id="notes")
 
     def redraw(self) -> None:
         session, profile = self.session, self.session.profile
         if not profile:  # the names may still be known, and then the target can be chosen
             self.table.show(COLUMNS, [TableRow(n, ["", n, *[""] * 6]) for n in session.columns])
-            self.roles.show_settings(settings.roles(session.columns, ()), {})
+            self.roles.draw(settings.roles(session.columns, ()), {})
             return
         rows = [_row(column, column.name in session.recipe.drop) for column in profile.columns]
         self.table.show(COLUMNS, rows)
         self.sample.show(*_preview(profile))
         classes = [name for name, _ in profile.target_bars] if profile.task == "binary" else []
         inferred = profile.model_dump(include={"target", "id", "metric", "task", "positive"})
-        self.roles.show_settings(settings.roles(session.columns, classes), inferred)
+        self.roles.draw(settings.roles(session.columns, classes), inferred)
         self._draw_target(profile)
         self.set_text("#note-text", fmt.notes(profile.notes, profile.inferred))
         size = f"{fmt.count(len(profile.columns), 'column')} · {profile.test_rows:,} test rows"

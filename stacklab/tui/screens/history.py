@@ -5,11 +5,9 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import VerticalScroll
 
 from stacklab.analysis.results import Difference
@@ -42,7 +40,7 @@ COLUMNS = [
 
 
 class HistoryScreen(Page):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         enter("select", "open", "Open the run and load its recipe"),
         key("space", "mark", "compare", "Mark the run, to compare the others with it"),
         key("r", "again", "run again", "Run its recipe again"),

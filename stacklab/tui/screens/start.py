@@ -5,10 +5,9 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding, BindingType
+from textual.binding import ActiveBinding
 
 from stacklab import recipe
 from stacklab.data.sources import is_competition, samples
@@ -29,7 +28,7 @@ Item = tuple[str, str, Callable[[], object]]  # a name, a description, and how t
 
 
 class StartScreen(Page):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         enter("select", "open", "Open the selected item"),
         key("f", "browse", "find a file", "Find a file or a competition's folder"),
         BACK,

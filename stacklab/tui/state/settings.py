@@ -44,27 +44,19 @@ class Setting:
         return self.apply(recipe, options[index % len(options)])
 
 
-MODE = Setting("mode", "How the stack is trained and validated", MODES)
-FOLDS = Setting("folds", "How many folds", ("2", "3", "5", "10"), free_text=True)
-COMBINER = Setting(
-    "combiner", "How predictions are combined", (*COMBINERS, "linear"), free_text=True
-)
-BUDGET = Setting(
-    "budget", "Time limit, in seconds", ("30", "60", "300", "900", "3600"), "none", free_text=True
-)
-MAIN = (MODE, COMBINER, BUDGET)
+_BUDGETS = ("30", "60", "300", "900", "3600")
 STACK = (
-    MODE,
-    FOLDS,
-    COMBINER,
-    BUDGET,
+    Setting("mode", "How the stack is trained and validated", MODES),
+    Setting("folds", "The number of folds", ("2", "3", "5", "10"), free_text=True),
+    Setting("combiner", "How predictions are combined", (*COMBINERS, "linear"), free_text=True),
+    Setting("budget", "Time limit, in seconds", _BUDGETS, "none", free_text=True),
     Setting("tune", "Tuning trials per model and fold", ("0", "10", "25", "50"), free_text=True),
     Setting("repeats", "Repeats of the cross-validation", ("1", "2", "3", "5"), free_text=True),
     Setting("refit", "Predict with models retrained on all rows", ("no", "yes")),
     Setting("passthrough", "Give later layers the features too", ("no", "yes")),
     Setting("seed", "The seed of the folds and the models", ("0", "1", "42"), free_text=True),
 )
-
+MAIN = [setting for setting in STACK if setting.key in ("mode", "combiner", "budget")]
 
 _ROLE_KEYS = ("target", "id", "group", "time", "weight")
 ROLES = ("feature", "dropped", *_ROLE_KEYS)

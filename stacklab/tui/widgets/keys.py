@@ -26,9 +26,9 @@ KEY_NAMES = {
 ALWAYS_SHOWN = ("escape", "question_mark", "q")
 
 
-def key(keys: str, action: str, label: str, tooltip: str, show: bool = True) -> Binding:
-    """A binding with a label for the key bar, and a tooltip for the help and the palette."""
-    return Binding(keys, action, label, show=show, tooltip=tooltip)
+def key(keys: str, action: str, label: str, tooltip: str) -> Binding:
+    """The tooltip is for the help and the palette. With a label, the key bar shows it too."""
+    return Binding(keys, action, label, show=bool(label), tooltip=tooltip)
 
 
 def enter(action: str, label: str, tooltip: str) -> Binding:

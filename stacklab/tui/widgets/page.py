@@ -1,11 +1,10 @@
 """The base classes of full screens and of dialogs."""
 
-from collections.abc import Iterator
 from typing import ClassVar, TypeVar
 
 from rich.cells import cell_len
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding, BindingType
+from textual.binding import ActiveBinding
 from textual.reactive import Reactive
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
@@ -26,8 +25,8 @@ BACK = key("escape", "back", "back", "Go back to the main screen")
 class Page(Screen[None], AppNode):
     """A full screen. `redraw` reads the session, and is called whenever that has changed."""
 
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     APP_KEYS: ClassVar[tuple[str, ...]] = ()  # the app's actions that this page's bar shows
     # Textual's own would redraw the whole screen at each change of focus.
     focused: Reactive[Widget | None] = Reactive(None, repaint=False)
@@ -99,17 +98,14 @@ def _title(session: Session, width: int) -> list[Span]:
 class Dialog(ModalScreen[T | None], AppNode):
     """A box over the screen. Escape closes it with no answer."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [key("escape", "close", "close", "Close")]
+    BINDINGS = [key("escape", "close", "close", "Close")]
 
-    def __init__(self, title: str, classes: str = "") -> None:
+    def __init__(self, title: str, *body: Widget, classes: str = "") -> None:
         super().__init__(classes=classes)
-        self._heading = title
+        self._panel = Panel(title, *body, PlainText(classes="error"), KeyBar())
 
     def compose(self) -> ComposeResult:
-        yield Panel(self._heading, *self.body(), PlainText(classes="error"), KeyBar())
-
-    def body(self) -> Iterator[Widget]:
-        raise NotImplementedError
+        yield self._panel
 
     def show_error(self, error: object) -> None:
         self.set_text(".error", fmt.error(error))

@@ -1,9 +1,6 @@
 """A list of the recipe's keys, each changed with the arrows or chosen from a list."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from stacklab.tui.state.settings import Setting
 from stacklab.tui.styles import ACCENT, MUTED
@@ -13,19 +10,17 @@ from stacklab.tui.widgets.table_view import TableRow, TableView
 
 
 class SettingsList(TableView):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("enter", "select", "choose", "Choose or type a value"),
         key("right,space", "step(1)", "next", "Next value"),
-        key("left", "step(-1)", "previous", "Previous value", show=False),
+        key("left", "step(-1)", "", "Previous value"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self._settings: dict[str, Setting] = {}
 
-    def show_settings(
-        self, settings: Sequence[Setting], inferred: Mapping[str, str | None]
-    ) -> None:
+    def draw(self, settings: Sequence[Setting], inferred: Mapping[str, str | None]) -> None:
         """A key that the recipe does not set shows its `inferred` value, without the accent."""
         self._settings = {setting.key: setting for setting in settings}
         rows, room = [], self.size.width - max(map(len, self._settings)) - 7
@@ -56,9 +51,8 @@ class SettingsList(TableView):
             session.edit(setting.apply(session.recipe, text))
 
         current = setting.value_text(session.recipe)
-        self.app.push_screen(
-            ChoiceDialog(setting.key, setting.prompt, options, current, apply, setting.free_text)
-        )
+        dialog = ChoiceDialog(self.key, setting.prompt, options, current, apply, setting.free_text)
+        self.app.push_screen(dialog)
 
     def cell_clicked(self, column: int, repeated: bool) -> None:
         if repeated or column:

@@ -1,8 +1,5 @@
 """Text that is shown as it is written, whatever brackets or escape sequences it holds."""
 
-from typing import ClassVar
-
-from textual.binding import BindingType
 from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input
@@ -45,7 +42,7 @@ def _flatten(cells: tuple[Cell, ...]) -> list[Span]:
 class TextField(Input):
     """One line to type in. Its cursor does not blink, so that nothing is sent at rest."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [key("enter", "submit", "accept", "Accept")]
+    BINDINGS = [key("enter", "submit", "accept", "Accept")]
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:
         super().__init__(value, placeholder, compact=True)

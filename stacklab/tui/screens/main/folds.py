@@ -3,9 +3,6 @@
 from functools import partial
 from itertools import groupby
 from math import ceil
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from stacklab.tui import format as fmt
 from stacklab.tui.state.progress import FitProgress, ModelProgress
@@ -27,7 +24,7 @@ URGENCY = ("failed", "running", "waiting", "skipped", "done", "reused")
 
 
 class FoldGrid(TableView):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("enter", "select", "open", "Open the model: folds, learning curve, parameters, log"),
         key("X", "stop", "stop model", "Stop this model, and continue with the others"),
     ]

@@ -1,9 +1,6 @@
 """The main screen's model list: every model with a checkmark, and any later layers."""
 
 from functools import cache
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from stacklab.tui import format as fmt
 from stacklab.tui.state.recipe_editor import RecipeEditor
@@ -16,9 +13,9 @@ COLUMNS = [TableColumn(min_width=1), TableColumn(flex=True, gap=1)]
 
 
 class ModelList(TableView):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("space", "pick", "pick", "Pick or unpick the model"),
-        key("O", "pick(True)", "only", "Pick this model alone", show=False),
+        key("O", "pick(True)", "", "Pick this model alone"),
     ]
 
     def __init__(self) -> None:

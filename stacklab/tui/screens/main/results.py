@@ -2,10 +2,8 @@
 
 from functools import partial
 from itertools import groupby
-from typing import ClassVar
 
 from rich.cells import cell_len
-from textual.binding import BindingType
 
 from stacklab.events import ModelResult, StackResult
 from stacklab.tui import format as fmt
@@ -22,10 +20,10 @@ ORDER_OF_COLUMN = ("model", "model", "score", "score", "score", "spread", "time"
 
 
 class ResultsTable(TableView):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("space", "toggle_member", "leave out", "Leave a member out, and score the stack again"),
         key("s", "sort", "sort", "Sort by the next column"),
-        key("enter", "select", "open", "Open the model", show=False),
+        key("enter", "select", "", "Open the model"),
     ]
 
     def __init__(self) -> None:

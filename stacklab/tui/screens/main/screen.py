@@ -1,9 +1,7 @@
 """Pick models on the left, and watch the folds and the scores come in on the right."""
 
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding, Binding, BindingType
+from textual.binding import ActiveBinding, Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 
 from stacklab.tui import format as fmt
@@ -25,11 +23,11 @@ from stacklab.tui.widgets.text import PlainText
 
 class MainScreen(Page):
     AUTO_FOCUS = "ModelList"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("1", "app.focus('picks')", show=False),
         Binding("2", "app.focus('grid')", show=False),
         Binding("3", "app.focus('scores')", show=False),
-        key("n", "notes", "notes", "Read the notes: what was inferred, and any warnings", False),
+        key("n", "notes", "", "Read the notes: what was inferred, and any warnings"),
     ]
 
     def __init__(self) -> None:
@@ -50,16 +48,14 @@ class MainScreen(Page):
                 yield Panel("Results", self.results, verdict, hotkey="3", id="results")
                 with Horizontal(id="extras"):
                     yield Panel("Stack", self.diagram, id="stack")
-                    text = VerticalScroll(
-                        PlainText(id="note-text", classes="inset"), can_focus=False
-                    )
-                    yield Panel("Notes", text, hotkey="n", id="notes")
+                    notes = VerticalScroll(PlainText(id="note-text"), can_focus=False)
+                    yield Panel("Notes", notes, hotkey="n", id="notes")
 
     def redraw(self) -> None:
         session, run_view = self.session, self.session.run_view
         editor, is_tall = session.editor, self.size.height >= 36
         self.models.draw(editor)
-        self.settings.show_settings(settings.STACK if is_tall else settings.MAIN, {})
+        self.settings.draw(settings.STACK if is_tall else settings.MAIN, {})
         self.folds.draw(run_view)
         self.results.draw(run_view)
         self.set_text("#hint", _hint(session))
@@ -106,9 +102,8 @@ class MainScreen(Page):
     def action_notes(self) -> None:
         from stacklab.tui.dialogs.prompts import TextDialog
 
-        self.app.push_screen(
-            TextDialog("Notes", _notes(self.session) or ("There are none.", MUTED))
-        )
+        notes = _notes(self.session) or [("There are none.", MUTED)]
+        self.app.push_screen(TextDialog("Notes", notes))
 
 
 def _hint(session: Session) -> Cell:
@@ -136,11 +131,8 @@ def _results_status(session: Session) -> Cell:
     if loaded:
         spans.append((f"{loaded.metric} {'↑' if loaded.greater_is_better else '↓'}", MUTED))
     if notes := _warnings(session):
-        spans += [
-            (" · " if spans else "", MUTED),
-            (fmt.count(len(notes), "note"), WARN),
-            (" (n)", KEY),
-        ]
+        separator = (" · " if spans else "", MUTED)
+        spans += [separator, (fmt.count(len(notes), "note"), WARN), (" (n)", KEY)]
     return spans
 
 

@@ -1,10 +1,7 @@
 """A list of plots, and the chosen one beside it."""
 
-from typing import ClassVar
-
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Horizontal
 
 from stacklab.errors import StacklabError, printable
@@ -23,7 +20,7 @@ from stacklab.tui.widgets.text import PlainText
 
 class PlotsScreen(Page):
     APP_KEYS = ("export",)
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         enter("select", "compute", "Compute a plot that takes a while"),
         BACK,
     ]

@@ -2,12 +2,8 @@
 
 import json
 import tomllib
-from collections.abc import Iterator
 from functools import partial
-from typing import Any, ClassVar
-
-from textual.binding import BindingType
-from textual.widget import Widget
+from typing import Any
 
 from stacklab.errors import InputError
 from stacklab.models.catalogue import with_params
@@ -30,26 +26,22 @@ TUNE = "(tuning trials)"
 
 
 class ParamsDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         enter("select", "change", "Change the value"),
         key("plus", "add", "add", "Set a parameter that is not listed"),
         key("delete,backspace", "reset", "reset", "Reset to the default value"),
     ]
 
     def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._model = name
-        self.table = TableView()
-
-    def body(self) -> Iterator[Widget]:
-        yield PlainText((self.session.editor.summary(self.definition.use), MUTED))
-        yield self.table
+        self.table, self._model = TableView(), name
+        super().__init__(name, PlainText(id="summary"), self.table)
 
     @property
     def definition(self) -> Model:
         return self.session.editor.definition(self._model)
 
     def on_mount(self) -> None:
+        self.set_text("#summary", (self.session.editor.summary(self.definition.use), MUTED))
         self.redraw()
 
     def redraw(self) -> None:

@@ -1,9 +1,5 @@
 """Every model that a layer can hold, and in layer 1 the outside and stored members too."""
 
-from typing import ClassVar
-
-from textual.binding import BindingType
-
 from stacklab.errors import InputError
 from stacklab.tui import format as fmt
 from stacklab.tui.dialogs.prompts import InputDialog
@@ -20,12 +16,12 @@ COLUMNS = [TableColumn(min_width=1), TableColumn(max_width=22, gap=1), TableColu
 class ModelPicker(TableView):
     """A row's key is its source and its name: "model lgbm", "outside cnn" or "stored ID"."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("space", "pick", "pick", "Pick or unpick the model"),
         key("enter", "select", "edit", "Edit its parameters and its tuning"),
         key("v", "variant", "variant", "Copy it as a named variant"),
-        key("a", "fill", "all", "Pick all the listed models", show=False),
-        key("delete", "forget", "delete", "Delete a variant, or reset a model", show=False),
+        key("a", "fill", "", "Pick all the listed models"),
+        key("delete", "forget", "", "Delete a variant, or reset a model"),
     ]
 
     def __init__(self) -> None:

@@ -2,10 +2,9 @@
 
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 
 from stacklab import recipe
@@ -28,22 +27,16 @@ from stacklab.tui.widgets.text import PlainText, TextField
 
 class StackScreen(Page):
     AUTO_FOCUS = "ModelPicker"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("slash", "search", "search", "Search the models"),
         key("plus", "add_layer", "layer", "Add a layer"),
-        key("minus", "remove_layer", "remove layer", "Remove this layer", show=False),
-        key("right_square_bracket", "move_layer(1)", "next", "Go to the next layer", show=False),
-        key(
-            "left_square_bracket",
-            "move_layer(-1)",
-            "previous",
-            "Go to the previous layer",
-            show=False,
-        ),
+        key("minus", "remove_layer", "", "Remove this layer"),
+        key("right_square_bracket", "move_layer(1)", "", "Go to the next layer"),
+        key("left_square_bracket", "move_layer(-1)", "", "Go to the previous layer"),
         key("s", "save", "save", "Save the recipe"),
-        key("l", "load", "load", "Load a recipe", show=False),
+        key("l", "load", "", "Load a recipe"),
         key("b", "batch", "batch", "Show and copy the same run as a --batch command"),
-        key("O", "outside", "outside", "Add a folder of outside predictions", show=False),
+        key("O", "outside", "", "Add a folder of outside predictions"),
         Binding("down", "app.focus('picker')", show=False),
         key("escape", "back", "back", "Clear the search, or go back to the main screen"),
     ]
@@ -69,7 +62,7 @@ class StackScreen(Page):
         picker.draw(editor, self.search.value.strip())
         self.diagram.draw(editor, picker.current_layer)
         self.diagram.go_to(str(picker.current_layer))
-        self.settings.show_settings(settings.STACK, {})
+        self.settings.draw(settings.STACK, {})
         picked = fmt.count(len(editor.layers[picker.current_layer - 1]), "model")
         hint = " · [ ] other layers" if len(editor.layers) > 1 else ""
         self.set_status("#layer", (picked + hint, MUTED), f"Layer {picker.current_layer}")
@@ -117,14 +110,12 @@ class StackScreen(Page):
         self.session.edit(self.session.editor.set_layer(self.picker.current_layer, ()))
 
     def action_outside(self) -> None:
-        def put(text: str) -> None:
+        def set_folder(text: str) -> None:
             self.session.edit(self.session.recipe.replace(oof=text or None))
 
-        current = self.session.recipe.oof
+        current = fmt.path(oof) if (oof := self.session.recipe.oof) else ""
         prompt = "A folder with NAME_oof.csv and NAME_test.csv, or nothing"
-        self.app.push_screen(
-            InputDialog("Outside predictions", prompt, fmt.path(current) if current else "", put)
-        )
+        self.app.push_screen(InputDialog("Outside predictions", prompt, current, set_folder))
 
     def action_save(self) -> None:
         def write(path: Path) -> None:
@@ -142,9 +133,8 @@ class StackScreen(Page):
         def check(text: str) -> None:
             sharing.check_path(self.session.recipe, output_path(text))
 
-        self.app.push_screen(
-            InputDialog("Save", "The recipe's file", fmt.path(self._file), check), confirm
-        )
+        dialog = InputDialog("Save", "The recipe's file", fmt.path(self._file), check)
+        self.app.push_screen(dialog, confirm)
 
     def action_load(self) -> None:
         def load(path: Path) -> None:
