@@ -56,7 +56,9 @@ class Flags:
     mode: Annotated[Text, _stack("MODE", "holdout, cv (default), multilayer or naive.")] = None
     models: Annotated[Names, _stack("A,B", "See `stacklab models`.")] = None
     layer: Annotated[Names, _stack("A,B", "The models of one more layer; can be repeated.")] = None
-    combiner: Annotated[Text, _stack("NAME", "auto (default); see `stacklab models`.")] = None
+    combiner: Annotated[
+        Text, _stack("NAME", "auto (default), greedy, mean, rank, vote or a model.")
+    ] = None
     passthrough: Annotated[Switch, _stack(None, "Give later layers the features too.")] = None
     refit: Annotated[Switch, _stack(None, "Predict with models retrained on all rows.")] = None
     tune: Annotated[Integer, _stack("TRIALS", "Tuning trials per model and fold.")] = None

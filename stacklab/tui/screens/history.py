@@ -45,7 +45,7 @@ class HistoryScreen(Page):
         key("space", "mark", "compare", "Mark the run, to compare the others with it"),
         key("r", "again", "run again", "Run its recipe again"),
         key("n", "note", "note", "Write a note on the run"),
-        key("l", "leaderboard", "leaderboard", "Record its leaderboard score"),
+        key("l", "leaderboard", "LB score", "Record its leaderboard score"),
         BACK,
     ]
 
