@@ -24,10 +24,10 @@ def difference(first: RunFolder, second: RunFolder) -> Difference:
         if old.get(key) != new.get(key) and key not in _INCIDENTAL
     ]
     if not (first.result() and second.result()):
-        return Difference(changes, None, None, "the scores cannot be compared: a run has not finished")
+        return Difference(changes, None, None, "scores not comparable: a run has not finished")
     a, b = RunArtifacts(first), RunArtifacts(second)
     if reason := _incomparable(a, b):
-        return Difference(changes, None, None, f"the scores cannot be compared: {reason}")
+        return Difference(changes, None, None, f"scores not comparable: {reason}")
     common, in_a, in_b = np.intersect1d(a.scored, b.scored, return_indices=True)
     rows = (a if a.rows.groups is not None or a.rows.times is not None else b).rows[common]
     gain = (

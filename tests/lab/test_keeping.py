@@ -63,7 +63,7 @@ def test_two_runs_are_compared_by_recipe_and_by_gain(batch, stacklab):
 
 def test_runs_under_different_metrics_get_no_gain(batch, stacklab):
     shown = stacklab("runs", batch()["run"], batch("--metric auc")["run"]).out
-    assert shown.endswith("The scores cannot be compared: their metrics differ.\n")
+    assert shown.endswith("Scores not comparable: their metrics differ.\n")
 
 
 def test_a_failed_run_says_why_and_is_never_the_last(batch, stacklab):
