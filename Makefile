@@ -51,8 +51,7 @@ test: .venv/.test
 	$(BIN)/lint-imports
 	$(call pytest,.venv)
 
-test-oldest: .venv-oldest/bin/pip .venv-oldest/bounds.txt
-	$(call install,.venv-oldest,--constraint .venv-oldest/bounds.txt --editable ".[$(EXTRAS)]")
+test-oldest: .venv-oldest/.$(EXTRAS)
 	$(call pytest,.venv-oldest)
 
 # A fresh environment each time, since what is newest changes while pyproject.toml does not.
@@ -76,5 +75,7 @@ $(BIN)/pip:
 .venv-oldest/bin/pip:
 	$(call create,.venv-oldest,OLDEST_PYTHON)
 
-.venv-oldest/bounds.txt: pyproject.toml | .venv-oldest/bin/pip
-	@sed -nE 's/.*"([a-z-]+)>=([0-9.]+).*/\1==\2/p' $< > $@
+.venv-oldest/.$(EXTRAS): pyproject.toml | .venv-oldest/bin/pip
+	@sed -nE 's/.*"([a-z-]+)>=([0-9.]+).*/\1==\2/p' $< > $(@D)/bounds.txt
+	$(call install,$(@D),--constraint $(@D)/bounds.txt --editable ".[$(EXTRAS)]")
+	@touch $@

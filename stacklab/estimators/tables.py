@@ -67,7 +67,9 @@ def checked(estimator: Any, X: Any, *, reset: bool) -> Any:
         X = check_array(X, accept_sparse="csr", **options)
     if not reset and hasattr(X, "columns") and hasattr(estimator, "feature_names_in_"):
         X = _in_order(X, list(estimator.feature_names_in_))
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    # scikit-learn 1.8 finds no names in a frame of polars 2, and would match columns by position.
+    header = pd.DataFrame(columns=X.columns) if hasattr(X, "columns") else X
+    validate_data(estimator, header, reset=reset, skip_check_array=True)
     names = getattr(estimator, "feature_names_in_", None)
     if names is not None and isinstance(X, np.ndarray):
         return pd.DataFrame(X, columns=names).infer_objects()

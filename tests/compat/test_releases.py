@@ -45,14 +45,13 @@ def test_a_stored_run_exports_the_same_bytes(then, stacklab):
         assert Path("now", file.name).read_bytes() == file.read_bytes()
 
 
-def test_stored_models_predict(then, stacklab):
-    outcome = stacklab("predict", "last", "data/test.csv", "--lab", "lab")
-    assert outcome.status == 0, outcome.err
-    new, old = (
-        [float(line.split(",")[1]) for line in path.read_text().splitlines()[1:]]
-        for path in (Path("predictions.csv"), then / "submission.csv")
-    )
-    assert new == pytest.approx(old)
+def test_stored_models_predict(then, predicts):
+    if predicts("last"):
+        new, old = (
+            [float(line.split(",")[1]) for line in path.read_text().splitlines()[1:]]
+            for path in (Path("predictions.csv"), then / "submission.csv")
+        )
+        assert new == pytest.approx(old)
 
 
 @pytest.mark.parametrize("source", [["--from-lab", "--lab", "lab"], ["--oof", "exported"]])

@@ -78,7 +78,11 @@ def test_text_in_any_spelling(loaded, spelling):
     ],
 )
 def test_an_encoding_shows_even_far_down_a_file(loaded, encoding, words):
-    text = "x,y\n" + "some plain words,0\n" * 60_000 + "".join(f"{w},1\n" for w in words * 20)
+    text = (
+        "x,y\n"
+        + f"{'some plain words ' * 70},0\n" * 1_000
+        + "".join(f"{w},1\n" for w in words * 20)
+    )
     assert loaded(text.encode(encoding)).features["x"].tolist()[-2:] == words
 
 

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import stacklab.estimators
 from stacklab import StackClassifier, StackRegressor
@@ -35,7 +35,12 @@ def regressor(**options):
     return StackRegressor([("ridge", Ridge()), ("tree", tree)], **options)
 
 
-@parametrize_with_checks([classifier(cv=2), regressor(cv=2)])
+# parametrize_with_checks of scikit-learn 1.8 hands pytest a generator, which pytest deprecates.
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    [*estimator_checks_generator(classifier(cv=2)), *estimator_checks_generator(regressor(cv=2))],
+    ids=lambda value: value.func.__name__ if callable(value) else type(value).__name__,
+)
 def test_scikit_learns_checks_pass(estimator, check):
     check(estimator)
 
