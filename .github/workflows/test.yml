@@ -15,7 +15,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.x"]
+        include:
+          - { python: "3.11", target: test }
+          - { python: "3.11", target: test-oldest }
+          - { python: "3.x", target: test-newest }
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -23,4 +26,4 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: pyproject.toml
-      - run: make test
+      - run: make ${{ matrix.target }} OLDEST_PYTHON=python NEWEST_PYTHON=python

@@ -45,6 +45,8 @@ def digest(*parts: object) -> str:
 
 
 def column_hash(column: pd.Series) -> str:
+    if column.dtype.kind == "f":
+        column = column + 0.0  # pandas 2 gives -0.0 another hash than 0.0, and pandas 3.1 does not
     return digest(column.name, pd.util.hash_pandas_object(column, False).to_numpy())[:10]
 
 

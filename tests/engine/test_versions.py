@@ -30,8 +30,13 @@ OBJECTIVES = {
     "regression": Objective("regression", 0, METRICS["rmse"]),
 }
 CASES = [*CATALOGUE, *PRESETS, "linear tuned"]
-# The mean difference that noise may make: between machines, and between a library's releases.
-SAME_LIBRARIES, OTHER_LIBRARIES = 2e-3, 0.15
+# The mean difference that noise may make between machines, or between the releases of a library.
+NOISE = 2e-3
+# These also draw other samples or settle ties otherwise from one release of a library to the next.
+BETWEEN_RELEASES = {
+    **dict.fromkeys(["forest", "extra-trees", "adaboost", "bagging"], 0.02),
+    **dict.fromkeys(["xgboost", "catboost"], 0.15),
+}
 
 
 def table_for(objective):
@@ -85,7 +90,7 @@ def record_of(case):
 
 def complaint(case, now, then):
     """What to do if the predictions have changed under the same versions of our code."""
-    noise = SAME_LIBRARIES if now["libraries"] == then["libraries"] else OTHER_LIBRARIES
+    noise = NOISE if now["libraries"] == then["libraries"] else BETWEEN_RELEASES.get(case, NOISE)
     difference = np.abs(np.subtract(now["predictions"], then["predictions"])).mean()
     if now["code"] != then["code"] or difference <= noise:
         return None
