@@ -122,13 +122,13 @@ class Case:
     model: dict[str, Any]
 
 
-def drawn(seed: int) -> Case | None:
-    """The models take turns. None where that one is not installed."""
-    random, name = Random(seed), list(PARAMETERS)[seed % len(PARAMETERS)]
+def draw_case(seed: int, name: str | None = None) -> Case | None:
+    """Without a `name`, the models take turns. None where that one is not installed."""
+    random, name = Random(seed), name or list(PARAMETERS)[seed % len(PARAMETERS)]
     if name in ("xgboost", "catboost") and not find_spec(name):
         return None
     task = "regression" if name == "lgbm-log" else random.choice([*TASKS, "regression"])
-    params = {key: random.choice(values) for key, values in PARAMETERS[name].items()}
+    params = {key: random.choice(values) for key, values in PARAMETERS.get(name, {}).items()}
     objectives = OBJECTIVES.get(name, {}).get(task, [])
     params |= random.choice([{}, *objectives, *objectives])
     model = {"use": name, "params": {k: v for k, v in params.items() if v is not None}}
@@ -164,8 +164,8 @@ def table(case: Case) -> pd.DataFrame:
     return frame.assign(y=np.digitize(signal, [1] if case.task == "binary" else [0.3, 1.7]))
 
 
-def fault(case: Case, command: Command) -> tuple[str, str] | None:
-    """Run a case in the current folder. Gives the kind of its first fault, and the details."""
+def first_failure(case: Case, command: Command) -> tuple[str, str] | None:
+    """Run a case in the current folder. Gives the kind of its first failure, and the details."""
     frame = table(case)
     test = frame.drop(columns="y").assign(id=frame["id"] + len(frame))
     frame[:ROWS].to_csv("train.csv", index=False)
@@ -190,18 +190,18 @@ def fault(case: Case, command: Command) -> tuple[str, str] | None:
 
 
 def _disagreement(case: Case, truth: np.ndarray, reported: float) -> tuple[str, str] | None:
-    shipped, again = _read("submission.csv"), _read("predictions.csv")
+    submitted, again = _read("submission.csv"), _read("predictions.csv")
     scored = _read("exported/own_oof.csv").dropna()
     spread = truth.std() if case.task == "regression" else 0.5
-    apart = np.abs(shipped.to_numpy()[scored.index] - scored.to_numpy()) / spread
+    distance = np.abs(submitted.to_numpy()[scored.index] - scored.to_numpy()) / spread
     # Stopped by parts, each validation row is predicted at a step near the stored one.
     near = case.model.get("stopping") == "parts"
-    if (apart.mean() > 0.1) if near else (apart.max() > 0.005):
-        return "test rows differ", f"by up to {apart.max():.3g} of the target's spread"
-    if (apart := np.abs(shipped.loc[again.index] - again).to_numpy().max() / spread) > 1e-4:
-        return "predict differs", f"by up to {apart:.3g} of the target's spread"
+    if (distance.mean() > 0.1) if near else (distance.max() > 0.005):
+        return "test rows differ", f"by up to {distance.max():.3g} of the target's spread"
+    if (distance := np.abs(submitted.loc[again.index] - again).to_numpy().max() / spread) > 1e-4:
+        return "predict differs", f"by up to {distance:.3g} of the target's spread"
 
-    losses = _losses(case.task, truth[ROWS:], shipped.to_numpy()[ROWS:])
+    losses = _losses(case.task, truth[ROWS:], submitted.to_numpy()[ROWS:])
     loss = reported**2 if case.task == "regression" else reported
     error = losses.std() * np.sqrt(1 / len(scored) + 1 / FRESH)
     if abs(losses.mean() - loss) > 4 * error:
@@ -214,8 +214,8 @@ def _disagreement(case: Case, truth: np.ndarray, reported: float) -> tuple[str, 
 def _losses(task: str, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     if task == "regression":
         return (predicted[:, 0] - truth) ** 2
-    likely = np.c_[1 - predicted, predicted] if task == "binary" else predicted
-    return -np.log(np.maximum(likely[np.arange(len(truth)), truth], 1e-15))
+    probabilities = np.c_[1 - predicted, predicted] if task == "binary" else predicted
+    return -np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-15))
 
 
 def _read(path: str) -> pd.DataFrame:
@@ -233,13 +233,13 @@ def _command(*arguments: str) -> tuple[int, str, str]:
 
     # Progress is written to the descriptor itself.
     with redirect_stdout(io.StringIO()) as out, TemporaryFile("w+") as err:
-        usual = os.dup(2)
+        stderr = os.dup(2)
         os.dup2(err.fileno(), 2)
         try:
             status = main(list(arguments))
         finally:
-            os.dup2(usual, 2)
-            os.close(usual)
+            os.dup2(stderr, 2)
+            os.close(stderr)
         err.seek(0)
         return status, out.getvalue(), err.read()
 
@@ -251,8 +251,10 @@ def main() -> None:
     options = parser.parse_args()
     counts: Counter[str] = Counter()
     with TemporaryDirectory() as folder, chdir(folder):
-        for case in filter(None, map(drawn, range(options.first, options.first + options.cases))):
-            kind, details = fault(case, _command) or ("the same model", "")
+        for case in filter(
+            None, map(draw_case, range(options.first, options.first + options.cases))
+        ):
+            kind, details = first_failure(case, _command) or ("the same model", "")
             counts[kind] += 1
             if details:
                 print(f"{kind}: {details}\n  {case}", flush=True)

@@ -25,7 +25,7 @@ def measured(name: str, stopping: str, seed: int, rows: int) -> tuple[float, flo
         LOSS, features[:rows], target[:rows], [name], features[rows:], stopping=stopping
     )
     loss = LOSS.score(Targets(target[rows:]), layer.test[name])
-    return AUC.score(on_noise.rows, on_noise.oof[name]), loss, seconds
+    return AUC.score(on_noise.targets, on_noise.oof[name]), loss, seconds
 
 
 def main() -> None:

@@ -42,7 +42,7 @@ def test_a_models_own_transformer_is_fitted_inside_each_fold_on_its_own_columns(
     assert [(len(x), set(x)) for x in sys.modules["mine"].FITTED] == [(48, {"a", "b"})] * 5
 
 
-def test_gaps_are_filled_by_group_before_a_model_reads_them(run, write_folder):
+def test_missing_values_are_filled_by_group_before_a_model_reads_them(run, write_folder):
     a = np.tile([1.0, 5.0], 20)
     train = {"a": np.where(np.arange(40) % 5, a, np.nan), "b": 2, "c": ["x", "y"] * 20, "y": a}
     text = 'model.own = { use = "linear", columns = ["a"], fill = { a = ["c"] } }'

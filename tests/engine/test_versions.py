@@ -110,10 +110,19 @@ def test_a_model_predicts_what_its_version_did(case):
     assert not (said := complaint(case, now, then)), said
 
 
-def test_a_changed_default_is_noticed(monkeypatch):
-    before = record_of("tree")
-    monkeypatch.setattr("sklearn.tree.DecisionTreeRegressor.predict", lambda _, X: X[:, 0] * 0 + 5)
-    assert "Raise the version of 'tree'" in complaint("tree", record_of("tree"), before)
+@pytest.mark.parametrize(
+    ("case", "name", "value"),
+    [
+        ("lgbm", "learners.lightgbm.default_leaves", lambda _: 7),
+        ("mlp", "learners.mlp.mlp_batch_size", lambda _: 30),
+        ("gam", "learners.gam._PENALTIES", 3.3 ** np.arange(6, -7, -1)),
+        ("lgbm-extra", "preprocess.features._SMOOTHING", 4.0),
+    ],
+)
+def test_a_small_change_to_a_default_is_noticed(monkeypatch, case, name, value):
+    before = record_of(case)
+    monkeypatch.setattr(f"stacklab.models.{name}", value)
+    assert "Raise the version" in complaint(case, record_of(case), before)
 
 
 if __name__ == "__main__":

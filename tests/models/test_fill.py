@@ -1,4 +1,4 @@
-"""Filling gaps from the training rows of the same group."""
+"""Filling missing values from the training rows of the same group."""
 
 import pandas as pd
 import pytest
@@ -34,7 +34,14 @@ TRAIN = table(
         (("m", 3, None, None, None), [32, "S", "2020-02-01"]),
         (("x", 2, None, None, None), [32, "S", "2020-02-01"]),
     ],
-    ids=["a group", "another", "no gap", "a gap as a group", "a blank group", "an unknown group"],
+    ids=[
+        "a group",
+        "another",
+        "not missing",
+        "a missing group",
+        "a blank group",
+        "an unknown group",
+    ],
 )
 def test_a_gap_gets_its_groups_usual_value_or_else_that_of_all_rows(row, expected):
     fills = [GroupImputer.fitted(name, ("sex", "class"), TRAIN) for name in ("age", "port", "day")]

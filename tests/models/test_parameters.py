@@ -143,9 +143,9 @@ def test_a_column_without_weight_is_not_read(fit, use, params):
         ("lgbm", 'interaction_constraints = [["a", "shops"]]', "Did you mean 'shop'"),
         ("lgbm-extra", "monotone_constraints = { a = 1 }", "its automatic features"),
         ("lgbm", "cat_feature = [0]", "Pass --kind"),
-        ("lgbm", "zero_as_missing = true", "Leave missing cells blank"),
+        ("lgbm", "zero_as_missing = true", "Leave missing values blank"),
         ("lgbm", "eta = 0.1, learning_rate = 0.2", "are one parameter"),
-        ("xgboost", "missing = 0", "Leave missing cells blank"),
+        ("xgboost", "missing = 0", "Leave missing values blank"),
         ("catboost", "ignored_features = [0]", "its `columns`"),
     ],
 )

@@ -4,16 +4,15 @@ from dataclasses import astuple
 
 import pytest
 
-from benchmarks.same_model import PARAMETERS, drawn, fault
+from benchmarks.same_model import PARAMETERS, draw_case, first_failure
 from stacklab.models.catalogue import CATALOGUE, PRESETS
 
+# A model for which the benchmark lists no parameters is tried with its defaults.
+NAMES = list(dict.fromkeys([*PARAMETERS, *CATALOGUE, *PRESETS]))
 
-def test_the_sweep_covers_the_catalogue():
-    assert set(PARAMETERS) == {*CATALOGUE, *PRESETS}
 
-
-@pytest.mark.parametrize("seed", range(len(PARAMETERS)), ids=list(PARAMETERS))
-def test_test_rows_and_predict_get_the_model_that_was_scored(stacklab, seed):
-    if (case := drawn(seed)) is None:
+@pytest.mark.parametrize("name", NAMES)
+def test_test_rows_and_predict_get_the_model_that_was_scored(stacklab, name):
+    if (case := draw_case(NAMES.index(name), name)) is None:
         pytest.skip("the model is not installed")
-    assert fault(case, lambda *arguments: astuple(stacklab(*arguments))) is None, case
+    assert first_failure(case, lambda *arguments: astuple(stacklab(*arguments))) is None, case

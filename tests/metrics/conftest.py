@@ -1,0 +1,3 @@
+from tests.engine.conftest import run, write_folder
+
+__all__ = ["run", "write_folder"]
