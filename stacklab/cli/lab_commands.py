@@ -1,4 +1,4 @@
-"""The commands that look after a lab: `runs` and `clean`."""
+"""The commands that manage a lab: `runs` and `clean`."""
 
 import json as json_text
 import math
@@ -100,8 +100,8 @@ def _score(run: RunFolder) -> str:
     if not (result := run.result()):
         return run.state()
     stack = result.stack
-    caveat = " (naive)" if stack.is_naive else " (optimistic)" if stack.optimistic else ""
-    return format_number(stack.score, "#.6g") + caveat
+    score, caveat = format_number(stack.score, "#.6g"), "naive" if stack.is_naive else "optimistic"
+    return f"{score} ({caveat})" if stack.optimistic else score
 
 
 def _cv_against_leaderboard(cv: tuple[float, ...], leaderboard: tuple[float, ...]) -> str:

@@ -53,6 +53,11 @@ def test_a_variant_of_a_preset_is_merged_with_it_as_a_run_merges_it():
     assert "min_child_samples" not in params  # the preset's name for the same parameter
 
 
+def test_a_variant_of_an_unknown_model_can_still_be_opened():
+    editor = RecipeEditor(Recipe(model={"mine": Model(use="tre")}), None)
+    assert (editor.resolved("mine").use, editor.space("mine")) == ("tre", {})
+
+
 def test_a_column_has_one_role():
     moved = settings.with_role(Recipe(group="shop", drop=("shop", "x")), "shop", "weight")
     assert (moved.group, moved.weight, moved.drop) == (None, "shop", ("x",))

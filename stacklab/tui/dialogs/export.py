@@ -25,8 +25,8 @@ class ExportDialog(Dialog[None]):
     ]
 
     def __init__(self, run_view: RunView) -> None:
-        self._list = TableView(id="what")
-        choice = Horizontal(self._list, PlainText(id="preview"), id="choice")
+        self._table = TableView(id="what")
+        choice = Horizontal(self._table, PlainText(id="preview"), id="choice")
         checks = VerticalScroll(PlainText(id="checks"), classes="prose aside", can_focus=False)
         super().__init__("Export", choice, checks, PlainText(id="destination", classes="aside"))
         self._run_view = run_view
@@ -43,8 +43,10 @@ class ExportDialog(Dialog[None]):
             TableRow(m.label, [m.label, fmt.number(m.score), fmt.optimistic_mark(m)])
             for m in members
         ]
-        self._list.set_class(any(member.optimistic for member in members), "-optimistic")
-        self._list.show([TableColumn(flex=True), TableColumn(right=True), TableColumn(gap=1)], rows)
+        self._table.set_class(any(member.optimistic for member in members), "-optimistic")
+        self._table.show(
+            [TableColumn(flex=True), TableColumn(right=True), TableColumn(gap=1)], rows
+        )
         self._show_destination()
 
     def _show_destination(self) -> None:
@@ -95,7 +97,7 @@ class ExportDialog(Dialog[None]):
         out = self.session.recipe.out
 
         def write() -> None:
-            self.session.export(self._run_view, out, self._list.key or "stack")
+            self.session.export(self._run_view, out, self._table.key or "stack")
             self.close_with(None)
 
         if not self.is_active:

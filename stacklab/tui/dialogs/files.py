@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from textual.dom import DOMNode
 
@@ -41,11 +42,9 @@ def ask_before_replacing(node: DOMNode, path: Path, write: Callable[[], None]) -
 class FileDialog(ChoiceDialog):
     """The field holds a path: its folder is listed, and its last part narrows the list."""
 
-    def __init__(
-        self, title: str, suffixes: Sequence[str], on_submit: Callable[[Path], object]
-    ) -> None:
+    def __init__(self, title: str, suffixes: Sequence[str], on_open: Callable[[Path], Any]) -> None:
         prompt = "Enter opens the selected file or folder"
-        super().__init__(title, prompt, (), "", lambda text: on_submit(Path(text).expanduser()))
+        super().__init__(title, prompt, (), "", lambda text: on_open(Path(text).expanduser()))
         self._suffixes = suffixes
         self.field.placeholder = "type a path, or search"
         self.field.select_on_focus = False

@@ -1,6 +1,7 @@
 """One model of the run, live: its folds, learning curve, parameters, and log or traceback."""
 
 import os
+from itertools import starmap
 from pathlib import Path
 
 from textual.binding import Binding
@@ -46,10 +47,10 @@ class ModelDialog(Dialog[None]):
     ]
 
     def __init__(self, run_view: RunView, label: str) -> None:
-        self._list = TableView(id="fits", keeps_cursor=True)
+        self._table = TableView(id="fits", keeps_cursor=True)
         curve = Vertical(PlainText(id="caption"), Chart(), id="curve")
         details = VerticalScroll(PlainText(id="details"), id="bottom")
-        super().__init__(label, Horizontal(self._list, curve, id="top"), details, classes="-large")
+        super().__init__(label, Horizontal(self._table, curve, id="top"), details, classes="-large")
         self._run_view, self._label = run_view, label
         self._showing_log = False
 
@@ -61,20 +62,20 @@ class ModelDialog(Dialog[None]):
         self.main_app.session_changed.subscribe(self, lambda _: self.redraw())
         self.redraw()
         urgent = (i for i, f in enumerate(self.member.fits) if f.status in ("failed", "running"))
-        self._list.go_to(str(next(urgent, 0)))
+        self._table.go_to(str(next(urgent, 0)))
 
     def on_table_view_highlighted(self) -> None:
         self.redraw()
 
     def redraw(self) -> None:
         member, result = self.member, self.member.result
-        self._list.show(COLUMNS, _rows(member))
-        score = (
-            f"{fmt.number(member.score, 6)} {fmt.spread(result.spread if result else None)}".strip()
+        self._table.show(COLUMNS, _rows(member))
+        spread = fmt.spread(result.spread if result else None)
+        label = f"{fmt.number(member.score, 6)} {spread}".strip() or (
+            result.status if result else ""
         )
-        label = score or (result.status if result else "")
         self.set_status("Panel", [(label, ""), *_score_notes(self._run_view.progress, member)])
-        fit = member.fits[int(self._list.key or 0)] if member.fits else FitProgress()
+        fit = member.fits[int(self._table.key or 0)] if member.fits else FitProgress()
         points = fit.curve[:: len(fit.curve) // CURVE_POINTS + 1]
         caption = f"validation loss by {fit.unit}" if points else "no learning curve for this fit"
         self.set_text("#caption", (caption, MUTED))
@@ -85,10 +86,8 @@ class ModelDialog(Dialog[None]):
 
     def _details(self, fit: FitProgress) -> list[Span]:
         if self._showing_log:
-            return [
-                ("the run's log\n", MUTED),
-                (log_tail(self._run_view.run.log) or "is empty", ""),
-            ]
+            log = log_tail(self._run_view.run.log)
+            return [("the run's log\n", MUTED), (log or "is empty", "")]
         details: list[Span] = []
         if (result := self.member.result) and result.reason:
             details.append((f"{result.status}: {printable(result.reason)}\n", BAD))
@@ -98,9 +97,7 @@ class ModelDialog(Dialog[None]):
             details.append((f"{NESTED}\n", MUTED))
         for title, params in (("chosen", fit.chosen), ("parameters", self.member.planned.params)):
             if params:
-                pairs = "  ".join(
-                    f"{name}={_format_param(value)}" for name, value in params.items()
-                )
+                pairs = "  ".join(starmap(_format_param, params.items()))
                 details += [(f"{title}  ", MUTED), (f"{printable(pairs)}\n", "")]
         source = self.member.planned.source
         fallback = "default parameters" if source == "trained" else f"{source} member"
@@ -117,8 +114,8 @@ class ModelDialog(Dialog[None]):
         self.session.stop(self._label)
 
 
-def _format_param(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+def _format_param(name: str, value: object) -> str:
+    return f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
 
 
 def _score_notes(progress: RunProgress, member: ModelProgress) -> list[Span]:

@@ -42,32 +42,20 @@ class ColumnList(TableView):
     ]
 
     def action_drop(self) -> None:
-        if self.key is not None:
-            self._set_role(
-                self.key, "feature" if self.key in self.session.recipe.drop else "dropped"
-            )
+        if (name := self.key) is not None:
+            self._set_role(name, "feature" if name in self.session.recipe.drop else "dropped")
 
     def action_select(self) -> None:
         if (name := self.key) is not None:
             role = column.role if (column := self._column(name)) else ""
             set_role = partial(self._set_role, name)
-            self.app.push_screen(
-                ChoiceDialog(name, "The column's role", settings.ROLES, role, set_role)
-            )
+            self.app.push_screen(ChoiceDialog(name, "Its role", settings.ROLES, role, set_role))
 
     def action_kind(self) -> None:
-        session = self.session
-        if (name := self.key) is None:
-            return
-
-        def put(kind: str) -> None:
-            kinds = {**session.recipe.kind, name: kind}
-            session.edit(session.recipe.replace(kind={n: k for n, k in kinds.items() if k != AUTO}))
-
-        current = session.recipe.kind.get(name, AUTO)
-        self.app.push_screen(
-            ChoiceDialog(name, "How the column is read", (AUTO, *KINDS), current, put)
-        )
+        if (name := self.key) is not None:
+            kind = self.session.recipe.kind.get(name, AUTO)
+            set_kind = partial(self._set_kind, name)
+            self.app.push_screen(ChoiceDialog(name, "Read it as", (AUTO, *KINDS), kind, set_kind))
 
     def cell_clicked(self, column: int, repeated: bool) -> None:
         if column == 0:
@@ -81,6 +69,11 @@ class ColumnList(TableView):
         profile = self.session.profile
         return next((c for c in profile.columns if c.name == name), None) if profile else None
 
+    def _set_kind(self, name: str, kind: str) -> None:
+        kinds = {**self.session.recipe.kind, name: kind}
+        explicit = {column: kind for column, kind in kinds.items() if kind != AUTO}
+        self.session.edit(self.session.recipe.replace(kind=explicit))
+
     def _set_role(self, name: str, role: str) -> None:
         session, column = self.session, self._column(name)
         if column and column.role == "target" and role != "target":
@@ -91,10 +84,7 @@ class ColumnList(TableView):
 class DataScreen(Page):
     AUTO_FOCUS = "ColumnList"
     APP_KEYS = ("run",)
-    BINDINGS = [
-        key("v", "rows", "view rows", "View the first rows"),
-        BACK,
-    ]
+    BINDINGS = [key("v", "rows", "view rows", "View the first rows"), BACK]
 
     def __init__(self) -> None:
         super().__init__()
@@ -138,12 +128,8 @@ class DataScreen(Page):
             TableRow(name, [name, (f"{number:,}", MUTED), (fmt.bar(number / top, width), ACCENT)])
             for name, number in bars
         ]
-        columns = [
-            TableColumn(max_width=name_width),
-            TableColumn(right=True, gap=1),
-            TableColumn(gap=1),
-        ]
-        self.target.show(columns, rows)
+        names, counts = TableColumn(max_width=name_width), TableColumn(right=True, gap=1)
+        self.target.show([names, counts, TableColumn(gap=1)], rows)
 
     def action_rows(self) -> None:
         if self.session.profile:

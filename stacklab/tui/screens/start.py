@@ -80,12 +80,10 @@ class StartScreen(Page):
             self.main_app.action_home()
 
     def shows_key(self, active: ActiveBinding) -> bool:
-        if active.binding.action == "open_page('data')":
+        action = active.binding.action
+        if action == "open_page('data')":
             return bool(self.session.error and self.session.columns)
-        return super().shows_key(active) or active.binding.action in (
-            "open_page('history')",
-            "quit",
-        )
+        return super().shows_key(active) or action in ("open_page('history')", "quit")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "back" or self.session.recipe.data is not None
@@ -110,7 +108,7 @@ class StartScreen(Page):
     def _open_recipe(self, path: Path) -> None:
         self.session.load_recipe(recipe.load(path))
         if self.session.recipe.data is None:
-            raise StacklabError("This recipe names no data. Close this, and choose the data.")
+            raise StacklabError("This recipe names no data. Close this dialog and open some data.")
         self._opening = True
 
     def _open_run(self, entry: HistoryEntry) -> None:

@@ -1,5 +1,6 @@
 """Changes to a recipe's layers. Each returns a new recipe, and pins only what it has to."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
@@ -56,7 +57,9 @@ class RecipeEditor:
 
     def resolved(self, name: str) -> Model:
         """The definition as a run reads it, merged with the preset that it uses."""
-        return model_definition(name, self.recipe.model)
+        with suppress(InputError):  # it uses an unknown model, and the page says so
+            return model_definition(name, self.recipe.model)
+        return self.definition(name)
 
     def space(self, name: str) -> Space:
         model = self.resolved(name)

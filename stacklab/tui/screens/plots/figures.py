@@ -22,9 +22,9 @@ class Figure:
     """A chart, a table, or both."""
 
     caption: Cell
-    data: ChartData = ChartData()  # noqa: RUF009
     columns: Sequence[TableColumn] = ()
     rows: Sequence[TableRow] = ()
+    chart: ChartData = ChartData()  # noqa: RUF009
 
 
 @dataclass(frozen=True)
@@ -39,39 +39,37 @@ async def _correlation(backend: Backend, run: RunFolder) -> Figure:
     labels, matrix = await backend.call(jobs.matrix, run, "correlation")
     low = min((value for row in matrix for value in row if math.isfinite(value)), default=0)
     columns = [TableColumn(" ", right=True), TableColumn(max_width=14, gap=1)]
-    columns += [
-        TableColumn(f"{number} ", right=True, gap=0) for number in range(1, len(labels) + 1)
-    ]
+    columns += [TableColumn(f"{i + 1} ", right=True, gap=0) for i in range(len(labels))]
     rows = []
     for number, (label, values) in enumerate(zip(labels, matrix, strict=True), 1):
         cells = [_heatmap_cell(f"{v:5.2f}", (v - low) / (1 - low or 1)) for v in values]
         rows.append(TableRow(label, [(str(number), MUTED), f"{label} ", *cells]))
-    return Figure("Less correlated members add more to the stack.", columns=columns, rows=rows)
+    return Figure("Less correlated members add more to the stack.", columns, rows)
 
 
 async def _greedy_path(backend: Backend, run: RunFolder) -> Figure:
     path = await backend.call(jobs.greedy_path, run)
     points = [(step, score) for step, (_, score) in enumerate(path, 1)]
     order = " → ".join(label for label, _ in path[:8]) + " → …" * (len(path) > 8)
-    return Figure(order, ChartData([points], "steps"))
+    return Figure(order, chart=ChartData([points], "steps"))
 
 
 async def _roc(backend: Backend, run: RunFolder) -> Figure:
     curves = await backend.call(jobs.curves, run, "roc")
     caption = _axes_and_legend("↑ true positive rate  → false positive rate", list(curves))
-    return Figure(caption, ChartData(list(curves.values()), "line", DIAGONAL))
+    return Figure(caption, chart=ChartData(list(curves.values()), "line", DIAGONAL))
 
 
 async def _calibration(backend: Backend, run: RunFolder) -> Figure:
     curves = await backend.call(jobs.curves, run, "calibration")
     caption = _axes_and_legend("↑ observed frequency  → predicted probability", list(curves))
-    return Figure(caption, ChartData(list(curves.values()), "steps", DIAGONAL))
+    return Figure(caption, chart=ChartData(list(curves.values()), "steps", DIAGONAL))
 
 
 async def _residuals(backend: Backend, run: RunFolder) -> Figure:
     (points,) = (await backend.call(jobs.curves, run, "residuals")).values()
     zero_line = [(min(points)[0], 0.0), (max(points)[0], 0.0)]
-    return Figure("↑ residual  → prediction", ChartData([points], "dots", zero_line))
+    return Figure("↑ residual  → prediction", chart=ChartData([points], "dots", zero_line))
 
 
 async def _confusion(backend: Backend, run: RunFolder) -> Figure:
@@ -83,7 +81,7 @@ async def _confusion(backend: Backend, run: RunFolder) -> Figure:
     for name, counts in zip(names, matrix, strict=True):
         cells = [_heatmap_cell(f"{n:{width},.0f}", n / (sum(counts) or 1)) for n in counts]
         rows.append(TableRow(name, [f"{name} ", *cells]))
-    return Figure("↓ true class  → predicted class", columns=columns, rows=rows)
+    return Figure("↓ true class  → predicted class", columns, rows)
 
 
 async def _importance(backend: Backend, run: RunFolder) -> Figure:
@@ -94,9 +92,7 @@ async def _importance(backend: Backend, run: RunFolder) -> Figure:
         for name, v in losses
     ]
     columns = [TableColumn(max_width=20), TableColumn(right=True), TableColumn(flex=True)]
-    return Figure(
-        "How much worse the score gets when a column is shuffled.", columns=columns, rows=rows
-    )
+    return Figure("How much worse the score gets when a column is shuffled.", columns, rows)
 
 
 async def _methods(backend: Backend, run: RunFolder) -> Figure:
@@ -106,13 +102,8 @@ async def _methods(backend: Backend, run: RunFolder) -> Figure:
     rows = []
     for row in comparison.rows:
         meter = (fmt.bar(0.1 + 0.9 * (row.score - low) / spread, BAR_WIDTH // 2), ACCENT)
-        cells: list[Cell] = [
-            row.name,
-            (fmt.number(row.estimate), MUTED),
-            fmt.number(row.score),
-            meter,
-        ]
-        rows.append(TableRow(row.name, cells))
+        estimate = (fmt.number(row.estimate), MUTED)
+        rows.append(TableRow(row.name, [row.name, estimate, fmt.number(row.score), meter]))
     columns = [
         TableColumn("method"),
         TableColumn("estimate", right=True),
@@ -120,7 +111,7 @@ async def _methods(backend: Backend, run: RunFolder) -> Figure:
         TableColumn(flex=True, optional=True),
     ]
     caption = f"{comparison.metric}: each method's own estimate, and its score on unseen rows."
-    return Figure(caption, columns=columns, rows=rows)
+    return Figure(caption, columns, rows)
 
 
 def _axes_and_legend(axes: str, names: list[str]) -> list[Span]:

@@ -89,7 +89,7 @@ class PlotsScreen(Page):
         figure = self._figures.get(name, prompt)
         self.set_status("#figure", "", plot.title)
         self.set_text("#caption", figure.caption)
-        self.query_one(Chart).show(figure.data)
+        self.query_one(Chart).show(figure.chart)
         self.table.display = bool(figure.rows)
         self.table.show(figure.columns, figure.rows)
         self.refresh_bindings()
