@@ -11,12 +11,12 @@ from stacklab.recipe import Kind, Task
 
 
 class ParseOptions(Record):
-    """What training showed about a feature, besides its kind."""
+    """How to parse one feature, as learned from the training file. Stored with each run."""
 
     categories: tuple[str, ...] = ()
     unit: str = ""  # the word after each number
     date_order: str | None = None
-    decimal: str | None = None  # the column's mark, if it is not the file's
+    decimal: str | None = None  # the column's decimal mark, if it is not the file's
     ticks: int | None = None  # of a duration: how many of its units make a second
     blank: bool = False  # no training row had a value, so the kind is only a guess
 
@@ -27,23 +27,27 @@ class Schema(Record):
     target: str
     id: str | None
     task: Task
-    classes: tuple[str, ...]  # as spelled in training; code i is classes[i]; binary: positive last
+    classes: tuple[str, ...]  # as written in training; code i is classes[i]; binary: positive last
     kinds: dict[str, Kind]  # the features, in order
+    # By feature, without default ones. Like every field here, its name is a key in stored labs.
     readings: dict[str, ParseOptions] = {}  # noqa: RUF012 (pydantic copies it)
     first_row: int = 0  # without an id column, new rows are numbered from here
     sep: str = ","  # of the training file, as is the decimal mark
     decimal: str | None = None
-    new_is_missing: bool = True  # release 0.1 read new categories so, and its runs still do
+    new_is_missing: bool = True  # release 0.1 read new categories as missing, and its runs still do
 
     def options_for(self, name: str) -> ParseOptions:
         return self.readings.get(name) or ParseOptions()
+
+    def features_of(self, kind: Kind) -> list[str]:
+        return [name for name in self.kinds if self.kinds[name] == kind]
 
 
 class SubmissionFormat(Record):
     """The shape of a submission. Stored with each run."""
 
     columns: tuple[str, ...]
-    id_at: int | None = 0  # the place of the id among the columns
+    id_at: int | None = 0  # the index of the id column
     classes: tuple[int, ...] = ()  # with a column for each class, their codes from left to right
     header: bool = True
     sep: str = ","
@@ -51,22 +55,22 @@ class SubmissionFormat(Record):
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows from `--extra` stand last in `features` and in each array that is as long."""
+    """Rows from --extra follow the training rows, except in `ids` and `fold_codes`."""
 
     name: str
     schema: Schema
     metric: Metric
     features: pd.DataFrame  # the dtype tells the kind: float64, category, datetime64 or str
     target: Array  # class codes as int64, or float64 values
-    ids: Array  # of the scored rows only, as spelled; row numbers from 0 without an id column
-    weights: Array | None
-    groups: Array | None  # int64 codes
-    times: Array | None  # int64 ranks; equal times have equal ranks
-    fold_codes: Array | None  # int64 codes from 0 of --fold-column, of the scored rows only
-    test: pd.DataFrame | None  # in the file's order; like `features`, plus any new categories
-    test_ids: Array | None
-    submission_format: SubmissionFormat | None
-    order: Array | None  # the rows of `test` in the order in which the submission lists them
+    ids: Array  # as written; row numbers from 0 without an id column
     unused: list[str]  # the training file's columns that are not features
     inferred: list[str]  # what was inferred and why, a sentence each
     notes: list[str]
+    weights: Array | None = None
+    groups: Array | None = None  # int64 codes
+    times: Array | None = None  # int64 ranks; equal times have equal ranks
+    fold_codes: Array | None = None  # int64 codes from 0, of --fold-column
+    test: pd.DataFrame | None = None  # in the file's order; `features`' dtypes plus new categories
+    test_ids: Array | None = None
+    submission_format: SubmissionFormat | None = None
+    order: Array | None = None  # the rows of `test` in the order in which the submission lists them

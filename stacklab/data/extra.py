@@ -1,57 +1,75 @@
 """Rows from --extra, which train in every fold and are never scored."""
 
+import pandas as pd
+
 from stacklab.core import Array
+from stacklab.data.checks.copies import extra_copies
 from stacklab.data.infer.roles import Roles
 from stacklab.data.infer.target import TargetSpec, encode_target, labelled_rows
+from stacklab.data.inputs import InputFiles
 from stacklab.data.names import count_of, match_names, quote, quote_list
-from stacklab.data.parse.features import RawColumns
-from stacklab.data.read.table import TableFile
+from stacklab.data.read.table import RawColumns, filter_rows
 from stacklab.errors import InputError
-from stacklab.recipe import Kind, Recipe
+from stacklab.recipe import Kind
 
 
 def read_extra(
-    table: TableFile,
-    roles: Roles,
-    kinds: dict[str, Kind],
-    target_spec: TargetSpec,
-    recipe: Recipe,
-    notes: list[str],
+    files: InputFiles, roles: Roles, kinds: dict[str, Kind], target_spec: TargetSpec
 ) -> RawColumns:
-    """Its rows that have a usable target; nothing if none has."""
-    special = [name for name in (roles.target, roles.weight, roles.group, roles.time) if name]
-    own = match_names(dict.fromkeys([*special, *kinds]), table.names)
+    """The extra rows that have a usable target, under the training file's column names."""
+    table, notes = files.extra, files.notes
+    if table is None:
+        return {}
+    with_role = [name for name in (roles.target, roles.weight, roles.group, roles.time) if name]
+    in_file = match_names(dict.fromkeys([*with_role, *kinds]), table.names)
     needed = {"target": roles.target, "--time column": roles.time, "--group column": roles.group}
-    for what, name in needed.items():
-        if name and name not in own:
-            raise InputError(f"{table} (--extra) lacks the {what} {quote(name)}. Add it there.")
-    if absent := [name for name in kinds if name not in own]:
+    for role, name in needed.items():
+        if name and name not in in_file:
+            raise InputError(f"{table} (--extra) lacks the {role} {quote(name)}. Add it there.")
+    if absent := [name for name in kinds if name not in in_file]:
+        listed = quote_list(absent)
         if len(absent) == len(kinds):
-            raise InputError(
-                f"{table} (--extra) has none of the features, such as {quote_list(kinds)}."
-            )
-        notes.append(f"{table} lacks {quote_list(absent)}, so its rows have missing values there.")
-    if roles.weight and roles.weight not in own:
+            raise InputError(f"{table} (--extra) has none of the features, such as {listed}.")
+        notes.append(f"{table} lacks {listed}, so its rows have missing values there.")
+    if roles.weight and roles.weight not in in_file:
         notes.append(f"{table} lacks {quote(roles.weight)}, so its rows get the mean weight.")
-    numbers = [own[n] for n in own if kinds.get(n) == "number" and n not in special]
-    read = table.read(own.values(), numbers)
-    columns = {name: read[spelled] for name, spelled in own.items()}
-    columns = filter_rows(columns, labelled_rows(columns[roles.target], recipe, notes))
-    if (
-        target_spec.classes
-        and (foreign := encode_target(columns[roles.target], target_spec) < 0).any()
-    ):
-        labels = quote_list(columns[roles.target].take(foreign).distinct()[0].to_pylist())
-        if foreign.all():
+
+    numbers = [in_file[n] for n in in_file if kinds.get(n) == "number" and n not in with_role]
+    read = table.read(in_file.values(), numbers)
+    columns = {name: read[file_name] for name, file_name in in_file.items()}
+    columns = filter_rows(columns, labelled_rows(columns[roles.target], files))
+    if not target_spec.classes:
+        return columns
+
+    unknown = encode_target(columns[roles.target], target_spec) < 0
+    if unknown.any():
+        labels = quote_list(columns[roles.target].filter(unknown).distinct()[0].to_pylist())
+        if unknown.all():
             raise InputError(
-                f"{table} (--extra) has the labels {labels}, and training has "
-                f"{quote_list(target_spec.classes)}. Spell them alike."
+                f"{table} (--extra) has the labels {labels}, but the training file has "
+                f"{quote_list(target_spec.classes)}. Use the same labels in both."
             )
-        count = count_of(int(foreign.sum()), "row")
-        notes.append(f"Left out {count} of {table} with labels that training lacks: {labels}.")
-        columns = filter_rows(columns, ~foreign)
-    return columns
+        count = count_of(int(unknown.sum()), "row")
+        notes.append(f"Left out {count} of {table} whose labels no training row has: {labels}.")
+    return filter_rows(columns, ~unknown)
 
 
-def filter_rows(columns: RawColumns, keep: Array) -> RawColumns:
-    return columns if keep.all() else {name: cells.take(keep) for name, cells in columns.items()}
+def extra_rows_to_keep(
+    files: InputFiles, features: pd.DataFrame, target: Array, n_train: int
+) -> Array:
+    """A mask over the extra rows, which start at `n_train`: those that copy no training row."""
+    is_copy, suspect_more = extra_copies(features, target, n_train)
+    if n_copies := int(is_copy.sum()):
+        files.notes.append(
+            f"Left out {count_of(n_copies, 'row')} of {files.extra}: copies or near copies of "
+            "training rows would leak the target into the validation folds."
+        )
+    if suspect_more:
+        files.notes.append(
+            f"Rows of {files.extra} are suspiciously similar to training rows. If some are "
+            "copies, the scores are too optimistic. Compare with a run without --extra."
+        )
+    if n_kept := len(is_copy) - n_copies:
+        count = count_of(n_kept, "row")
+        files.inferred.append(f"{files.extra} adds {count} to every fold's training data.")
+    return ~is_copy

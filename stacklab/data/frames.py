@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 
 from stacklab.data.dataset import Schema
 from stacklab.data.names import match_names, quote
-from stacklab.data.parse.columns import infer_kind
-from stacklab.data.parse.conventions import Conventions
-from stacklab.data.parse.features import infer_all_parse_options, parse_features
+from stacklab.data.parse.columns import infer_all_parse_options, infer_kind, parse_features
+from stacklab.data.parse.new_rows import NewRowParser
 from stacklab.data.read.arrow import typed_table
 from stacklab.data.read.limits import check_table_size
 from stacklab.data.read.table import Arrow, TableFile
@@ -20,7 +19,42 @@ from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 
 
-def arrow_table(data: Any) -> Arrow:
+def infer_schema(data: Any, name: str, notes: list[str]) -> tuple[Schema, pd.DataFrame]:
+    """The schema of a frame that has only features, and its parsed rows."""
+    arrow = _to_arrow(data)
+    table = _as_table_file(arrow, name)
+    categorical = {
+        field.name.strip() for field in arrow.schema if pa.types.is_dictionary(field.type)
+    }
+    usable = [column for column in table.names if column not in table.binary]
+    columns = table.read(usable, numbers=set(usable) - categorical)
+    kinds = {n: "category" if n in categorical else infer_kind(columns[n]) for n in columns}
+    schema = Schema(
+        target="",
+        id=None,
+        task="regression",
+        classes=(),
+        kinds=kinds,
+        readings=infer_all_parse_options(kinds, [columns], notes),
+        decimal=".",
+        new_is_missing=False,
+    )
+    notes += table.notes
+    return schema, parse_features(columns, schema, notes)
+
+
+def read_frame(data: Any, name: str, schema: Schema, notes: list[str]) -> pd.DataFrame:
+    """New rows, parsed as the training rows were. Columns are matched by name."""
+    arrow = _to_arrow(data)
+    for feature, column in match_names(schema.kinds, arrow.column_names).items():
+        index = arrow.column_names.index(column)
+        arrow = arrow.set_column(index, column, _as_trained(arrow.column(index), feature, schema))
+    without_id = schema.model_copy(update={"id": None})
+    parser = NewRowParser(_as_table_file(arrow, name), without_id, Recipe(), notes)
+    return parser.parse(parser.read())
+
+
+def _to_arrow(data: Any) -> Arrow:
     """From a pandas or polars frame, or an array. A column of mixed objects becomes text."""
     if hasattr(data, "to_arrow"):
         return data.to_arrow()
@@ -29,45 +63,7 @@ def arrow_table(data: Any) -> Arrow:
     return pa.table(columns, names=list(map(str, data.columns)))
 
 
-def category_columns(table: Arrow) -> list[str]:
-    """Those whose dtype says so, whatever their values look like."""
-    return [field.name.strip() for field in table.schema if pa.types.is_dictionary(field.type)]
-
-
-def infer_schema(data: Any, name: str, notes: list[str]) -> tuple[Schema, pd.DataFrame]:
-    """How to read a frame that holds only features, and its rows read so."""
-    arrow = arrow_table(data)
-    table, categories = open_frame(arrow, name), category_columns(arrow)
-    usable = [column for column in table.names if column not in table.keys]
-    cells = table.read(usable, numbers=set(usable) - set(categories))
-    kinds = {n: "category" if n in categories else infer_kind(own) for n, own in cells.items()}
-    schema = Schema(
-        target="",
-        id=None,
-        task="regression",
-        classes=(),
-        kinds=kinds,
-        readings=infer_all_parse_options(kinds, [cells], notes),
-        decimal=".",
-        new_is_missing=False,
-    )
-    notes += table.notes
-    return schema, parse_features(cells, schema, notes)
-
-
-def read_frame(data: Any, name: str, schema: Schema, notes: list[str]) -> pd.DataFrame:
-    """New rows, as training's were read. Columns are matched by name."""
-    arrow = arrow_table(data)
-    for feature, own in match_names(schema.kinds, arrow.column_names).items():
-        index = arrow.column_names.index(own)
-        arrow = arrow.set_column(index, own, _as_trained(arrow.column(index), feature, schema))
-    table = open_frame(arrow, name)
-    conventions = Conventions.of(table, schema.model_copy(update={"id": None}), Recipe(), notes)
-    cells = conventions.columns(table.read(conventions.own.values(), conventions.plain))
-    return parse_features(cells, schema, notes)
-
-
-def open_frame(table: Arrow, name: str) -> TableFile:
+def _as_table_file(table: Arrow, name: str) -> TableFile:
     def fetch(columns: list[int], size: int | None) -> Iterator[list[Arrow]]:
         for start in range(0, len(table), size or len(table)):
             yield [table.column(column).slice(start, size) for column in columns]
@@ -95,9 +91,10 @@ def _as_trained(values: Arrow, name: str, schema: Schema) -> Arrow:
     numbers = numbers[~np.isnan(numbers)]
     if known and set(known) <= {"True", "False"} and set(numbers) <= {0, 1}:
         return pc.if_else(pc.is_nan(values), None, pc.equal(values, 1))
-    if len(numbers) and kind != "text" and pd.to_numeric(pd.Series(known), "coerce").isna().all():
+    had_no_numbers = pd.to_numeric(pd.Series(known), "coerce").isna().all()
+    if len(numbers) and kind != "text" and had_no_numbers:
         raise InputError(
             f"The column {quote(name)} holds numbers, and in training it held "
-            f"{'dates' if kind == 'date' else 'words'}. Give it the type that it had."
+            f"{'dates' if kind == 'date' else 'words'}. Pass it with the same type as in training."
         )
     return values

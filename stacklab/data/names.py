@@ -1,9 +1,9 @@
-"""Column names: telling that two spellings mean one column, and quoting them in messages."""
+"""Column names: matching them despite case or separators, and quoting them in messages."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from stacklab.errors import InputError, printable, suggestion
 
@@ -14,16 +14,21 @@ def normalize_name(name: str) -> str:
 
 
 def match_names(wanted: Iterable[str], known: Iterable[str]) -> dict[str, str]:
-    """For each wanted name its known one: the same, or else the only one that is loosely so."""
+    """Each wanted name's known name: the same one, or else an unambiguous normalized match."""
     wanted, known = list(wanted), set(known)
-    found = {name: name for name in wanted if name in known}
-    rest = [name for name in wanted if name not in found]
-    free = {name: normalize_name(name) for name in known - set(found)} if rest else {}
-    offers, bids = Counter(free.values()), Counter(map(normalize_name, rest))
-    by_key = {key: name for name, key in free.items() if offers[key] == bids[key] == 1}
-    return found | {
-        name: by_key[normalize_name(name)] for name in rest if normalize_name(name) in by_key
-    }
+    matched = {name: name for name in wanted if name in known}
+    if rest := [name for name in wanted if name not in matched]:
+        candidates = _by_unique_key(known - set(matched))
+        for key, name in _by_unique_key(rest).items():
+            if key in candidates:
+                matched[name] = candidates[key]
+    return matched
+
+
+def _by_unique_key(names: Iterable[str]) -> dict[str, str]:
+    pairs = [(normalize_name(name), name) for name in names]
+    counts = Counter(key for key, _ in pairs)
+    return {key: name for key, name in pairs if counts[key] == 1}
 
 
 def resolve_column(name: str, known: Sequence[str], asked_by: str = "") -> str:
@@ -35,17 +40,12 @@ def resolve_column(name: str, known: Sequence[str], asked_by: str = "") -> str:
     raise InputError(f"Unknown column {quote(name)}{where}. {hint}".strip())
 
 
-def unnamed(position: int) -> str:
-    """The name of a column without one. pandas calls it so too, and writes that into files."""
-    return f"Unnamed: {position}"
-
-
 def unique_names(header: Sequence[str]) -> list[str]:
-    """A name of its own for each column: a second "age" becomes "age (2)"."""
+    """A second "age" becomes "age (2)". A blank name becomes "Unnamed: 3", as in pandas."""
     names: dict[str, None] = {}
     copies: Counter[str] = Counter()
     for position, written in enumerate(header):
-        name = stem = written or unnamed(position)
+        name = stem = written or f"Unnamed: {position}"
         while name in names:
             copies[stem] += 1
             name = f"{stem} ({copies[stem] + 1})"
@@ -55,9 +55,8 @@ def unique_names(header: Sequence[str]) -> list[str]:
 
 def is_index(name: str) -> bool:
     """Whether this is what pandas or R calls the row numbers that it adds to a file."""
-    return bool(
-        re.fullmatch(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__|\.\.\.1", name)
-    )
+    pattern = r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__|\.\.\.1"
+    return bool(re.fullmatch(pattern, name))
 
 
 def quote(value: object) -> str:
@@ -65,10 +64,10 @@ def quote(value: object) -> str:
     return f"'{printable(text[:60])}{'...' if len(text) > 60 else ''}'"
 
 
-def quote_list(values: Iterable[object], most: int = 5) -> str:
+def quote_list(values: Iterable[object], most: int = 5, show: Callable[..., str] = quote) -> str:
     values = list(values)
     more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(quote, values[:most])) + more
+    return ", ".join(map(show, values[:most])) + more
 
 
 def count_of(count: int, noun: str) -> str:

@@ -13,8 +13,8 @@ from stacklab.recipe import Recipe
 FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
 
-# For each file, its usual names and then looser ones, with "_" between words.
-_USUAL = {
+# For each role, a strict pattern and then a loose one. Names are matched with "_" between words.
+_NAME_PATTERNS = {
     "train": (r"train(ing)?(_?(data|set|df))?", r"(.+_)?train(ing)?(_?(data|set|df))?"),
     "test": (r"test(ing)?(_?(data|set|df))?", r"(.+_)?test(ing)?(_?(data|set|df))?"),
     "sample": (
@@ -23,7 +23,7 @@ _USUAL = {
     ),
 }
 _PARQUET = (".parquet", ".pq")
-_PREDICTIONS = (".csv", ".tsv", ".parquet", ".pq", ".npy")
+_OOF_FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".npy")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ class Sources:
         """Every input file on disk."""
         files = (self.train, self.test, self.sample, self.extra)
         paths = dict.fromkeys(file.path for file in files if file)
-        return [part for path in paths for part in (parts_in(path) if path.is_dir() else [path])]
+        return [
+            part for path in paths for part in (parquet_parts(path) if path.is_dir() else [path])
+        ]
 
 
 def find_sources(recipe: Recipe) -> Sources:
@@ -65,57 +67,57 @@ def find_sources(recipe: Recipe) -> Sources:
     test, sample, extra = (
         source_at(path) if path else None for path in (recipe.test, recipe.sample, recipe.extra)
     )
-    files = _contents(data)
-    is_one_table = _is_parts(data) and not _matches("train", files)
+    files = _candidate_files(data)
+    is_one_table = _is_parquet_folder(data) and not _find_all("train", files)
     if is_one_table or (not data.is_dir() and len(files) <= 1):
         name, _ = split_name(data.name)
-        usual = re.fullmatch(_USUAL["train"][0], name.lower())
-        name = data.resolve().parent.name if usual else name
+        if re.fullmatch(_NAME_PATTERNS["train"][0], name.lower()):
+            name = data.resolve().parent.name
         return Sources(name, Source(data), test, sample, extra)
-    if not (train := _usual("train", files, "as DATA")):
-        held = ", ".join(file.name for file in files[:8]) or "no table"
+    if not (train := _find_one("train", files, "as DATA")):
+        listed = ", ".join(file.name for file in files[:8]) or "no table"
         raise InputError(
-            f"{data} has no training file such as train.csv (it holds {held}). "
+            f"{data} has no training file such as train.csv (found: {listed}). "
             "Pass the training file itself, with --test FILE."
         )
-    test = test or _usual("test", files, "with --test")
-    sample = sample or (_usual("sample", files, "with --sample") if test else None)
+    test = test or _find_one("test", files, "with --test")
+    sample = sample or (_find_one("sample", files, "with --sample") if test else None)
     name = data.resolve().name if data.is_dir() else data.stem
     return Sources(name, train, test, sample, extra)
 
 
 def source_at(path: Path) -> Source:
-    if _existing(path).is_dir() and not _is_parts(path):
-        raise InputError(f"{path} is a folder. Name a file in it.")
+    if _existing(path).is_dir() and not _is_parquet_folder(path):
+        raise InputError(f"{path} is a folder. Pass a file in it.")
     return Source(path)
 
 
-def parts_in(folder: Path) -> list[Path]:
+def parquet_parts(folder: Path) -> list[Path]:
     """The files of a partitioned table, with part-2 before part-10, and without _SUCCESS."""
 
     def is_part(path: Path) -> bool:
-        steps = path.relative_to(folder).parts
-        is_litter = any(step.startswith((".", "_")) and "=" not in step for step in steps)
-        return not is_litter and path.suffix.lower() in ("", *_PARQUET) and path.is_file()
+        components = path.relative_to(folder).parts
+        is_hidden = any(name.startswith((".", "_")) and "=" not in name for name in components)
+        return not is_hidden and path.suffix.lower() in ("", *_PARQUET) and path.is_file()
 
-    def natural(path: Path) -> str:
+    def natural_order(path: Path) -> str:
         return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
 
-    return sorted(filter(is_part, folder.rglob("*")), key=natural)
+    return sorted(filter(is_part, folder.rglob("*")), key=natural_order)
 
 
-def _is_parts(path: Path) -> bool:
+def _is_parquet_folder(path: Path) -> bool:
     """Whether this is a folder that is named as Parquet, or laid out as its writers do."""
-    layouts = ("part*.parquet", "*=*/**/*.parquet")
+    patterns = ("part*.parquet", "*=*/**/*.parquet")
     return path.is_dir() and (
-        path.suffix.lower() in _PARQUET or any(any(path.glob(layout)) for layout in layouts)
+        path.suffix.lower() in _PARQUET or any(any(path.glob(pattern)) for pattern in patterns)
     )
 
 
 def is_competition(folder: Path) -> bool:
     """Whether a folder or a zip archive holds a training file under a usual name."""
     try:
-        return bool(_matches("train", _contents(folder)))
+        return bool(_find_all("train", _candidate_files(folder)))
     except InputError:
         return False
 
@@ -130,17 +132,16 @@ def samples() -> dict[str, Path]:
 
 
 def oof_files(folder: Path) -> dict[str, dict[str, Path]]:
-    """For each name in a folder of outside predictions, its "oof" and its "test" file."""
+    """For each model in an --oof folder, its "oof" and its "test" file."""
     if not _existing(folder).is_dir():
         raise InputError(f"--oof takes a folder of predictions, and {folder} is a file.")
     found: dict[str, dict[str, Path]] = {}
     for path in _listing(folder):
         stem, suffix = split_name(path.name)
-        match = re.fullmatch(r"(?i)(?P<name>.+)[_.-](?P<half>oof|test)", stem) or re.fullmatch(
-            r"(?i)(?P<half>oof|test)[_.-](?P<name>.+)", stem
-        )
-        if match and suffix in _PREDICTIONS:
-            other = found.setdefault(match["name"], {}).setdefault(match["half"].lower(), path)
+        match = re.fullmatch(r"(?i)(?P<name>.+)[_.-](?P<part>oof|test)", stem)
+        match = match or re.fullmatch(r"(?i)(?P<part>oof|test)[_.-](?P<name>.+)", stem)
+        if match and suffix in _OOF_FORMATS:
+            other = found.setdefault(match["name"], {}).setdefault(match["part"].lower(), path)
             if other != path:
                 raise InputError(
                     f"{other.name} and {path.name} both hold predictions of {match['name']!r}. "
@@ -150,7 +151,7 @@ def oof_files(folder: Path) -> dict[str, dict[str, Path]]:
 
 
 def oof_names(folder: Path) -> list[str]:
-    return [name for name, halves in oof_files(folder).items() if "oof" in halves]
+    return [name for name, files in oof_files(folder).items() if "oof" in files]
 
 
 def split_name(name: str) -> tuple[str, str]:
@@ -167,7 +168,7 @@ def tables_in(archive: zipfile.ZipFile) -> list[str]:
 
 def _is_table(name: str) -> bool:
     known = split_name(name)[1] in FORMATS or name.lower().endswith(COMPRESSIONS)
-    return known and not name.startswith((".", "~$"))  # the litter of macOS and of Excel
+    return known and not name.startswith((".", "~$"))  # macOS's metadata, Excel's lock files
 
 
 def _existing(path: Path) -> Path:
@@ -188,12 +189,12 @@ def _listing(folder: Path) -> list[Path]:
         raise InputError(f"{folder} cannot be read: {error.strerror}.") from None
 
 
-def _contents(data: Path) -> list[Source]:
+def _candidate_files(data: Path) -> list[Source]:
     if data.is_dir():
         files = [Source(path) for path in _listing(data) if _is_table(path.name)]
         folders = [Source(path) for path in sorted(data.glob("[!.]*/"))]
-        usual = (folder for role in _USUAL for folder in _matches(role, folders))
-        return files + [folder for folder in usual if _is_parts(folder.path)]
+        named = (folder for role in _NAME_PATTERNS for folder in _find_all(role, folders))
+        return files + [folder for folder in named if _is_parquet_folder(folder.path)]
     if data.suffix.lower() != ".zip":
         return []
     try:
@@ -203,23 +204,24 @@ def _contents(data: Path) -> list[Source]:
         raise InputError(f"{data} cannot be read as a zip archive: {error}.") from None
 
 
-def _words(file: Source) -> str:
+def _normalized_stem(file: Source) -> str:
     stem = re.sub(r" ?\(\d+\)$", "", split_name(file.name)[0])  # a browser's second download
     return re.sub(r"[\W_]+", "_", stem.lower())
 
 
-def _matches(role: str, files: Iterable[Source]) -> list[Source]:
-    for pattern in _USUAL[role]:
-        if found := [file for file in files if re.fullmatch(pattern, _words(file))]:
+def _find_all(role: str, files: Iterable[Source]) -> list[Source]:
+    for pattern in _NAME_PATTERNS[role]:
+        if found := [file for file in files if re.fullmatch(pattern, _normalized_stem(file))]:
             return found
     return []
 
 
-def _usual(role: str, files: list[Source], how: str) -> Source | None:
-    found = _matches(role, files)
-    if len({(split_name(f.name)[0], PurePosixPath(f.member or "").parent) for f in found}) > 1:
+def _find_one(role: str, files: list[Source], how: str) -> Source | None:
+    found = _find_all(role, files)
+    tables = {(split_name(file.name)[0], PurePosixPath(file.member or "").parent) for file in found}
+    if len(tables) > 1:  # one table in several formats is no ambiguity
         names = " and ".join(file.member or file.name for file in found[:4])
-        raise InputError(f"{names} could each be the {role} file. Name one {how}.")
+        raise InputError(f"{names} could each be the {role} file. Pass one {how}.")
     return min(found, key=_preference, default=None)
 
 

@@ -10,7 +10,7 @@ import tomli_w
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from stacklab.errors import InputError, suggestion
-from stacklab.recipe.parts import AnyCase, File, Names, Seconds, Section, Seed, Trials, lowered
+from stacklab.recipe.parts import AnyCase, File, Names, Seconds, Section, Seed, Trials, lowercase
 from stacklab.recipe.parts import AutoFeature as AutoFeature
 from stacklab.recipe.parts import Kind as Kind
 from stacklab.recipe.parts import Mode as Mode
@@ -81,53 +81,48 @@ class Recipe(Section):
     @model_validator(mode="before")
     @classmethod
     def _layers_imply_multilayer(cls, keys: Any) -> Any:
-        if isinstance(keys, dict) and keys.get("layer") and lowered(keys.get("mode", "cv")) == "cv":
+        if (
+            isinstance(keys, dict)
+            and keys.get("layer")
+            and lowercase(keys.get("mode", "cv")) == "cv"
+        ):
             return {**keys, "mode": "multilayer"}
         return keys
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
-        repeated, outside = self.repeats > 1, bool(self.oof or self.from_lab)
-        clashes = {
-            f"--layer needs --mode multilayer, not {self.mode}": (
-                self.layer and self.mode != "multilayer"
+        repeated, has_external = self.repeats > 1, bool(self.oof or self.from_lab)
+        naive = self.mode == "naive"
+        if self.layer and self.mode != "multilayer":
+            raise ValueError(f"--layer needs --mode multilayer, not {self.mode}")
+        if not all(self.layer):
+            raise ValueError("--layer needs at least one model")
+        conflicts = [
+            (self.time and repeated, "--time", "--repeats: time splits are the same every time"),
+            (self.time and self.group, "--time", "--group: a time split may cut through a group"),
+            (
+                self.time and self.group_copies,
+                "--time",
+                "--group-copies: copies may differ in time",
             ),
-            "--layer needs at least one model": not all(self.layer),
-            "--time cannot go with --repeats: forward splits come out the same every time": (
-                self.time and repeated
-            ),
-            "--time cannot go with --group: a forward split cannot keep a group whole": (
-                self.time and self.group
-            ),
-            "--time cannot go with --group-copies: a forward split cannot keep copies together": (
-                self.time and self.group_copies
-            ),
-            "--time cannot go with --fold-column: each of them decides the folds": (
-                self.time and self.fold_column
-            ),
-            "--fold-column cannot go with --repeats: the column gives only one set of folds": (
-                self.fold_column and repeated
-            ),
-            "--mode naive cannot go with --repeats or --fold-column: it has no folds": (
-                self.mode == "naive" and (repeated or self.fold_column)
-            ),
-            "--mode naive cannot go with --oof or --from-lab: those are out-of-fold predictions": (
-                self.mode == "naive" and outside
-            ),
-            "--models none leaves nothing to stack: add --oof DIR or --from-lab": (
-                self.models in ((), ("none",)) and not outside
-            ),
-        }
-        for message, clash in clashes.items():
-            if clash:
-                raise ValueError(message)
+            (self.time and self.fold_column, "--time", "--fold-column: each decides the folds"),
+            (self.fold_column and repeated, "--fold-column", "--repeats: its folds are fixed"),
+            (naive and repeated, "--mode naive", "--repeats: it has no folds"),
+            (naive and self.fold_column, "--mode naive", "--fold-column: it has no folds"),
+            (naive and has_external, "--mode naive", "--oof or --from-lab: they need folds"),
+        ]
+        for is_conflict, flag, other in conflicts:
+            if is_conflict:
+                raise ValueError(f"{flag} cannot go with {other}")
+        if self.models in ((), ("none",)) and not has_external:
+            raise ValueError("--models none leaves nothing to stack: add --oof DIR or --from-lab")
         for name in self.model:
             if name == "none" or not re.fullmatch(r"\w[\w.+ -]{0,79}", name):
                 raise ValueError(f"{name!r} cannot name a model: use letters, digits and - _ . +")
         return self
 
     def keys_set(self) -> dict[str, Any]:
-        """The keys that differ from their defaults, as TOML spells them."""
+        """The keys that differ from their defaults, under their names in TOML."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
     def replace(self, **changes: Any) -> "Recipe":
@@ -148,10 +143,10 @@ class Recipe(Section):
     def anchored(self, folder: Path) -> "Recipe":
         """A copy whose relative paths are read from `folder`, so that it runs from anywhere."""
         paths = {key: value for key, value in self if isinstance(value, Path)}
-        return self.model_copy(update=_anchor({"code": Path(), **paths}, folder))
+        return self.model_copy(update=_resolve_paths(paths, folder))
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(_without_none(self.keys_set()))
+        return tomli_w.dumps(_none_as_string(self.keys_set()))
 
 
 def parse(keys: Mapping[str, Any], source: str = "", **overrides: Any) -> Recipe:
@@ -159,9 +154,9 @@ def parse(keys: Mapping[str, Any], source: str = "", **overrides: Any) -> Recipe
     try:
         return Recipe.model_validate({**keys, **overrides})
     except ValidationError as error:
-        overridden = any(_field(str(key)) in overrides for key in error.errors()[0]["loc"][:1])
-        blamed = f"{source}: " if source and not overridden else ""
-        raise InputError(blamed + _explain(error)) from None
+        overridden = any(_field_name(str(key)) in overrides for key in error.errors()[0]["loc"][:1])
+        prefix = f"{source}: " if source and not overridden else ""
+        raise InputError(prefix + _explain(error)) from None
 
 
 def load(path: Path, **overrides: Any) -> Recipe:
@@ -173,39 +168,40 @@ def load(path: Path, **overrides: Any) -> Recipe:
         raise InputError(f"There is no recipe {path}. {nearby}".strip()) from None
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} cannot be read as a TOML recipe: {error}") from None
-    keys = {_field(key): value for key, value in keys.items()}
-    paths = {key: Path(keys[key]) for key in _PATHS if isinstance(keys.get(key), str)}
-    keys |= _anchor({"code": Path(), **paths}, path.parent)
-    if lowered(overrides.get("mode", "multilayer")) != "multilayer":
+    keys = {_field_name(key): value for key, value in keys.items()}
+    paths = {key: Path(keys[key]) for key in _PATH_KEYS if isinstance(keys.get(key), str)}
+    keys |= _resolve_paths(paths, path.parent)
+    if lowercase(overrides.get("mode", "multilayer")) != "multilayer":
         keys.pop("layer", None)
     if "layer" in overrides:
         keys.pop("mode", None)
     return parse(keys, str(path), **overrides)
 
 
-_PATHS = ("data", "test", "sample", "extra", "oof", "lab", "out", "code")
+_PATH_KEYS = ("data", "test", "sample", "extra", "oof", "lab", "out", "code")
 
 
-def _field(key: str) -> str:
+def _field_name(key: str) -> str:
     return "json_" if key == "json" else key.replace("-", "_")
 
 
-def _anchor(paths: dict[str, Path], folder: Path) -> dict[str, Path]:
-    home = Path.home()
-    return {
-        key: home.joinpath(*path.parts[1:])
-        if path.parts[:1] == ("~",)
-        else folder.absolute() / path
-        for key, path in paths.items()
-    }
+def _resolve_paths(paths: dict[str, Path], folder: Path) -> dict[str, Path]:
+    """Absolute paths. Without --code, user code is looked for in `folder`."""
+
+    def resolve(path: Path) -> Path:
+        if path.parts[:1] == ("~",):
+            return Path.home().joinpath(*path.parts[1:])
+        return folder.absolute() / path
+
+    return {key: resolve(path) for key, path in {"code": Path(), **paths}.items()}
 
 
-def _without_none(value: Any) -> Any:
-    """TOML has no null, so a parameter that is None is spelled "None"."""
+def _none_as_string(value: Any) -> Any:
+    """TOML has no null, so a parameter that is None is written as "None"."""
     if isinstance(value, dict):
-        return {key: _without_none(item) for key, item in value.items()}
+        return {key: _none_as_string(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_none(item) for item in value]
+        return [_none_as_string(item) for item in value]
     return "None" if value is None else value
 
 

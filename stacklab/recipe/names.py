@@ -1,4 +1,4 @@
-"""The names that a recipe may use, for those who must not wait for numpy."""
+"""The combiners and metrics that a recipe may name. Importing this does not load numpy."""
 
 from stacklab.errors import InputError
 

@@ -1,4 +1,4 @@
-"""What a recipe is made of: its kinds of value, and the tables that define models."""
+"""What a recipe is made of: the types of its fields, and the [model.NAME] tables."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
@@ -22,25 +22,25 @@ Stopping = Literal["parts", "inner", "off"]
 T = TypeVar("T")
 
 
-def _split(value: object) -> object:
+def _split_commas(value: object) -> object:
     if isinstance(value, str):
         return [name.strip() for name in value.split(",") if name.strip()]
     return value
 
 
-def lowered(value: object) -> object:
+def lowercase(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _path(path: Path) -> Path:
+def _check_path(path: Path) -> Path:
     if "\0" in str(path):
         raise ValueError("a path cannot hold a null character")
     return path
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
-AnyCase = Annotated[T, BeforeValidator(lowered)]
-File = Annotated[Path, AfterValidator(_path)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
+AnyCase = Annotated[T, BeforeValidator(lowercase)]
+File = Annotated[Path, AfterValidator(_check_path)]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Trials = Annotated[int, Field(ge=0, le=100_000)]
@@ -81,7 +81,7 @@ class Model(Section):
     params: dict[str, JsonValue] = {}
     columns: Names | None = None
     features: str | None = None
-    auto_features: Annotated[tuple[AutoFeature, ...], BeforeValidator(_split)] | None = None
+    auto_features: Annotated[tuple[AutoFeature, ...], BeforeValidator(_split_commas)] | None = None
     fill: dict[str, Names] = {}
     log_target: bool | None = None
     tune: Trials | None = None

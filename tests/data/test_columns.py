@@ -33,27 +33,29 @@ def test_two_features_of_one_name_stay_apart(loaded):
 @pytest.mark.parametrize(
     "cells", [[""] * 6, ["5"] * 6, ["a"] * 6, [""] * 5 + ["5"], [""] * 5 + ["a"]]
 )
-def test_a_blank_or_constant_column_has_one_layout_in_both_files(with_column, cells):
+def test_a_blank_or_constant_column_has_one_dtype_in_both_files(with_column, cells):
     data = with_column(cells, ["", "7", "b"])
     assert data.features["x"].dtype.name == data.test["x"].dtype.name
     assert data.features["x"].isna().tolist() == [cell == "" for cell in cells]
 
 
 @pytest.mark.parametrize("cell", ["inf", "-inf", "Infinity", "1e300", "-1e39", "1e999"])
-def test_an_absurd_number_is_a_gap_with_a_note(with_column, cell):
+def test_an_absurd_number_is_missing_with_a_note(with_column, cell):
     data = with_column([1, 2, 3, 4], [5, cell])
     assert_array_equal(data.test["x"], [5, GAP])
     assert any("test.csv, row 2" in note and "'x'" in note for note in data.notes)
 
 
-@pytest.mark.parametrize("gap", ["", " ", "?", "NA", "n/a", "N/A", "NaN", "null", "-", "#DIV/0!"])
-def test_gaps_among_numbers_have_many_spellings(with_column, gap):
-    data = with_column([1.5, gap, 3, gap], [gap, 2])
+@pytest.mark.parametrize(
+    "missing", ["", " ", "?", "NA", "n/a", "N/A", "NaN", "null", "-", "#DIV/0!"]
+)
+def test_missing_values_among_numbers_have_many_spellings(with_column, missing):
+    data = with_column([1.5, missing, 3, missing], [missing, 2])
     assert_array_equal(data.features["x"], [1.5, GAP, 3, GAP])
     assert_array_equal(data.test["x"], [GAP, 2])
 
 
-def test_a_blank_in_test_is_a_gap_among_whole_numbers(with_column):
+def test_a_blank_in_test_is_missing_among_whole_numbers(with_column):
     assert_array_equal(with_column([1, 2, 3, 4], ["", 2]).test["x"], [GAP, 2])
 
 
@@ -64,7 +66,7 @@ def test_none_and_na_among_words_are_categories_of_their_own(with_column):
     assert data.test["x"].tolist() == ["NA", "None"]
 
 
-def test_one_word_far_down_a_number_column_is_a_gap_with_a_note(with_column):
+def test_one_word_far_down_a_number_column_is_missing_with_a_note(with_column):
     numbers = [*range(1000)] * 120
     data = with_column([*numbers, "oops", 7])
     assert_array_equal(data.features["x"], [*numbers, GAP, 7])

@@ -53,7 +53,9 @@ def test_a_timestamp_is_read_as_a_feature_and_as_the_time(with_column, cell, mom
 def test_a_zero_date_is_missing_and_cannot_be_the_time(with_column, refusal):
     cells = ["0000-00-00", "2024-01-31", "0000-00-00 00:00:00", "2024-02-01"]
     assert with_column(cells).features["x"].isna().tolist() == [True, False, True, False]
-    assert "column 'x': --time needs" in refusal({"x": cells, "y": [0, 1] * 2}, time="x")
+    assert "column 'x': '0000-00-00' cannot be a time. --time needs" in refusal(
+        {"x": cells, "y": [0, 1] * 2}, time="x"
+    )
 
 
 @pytest.fixture

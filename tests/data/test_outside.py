@@ -181,7 +181,7 @@ def test_members_are_read_only_when_asked_for(tmp_path, dataset):
 
 
 @pytest.mark.parametrize(
-    ("folds", "held", "differs"),
+    ("folds", "validation", "differs"),
     [
         ("112233", [[4, 5], [0, 1], [2, 3]], False),
         ("123123", [[0, 1], [2, 3], [4, 5]], True),
@@ -193,8 +193,10 @@ def test_members_are_read_only_when_asked_for(tmp_path, dataset):
         ("      ", [[0, 1, 2], [3, 4, 5]], False),
     ],
 )
-def test_a_fold_column_is_compared_as_a_partition(tmp_path, dataset, as_csv, folds, held, differs):
+def test_a_fold_column_is_compared_as_a_partition(
+    tmp_path, dataset, as_csv, folds, validation, differs
+):
     backwards = {"id": IDS[::-1], "fold": folds[::-1], "p": VALUES}
     (tmp_path / "m_oof.csv").write_text(as_csv(backwards))
     (member,) = read_external(tmp_path, dataset())
-    assert member.has_other_folds([np.array(rows) for rows in held]) == differs
+    assert member.has_other_folds([np.array(rows) for rows in validation]) == differs

@@ -108,8 +108,8 @@ def test_a_column_that_gives_the_target_away_gets_a_warning(loaded):
     noise = {"x": random.random(300), "flat": [1] * 300, "name": [f"n{n}" for n in range(300)]}
     data = loaded(noise | {"boat": np.array(["none", "yes"])[y], "y": y})
     assert [note for note in data.notes if "leak" in note] == [
-        "Possible leak: the target can all but be read from 'boat'. "
-        "Pass --drop for a column that is not known when predicting."
+        "Possible leak: the target can be predicted almost perfectly from 'boat'. "
+        "If a column is not known at prediction time, leave it out with --drop."
     ]
 
 
@@ -118,11 +118,11 @@ def test_extra_rows_stand_last_and_are_not_scored(loaded):
     assert data.ids.tolist() == ["1", "2", "3", "4"]
     assert data.target.tolist() == [0, 1, 0, 1, 1]
     assert data.features.iloc[-1].tolist() == [9, "d"]
-    assert any("1 row of extra.csv that training has too" in note for note in data.notes)
+    assert any("1 row of extra.csv: copies" in note for note in data.notes)
 
 
 def test_extra_rows_with_other_labels_are_refused(refusal):
-    assert "Spell them alike" in refusal(TRAIN, extra="x,k,y\n1,a,yes\n2,a,no\n")
+    assert "Use the same labels" in refusal(TRAIN, extra="x,k,y\n1,a,yes\n2,a,no\n")
 
 
 def test_new_rows_are_read_in_chunks_as_the_test_file_is(recipe_of):

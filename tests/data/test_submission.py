@@ -6,7 +6,7 @@ from stacklab.errors import RunError
 
 BINARY = {"id": range(6), "x": [3, 1, 4, 1, 5, 9], "y": [0, 1] * 3}
 THREE = BINARY | {"y": ["C", "CL", "D"] * 2}
-AMOUNTS = BINARY | {"y": [0.5, 1, 2, 3, 4, 5]}
+REGRESSION = BINARY | {"y": [0.5, 1, 2, 3, 4, 5]}
 TEST = {"id": [30, 10, 20], "x": [3, 1, 2]}
 
 
@@ -24,13 +24,13 @@ TEST = {"id": [30, 10, 20], "x": [3, 1, 2]}
 def test_ids_are_written_back_unchanged(loaded, submitted, ids, with_sample):
     step = -1 if with_sample else 1
     sample = {"id": ids[::step], "y": [0] * 3} if with_sample else None
-    data = loaded(AMOUNTS, TEST | {"id": ids}, sample)
+    data = loaded(REGRESSION, TEST | {"id": ids}, sample)
     rows = [f"{ids[0]},1.5", f"{ids[1]},2.5", f"{ids[2]},3.5"]
     assert submitted(data, [1.5, 2.5, 3.5]).splitlines() == ["id,y", *rows[::step]]
 
 
 def test_each_id_keeps_its_prediction_in_the_samples_order(loaded, submitted):
-    data = loaded(AMOUNTS, TEST, "id,y\n20,0\n30,0\n10,0\n")
+    data = loaded(REGRESSION, TEST, "id,y\n20,0\n30,0\n10,0\n")
     assert submitted(data, data.test["x"]) == "id,y\n20,2.0\n30,3.0\n10,1.0\n"
 
 
@@ -87,9 +87,9 @@ def test_without_a_test_file_there_is_nothing_to_submit(loaded):
     ("sample", "said"),
     [
         ("id,y\n30,0\n10,0\n", "lacks the id '20'"),
-        ("id,y\n30,0\n10,0\n99,0\n", "the id '99' is not in test.csv"),
+        ("id,y\n30,0\n10,0\n99,0\n", "column 'id': '99' is not in test.csv"),
         ("id,y\n30,0\n10,0\n20,0\n10,0\n", "repeats the id '10'"),
-        ("id\n30\n10\n20\n", "no column for the answers"),
+        ("id\n30\n10\n20\n", "no prediction column"),
         ("y\n0\n0\n0\n0\n", "has 4 rows and test.csv has 3"),
     ],
 )
@@ -117,9 +117,9 @@ def test_probabilities_of_three_classes_do_not_fit_one_column(refusal):
 @pytest.mark.parametrize(
     ("train", "metric", "answer", "said"),
     [
-        (AMOUNTS, "rmse", [1, np.nan, 2], "'10' has no finite"),
-        (AMOUNTS, "rmse", [1, 2, np.inf], "'20' has no finite"),
-        (AMOUNTS, "rmsle", [-0.1, 1, 2], "'30' has a negative"),
+        (REGRESSION, "rmse", [1, np.nan, 2], "'10' has no finite"),
+        (REGRESSION, "rmse", [1, 2, np.inf], "'20' has no finite"),
+        (REGRESSION, "rmsle", [-0.1, 1, 2], "'30' has a negative"),
         (BINARY, "auc", [0, 1.1, 1], "'10' has a probability outside"),
         (BINARY, "accuracy", [0, 2, 1], "'10' has a class that training lacks"),
         (BINARY, "accuracy", [0, 0.5, 1], "'10' has a class that training lacks"),

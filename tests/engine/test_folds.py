@@ -127,9 +127,9 @@ def test_scores_are_weighted(run, make_folder):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--time a --repeats 2", "forward splits come out the same"),
-        ("--time a --group colour", "cannot keep a group whole"),
-        ("--fold-column part --repeats 2", "only one set of folds"),
+        ("--time a --repeats 2", "time splits are the same"),
+        ("--time a --group colour", "may cut through a group"),
+        ("--fold-column part --repeats 2", "its folds are fixed"),
         ("--fold-column part --group colour", "one --group in two folds"),
         ("--group colour", "5 folds need at least 5 groups, and training has 3"),
         ("--time part", "at least 6 different times"),

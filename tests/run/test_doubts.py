@@ -34,7 +34,7 @@ def test_a_target_that_the_sample_does_not_ask_for_gets_a_warning(stacklab, make
         "data/sample_submission.csv", index=False
     )
     assert "asks for" not in notes(stacklab)
-    assert "asks for 'y', and the submission will hold" in notes(stacklab, "--target", "a")
+    assert "asks for 'y', but that column of the submission" in notes(stacklab, "--target", "a")
 
 
 def test_negative_predictions_of_a_count_get_a_note(stacklab, make_folder):

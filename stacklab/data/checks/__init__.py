@@ -1,1 +1,1 @@
-"""Looking for what would flatter a score: leaks, copies of rows, and drift."""
+"""Looking for what would make a score optimistic: leaks, copies of rows, and drift."""

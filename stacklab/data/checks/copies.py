@@ -1,4 +1,4 @@
-"""Rows that repeat a scored row, or nearly: in another fold they teach a model its answer."""
+"""Copies and near copies of training rows, which leak the target from one fold into another."""
 
 from dataclasses import dataclass, replace
 
@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from stacklab.core import Array
-from stacklab.data.checks.comparable import comparable
+from stacklab.data.checks.comparable import comparable_table
 from stacklab.data.checks.neighbours import Neighbours, Ranks, equal_rows
 
-# How far two rows that stand apart from the rest may disagree. Relatives, such as one customer's
-# orders, can be as alike as `_LOOSE`, so such pairs need the whole file's evidence.
+# How far an isolated pair of rows may disagree. Related rows, such as one customer's orders, can
+# be as alike as `_LOOSE`, so such pairs count only if the whole file shows signs of copying.
 _CLOSE, _LOOSE = 0.12, 0.45
 _CELLS_SEARCHED = 2_000_000  # smaller tables get more rounds of the search for the same time
 _MANY = 20
@@ -20,59 +20,62 @@ _NOTABLE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class _Excess:
+class _ExcessMatches:
     """How much more often rows share a code across two files than within each."""
 
     z: float  # in standard errors; about 0 for two samples of one source
     share: float  # of the matches across the files, those that chance does not explain
 
     @classmethod
-    def of(cls, codes: Array, is_extra: Array) -> "_Excess":
-        own, other = _counts(codes, is_extra)
-        if not np.minimum(own, other).any():
+    def of(cls, codes: Array, is_extra: Array) -> "_ExcessMatches":
+        train, extra = _counts_by_file(codes, is_extra)
+        shared = np.minimum(train, extra)
+        if not shared.any():
             return cls(0.0, 0.0)
-        both, odds = (own + other).clip(1), is_extra.sum() / (~is_extra).sum()
-        by_chance = (own * (own - 1) * odds + other * (other - 1) / odds) / 2
-        excess = ((own * other - by_chance) / both).sum()
-        error = np.sqrt((1 - 1 / both).sum() / 2)
-        return cls(excess / error, excess / (np.minimum(own, other) / both).sum())
+        total, odds = (train + extra).clip(1), is_extra.sum() / (~is_extra).sum()
+        by_chance = (train * (train - 1) * odds + extra * (extra - 1) / odds) / 2
+        excess = ((train * extra - by_chance) / total).sum()
+        error = np.sqrt((1 - 1 / total).sum() / 2)
+        return cls(excess / error, excess / (shared / total).sum())
 
-    def is_copying(self, known: int) -> bool:
-        """Where many copies are `known` already, more of them need less proof."""
-        return self.share > 0.7 and (self.z > 3 or known >= _MANY)
+    def is_copying(self, n_known: int) -> bool:
+        """Where many copies are known already, more of them need less evidence."""
+        return self.share > 0.7 and (self.z > 3 or n_known >= _MANY)
 
 
-def extra_copies(features: pd.DataFrame, target: Array, scored: int) -> tuple[Array, bool]:
-    """Which of the rows from `scored` on repeat an earlier one, and whether more seem to."""
-    table, is_extra = comparable(features, target, scored), np.arange(len(target)) >= scored
-    originals, doubtful = _originals(table, is_extra)
-    agreeing = _agreeing(table, originals, _NEAR)
+def extra_copies(features: pd.DataFrame, target: Array, n_train: int) -> tuple[Array, bool]:
+    """Which of the rows from `n_train` on copy a training row, and whether more seem to."""
+    table = comparable_table(features, target, n_train)
+    is_extra = np.arange(len(target)) >= n_train
+    originals, suspect_more = _find_originals(table, is_extra)
+    agreeing = _agreeing_columns(table, originals, _NEAR)
     if agreeing is not None and not agreeing.all():
-        # Without the columns that the files hold differently, the other copies stand out too.
-        more, doubtful = _originals(table.loc[:, agreeing], is_extra)
+        # Without the columns in which the files differ, the other copies stand out too.
+        more, suspect_more = _find_originals(table.loc[:, agreeing], is_extra)
         originals = np.maximum(originals, more)
-    return originals[scored:] >= 0, doubtful
+    return originals[n_train:] >= 0, suspect_more
 
 
-def _originals(table: pd.DataFrame, is_extra: Array) -> tuple[Array, bool]:
-    """For each extra row the training row that it repeats, or -1; and whether that is in doubt.
+def _find_originals(table: pd.DataFrame, is_extra: Array) -> tuple[Array, bool]:
+    """For each extra row the training row that it repeats, or -1; and whether more are suspected.
 
     The surest test comes first. The others count only if the files match beyond chance.
     """
-    neighbours = _searched(table)
+    neighbours = _find_neighbours(table)
     originals = _any_match(neighbours.copies(_CLOSE), is_extra)
 
     loose, rest = neighbours.copies(_LOOSE), originals < 0
-    if _Excess.of(loose[rest], is_extra[rest]).is_copying((~rest).sum()):
+    if _ExcessMatches.of(loose[rest], is_extra[rest]).is_copying((~rest).sum()):
         more = np.where(rest, _any_match(loose, is_extra), originals)
-        originals = originals if _agreeing(table, more, _NEAR) is None else more
+        if _agreeing_columns(table, more, _NEAR) is not None:
+            originals = more
 
-    # Rows of few different values never stand apart.
+    # Rows of few different values are never isolated, so look for equal ones.
     rest = _unmatched(originals)
-    exact = _agreeing(table, originals, 0)
+    exact = _agreeing_columns(table, originals, 0)
     codes = equal_rows(table if exact is None else table.loc[:, exact])[rest]
-    equal = _Excess.of(codes, is_extra[rest])
-    no_sign_of_chance = len(table) < _MANY or _counts(codes, is_extra[rest]).max() <= 1
+    equal = _ExcessMatches.of(codes, is_extra[rest])
+    no_sign_of_chance = len(table) < _MANY or _counts_by_file(codes, is_extra[rest]).max() <= 1
     if no_sign_of_chance or equal.is_copying((originals >= 0).sum()):
         originals[rest] = _one_match(codes, is_extra[rest], rest)
     elif equal.z > 4:
@@ -80,18 +83,18 @@ def _originals(table: pd.DataFrame, is_extra: Array) -> tuple[Array, bool]:
 
     rest = _unmatched(originals)
     codes = neighbours.mutually_nearest()[rest]
-    nearest = _Excess.of(codes, is_extra[rest])
-    if nearest.is_copying(known=0):
+    nearest = _ExcessMatches.of(codes, is_extra[rest])
+    if nearest.is_copying(n_known=0):
         originals[rest] = _one_match(codes, is_extra[rest], rest)
     both_have_more = len(np.unique(is_extra[_unmatched(originals)])) == 2
     return originals, bool(nearest.z > 4 and both_have_more)
 
 
-def _searched(table: pd.DataFrame) -> Neighbours:
-    return Neighbours.of(table, least_rounds=max(2, min(4, _CELLS_SEARCHED // table.size)))
+def _find_neighbours(table: pd.DataFrame) -> Neighbours:
+    return Neighbours.of(table, min_rounds=max(2, min(4, _CELLS_SEARCHED // table.size)))
 
 
-def _counts(codes: Array, is_extra: Array) -> Array:
+def _counts_by_file(codes: Array, is_extra: Array) -> Array:
     """How often each code occurs in training, and how often among the extra rows."""
     size = codes.max(initial=0) + 1
     return np.array([np.bincount(codes[side], minlength=size) for side in (~is_extra, is_extra)])
@@ -114,15 +117,16 @@ def _any_match(codes: Array, is_extra: Array) -> Array:
 def _one_match(codes: Array, is_extra: Array, rows: Array) -> Array:
     """Each training row among `rows` matches one extra row. Any further equal ones are chance."""
     occurrence = pd.Series(codes).groupby(codes * 2 + is_extra).cumcount().to_numpy()
-    found = _any_match(pd.factorize(occurrence * (codes.max(initial=0) + 1) + codes)[0], is_extra)
+    pair_codes = pd.factorize(occurrence * (codes.max(initial=0) + 1) + codes)[0]
+    found = _any_match(pair_codes, is_extra)
     return np.where(found < 0, -1, rows[found])
 
 
-def _agreeing(table: pd.DataFrame, originals: Array, tolerance: float) -> Array | None:
+def _agreeing_columns(table: pd.DataFrame, originals: Array, tolerance: float) -> Array | None:
     """The columns in which copies are within `tolerance` of their originals, as a share of ranks.
 
     None unless there are many copies, and most columns agree in nearly all of them. Rows that a
-    generator pieced together from real ones fail that: they differ now here, now there.
+    generator pieced together from real ones fail that: each differs in other columns.
     """
     copies = np.flatnonzero(originals >= 0)
     if len(copies) < _MANY:
@@ -135,27 +139,29 @@ def _agreeing(table: pd.DataFrame, originals: Array, tolerance: float) -> Array 
     return np.asarray(differing < 1 / 3) if np.median(differing) < 0.01 else None
 
 
-def copy_codes(features: pd.DataFrame, target: Array) -> Array:
+def copy_groups(features: pd.DataFrame, target: Array) -> Array:
     """A code from 0 for each row, which it shares with its copies alone."""
-    return np.asarray(pd.factorize(_own_copies(features, target, _LOOSE))[0])
+    return np.asarray(pd.factorize(_copies_within(features, target, _LOOSE))[0])
 
 
-def _own_copies(features: pd.DataFrame, target: Array, most_disagreement: float) -> Array:
-    found = _searched(comparable(features, target))
-    regular = _too_regular(np.bincount(found.distinct))
-    return replace(found, apart=found.apart | regular).copies(most_disagreement)
+def _copies_within(features: pd.DataFrame, target: Array, max_disagreement: float) -> Array:
+    found = _find_neighbours(comparable_table(features, target))
+    regular = _repeated_beyond_chance(np.bincount(found.distinct))
+    return replace(found, isolated=found.isolated | regular).copies(max_disagreement)
 
 
-def _too_regular(counts: Array) -> Array:
+def _repeated_beyond_chance(counts: Array) -> Array:
     """Which rows occur k times, where too many do for chance.
 
     In a sample of any distribution, k! times the number of rows that occur k times is about
     log-convex in k. Copying makes a peak there, even among rows of few different values.
     """
-    tally = np.bincount(counts, minlength=counts.max() + 2)
-    times = np.arange(2, len(tally) - 1)
-    by_chance = np.sqrt((tally[times - 1] + 1) * (tally[times + 1] + 2) * (times + 1) / times)
-    return np.isin(counts, times[tally[times] > 2 * by_chance + 12])
+    frequencies = np.bincount(counts, minlength=counts.max() + 2)
+    times = np.arange(2, len(frequencies) - 1)
+    by_chance = np.sqrt(
+        (frequencies[times - 1] + 1) * (frequencies[times + 1] + 2) * (times + 1) / times
+    )
+    return np.isin(counts, times[frequencies[times] > 2 * by_chance + 12])
 
 
 def copy_warnings(
@@ -166,22 +172,24 @@ def copy_warnings(
         return []
     shares = []
     for seed in range(1 if len(features) <= _CHECKED_ROWS else 3):
-        rows = _region(features, np.random.default_rng(seed))
-        codes = _own_copies(features.iloc[rows], target[rows], _CLOSE)
-        indexes = pd.Series(rows if groups is None else groups[rows])
-        shares.append((indexes.groupby(codes).transform("nunique") > 1).mean())
+        rows = _local_sample(features, np.random.default_rng(seed))
+        codes = _copies_within(features.iloc[rows], target[rows], _CLOSE)
+        fold_units = pd.Series(rows if groups is None else groups[rows])
+        shares.append((fold_units.groupby(codes).transform("nunique") > 1).mean())
     if (share := float(np.mean(shares))) < _NOTABLE_SHARE:
         return []
-    if test is not None and _share_found(test, features) > share / 2:
-        return []  # the test rows gain from their copies as the scored rows do
+    if test is not None:
+        in_test, in_train = (pd.util.hash_pandas_object(f, index=False) for f in (test, features))
+        if in_test.isin(in_train).mean() > share / 2:
+            return []  # the test rows gain from their copies as the validation rows do
     return [
-        f"About {share:.0%} of the training rows have a copy or a near copy there. Copies in other "
-        "folds flatter the scores: pass --group-copies to keep them in one fold."
+        f"About {share:.0%} of the training rows are copies or near copies of each other, which "
+        "makes the scores optimistic. Pass --group-copies to keep copies in one fold."
     ]
 
 
-def _region(features: pd.DataFrame, random: np.random.Generator) -> Array:
-    """Rows with like values. Unlike a random sample, they keep their copies and neighbours."""
+def _local_sample(features: pd.DataFrame, random: np.random.Generator) -> Array:
+    """Rows with similar values. Unlike a random sample, they keep their copies and neighbours."""
     rows = np.arange(len(features))
     for index in np.resize(random.permutation(features.shape[1]), 200):
         if len(rows) <= _CHECKED_ROWS:
@@ -195,8 +203,3 @@ def _region(features: pd.DataFrame, random: np.random.Generator) -> Array:
         if (half := side == random.choice(side)).sum() > _CHECKED_ROWS / 10:
             rows = rows[half]
     return rows[:_CHECKED_ROWS]
-
-
-def _share_found(rows: pd.DataFrame, among: pd.DataFrame) -> float:
-    own, others = (pd.util.hash_pandas_object(frame, index=False) for frame in (rows, among))
-    return float(own.isin(others).mean())

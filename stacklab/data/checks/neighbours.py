@@ -16,8 +16,8 @@ from stacklab.core import Array
 
 _NEIGHBOURS = 8  # kept for each row; more near copies than this pass for a dense region
 _SORTS = 8  # in each round of the search
-_MOST_ROUNDS = 8
-_FALSE_SHARE = 0.01  # of the rows that are found to have a copy, at most this share by chance
+_MAX_ROUNDS = 8
+_FALSE_DISCOVERY_RATE = 0.01
 _RESOLUTION = 128  # values count as alike within one such part of a column's rows
 _POSITION_BITS, _KEY_BITS = 30, 48
 
@@ -38,7 +38,7 @@ class Ranks:
             _, values, ties = np.unique(column.to_numpy(), return_inverse=True, return_counts=True)
             high[index] = ties.cumsum()[values]
             low[index] = high[index] - ties[values]
-        return cls(low, high, np.array([kind.kind == "f" for kind in table.dtypes]))
+        return cls(low, high, np.array([dtype.kind == "f" for dtype in table.dtypes]))
 
     def __len__(self) -> int:
         return int(self.low.shape[1])
@@ -58,19 +58,19 @@ class Ranks:
         return total
 
     def disagreement(self, first: Array, second: Array) -> Array:
-        """The share of what tells the first row from others that the second does not repeat."""
+        """The share of the information in each first row that the second does not repeat."""
         alike = max(len(self) / _RESOLUTION, 3)
-        lost, whole = np.zeros((2, len(first)))
+        lost, total = np.zeros((2, len(first)))
         for column in range(len(self.low)):
             ties = self.between(column, first, first).clip(alike)
             lost += np.log(self.between(column, first, second).clip(alike) / ties)
-            whole += np.log(len(self) / ties)
-        return np.asarray(lost / whole.clip(1e-9))
+            total += np.log(len(self) / ties)
+        return np.asarray(lost / total.clip(1e-9))
 
     def sorted_rows(self, random: np.random.Generator) -> Array:
         """An order in which near rows tend to be adjacent: by a few leading bits of each column."""
         bits = int(random.choice([2, 3, 5, 10]))
-        # Columns with few ties part the rows soonest, so they come first more often.
+        # Columns with few ties separate the rows best, so they come first more often.
         ties = (self.high[:, :500] - self.low[:, :500]).mean(axis=1) / len(self)
         columns = np.argsort(random.exponential(size=len(ties)) / (1.001 - ties))
         positions = [self._positions(column, random) for column in columns[: _KEY_BITS // bits]]
@@ -89,29 +89,29 @@ class Ranks:
         return np.asarray(self.low[column].view(np.uint32) * step + start)
 
 
-class _Search:
+class _NeighbourSearch:
     """Each row's nearest rows so far. Sorting finds them without comparing all pairs."""
 
     def __init__(self, ranks: Ranks) -> None:
         self.ranks, self.random = ranks, np.random.default_rng(0)
         self.rows = np.full((len(ranks), _NEIGHBOURS), -1, np.int32)
         self.distances = np.full(self.rows.shape, np.inf, np.float32)
-        self.own = ranks.distances(*[np.arange(len(ranks))] * 2)
+        self.self_distances = ranks.distances(*[np.arange(len(ranks))] * 2)
 
     def improve(self) -> None:
         for _ in range(_SORTS):
             order = self.ranks.sorted_rows(self.random)
             distances = self.ranks.distances(order[:-1], order[1:])
-            indexes = np.empty_like(order)
-            indexes[order] = np.arange(len(order))
-            self._offer(np.r_[order[1:], -1][indexes], np.r_[distances, np.inf][indexes])
-            self._offer(np.r_[-1, order[:-1]][indexes], np.r_[np.inf, distances][indexes])
+            positions = np.empty_like(order)
+            positions[order] = np.arange(len(order))
+            self._offer(np.r_[order[1:], -1][positions], np.r_[distances, np.inf][positions])
+            self._offer(np.r_[-1, order[:-1]][positions], np.r_[np.inf, distances][positions])
         order = self.distances.argsort(axis=1)
         self.rows = np.take_along_axis(self.rows, order, axis=1)
         self.distances = np.take_along_axis(self.distances, order, axis=1)
 
     def _offer(self, others: Array, distances: Array) -> None:
-        """Each row takes its other in place of its farthest neighbour, if that is nearer."""
+        """Row i replaces its farthest neighbour with `others[i]`, if that is nearer."""
         farthest = self.distances.argmax(axis=1)
         nearer = distances < self.distances[np.arange(len(others)), farthest]
         for known in self.rows.T:
@@ -120,21 +120,22 @@ class _Search:
         self.rows[rows, farthest[rows]] = others[rows]
         self.distances[rows, farthest[rows]] = distances[rows]
 
-    def apart(self, repeated: Array) -> Array:
-        """For each row, how many of its nearest stand apart from the rest with it; -1 for none.
+    def isolated(self, repeated: Array) -> Array:
+        """For each row, how many neighbours form an isolated cluster with it; -1 if it is in none.
 
         The step from the j-th nearest row to the next is exponential by chance, with a mean of
         scale / j. Benjamini and Hochberg's rule tells which steps are too long for that.
         """
         farthest = np.where(np.isfinite(self.distances), self.distances, 0).max(axis=1)
-        reach = np.minimum(self.distances, np.maximum(farthest, self.own)[:, None])
-        steps = np.diff(reach, axis=1, prepend=self.own[:, None])
+        reach = np.minimum(self.distances, np.maximum(farthest, self.self_distances)[:, None])
+        steps = np.diff(reach, axis=1, prepend=self.self_distances[:, None])
         steps[~repeated, 0] = 0
-        usual = (steps[:20_000] * np.arange(_NEIGHBOURS))[:, 3:]
+        normalised = (steps[:20_000] * np.arange(_NEIGHBOURS))[:, 3:]
         steps[:, 2:] *= 2  # no more than that, since real tables have clusters
-        scale = max(float(np.median(usual)) / np.log(2), 1.0)
+        scale = max(float(np.median(normalised)) / np.log(2), 1.0)
         longest = np.sort(steps.max(axis=1))[::-1]
-        needed = -scale * np.log(_FALSE_SHARE * np.arange(1, len(steps) + 1) / len(steps))
+        levels = _FALSE_DISCOVERY_RATE * np.arange(1, len(steps) + 1) / len(steps)
+        needed = -scale * np.log(levels)
         long = steps >= needed[longest >= needed].min(initial=np.inf)
         return np.where(long.any(axis=1), _NEIGHBOURS - 1 - long[:, ::-1].argmax(axis=1), -1)
 
@@ -144,38 +145,37 @@ class Neighbours:
     """What a search of a table found. Equal rows count once in it, as one of `distinct`."""
 
     distinct: Array  # for each row of the table
-    apart: Array  # for each distinct row, whether its equals are copies and not chance
-    pairs: Array  # two distinct rows that stand apart from the rest together
+    isolated: Array  # for each distinct row, whether its equals are copies and not chance
+    pairs: Array  # two distinct rows of one isolated cluster
     disagreement: Array  # of each pair
     nearest: Array  # for each distinct row
 
     @classmethod
-    def of(cls, table: pd.DataFrame, least_rounds: int) -> "Neighbours":
+    def of(cls, table: pd.DataFrame, min_rounds: int) -> "Neighbours":
         distinct = equal_rows(table)
         _, firsts, counts = np.unique(distinct, return_index=True, return_counts=True)
-        search, found = _Search(Ranks.of(table.iloc[firsts])), 0
-        for done in range(1, _MOST_ROUNDS + 1):
+        search, found = _NeighbourSearch(Ranks.of(table.iloc[firsts])), 0
+        for done in range(1, _MAX_ROUNDS + 1):
             search.improve()
-            apart = search.apart(counts > 1)
-            before, found = found, int((apart > 0).sum())
-            if done >= least_rounds and found <= before * 1.0005:
+            isolated = search.isolated(counts > 1)
+            before, found = found, int((isolated > 0).sum())
+            if done >= min_rounds and found <= before * 1.0005:
                 break
-        first, index = np.nonzero(np.arange(_NEIGHBOURS) < apart[:, None])
-        second = search.rows[first, index]
-        mutual = (search.rows[second] == first[:, None]) & (
-            np.arange(_NEIGHBOURS) < apart[second, None]
-        )
+        in_cluster = np.arange(_NEIGHBOURS) < isolated[:, None]
+        first, rank = np.nonzero(in_cluster)
+        second = search.rows[first, rank]
+        mutual = (search.rows[second] == first[:, None]) & in_cluster[second]
         pairs = np.array([first, second])[:, mutual.any(axis=1) & (first < second)]
         disagreement = np.maximum(*(search.ranks.disagreement(*p) for p in (pairs, pairs[::-1])))
-        return cls(distinct, apart >= 0, pairs, disagreement, search.rows[:, 0])
+        return cls(distinct, isolated >= 0, pairs, disagreement, search.rows[:, 0])
 
-    def copies(self, most_disagreement: float) -> Array:
+    def copies(self, max_disagreement: float) -> Array:
         """For each row of the table a code, which it shares with its copies alone."""
-        pairs = self.pairs[:, self.disagreement <= most_disagreement]
-        codes = components(len(self.apart), *pairs)[self.distinct]
+        pairs = self.pairs[:, self.disagreement <= max_disagreement]
+        codes = components(len(self.isolated), *pairs)[self.distinct]
         # A row that makes up much of a table is one of a few kinds of row, not a copy.
         common = np.bincount(codes)[codes] > max(10, len(codes) / 50)
-        alone = common | ~self.apart[self.distinct]
+        alone = common | ~self.isolated[self.distinct]
         return np.where(alone, len(codes) + np.arange(len(codes)), codes)
 
     def mutually_nearest(self) -> Array:

@@ -1,1 +1,1 @@
-"""From cells to typed values: numbers, dates, categories and text."""
+"""From raw columns to typed values: numbers, dates, categories and text."""

@@ -1,74 +1,79 @@
-"""Categories and class labels: which spellings are one value, and in what order they stand."""
+"""Categories and class labels: which spellings are the same value, and how values are sorted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.core import Array
+from stacklab.data.names import quote
 from stacklab.data.parse.numbers import matches
 from stacklab.data.read.table import Arrow, RawColumn
 
-NUMERAL = r"^[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?$"
+_NUMERAL = r"^[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?$"
 
 
-@dataclass(frozen=True)
-class Levels:
-    names: tuple[str, ...]
-    merged: tuple[str, str] | None  # an example of a spelling, and the name that it went under
-
-
-def find_levels(columns: Sequence[RawColumn]) -> Levels:
-    """The different values, each in its commonest spelling, in an order that no row decides."""
-    chunks = [chunk for cells in columns for chunk in cells.values.cast(pa.large_string()).chunks]
-    tally = pc.value_counts(pa.chunked_array(chunks, pa.large_string()))
-    tally = tally.filter(pc.not_equal(tally.field(0), ""))
-    texts = tally.field(0)
-    table = pa.table({"key": _keys(texts), "count": tally.field(1), "text": texts})
+def find_categories(
+    columns: Sequence[RawColumn], notes: list[str] | None = None
+) -> tuple[str, ...]:
+    """The distinct values, sorted, each in its most frequent spelling."""
+    chunks = [part for column in columns for part in column.values.cast(pa.large_string()).chunks]
+    counted = pc.value_counts(pa.chunked_array(chunks, pa.large_string()))
+    texts, counts = counted.filter(pc.not_equal(counted.field(0), "")).flatten()
+    table = pa.table({"key": _normalize(texts), "count": counts, "text": texts})
     table = table.sort_by([("key", "ascending"), ("count", "descending"), ("text", "ascending")])
     keys, texts = table["key"].combine_chunks(), table["text"].combine_chunks()
-    repeats = np.r_[False, np.asarray(pc.equal(keys[1:], keys[:-1]))][: len(keys)]
+    is_variant = np.r_[False, np.asarray(pc.equal(keys[1:], keys[:-1]))][: len(keys)]
     # Where "a" and "A", "b" and "B" and so on all occur, the case is part of a code.
-    if repeats.sum() > 3 and matches(keys.filter(repeats), r"^\pL{1,2}$").sum() > 3:
-        return Levels(sort_categories(texts), None)
-    at = int(repeats.argmax()) if repeats.any() else 0
-    merged = (texts[at].as_py(), texts[at - 1].as_py()) if at else None
-    return Levels(sort_categories(texts.filter(~repeats)), merged)
+    if matches(keys.filter(is_variant), r"^\pL{1,2}$").sum() > 3:
+        return sort_categories(texts)
+    if is_variant.any() and notes is not None:
+        index = int(is_variant.argmax())
+        variant, kept = quote(texts[index].as_py()), quote(texts[index - 1].as_py())
+        notes.append(
+            f"In column {quote(columns[0].name)}, spellings like {variant} count as {kept}."
+        )
+    return sort_categories(texts.filter(~is_variant))
+
+
+def are_numerals(labels: Sequence[str] | Arrow) -> bool:
+    return bool(matches(pa.array(labels, pa.large_string()), _NUMERAL).all())
 
 
 def sort_categories(names: Sequence[str] | Arrow) -> tuple[str, ...]:
-    """By value if all are numbers, or else by the alphabet, whatever their case."""
+    """By value if all are numbers, or else alphabetically, ignoring case."""
     texts = pa.array(names, pa.large_string())
-    if matches(texts, NUMERAL).all():
+    if are_numerals(texts):
         keys = pc.replace_substring(texts, ",", ".").cast(pa.float64())
     else:
-        keys = _keys(texts)
+        keys = _normalize(texts)
     table = pa.table({"key": keys, "text": texts})
     return tuple(table.sort_by([("key", "ascending"), ("text", "ascending")])["text"].to_pylist())
 
 
 def category_codes(column: RawColumn, names: Sequence[str]) -> Array:
-    """For each row its place among `names`, or -1."""
+    """For each row the index of its value in `names`, or -1."""
     texts, rows = column.distinct()
-    return match_categories(texts, pa.array(names, texts.type))[rows]
+    return match_categories(texts, names)[rows]
 
 
-def match_categories(texts: Arrow, names: Arrow) -> Array:
-    """Where each text is among `names`: as it is spelled, or else in one other spelling."""
-    found = np.array(pc.index_in(texts, names).fill_null(-1), np.int64)
-    if len(lost := np.flatnonzero((found < 0) & np.asarray(pc.not_equal(texts, "")))):
-        keys = _keys(names)
-        tally = pc.value_counts(keys)
-        shared = pc.is_in(keys, tally.field(0).filter(pc.greater(tally.field(1), 1)))
-        sole = pc.if_else(shared, None, keys)
-        found[lost] = np.asarray(pc.index_in(_keys(texts.take(lost)), sole).fill_null(-1))
-    return found
+def match_categories(texts: Sequence[str] | Arrow, names: Sequence[str] | Arrow) -> Array:
+    """Each text's index in `names`, or -1. Another spelling matches if it fits only one name."""
+    texts, names = pa.array(texts, pa.large_string()), pa.array(names, pa.large_string())
+    codes = np.array(pc.index_in(texts, names).fill_null(-1), np.int64)
+    unmatched = np.flatnonzero((codes < 0) & np.asarray(pc.not_equal(texts, "")))
+    if len(unmatched):
+        keys = _normalize(names)
+        distinct_keys, counts = pc.value_counts(keys).flatten()
+        is_ambiguous = pc.is_in(keys, distinct_keys.filter(pc.greater(counts, 1)))
+        found = pc.index_in(_normalize(texts.take(unmatched)), pc.if_else(is_ambiguous, None, keys))
+        codes[unmatched] = np.asarray(found.fill_null(-1))
+    return codes
 
 
-def _keys(texts: Arrow) -> Arrow:
-    """The same for "Male" and "male", "1" and "1.0", a time's last zeros, and Unicode's forms."""
+def _normalize(texts: Arrow) -> Arrow:
+    """Equates "Male" and "male", "1" and "1.0", a time's trailing zeros, and Unicode's forms."""
     if not pc.all(pc.string_is_ascii(texts)).as_py():
         texts = pc.utf8_normalize(texts, "NFKC")
     texts = pc.replace_substring_regex(texts, r"^(\d\d:\d\d:\d\d(\.\d*[1-9])?)\.?0*$", r"\1")

@@ -1,4 +1,4 @@
-"""Dates and times in their usual spellings. Those with an offset are moved to UTC."""
+"""Dates and times in their common formats. Those with an offset are moved to UTC."""
 
 from zoneinfo import available_timezones
 
@@ -7,9 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.core import Array
-from stacklab.data.parse.numbers import Parsed, are_missing, matches
+from stacklab.data.parse.numbers import Parsed, are_missing, matches, replace_all
 from stacklab.data.read.table import Arrow, RawColumn
-from stacklab.errors import InputError
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
@@ -17,8 +16,8 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
 _DAY = r"(\d{1,2})(?:st|nd|rd|th|\.)?"
-# Each brings a spelling nearer to year-month-day.
-_RESPELLINGS = [
+# Applied in order to reach `_PARTS`. "~" joins a year, month and day whose order is certain.
+_TO_NUMERIC = [
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
     (r"(\d)(?: \(.+\)|\[.+\])$", r"\1"),  # a zone's name after its offset
     (r"([ap])\.m\.", r"\1m"),
@@ -47,7 +46,7 @@ _COMPACT = [
     (r"^((?:19|20)\d\d|9999)([01]\d)([0-3]\d)(\d\d)(\d\d)(\d\d)$", r"\1-\2-\3 \4:\5:\6"),
 ]
 _ZERO_DATE = r"^0+[-/.]0+[-/.]0+([ T][0:.]+)?$"  # how MySQL writes a missing date
-# Hours ahead of UTC. With any other abbreviation, such as the ambiguous IST, the clock stands.
+# Hours ahead of UTC. With any other abbreviation, such as the ambiguous IST, the time is unchanged.
 _ZONE_HOURS = {
     **{"pst": -8, "pdt": -7, "mst": -7, "mdt": -6, "cst": -6, "cdt": -5, "est": -5, "edt": -4},
     **{"bst": 1, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3},
@@ -58,24 +57,23 @@ _DAY_US = 86_400e6
 
 
 def look_like_dates(texts: Arrow) -> Array:
-    texts = _respelled(texts)
-    versions = matches(texts, r"^\d{1,2}\.\d{1,2}\.\d{1,2}$") & ~matches(texts, r"^.{8}$")
-    return np.asarray(
-        matches(texts, _PARTS) & ~versions & ~matches(texts, r"^\d{1,2}\D\d{1,2}\D\d$")
-    )
+    texts = _normalize(texts)
+    is_version = matches(texts, r"^\d{1,2}\.\d{1,2}\.\d{1,2}$") & ~matches(texts, r"^.{8}$")
+    has_one_digit_year = matches(texts, r"^\d{1,2}\D\d{1,2}\D\d$")
+    return np.asarray(matches(texts, _PARTS) & ~is_version & ~has_one_digit_year)
 
 
-def parse_dates(column: RawColumn, usual_order: str | None = None) -> tuple[Parsed, str | None]:
-    """The dates, and the order of day and month if it mattered. `usual_order` is training's."""
+def parse_dates(column: RawColumn, default_order: str | None = None) -> Parsed:
+    """`default_order` is used if neither the dates nor --date-order tell day from month."""
     texts, codes = column.distinct()
-    gaps, order = are_missing(texts) | matches(texts, _ZERO_DATE), None
-    values = _iso(pc.if_else(gaps, None, texts))
+    missing, order = are_missing(texts) | matches(texts, _ZERO_DATE), None
+    values = _parse_iso(pc.if_else(missing, None, texts))
     if values is None:
-        values, order = _any_spelling(texts, column, codes, usual_order)
-    return Parsed(values[codes], (np.isnat(values) & ~gaps)[codes]), order
+        values, order = _parse_any_format(texts, column, codes, default_order)
+    return Parsed(values[codes], (np.isnat(values) & ~missing)[codes], order)
 
 
-def _iso(texts: Arrow) -> Array | None:
+def _parse_iso(texts: Arrow) -> Array | None:
     try:
         texts[:100].cast(pa.timestamp("us"))  # a cast that fails is slow, so try a few cells first
         return np.asarray(texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
@@ -83,20 +81,15 @@ def _iso(texts: Arrow) -> Array | None:
         return None
 
 
-def _respelled(texts: Arrow) -> Arrow:
+def _normalize(texts: Arrow) -> Arrow:
     texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
-    if not matches(texts, _PARTS).all():
-        for pattern, replacement in _RESPELLINGS:
-            texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return texts
+    return texts if matches(texts, _PARTS).all() else replace_all(texts, _TO_NUMERIC)
 
 
-def _any_spelling(
-    texts: Arrow, column: RawColumn, codes: Array, usual_order: str | None
+def _parse_any_format(
+    texts: Arrow, column: RawColumn, codes: Array, default_order: str | None
 ) -> tuple[Array, str | None]:
-    texts = _respelled(texts)
-    for pattern, replacement in _COMPACT:
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    texts = replace_all(_normalize(texts), _COMPACT)
     found = pc.extract_regex(texts, _PARTS)
     parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
 
@@ -109,13 +102,16 @@ def _any_spelling(
         return np.asarray(pc.equal(parts[name], text).fill_null(False))
 
     a, b, c = number("a"), number("b"), number("c")
-    year_first = matches(texts, r"^\d{4}") | equals("mark", "~")
-    open_ = ~year_first & (a > 0)
-    order = _order(a, b, open_, column, codes, usual_order) if open_.any() else None
+    starts_with_year = matches(texts, r"^\d{4}")
+    year_first = starts_with_year | equals("mark", "~")
+    year_unclear = ~year_first & (a > 0)
+    order = None
+    if year_unclear.any():
+        order = _find_order(a, b, year_unclear, column, codes, default_order)
     year_first |= (order == "ymd") & (c < 100)
     year = np.where(year_first, a, c)
-    in_full = np.where(year_first, matches(texts, r"^\d{4}"), matches(texts, r"^\d+\D\d+\D\d{4}"))
-    year += np.where(in_full, 0, np.where(year < 69, 2000, 1900))
+    has_century = np.where(year_first, starts_with_year, matches(texts, r"^\d+\D\d+\D\d{4}"))
+    year += np.where(has_century, 0, np.where(year < 69, 2000, 1900))
     month = np.where(year_first | (order != "mdy"), b, a)
     day = np.where(year_first, c, b if order == "mdy" else a)
 
@@ -129,66 +125,58 @@ def _any_spelling(
     clock = np.where(valid, ((hour * 60 + minute - offset) * 60 + second) * 1e6, 0)
     values = days + clock.round().astype(int).astype("timedelta64[us]")
     zones = pc.if_else(equals("sign", ""), parts["zone"], "").fill_null("")
-    return np.where(valid, _in_utc(values, zones), _counted_dates(texts)), order
+    return np.where(valid, _to_utc(values, zones), _parse_numeric(texts)), order
 
 
-def _in_utc(clocks: Array, zones: Arrow) -> Array:
-    """`zones` are in lower case: an abbreviation, a place such as europe/paris, or nothing."""
+def _to_utc(times: Array, zones: Arrow) -> Array:
+    """`zones` are in lower case: an abbreviation, a region such as europe/paris, or nothing."""
     names = [name for name in pc.unique(zones).to_pylist() if name in _ZONE_HOURS or "/" in name]
-    indexes = {index.lower(): index for index in available_timezones()} if names else {}
+    regions = {zone.lower(): zone for zone in available_timezones()} if names else {}
     for name in names:
         rows = np.asarray(pc.equal(zones, name))
         if name in _ZONE_HOURS:
-            clocks[rows] -= np.timedelta64(_ZONE_HOURS[name], "h")
-        elif name in indexes:
-            local = pa.array(clocks[rows])
-            moments = pc.assume_timezone(
-                local, indexes[name], ambiguous="earliest", nonexistent="latest"
-            )
-            clocks[rows] = moments.to_numpy(zero_copy_only=False)
-    return clocks
+            times[rows] -= np.timedelta64(_ZONE_HOURS[name], "h")
+        elif zone := regions.get(name):
+            local = pa.array(times[rows])
+            utc = pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest")
+            times[rows] = utc.to_numpy(zero_copy_only=False)
+    return times
 
 
-def _order(
-    a: Array, b: Array, open_: Array, column: RawColumn, codes: Array, usual: str | None
+def _find_order(
+    a: Array, b: Array, unclear: Array, column: RawColumn, codes: Array, default: str | None
 ) -> str | None:
-    day_first, month_first = int((open_ & (a > 12)).sum()), int((open_ & (b > 12)).sum())
-    asked = column.origin.date_order
-    against = {"dmy": month_first and not day_first, "mdy": day_first and not month_first}
-    if asked and not against.get(asked):
-        return asked
-    if asked:
-        unsure, trouble = open_ & ((a > 12) | (b > 12)), f"cannot be read as {asked}"
-    elif day_first and month_first:
-        unsure = open_ & ((a > 12) if day_first < month_first else (b > 12))
-        trouble = "has day and month the other way round from other rows"
-    elif day_first or month_first:
-        return "dmy" if day_first else "mdy"
+    """`a` and `b` are each date's first two numbers. A number above 12 can only be a day."""
+    day_first, month_first = unclear & (a > 12), unclear & (b > 12)
+    n_dmy, n_mdy = day_first.sum(), month_first.sum()
+    requested = column.file.date_order
+    contradicted = {"dmy": n_mdy and not n_dmy, "mdy": n_dmy and not n_mdy}
+    if requested and not contradicted.get(requested):
+        return requested
+    if requested:
+        bad, problem = day_first | month_first, f"cannot be read as {requested}"
+    elif n_dmy and n_mdy:
+        bad = day_first if n_dmy < n_mdy else month_first
+        problem = "has day and month in another order than other rows"
+    elif n_dmy or n_mdy:
+        return "dmy" if n_dmy else "mdy"
+    elif default:
+        return default
     else:
-        unsure, trouble = open_ & (a != b), "may have the day or the month first"
-        if usual or not unsure.any():
-            return usual
-    row = int(unsure[codes].argmax())
-    raise InputError(
-        f"{column.where(row)}: {column.quoted(row)} {trouble}. Write the dates as year-month-day, "
-        "or train with the right --date-order, dmy or mdy."
-    )
+        bad, problem = unclear & (a != b), "may have the day or the month first"
+    advice = "Write the dates as year-month-day, or train with --date-order dmy or mdy."
+    column.reject(bad[codes], f"{problem}. {advice}")
+    return None
 
 
-def _counted_dates(texts: Arrow) -> Array:
-    """Years, a spreadsheet's days, and seconds or milliseconds since 1970, by their size."""
+def _parse_numeric(texts: Arrow) -> Array:
+    """By its size, a number is a year, a spreadsheet's day, or Unix seconds or milliseconds."""
     digits = pc.if_else(matches(texts, r"^\d{4,13}(\.\d+)?$"), texts, None).cast(pa.float64())
     count = digits.to_numpy(zero_copy_only=False)
     years = (np.where(count < 3000, count, 0) - 1970).astype(int).astype("datetime64[Y]")
-    micros = np.select(
-        [count < 3000, count < 1e5, count < 1e8, count < 1e11],
-        [
-            years.astype("datetime64[us]").astype(float),
-            ((count - 25569) * _DAY_US).round(-3),
-            np.nan,
-            count * 1e6,
-        ],
-        count * 1e3,
-    )
-    whole = np.nan_to_num(micros).astype(int).astype("datetime64[us]")
-    return np.where(np.isnan(micros), _NAT, whole)
+    year_micros = years.astype("datetime64[us]").astype(float)
+    day_micros = ((count - 25569) * _DAY_US).round(-3)  # a spreadsheet's day 25569 is 1970-01-01
+    sizes = [count < 3000, count < 1e5, count < 1e8, count < 1e11]
+    micros = np.select(sizes, [year_micros, day_micros, np.nan, count * 1e6], count * 1e3)
+    dates = np.nan_to_num(micros).astype(int).astype("datetime64[us]")
+    return np.where(np.isnan(micros), _NAT, dates)

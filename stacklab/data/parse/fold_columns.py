@@ -1,85 +1,94 @@
-"""The columns that weigh rows and decide folds. Each list holds the training, then extra, cells."""
+"""The columns of --weight, --group, --time and --fold-column."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
 from stacklab.core import Array
 from stacklab.data.checks.neighbours import components
+from stacklab.data.dataset import Dataset
+from stacklab.data.infer.roles import Roles
 from stacklab.data.names import count_of, quote
-from stacklab.data.parse.categories import category_codes, find_levels
+from stacklab.data.parse.categories import category_codes, find_categories
 from stacklab.data.parse.columns import infer_kind
 from stacklab.data.parse.dates import parse_dates
 from stacklab.data.parse.numbers import LARGEST, parse_numbers
-from stacklab.data.read.table import RawColumn
+from stacklab.data.read.table import RawColumn, RawColumns
 from stacklab.errors import InputError
 from stacklab.recipe import Kind
 
 
-def weights_of(columns: Sequence[RawColumn], rows: int) -> Array:
-    """Extra rows without the column get the mean weight."""
-    parts = [parse_numbers(cells).values for cells in columns]
-    for cells, values in zip(columns, parts, strict=True):
-        _refuse(cells, ~((values >= 0) & (values <= LARGEST)), "--weight needs a number from 0 up")
-    if not parts[0].any():
-        raise InputError(f"--weight {quote(columns[0].name)} is 0 in every row.")
-    weights = np.concatenate(parts)
-    return np.concatenate([weights, np.full(rows - len(weights), parts[0].mean())])
+def add_fold_columns(dataset: Dataset, tables: Sequence[RawColumns], roles: Roles) -> Dataset:
+    """`tables` are the training rows, then any extra rows."""
+
+    def columns(name: str) -> list[RawColumn]:
+        return [table[name] for table in tables if name in table]
+
+    return replace(
+        dataset,
+        weights=_weights(columns(roles.weight), len(dataset.target)) if roles.weight else None,
+        groups=_groups(columns(roles.group), dataset.notes) if roles.group else None,
+        times=_times(columns(roles.time), roles.kinds.get(roles.time)) if roles.time else None,
+        fold_codes=_folds(tables[0][roles.fold]) if roles.fold else None,
+    )
 
 
-def groups_of(columns: Sequence[RawColumn], notes: list[str]) -> Array:
-    """A row without a group is a group by itself."""
-    names = find_levels(columns).names
-    codes = np.concatenate([category_codes(cells, names) for cells in columns])
-    if blank := int((codes < 0).sum()):
-        notes.append(
-            f"{quote(columns[0].name)} is blank in {count_of(blank, 'row')}; "
-            "each is a group of its own."
-        )
-    codes[codes < 0] = len(names) + np.arange((codes < 0).sum())
-    return np.asarray(codes)
-
-
-def with_copies(groups: Array | None, copies: Array, rows: int, folds: Array | None) -> Array:
-    """Groups in which each scored row stands with its `copies`. Groups that share one merge."""
-    first_rows = np.unique(copies, return_index=True)[1][copies]
-    if folds is not None and (split := int((folds != folds[first_rows]).sum())):
+def group_copies(dataset: Dataset, copies: Array) -> Array:
+    """The data set's groups, merged so that rows with one code in `copies` share a group."""
+    originals = np.unique(copies, return_index=True)[1][copies]
+    folds = dataset.fold_codes
+    if folds is not None and (n_split := int((folds != folds[originals]).sum())):
         raise InputError(
-            f"--fold-column puts {count_of(split, 'row')} in another fold than the row it repeats. "
-            "Mend the column, or leave out --fold-column or --group-copies."
+            f"--fold-column puts {count_of(n_split, 'row')} in another fold than the row it "
+            "repeats. Fix the column, or leave out --fold-column or --group-copies."
         )
-    groups = np.arange(rows) if groups is None else groups
-    merged = components(groups.max() + 1, groups[: len(copies)], groups[first_rows])
+    groups = np.arange(len(dataset.target)) if dataset.groups is None else dataset.groups
+    merged = components(groups.max() + 1, groups[: len(copies)], groups[originals])
     return np.asarray(merged[groups])
 
 
-def times_of(columns: Sequence[RawColumn], kind: Kind | None) -> Array:
-    parts, order = [], None
+def _weights(columns: Sequence[RawColumn], n_rows: int) -> Array:
+    """Extra rows without the column get the mean weight."""
+    parts = [parse_numbers(column).values for column in columns]
+    for column, values in zip(columns, parts, strict=True):
+        valid = (values >= 0) & (values <= LARGEST)
+        column.reject(~valid, "cannot be a weight. --weight needs 0 or more in every row.")
+    if not parts[0].any():
+        raise InputError(f"--weight {quote(columns[0].name)} is 0 in every row.")
+    weights = np.concatenate(parts)
+    return np.concatenate([weights, np.full(n_rows - len(weights), parts[0].mean())])
+
+
+def _groups(columns: Sequence[RawColumn], notes: list[str]) -> Array:
+    names = find_categories(columns)
+    codes = np.concatenate([category_codes(column, names) for column in columns])
+    if n_blank := int((codes < 0).sum()):
+        name, count = quote(columns[0].name), count_of(n_blank, "row")
+        notes.append(f"{name} is blank in {count}. Each such row is a group of its own.")
+        codes[codes < 0] = len(names) + np.arange(n_blank)
+    return np.asarray(codes)
+
+
+def _times(columns: Sequence[RawColumn], kind: Kind | None) -> Array:
+    parts, date_order = [], None
     is_date = (kind or infer_kind(columns[0])) == "date"
-    for cells in columns:
-        if is_date:
-            parsed, order = parse_dates(cells, order)
-        else:
-            parsed = parse_numbers(cells)
-        _refuse(cells, ~np.isfinite(parsed.values), "--time needs a date or a number")
+    for column in columns:
+        parsed = parse_dates(column, date_order) if is_date else parse_numbers(column)
+        date_order, valid = parsed.date_order, np.isfinite(parsed.values)
+        column.reject(~valid, "cannot be a time. --time needs a date or a number in every row.")
         parts.append(parsed.values)
     return np.unique(np.concatenate(parts), return_inverse=True)[1].astype(np.int64)
 
 
-def folds_of(column: RawColumn) -> Array:
-    _refuse(column, np.asarray(pc.equal(column.values, "")), "--fold-column needs a fold")
-    names = find_levels([column]).names
+def _folds(column: RawColumn) -> Array:
+    is_blank = np.asarray(pc.equal(column.values, ""))
+    column.reject(is_blank, "is not allowed. --fold-column needs a fold in every row.")
+    names = find_categories([column])
     if not 2 <= len(names) <= 1000:
         raise InputError(
             f"--fold-column {quote(column.name)} has {count_of(len(names), 'different value')}. "
             "It needs from 2 to 1,000."
         )
     return category_codes(column, names)
-
-
-def _refuse(column: RawColumn, bad: Array, need: str) -> None:
-    if bad.any():
-        row = int(bad.argmax())
-        found = column.quoted(row).replace("''", "a blank")
-        raise InputError(f"{column.where(row)}: {need} in every row, not {found}.")

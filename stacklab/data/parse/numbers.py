@@ -11,30 +11,30 @@ import pyarrow.compute as pc
 
 from stacklab.core import Array
 from stacklab.data.read.table import Arrow, RawColumn
-from stacklab.errors import InputError
 
 MISSING = frozenset(
     {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "\\n"}
     | {"null", "none", "nil", "missing"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
-MISSING_SPELLINGS = sorted({spell(gap) for gap in MISSING for spell in (str, str.upper, str.title)})
+MISSING_SPELLINGS = sorted({case(text) for text in MISSING for case in (str, str.upper, str.title)})
+_MISSING_SET = frozenset(MISSING_SPELLINGS)
 LARGEST = float(np.finfo(np.float32).max)  # trees work in float32
 
-_PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _MONEY = r"[$€£¥₹₩₽円%]"
-_DRESSING = [
+_CLEANUPS = [
     (r"[−–]", "-"),
     (rf"^([-+(]?)\s*{_MONEY}\s*|\s*{_MONEY}(\)?)$", r"\1\2"),
     (r"^\((.+)\)$|^([\d.,]+)-$", r"-\1\2"),
     (r"^'", ""),
 ]
-_GROUPED = {
+_WITH_THOUSANDS = {
     ".": r"^[-+]?[1-9]\d{0,2}((,\d{2})*(,\d{3})+|([ '’]\d{3})+)(\.\d*)?$",
     ",": r"^[-+]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?$",
 }
-_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a thousand and more, or one and a bit
-_MARKED = {
+_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,250 may be 1250 or 1.25
+_WITH_DECIMAL = {
     ".": r"^[-+]?(\d*\.\d+([eE][-+]?\d+)?|\d{1,3}([, '’]\d{2,3})+\.\d+|\d{1,3}(,\d{3}){2,})$",
     ",": r"^[-+]?(\d*,\d+([eE][-+]?\d+)?|\d{1,3}([. '’]\d{3})+,\d+)$",
 }
@@ -44,44 +44,47 @@ _MARKED = {
 class Parsed:
     """A column of numbers or dates."""
 
-    values: Array  # with NaN or NaT for a gap and for a stray
-    unparsed: Array  # for each row, whether it holds something else
+    values: Array  # NaN or NaT where a cell is missing or unparsed
+    unparsed: Array  # a mask of the cells that are neither missing nor valid
+    date_order: str | None = None  # of dates: the order of day and month, if it mattered
 
 
-def are_plain(texts: Sequence[str], decimal: str) -> bool:
-    """Whether Arrow can read these few cells as numbers by itself."""
-    digits = "".join(text for text in texts if text not in _GAP_SET)
-    if re.search(rf"[^0-9eE+{decimal}-]", digits):
-        return False
-    try:
-        [float(text.replace(",", ".")) for text in texts if text not in _GAP_SET]
-    except ValueError:
-        return False
-    return True
+def are_floats(texts: Sequence[str], decimal: str) -> bool:
+    """Whether Arrow's CSV reader can read these few cells as floats by itself."""
+    filled = [text for text in texts if text not in _MISSING_SET]
+    pattern = re.compile(rf"[-+]?(\d+([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?", re.ASCII)
+    return all(map(pattern.fullmatch, filled))
 
 
-_GAP_SET = frozenset(MISSING_SPELLINGS)
-
-
-def decimal_mark(columns: Iterable[Sequence[str]]) -> str | None:
-    """The mark that most of a file's first cells show, if any does."""
+def file_decimal(columns: Iterable[Sequence[str]]) -> str | None:
+    """The decimal mark that most of a file's first cells have, if any has one."""
     cells = pa.array([cell for column in islice(columns, 200) for cell in column], pa.string())
-    return _mark_shown(cells)
+    return _majority_decimal(cells)
 
 
-def mark_shown(column: RawColumn) -> str | None:
-    """The decimal mark that a column's own cells show, if any does."""
+def column_decimal(column: RawColumn) -> str | None:
+    """The decimal mark that most of a column's values have, if any has one."""
     if not column.is_text:
         return None
     texts = pc.unique(column.values)[:5000]
-    return _mark_shown(_undressed(texts, unit_of(texts)))
+    return _majority_decimal(_strip_symbols(texts, _shared_unit(texts)))
 
 
-def unit_of(texts: Arrow) -> str:
+def column_unit(column: RawColumn) -> str:
     """The word that follows the numbers, as in "36 months", if all have the same one."""
+    return _shared_unit(pc.unique(column.values)) if column.is_text else ""
+
+
+def _shared_unit(texts: Arrow) -> str:
     found = pc.extract_regex(texts, r"^[-+]?\d[\d.,]* (?P<unit>[\pL°][\pL/²³]*)$").drop_null()
     units = pc.unique(found.field(0))
     return str(units[0].as_py()) if len(units) == 1 else ""
+
+
+def replace_all(texts: Arrow, replacements: Iterable[tuple[str, str]]) -> Arrow:
+    for pattern, replacement in replacements:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
 
 
 def matches(texts: Arrow, pattern: str) -> Array:
@@ -93,31 +96,31 @@ def are_missing(texts: Arrow) -> Array:
 
 
 def parse_numbers(column: RawColumn, unit: str = "") -> Parsed:
-    none = np.zeros(len(column.rows), bool)
+    all_parsed = np.zeros(len(column.rows), bool)
     if not column.is_text:
-        return Parsed(np.array(column.values.to_numpy(), np.float64), none)
-    if column.origin.decimal != "," and (plain := _plain(column.values)) is not None:
-        return Parsed(plain, none)
+        return Parsed(np.array(column.values.to_numpy(), np.float64), all_parsed)
+    if column.file.decimal != "," and (floats := _cast_to_floats(column.values)) is not None:
+        return Parsed(floats, all_parsed)
     texts, codes = column.distinct()
-    gaps = are_missing(texts)
-    texts = _undressed(texts, unit)
-    mark = _mark_shown(texts) or column.origin.decimal
-    if mark is None and (unsure := matches(texts, _EITHER) & matches(texts, ",")).any():
-        row = int(unsure[codes].argmax())
-        raise InputError(
-            f"{column.where(row)}: the comma in {column.quoted(row)} may mark decimals or "
-            "thousands. Pass --decimal , or --decimal ."
+    missing = are_missing(texts)
+    texts = _strip_symbols(texts, unit)
+    decimal = _majority_decimal(texts) or column.file.decimal
+    if decimal is None:
+        column.reject(
+            (matches(texts, _AMBIGUOUS) & matches(texts, ","))[codes],
+            "is ambiguous: its comma may separate decimals or thousands. "
+            "Pass --decimal , or --decimal .",
         )
-    mark = mark or "."
-    ungrouped = pc.replace_substring_regex(texts, f"[^-+0-9{mark}]", "")
-    texts = pc.if_else(matches(texts, _GROUPED[mark]), ungrouped, texts)
-    texts = pc.replace_substring(texts, mark, ".")
-    valid = matches(texts, _PLAIN)
+        decimal = "."
+    ungrouped = pc.replace_substring_regex(texts, f"[^-+0-9{decimal}]", "")
+    texts = pc.if_else(matches(texts, _WITH_THOUSANDS[decimal]), ungrouped, texts)
+    texts = pc.replace_substring(texts, decimal, ".")
+    valid = matches(texts, _FLOAT)
     values = pc.if_else(valid, texts, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return Parsed(values[codes], (~valid & ~gaps)[codes])
+    return Parsed(values[codes], (~valid & ~missing)[codes])
 
 
-def _plain(texts: Arrow) -> Array | None:
+def _cast_to_floats(texts: Arrow) -> Array | None:
     try:
         for part in (texts[:100], texts):  # a cast that fails is slow, so try a few cells first
             filled = pc.if_else(pc.is_in(part, pa.array(MISSING_SPELLINGS, part.type)), None, part)
@@ -127,16 +130,14 @@ def _plain(texts: Arrow) -> Array | None:
     return np.array(values.to_numpy())
 
 
-def _undressed(texts: Arrow, unit: str) -> Arrow:
-    texts = pc.utf8_normalize(texts, "NFKC") if not unit else texts
+def _strip_symbols(texts: Arrow, unit: str) -> Arrow:
+    """Without the unit, currency and percent signs, and with a leading "-" if negative."""
     if unit:
-        return _undressed(pc.replace_substring_regex(texts, rf"\s*\Q{unit}\E$", ""), "")
-    for pattern, replacement in _DRESSING:
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return texts
+        texts = pc.replace_substring_regex(texts, rf"\s*\Q{unit}\E$", "")
+    return replace_all(pc.utf8_normalize(texts, "NFKC"), _CLEANUPS)
 
 
-def _mark_shown(texts: Arrow) -> str | None:
-    sure = ~matches(texts, _EITHER)
-    points, commas = (int((matches(texts, _MARKED[mark]) & sure).sum()) for mark in ".,")
+def _majority_decimal(texts: Arrow) -> str | None:
+    unambiguous = ~matches(texts, _AMBIGUOUS)
+    points, commas = ((matches(texts, _WITH_DECIMAL[mark]) & unambiguous).sum() for mark in ".,")
     return "," if commas > points else "." if points else None

@@ -1,1 +1,1 @@
-"""From a file of any format to columns of cells, as the file spells them."""
+"""From a file of any format to raw columns, whose cells are not yet parsed."""

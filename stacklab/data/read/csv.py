@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from stacklab.data.names import unique_names
-from stacklab.data.parse.numbers import are_plain, decimal_mark
+from stacklab.data.parse.numbers import are_floats, file_decimal
 from stacklab.data.read import dialect
 from stacklab.data.read.compression import scan_file
-from stacklab.data.read.csv_grid import CsvGrid, TextFile, is_plain, lines_of, rewritten
+from stacklab.data.read.csv_reader import ArrowCsvReader, TextFile, is_regular, read_lines, rewrite
 from stacklab.data.read.limits import LIMITS, check_table_size
 from stacklab.data.read.table import FileInfo, TableFile
 from stacklab.data.sources import Source
@@ -18,66 +18,68 @@ from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 
 
-def open_text(
-    path: Path, source: Source, recipe: Recipe, known: Collection[str], scratch: Path
+def open_csv(
+    path: Path, source: Source, recipe: Recipe, train_names: Collection[str], scratch: Path
 ) -> TableFile:
     csv.field_size_limit(max(csv.field_size_limit(), LIMITS["bytes in a row"]))
-    name, seen = str(source), scan_file(path, source)
-    encoding = _encoding(name, seen.encoding, recipe.encoding, binding=not known)
-    lines = _first_lines(lines_of(path, name, encoding), 200 + (recipe.header_row or 0))
-    sep = dialect.separator(lines, recipe.sep, binding=not known)
-    if not (rows := dialect.rows_of(lines, sep)):
+    name, is_train = str(source), not train_names
+    n_lines, detected = scan_file(path, source)
+    encoding = _choose_encoding(name, detected, recipe.encoding, is_train=is_train)
+    lines = _first_lines(read_lines(path, name, encoding), 200 + (recipe.header_row or 0))
+    sep = dialect.detect_separator(lines, recipe.sep, is_train=is_train)
+
+    if not (rows := dialect.split_rows(lines, sep)):
         raise InputError(f"{name} is empty.")
-    at = dialect.header_index(rows, known, recipe.header_row)
-    if at is None:
+    header_index = dialect.find_header(rows, train_names, recipe.header_row)
+    if header_index is None:
         raise InputError(f"{name} ends before line {recipe.header_row}. Check --header-row.")
-    header, body = rows[at], rows[at + 1 :]
+    header, *body = rows[header_index:]
     if not body:
         raise InputError(f"{name} has a header and no rows.")
-    width = len(header.cells)
-    check_table_size(seen.lines - header.end, width, name)
-    head = [row.cells[:width] + [""] * (width - len(row.cells)) for row in body]
-    columns = [list(column) for column in zip(*head, strict=True)]
-    firsts = columns[0][:-1]
-    totals = len(set(firsts)) == len(firsts) or are_plain(firsts, ".")
-    text = TextFile(path, name, encoding, sep, header, width, totals)
-    decimal = recipe.decimal or decimal_mark(columns) or ("." if sep == "," else None)
+    n_rows, width = n_lines - header.end, len(header.cells)
+    check_table_size(n_rows, width, name)
+    padded = [row.cells[:width] + [""] * (width - len(row.cells)) for row in body]
+    head = [list(column) for column in zip(*padded, strict=True)]
+    decimal = recipe.decimal or file_decimal(head) or ("." if sep == "," else None)
 
+    labels = head[0][:-1]
+    may_end_in_total = len(set(labels)) == len(labels) or are_floats(labels, ".")
+    text = TextFile(path, name, encoding, sep, header, may_end_in_total)
     start = len("".join(lines[: header.end]).encode(encoding))
-    block = min(max(1 << 20, 500 * len(lines[-1])), 1 << 25)
-    grid = CsvGrid(path, name, start, sep, width, block, decimal or ".")
-    count = seen.lines - header.end
+    block_size = min(max(1 << 20, 500 * len(lines[-1])), 1 << 25)
+    reader = ArrowCsvReader(path, name, start, sep, width, block_size, decimal or ".")
     notes: list[str] = []
-    numbered: Sequence[int] = range(header.end + 1, seen.lines + 1)
-    if not is_plain(text, grid, lines, count):
-        grid, numbered, notes = rewritten(text, replace(grid, path=scratch / "grid.csv"))
-    if at:
+    line_numbers: Sequence[int] = range(header.end + 1, n_lines + 1)
+    if not is_regular(text, reader, lines, n_rows):
+        reader, line_numbers, notes = rewrite(text, replace(reader, path=scratch / "regular.csv"))
+    if header_index:
         notes.append(f"{name}: the header is on line {header.start + 1} (--header-row).")
     if not encoding.startswith("utf") and not recipe.encoding:
         notes.append(f"{name} is read as {encoding} (--encoding).")
+
     names = unique_names(header.cells)
-    positions = {names[c]: c for c in range(width) if header.cells[c] or any(columns[c])}
+    positions = {names[i]: i for i in range(width) if header.cells[i] or any(head[i])}
     return TableFile(
-        FileInfo(name, numbered.__getitem__, decimal, recipe.date_order),
+        FileInfo(name, line_numbers.__getitem__, decimal, recipe.date_order),
         header.cells,
         positions,
-        len(numbered),
-        {column: columns[c][: len(numbered)] for column, c in positions.items()},
-        frozenset(n for n, c in positions.items() if are_plain(columns[c], decimal or ".")),
-        grid,
-        sep,
-        notes,
+        n_rows=len(line_numbers),
+        head={column: head[i][: len(line_numbers)] for column, i in positions.items()},
+        numeric=frozenset(n for n, i in positions.items() if are_floats(head[i], reader.decimal)),
+        reader=reader,
+        sep=sep,
+        notes=notes,
     )
 
 
-def _encoding(name: str, detected: str | None, asked: str | None, *, binding: bool) -> str:
-    """--encoding is not `binding` for another file that is plainly Unicode, such as the sample."""
-    if asked and (binding or not (detected or "").startswith("utf")):
+def _choose_encoding(name: str, detected: str | None, flag: str | None, *, is_train: bool) -> str:
+    """Only the training file must follow --encoding. Another may be Unicode, as samples are."""
+    if flag and (is_train or not (detected or "").startswith("utf")):
         try:
-            "".encode(asked)
-            encoding = codecs.lookup(asked).name
+            "".encode(flag)
+            encoding = codecs.lookup(flag).name
         except (LookupError, ValueError):
-            raise InputError(f"Unknown --encoding {asked!r}. Try utf-8 or cp932.") from None
+            raise InputError(f"Unknown --encoding {flag!r}. Try utf-8 or cp932.") from None
         return "utf-8-sig" if (encoding, detected) == ("utf-8", "utf-8-sig") else encoding
     if detected is None:
         raise InputError(f"{name} is not CSV, Parquet or Excel. If it is text, pass --encoding.")

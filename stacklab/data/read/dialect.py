@@ -1,4 +1,4 @@
-"""What the first lines of a text table say about its separator and its header."""
+"""Detecting the separator and the header row of a text table from its first lines."""
 
 import csv
 import re
@@ -14,7 +14,14 @@ from stacklab.errors import InputError
 
 # In a tie the earlier wins: "1;0,5" splits at either, and a comma is the likelier inside a cell.
 _SEPARATORS = "\t;|,"
-_SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_SEPARATOR_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": " ",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+}
 
 
 @dataclass(frozen=True)
@@ -24,42 +31,41 @@ class CsvRow:
     end: int  # the lines up to its end
 
     @property
-    def filled(self) -> int:
+    def n_filled(self) -> int:
         return len(self.cells) - self.cells.count("")
 
 
-def rows_of(lines: Iterable[str], sep: str) -> list[CsvRow]:
-    """The rows that are not blank. A fault ends them; reading the whole file will name it."""
+def split_rows(lines: Iterable[str], sep: str) -> list[CsvRow]:
+    """The rows that are not blank. A CSV error ends them: reading the whole file reports it."""
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     rows, start = [], 0
     with suppress(csv.Error):
         for cells in reader:
             rows.append(CsvRow([cell.strip() for cell in cells], start, reader.line_num))
             start = reader.line_num
-    return [row for row in rows if row.filled]
+    return [row for row in rows if row.n_filled]
 
 
-def usual_width(rows: Sequence[CsvRow]) -> tuple[int, int]:
+def _commonest_width(rows: Sequence[CsvRow]) -> tuple[int, int]:
     """The commonest number of cells in a row, and how many rows have it."""
     widths = Counter(len(row.cells) for row in rows)
     return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
-def separator(lines: Sequence[str], asked: str | None, *, binding: bool) -> str:
+def detect_separator(lines: Sequence[str], requested: str | None, *, is_train: bool) -> str:
     """The separator that splits the most lines evenly.
 
-    `asked` is not `binding` for a file that it does not split: a TSV table may come with a
-    comma-separated sample.
+    Only the training file must follow --sep: a TSV table may come with a comma-separated sample.
     """
-    if asked is not None:
-        asked = _SPELLED.get(asked.lower(), asked)
-        if len(asked) != 1 or not asked.isascii() or asked in '"\r\n\0':
-            raise InputError(f"--sep takes one character, or 'tab', not {quote(asked)}.")
-        if binding or usual_width(rows_of(lines[:40], asked))[0] > 1:
-            return asked
+    if requested is not None:
+        requested = _SEPARATOR_NAMES.get(requested.lower(), requested)
+        if len(requested) != 1 or not requested.isascii() or requested in '"\r\n\0':
+            raise InputError(f"--sep takes one character, or 'tab', not {quote(requested)}.")
+        if is_train or _commonest_width(split_rows(lines[:40], requested))[0] > 1:
+            return requested
     for candidates in (_SEPARATORS, " "):
         present = [sep for sep in candidates if any(sep in line for line in lines[:40])]
-        shapes = {sep: usual_width(rows_of(lines[:40], sep)) for sep in present}
+        shapes = {sep: _commonest_width(split_rows(lines[:40], sep)) for sep in present}
         if even := {sep: count for sep, (width, count) in shapes.items() if width > 1}:
             return max(even, key=even.__getitem__)
         if present:
@@ -67,35 +73,39 @@ def separator(lines: Sequence[str], asked: str | None, *, binding: bool) -> str:
     return ","
 
 
-def header_index(rows: Sequence[CsvRow], known: Collection[str], line: int | None) -> int | None:
-    """Which row names the columns, under any title, export details or group names.
-
-    `known` are the training file's names, when this is another file; `line` is --header-row.
-    """
-    if keys := {normalize_name(name) for name in known}:
-        hits = [
+def find_header(
+    rows: Sequence[CsvRow], train_names: Collection[str], header_line: int | None
+) -> int | None:
+    """The index of the row that names the columns, below any title or names of column groups."""
+    first_rows = rows[:30]
+    if keys := {normalize_name(name) for name in train_names}:
+        n_known = [
             sum(normalize_name(cell) in keys for cell in row.cells[:50] if not _is_value(cell))
-            for row in rows[:30]
+            for row in first_rows
         ]
-        if max(hits) > min(len(keys), len(rows[-1].cells), 50) / 2:
-            return hits.index(max(hits))
-    if line is not None:
-        return next((index for index, row in enumerate(rows) if row.end >= line), None)
-    fullest = max(row.filled for row in rows[:30])
-    wide = [
-        index
-        for index, row in enumerate(rows[:30])
-        # pandas leaves its index, the first column, without a name.
-        if row.filled + (row.cells[0] == "") > fullest / 2 and not _is_remark(row, rows[-1])
-    ] or [0]
-    worded = list(takewhile(lambda index: not _has_values(rows[index]), wide))
-    later = rows[wide[len(worded)] :][:30] if len(worded) < len(wide) else []
-    if not worded or not later or not all(map(_has_values, later[:-1])):
+        if max(n_known) > min(len(keys), len(rows[-1].cells), 50) / 2:
+            return n_known.index(max(n_known))
+    if header_line is not None:
+        return next((index for index, row in enumerate(rows) if row.end >= header_line), None)
+    max_filled = max(row.n_filled for row in first_rows)
+
+    def is_wide(row: CsvRow) -> bool:
+        n_named = row.n_filled + (row.cells[0] == "")  # pandas leaves its index without a name
+        return n_named > max_filled / 2 and not _is_comment(row, rows[-1])
+
+    def preference(index: int) -> tuple[int, bool]:
+        follows_blank_line = index > 0 and rows[index].start > rows[index - 1].end
+        return rows[index].n_filled, follows_blank_line
+
+    wide = [index for index, row in enumerate(first_rows) if is_wide(row)] or [0]
+    only_words = list(takewhile(lambda index: not _has_values(rows[index]), wide))
+    if not 0 < len(only_words) < len(wide):
         return wide[0]
-    return max(worded, key=lambda i: (rows[i].filled, i > 0 and rows[i].start > rows[i - 1].end))
+    body = rows[wide[len(only_words)] :][:30]
+    return max(only_words, key=preference) if all(map(_has_values, body[:-1])) else wide[0]
 
 
-def _is_remark(row: CsvRow, last: CsvRow) -> bool:
+def _is_comment(row: CsvRow, last: CsvRow) -> bool:
     first = row.cells[0]
     return first.startswith("sep=") or (first.startswith("#") and len(row.cells) != len(last.cells))
 

@@ -11,11 +11,11 @@ from stacklab.errors import InputError, suggestion
 
 
 def export_sheet(
-    path: Path, name: str, sheet: str | None, out: Path, *, binding: bool
+    path: Path, name: str, sheet: str | None, out: Path, *, is_train: bool
 ) -> list[str]:
     """Write `sheet`, or else the fullest visible one, to `out`, and return the notes.
 
-    `sheet` is not `binding` for the files beside the training file, which may name theirs anew.
+    Only the training file must have `sheet`. The other files may name theirs differently.
     """
     try:
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -26,18 +26,20 @@ def export_sheet(
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
-        check_limit("bytes of unpacked workbook", size, name, "Save it as CSV.")
+        check_limit("bytes of unpacked workbook", size, name)
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            pages = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-            titles = [page.name for page in pages]
-            visible = [page.name for page in pages if page.visible == SheetVisibleEnum.Visible]
-            asked = [title for title in titles if sheet and title.casefold() == sheet.casefold()]
-            if sheet and binding and not asked:
+            worksheets = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            titles = [each.name for each in worksheets]
+            visible = [each.name for each in worksheets if each.visible == SheetVisibleEnum.Visible]
+            requested = [
+                title for title in titles if sheet and title.casefold() == sheet.casefold()
+            ]
+            if sheet and is_train and not requested:
                 raise InputError(f"{name} has no sheet {quote(sheet)}. {suggestion(sheet, titles)}")
-            sheets = [book.get_sheet_by_name(title) for title in asked or visible]
-            if not (sheets := [page for page in sheets if page.height]):
-                hidden = [] if asked else [title for title in titles if title not in visible]
+            sheets = [book.get_sheet_by_name(title) for title in requested or visible]
+            if not (sheets := [each for each in sheets if each.height]):
+                hidden = [] if requested else [title for title in titles if title not in visible]
                 hint = f" To read the hidden {quote_list(hidden)}, pass --sheet." if hidden else ""
                 raise InputError(f"{name} is empty.{hint}")
             chosen = max(sheets, key=_filled_cells) if len(sheets) > 1 else sheets[0]
@@ -45,18 +47,16 @@ def export_sheet(
     except CalamineError as error:
         raise InputError(f"{name} cannot be read as a spreadsheet: {quote(error)}.") from None
     with out.open("w", encoding="utf-8", newline="") as text:
-        csv.writer(text).writerows(map(_spelled, row) for row in rows)
-    if others := [page.name for page in sheets if page is not chosen]:
-        return [
-            f"{name}: the sheet {quote(chosen.name)} is read, not {quote_list(others)} (--sheet)."
-        ]
-    return []
+        csv.writer(text).writerows(map(_to_string, row) for row in rows)
+    others = quote_list(each.name for each in sheets if each is not chosen)
+    note = f"{name}: the sheet {quote(chosen.name)} is read, not {others} (--sheet)."
+    return [note] if others else []
 
 
 def _filled_cells(sheet: Any) -> int:
     return sum(len(row) - row.count("") for row in sheet.iter_rows())
 
 
-def _spelled(cell: object) -> str:
+def _to_string(cell: object) -> str:
     """A spreadsheet keeps the id 7 as 7.0."""
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)

@@ -17,23 +17,32 @@ LIMITS = {
     "bytes unpacked": 20_000_000_000,
     "bytes of unpacked workbook": 1_000_000_000,
 }
+_ADVICE = {
+    "rows": "Use fewer rows.",
+    "columns": "Use fewer columns.",
+    "cells": "Use fewer rows or columns.",
+    "classes": "If it is a quantity, pass --task regression and a metric such as rmse.",
+    "bytes in a cell": "Shorten it, or leave the column out with --drop.",
+    "bytes in a row": "Is it a table?",
+    "bytes of unpacked workbook": "Save it as CSV.",
+}
 
 
-def check_limit(what: str, count: int, where: object, advice: str = "") -> None:
+def check_limit(what: str, count: int, where: object) -> None:
     if count > LIMITS[what]:
-        message = f"{where} is past the limit of {LIMITS[what]:,} {what}. {advice}"
+        message = f"{where} is past the limit of {LIMITS[what]:,} {what}. {_ADVICE.get(what, '')}"
         raise InputError(message.strip())
 
 
 def check_table_size(rows: int, columns: int, where: object) -> None:
-    check_limit("columns", columns, where, "Keep fewer columns.")
-    check_limit("rows", rows, where, "Use a part of its rows.")
-    check_limit("cells", rows * columns, where, "Use a part of its rows or columns.")
+    check_limit("columns", columns, where)
+    check_limit("rows", rows, where)
+    check_limit("cells", rows * columns, where)
 
 
 @contextmanager
 def release_arrow_memory() -> Iterator[None]:
-    """Arrow keeps the memory that reading took, unless asked; training needs it next."""
+    """Arrow keeps the memory that reading took unless it is told not to, and training needs it."""
     try:
         yield
     except MemoryError:

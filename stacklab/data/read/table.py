@@ -1,4 +1,4 @@
-"""A table as its file spells it, whatever the format: each column is text, or plain numbers."""
+"""An open table of any format, whose columns are still unparsed: text, or else floats."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,64 +11,83 @@ import pyarrow.compute as pc
 from stacklab.core import Array
 from stacklab.data.names import quote
 from stacklab.data.read.limits import check_limit
+from stacklab.errors import InputError
 
 Arrow = Any  # pyarrow has no type hints
 
 
 @dataclass(frozen=True)
 class FileInfo:
-    """Where cells come from, and how that file writes numbers and dates."""
+    """A file's name, and how it writes numbers and dates."""
 
     name: str
-    line: Callable[[int], int] | None = None  # the line of each data row, in a text file
+    line_of: Callable[[int], int] | None = None  # from data row to line, in a text file
     decimal: str | None = None
     date_order: str | None = None
-    ticks: Mapping[str, int] = field(default_factory=dict)  # to a second, in each duration column
-
-    def where(self, row: int) -> str:
-        line = f" (line {self.line(row):,})" if self.line else ""
-        return f"{self.name}, row {row + 1:,}{line}"
+    ticks: Mapping[str, int] = field(default_factory=dict)  # per second, of each duration column
 
 
 @dataclass(frozen=True)
 class RawColumn:
-    """One column: Arrow's strings with "" for a gap, or floats where the file holds only those."""
+    """Arrow strings, with "" for an empty cell; or floats, if the file has only numbers there."""
 
     name: str
     values: Arrow
-    origin: FileInfo
-    rows: Array  # of the file's data rows, from 0
+    file: FileInfo
+    rows: Array  # each value's data row in the file, from 0
 
     @property
     def is_text(self) -> bool:
         return not pa.types.is_floating(self.values.type)
 
-    def where(self, index: int) -> str:
-        return f"{self.origin.where(int(self.rows[index]))}, column {quote(self.name)}"
+    def locate(self, index: int) -> str:
+        row = int(self.rows[index])
+        line = f" (line {self.file.line_of(row):,})" if self.file.line_of else ""
+        return f"{self.file.name}, row {row + 1:,}{line}, column {quote(self.name)}"
 
     def quoted(self, index: int) -> str:
         return quote(self.values[int(index)].as_py())
 
-    def take(self, keep: Array) -> "RawColumn":
+    def describe_first(self, mask: Array) -> str:
+        """The start of a message: where the first marked cell is, and its value."""
+        index = int(mask.argmax())
+        value = self.quoted(index)
+        return f"{self.locate(index)}: {'a blank cell' if value == quote('') else value}"
+
+    def reject(self, mask: Array, problem: str) -> None:
+        """If any cell is marked, raise an error that names the first and goes on with `problem`."""
+        if mask.any():
+            raise InputError(f"{self.describe_first(mask)} {problem}")
+
+    def filter(self, keep: Array) -> "RawColumn":
         return replace(self, values=self.values.filter(keep), rows=self.rows[keep])
 
-    def texts(self) -> Arrow:
-        """In one piece, and of one type whatever the format."""
+    def strings(self) -> Arrow:
+        """In one chunk, and of one Arrow type whatever the file's format."""
         return self.values.cast(pa.large_string()).combine_chunks()
 
     def distinct(self) -> tuple[Arrow, Array]:
-        """The different texts, and which of them each row holds."""
-        encoded = self.texts().dictionary_encode()
+        """The distinct strings, and for each row the index of its string."""
+        encoded = self.strings().dictionary_encode()
         return encoded.dictionary, encoded.indices.to_numpy()
 
-    def spelled(self) -> Array:
+    def to_numpy(self) -> Array:
         return np.asarray(self.values.to_numpy(), dtype=object)
+
+
+RawColumns = dict[str, RawColumn]
+
+
+def filter_rows(columns: RawColumns, keep: Array) -> RawColumns:
+    if keep.all():
+        return columns
+    return {name: column.filter(keep) for name, column in columns.items()}
 
 
 class ColumnReader(Protocol):
     """Reads columns by position: those in `numbers` as floats if it can, the others as text."""
 
-    def whole(self, columns: list[int], numbers: Collection[int]) -> list[Arrow]: ...
+    def read(self, columns: list[int], numbers: Collection[int]) -> list[Arrow]: ...
 
     def batches(self, columns: list[int], numbers: Collection[int]) -> Iterator[list[Arrow]]: ...
 
@@ -77,82 +96,77 @@ class ColumnReader(Protocol):
 class TableFile:
     """An open file of which only the first rows have been read."""
 
-    origin: FileInfo
+    info: FileInfo
     header: list[str]  # as written
-    positions: dict[str, int]  # the columns, each under a name of its own
-    rows: int
-    head: Mapping[str, list[str]]
-    numeric: frozenset[str]  # the columns whose first rows are plain numbers
+    positions: dict[str, int]  # of the usable columns, by their unique names
+    n_rows: int
+    head: Mapping[str, list[str]]  # the first rows of each column
+    numeric: frozenset[str]  # the columns whose first rows the reader itself can read as floats
     reader: ColumnReader
     sep: str = ","
     notes: list[str] = field(default_factory=list)
-    typed: bool = False  # whether the format stores numbers as such, so that no mark is in doubt
-    keys: frozenset[str] = frozenset()  # UUID and binary columns, which are features on request
+    typed: bool = False  # the format stores numbers as numbers, so the decimal mark is certain
+    binary: frozenset[str] = frozenset()  # UUIDs and bytes, which are features only on request
 
     @property
     def names(self) -> list[str]:
         return list(self.positions)
 
     def __str__(self) -> str:
-        return self.origin.name
+        return self.info.name
+
+    def column(self, name: str) -> RawColumn:
+        return self.read([name])[name]
 
     def read(
-        self, names: Collection[str], numbers: Collection[str] = (), *, limited: bool = True
-    ) -> dict[str, RawColumn]:
-        """Only columns that are `limited` are refused for a cell that is too long."""
-        return self._cells(names, self.reader.whole(*self._request(names, numbers)), 0, limited)
+        self, names: Collection[str], numbers: Collection[str] = (), *, check_lengths: bool = True
+    ) -> RawColumns:
+        """The columns in `numbers` may come as floats. All others come as text."""
+        arrays = self.reader.read(*self._to_positions(names, numbers))
+        return self._raw_columns(names, arrays, 0, check_lengths)
 
-    def read_headless(self) -> list[RawColumn]:
-        """All columns of a file without a header, whose first row was taken for one."""
-        line = self.origin.line
-        origin = replace(
-            self.origin, line=line and (lambda row: line(row - 1) if row else line(0) - 1)
-        )
-        rows, found = np.arange(self.rows + 1), []
-        for name, cells in self.read(self.names).items():
-            first = pa.array([self.header[self.positions[name]]], cells.values.type)
-            found.append(
-                RawColumn(name, pa.chunked_array([first, *cells.values.chunks]), origin, rows)
-            )
-        return found
+    def read_headerless(self) -> list[RawColumn]:
+        """All columns of a file without a header, whose first row was mistaken for one."""
+        info = self.info
+        if line_of := info.line_of:
+            info = replace(info, line_of=lambda row: line_of(row - 1) if row else line_of(0) - 1)
+        rows, columns = np.arange(self.n_rows + 1), []
+        for name, rest in self.read(self.names).items():
+            first = pa.array([self.header[self.positions[name]]], rest.values.type)
+            values = pa.chunked_array([first, *rest.values.chunks])
+            columns.append(RawColumn(name, values, info, rows))
+        return columns
 
     def chunks(
         self, names: Collection[str], numbers: Collection[str], size: int
-    ) -> Iterator[dict[str, RawColumn]]:
-        held, start = None, 0
-        for batch in self.reader.batches(*self._request(names, numbers)):
-            more = pa.table(batch, names=list(map(str, range(len(batch)))))
-            held = more if held is None else pa.concat_tables([held, more])
-            while len(held) >= size:
-                yield self._cells(names, held[:size].columns, start)
-                held, start = held[size:], start + size
-        if held is not None and len(held):
-            yield self._cells(names, held.columns, start)
+    ) -> Iterator[RawColumns]:
+        pending, start = None, 0
+        for batch in self.reader.batches(*self._to_positions(names, numbers)):
+            table = pa.table(batch, names=list(map(str, range(len(batch)))))
+            pending = table if pending is None else pa.concat_tables([pending, table])
+            while len(pending) >= size:
+                yield self._raw_columns(names, pending[:size].columns, start)
+                pending, start = pending[size:], start + size
+        if pending is not None and len(pending):
+            yield self._raw_columns(names, pending.columns, start)
 
-    def _request(
+    def _to_positions(
         self, names: Collection[str], numbers: Collection[str]
     ) -> tuple[list[int], set[int]]:
-        plain = {self.positions[name] for name in self.numeric.intersection(numbers)}
-        return [self.positions[name] for name in names], plain
+        as_floats = {self.positions[name] for name in self.numeric.intersection(numbers)}
+        return [self.positions[name] for name in names], as_floats
 
-    def _cells(
-        self, names: Collection[str], columns: list[Arrow], start: int, limited: bool = True
-    ) -> dict[str, RawColumn]:
-        rows = np.arange(start, start + len(columns[0]))
-        found = {}
+    def _raw_columns(
+        self, names: Collection[str], arrays: list[Arrow], start: int, check_lengths: bool = True
+    ) -> RawColumns:
+        rows = np.arange(start, start + len(arrays[0]))
+        columns = {}
         for name in names:
-            cells = RawColumn(name, columns.pop(0), self.origin, rows)
-            if cells.is_text:
-                if limited:
-                    _check_lengths(cells)
-                cells = replace(cells, values=pc.utf8_trim_whitespace(cells.values))
-            found[name] = cells
-        return found
-
-
-def _check_lengths(column: RawColumn) -> None:
-    lengths = pc.binary_length(column.values).to_numpy()
-    longest = int(lengths.argmax())
-    check_limit(
-        "bytes in a cell", lengths[longest], column.where(longest), "Shorten it, or --drop it."
-    )
+            column = RawColumn(name, arrays.pop(0), self.info, rows)
+            if column.is_text:
+                if check_lengths:
+                    lengths = pc.binary_length(column.values).to_numpy()
+                    check_limit("bytes in a cell", lengths.max(), column.locate(lengths.argmax()))
+                column = replace(column, values=pc.utf8_trim_whitespace(column.values))
+            columns[name] = column
+        return columns

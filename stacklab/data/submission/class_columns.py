@@ -1,15 +1,13 @@
-"""Columns that stand for classes, in a sample submission or in outside predictions."""
+"""Columns that stand for classes, in a sample submission or in an --oof file."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from stacklab.data.dataset import Schema
 from stacklab.data.names import match_names
-from stacklab.data.parse.categories import NUMERAL, match_categories, sort_categories
-from stacklab.data.parse.numbers import matches
+from stacklab.data.parse.categories import are_numerals, match_categories, sort_categories
 
 
 def class_columns(names: Sequence[str], classes: Sequence[str]) -> tuple[int, ...] | None:
@@ -20,9 +18,9 @@ def class_columns(names: Sequence[str], classes: Sequence[str]) -> tuple[int, ..
     """
     if not names:
         return None
-    backwards = [name[::-1] for name in names]
-    for start in range(_shared(names) + 1):
-        for end in range(_shared(backwards) + 1):
+    reversed_names = [name[::-1] for name in names]
+    for start in range(_shared_prefix_length(names) + 1):
+        for end in range(_shared_prefix_length(reversed_names) + 1):
             codes = _codes([name[start : len(name) - end] for name in names], classes)
             if sorted(code for code in codes if code >= 0) == list(range(len(classes))):
                 return codes
@@ -31,23 +29,22 @@ def class_columns(names: Sequence[str], classes: Sequence[str]) -> tuple[int, ..
 
 def sorted_codes(schema: Schema) -> tuple[int, ...]:
     """The codes in the order that scikit-learn gives their labels: capitals come first."""
-    are_numbers = matches(pa.array(schema.classes), NUMERAL).all()
-    return tuple(
-        map(schema.classes.index, (sort_categories if are_numbers else sorted)(schema.classes))
-    )
+    classes = schema.classes
+    labels = sort_categories(classes) if are_numerals(classes) else sorted(classes)
+    return tuple(map(classes.index, labels))
 
 
-def _shared(names: Sequence[str]) -> int:
-    """The length of the start that all names have in common, up to what a prefix may be."""
+def _shared_prefix_length(names: Sequence[str]) -> int:
     same = [len(set(letters)) == 1 for letters in zip(*names, strict=False)][:40]
     return [*same, False].index(False)
 
 
 def _codes(names: list[str], classes: Sequence[str]) -> tuple[int, ...]:
-    codes = match_categories(pa.array(names, pa.string()), pa.array(classes, pa.string()))
-    # "Low_Risk" for "Low Risk"; but no sign or point may go, or -1 would pass for 1.
-    worded = [label for label in classes if not re.fullmatch(r"[-+\d.]*", label)]
-    loosely = match_names(names, worded)
-    for at in np.flatnonzero(codes < 0):
-        codes[at] = classes.index(loosely[names[at]]) if names[at] in loosely else -1
+    codes = match_categories(names, classes)
+    # "Low_Risk" matches "Low Risk". Numbers are left out, or -1 would match 1.
+    words = [label for label in classes if not re.fullmatch(r"[-+\d.]*", label)]
+    loose = match_names(names, words)
+    for index in np.flatnonzero(codes < 0):
+        if names[index] in loose:
+            codes[index] = classes.index(loose[names[index]])
     return tuple(codes.tolist())

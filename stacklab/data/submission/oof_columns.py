@@ -11,43 +11,25 @@ from stacklab.data.names import count_of, is_index, match_names, normalize_name,
 from stacklab.data.parse.numbers import are_missing
 from stacklab.data.read.table import RawColumn, TableFile
 from stacklab.data.submission.class_columns import class_columns, sorted_codes
-from stacklab.data.submission.ids import IdIndex, row_numbers
-from stacklab.data.submission.write import id_column
+from stacklab.data.submission.ids import IdIndex, ids_of
+from stacklab.data.submission.write import id_column, probability_columns
 from stacklab.errors import InputError
 
 _FRACTION = r"[-+]?(\d*[.,]\d+|[\d.,]+[eE][-+]?\d+)"
-
-
-def own_names(schema: Schema) -> list[str]:
-    return [f"{schema.target}_{label}" for label in schema.classes]
-
-
-def own_name(schema: Schema) -> str:
-    return own_names(schema)[1] if schema.task == "binary" else schema.target
 
 
 def predictions_in(
     table: TableFile, index: IdIndex, dataset: Dataset
 ) -> tuple[RawColumn | None, list[RawColumn]]:
     """The ids, unless rows go by position; and one column, or one for each class code."""
+    schema = dataset.schema
     # pandas names columns 0, 1, 2, so only a fraction shows that there is no header.
-    if table.rows + 1 == len(index.ids) and re.fullmatch(_FRACTION, table.header[-1]):
-        return _headless(table, index, dataset.schema)
-    return _headed(table, index, dataset)
+    if table.n_rows + 1 == len(index.ids) and re.fullmatch(_FRACTION, table.header[-1]):
+        columns = table.read_headerless()
+        ids = columns.pop(0) if len(columns) > 1 and index.contains(columns[0].values) else None
+        return ids, [columns[i] for i in default_positions(len(columns), schema, str(table))]
 
-
-def _headless(
-    table: TableFile, index: IdIndex, schema: Schema
-) -> tuple[RawColumn | None, list[RawColumn]]:
-    columns = table.read_headless()
-    ids = columns.pop(0) if len(columns) > 1 and index.holds(columns[0].values) else None
-    return ids, [columns[at] for at in unnamed_places(len(columns), schema, str(table))]
-
-
-def _headed(
-    table: TableFile, index: IdIndex, dataset: Dataset
-) -> tuple[RawColumn | None, list[RawColumn]]:
-    schema, id_name = dataset.schema, _id_name(table, index, dataset)
+    id_name = _id_name(table, index, dataset)
     others = [n for n in table.names if n != id_name and not is_index(n) and not _is_fold(n)]
     names = _prediction_names(others, table, schema)
     if id_name is None and len({*others} - {schema.target}) > len(names):
@@ -58,7 +40,7 @@ def _headed(
     key = id_name or next(filter(is_index, table.names), None)
     read = table.read([key, *names] if key else names, names)
     ids = read[key] if key else None
-    if ids and not id_name and ids.texts().equals(row_numbers(ids.rows, 0, ids.origin).texts()):
+    if ids and not id_name and ids.strings().equals(ids_of(read, None).strings()):
         ids = None  # the index that pandas saves holds no ids, only positions
     return ids, [read[name] for name in names]
 
@@ -67,7 +49,7 @@ def folds_in(table: TableFile) -> Array | None:
     """A code for each row's fold, if the file has a column of folds that is not all blank."""
     if (name := next(filter(_is_fold, table.names), None)) is None:
         return None
-    texts, codes = table.read([name])[name].distinct()
+    texts, codes = table.column(name).distinct()
     return None if are_missing(texts).all() else codes
 
 
@@ -76,9 +58,9 @@ def _is_fold(name: str) -> bool:
 
 
 def _id_name(table: TableFile, index: IdIndex, dataset: Dataset) -> str | None:
-    layout, usual = dataset.submission_format, [id_column(dataset.schema)]
-    if layout and layout.header and layout.id_at is not None:
-        usual.append(layout.columns[layout.id_at])
+    form, usual = dataset.submission_format, [id_column(dataset.schema)]
+    if form and form.header and form.id_at is not None:
+        usual.append(form.columns[form.id_at])
     for name in usual:
         if found := match_names([name], table.names):
             return found[name]
@@ -86,42 +68,43 @@ def _id_name(table: TableFile, index: IdIndex, dataset: Dataset) -> str | None:
     if len(named) < 2 or named[0] == dataset.schema.target:
         return None
     head = table.head[named[0]]
-    is_key = len(set(head)) == len(head) and not any(re.fullmatch(_FRACTION, c) for c in head)
-    return named[0] if is_key or index.holds(pa.chunked_array([head])) else None
+    is_unique = len(set(head)) == len(head) and not any(re.fullmatch(_FRACTION, c) for c in head)
+    return named[0] if is_unique or index.contains(pa.chunked_array([head])) else None
 
 
 def _prediction_names(names: list[str], table: TableFile, schema: Schema) -> list[str]:
     """The one column of predictions, or one for each class code."""
     file = str(table)
-    if schema.classes and set(own := own_names(schema)) <= set(names):
-        return own
+    if schema.classes and set(exported := probability_columns(schema)) <= set(names):
+        return exported
     names = [name for name in names if re.search(r"\d", "".join(table.head[name]))] or names
-    if len(names) > 1:  # beside predictions, the target's name stands over the truth
+    if len(names) > 1:  # a column named as the target then has the true values
         names = [name for name in names if normalize_name(name) != normalize_name(schema.target)]
     if len(names) <= 1:
-        return [names[at] for at in unnamed_places(len(names), schema, file)]
+        return [names[i] for i in default_positions(len(names), schema, file)]
     if schema.classes and (codes := class_columns(names, schema.classes)):
         return [names[codes.index(code)] for code in range(len(schema.classes))]
     if schema.classes and (numbers := class_columns(names, list(map(str, range(len(names)))))):
-        return [names[numbers.index(at)] for at in unnamed_places(len(names), schema, file)]
+        return [names[numbers.index(i)] for i in default_positions(len(names), schema, file)]
     raise InputError(
         f"Which of {quote_list(names)} in {file} are the predictions? Keep only the id "
-        f"({quote(id_column(schema))}) and {wanted(schema)}."
+        f"({quote(id_column(schema))}) and {expected_columns(schema)}."
     )
 
 
-def unnamed_places(width: int, schema: Schema, file: str) -> list[int]:
-    """Which columns to take when they have no names, and so stand in scikit-learn's order."""
+def default_positions(width: int, schema: Schema, file: str) -> list[int]:
+    """Which columns to take when they have no names, and so are in scikit-learn's order."""
     if width == 1:
         return [0]
     if width != len(schema.classes) or not width:
-        raise InputError(
-            f"{file} has {count_of(width, 'column')} of predictions. It needs {wanted(schema)}."
-        )
+        count, expected = count_of(width, "column"), expected_columns(schema)
+        raise InputError(f"{file} has {count} of predictions. It needs {expected}.")
     return list(np.argsort(sorted_codes(schema)).tolist())
 
 
-def wanted(schema: Schema) -> str:
+def expected_columns(schema: Schema) -> str:
     if schema.task == "multiclass":
-        return f"a probability for each class, named as it is: {quote_list(schema.classes)}"
-    return f"the probability of {quote(schema.classes[1])}" if schema.classes else "one value a row"
+        return f"a probability for each class, in columns named {quote_list(schema.classes)}"
+    return (
+        f"the probability of {quote(schema.classes[1])}" if schema.classes else "one value per row"
+    )

@@ -13,6 +13,7 @@ from stacklab.data.parse.categories import match_categories
 from stacklab.data.read.table import RawColumn, TableFile
 from stacklab.data.submission.class_columns import class_columns, sorted_codes
 from stacklab.data.submission.ids import rows_by_id
+from stacklab.data.submission.write import default_submission_format
 from stacklab.errors import InputError
 from stacklab.metrics.builtin import Metric
 
@@ -23,16 +24,16 @@ class SampleFile:
     sep: str
     header: list[str] | None
     columns: list[RawColumn]
-    id_at: int | None
+    id_index: int | None
     id: str | None  # the test file's column that holds the same ids, if one does
 
     @property
-    def answers(self) -> list[RawColumn]:
-        return [cells for at, cells in enumerate(self.columns) if at != self.id_at]
+    def predictions(self) -> list[RawColumn]:
+        return [column for index, column in enumerate(self.columns) if index != self.id_index]
 
     @property
-    def answer_names(self) -> list[str]:
-        return [name for at, name in enumerate(self.header or []) if at != self.id_at]
+    def prediction_names(self) -> list[str]:
+        return [name for index, name in enumerate(self.header or []) if index != self.id_index]
 
 
 def read_sample(
@@ -41,98 +42,95 @@ def read_sample(
     """`id_name` is the test file's column that --id names."""
     header = [table.header[position] for position in table.positions.values()]
     named = match_names(header, [*train.names, *test.names])
-    is_data = table.rows + 1 == test.rows and all(name.isdigit() for name in named)
-    is_data = is_data or (not named and _is_number(header[0]))
-    columns = table.read_headless() if is_data else list(table.read(table.names).values())
-    sample = SampleFile(str(table), table.sep, None if is_data else header, columns, None, id_name)
+    is_headerless = table.n_rows + 1 == test.n_rows and all(name.isdigit() for name in named)
+    is_headerless = is_headerless or (not named and header[0].replace(".", "", 1).isdigit())
+    if is_headerless:
+        sample = SampleFile(str(table), table.sep, None, table.read_headerless(), None, id_name)
+    else:
+        columns = list(table.read(table.names).values())
+        sample = SampleFile(str(table), table.sep, header, columns, None, id_name)
+    columns = sample.columns
     if len(columns) == 1:
-        if _tells_rows_apart(columns[0]) and _holder(columns[0], test, None) in named.values():
-            raise InputError(
-                f"{table} lists ids and has no column for the answers. Check --sample and --sep."
-            )
+        if _matching_test_column(columns[0], test, None) in named.values():
+            raise InputError(f"{table} has ids but no prediction column. Check --sample and --sep.")
         return sample
-    in_test = {} if is_data else match_names(table.names, [id_name] if id_name else test.names)
-    for at, cells in enumerate(columns):
-        if cells.name in in_test and (id_name or _tells_rows_apart(cells)):
-            return replace(sample, id_at=at, id=in_test[cells.name])
-    if not is_data and (name := in_test.get(columns[0].name)):
-        return replace(sample, id_at=0, id=name)
-    for at, cells in enumerate(columns[:2]):
-        if _tells_rows_apart(cells) and (name := _holder(cells, test, id_name)):
-            return replace(sample, id_at=at, id=name)
-    return replace(sample, id_at=0)
+    candidates = [id_name] if id_name else test.names
+    in_test = {} if is_headerless else match_names(table.names, candidates)
+    for index, column in enumerate(columns):
+        if column.name in in_test and (id_name or _looks_unique(column)):
+            return replace(sample, id_index=index, id=in_test[column.name])
+    if name := in_test.get(columns[0].name):
+        return replace(sample, id_index=0, id=name)
+    for index, column in enumerate(columns[:2]):
+        if name := _matching_test_column(column, test, id_name):
+            return replace(sample, id_index=index, id=name)
+    return replace(sample, id_index=0)
 
 
-def _is_number(text: str) -> bool:
-    return text.replace(".", "", 1).isdigit()
-
-
-def _tells_rows_apart(column: RawColumn) -> bool:
+def _looks_unique(column: RawColumn) -> bool:
     first = column.values[:1000]
     return len(pc.unique(first)) == len(first)
 
 
-def _holder(ids: RawColumn, test: TableFile, only: str | None) -> str | None:
+def _matching_test_column(ids: RawColumn, test: TableFile, only: str | None) -> str | None:
     """The test column whose first values are all different, and all among these ids."""
-    known = ids.texts()
+    if not _looks_unique(ids):
+        return None
+    known = ids.strings()
     for name, head in test.head.items():
         distinct = only in (None, name) and len(set(head)) == len(head)
-        if distinct and (match_categories(pa.array(head, known.type), known) >= 0).all():
+        if distinct and (match_categories(head, known) >= 0).all():
             return name
     return None
 
 
-def first_row(sample: SampleFile, rows: int) -> int:
-    """Where the sample starts to count, when the test file has no ids and it numbers the rows."""
-    if sample.id_at is None:
+def first_row_number(sample: SampleFile, rows: int) -> int:
+    """0 or 1: where the sample's row numbers start, when the test file has no id column."""
+    if sample.id_index is None:
         return 0
-    ids = sample.columns[sample.id_at]
+    ids = sample.columns[sample.id_index]
     for first in (0, 1):
         numbers = pa.array(np.arange(first, first + rows)).cast(ids.values.type)
-        if pc.all(pc.is_in(ids.values, numbers)).as_py() and str(first) in ids.spelled():
+        if pc.all(pc.is_in(ids.values, numbers)).as_py() and str(first) in ids.to_numpy():
             return first
     raise InputError(
         f"No column of the test file holds the ids of {sample.name}, such as {ids.quoted(0)}. "
-        "Name the id column with --id, or the right sample with --sample."
+        "Pass the id column with --id, or the right sample with --sample."
     )
 
 
-def row_order(sample: SampleFile, ids: RawColumn) -> tuple[Array, Array]:
-    """The test row for each of the sample's rows, and the test ids as the sample spells them."""
-    count, test = len(sample.columns[0].rows), ids.origin.name
-    if sample.id_at is None:
-        if count != len(ids.rows):
-            raise InputError(
-                f"{sample.name} has {count_of(count, 'row')} and {test} has {len(ids.rows):,}. "
-                "Name the right files with --sample and --test."
-            )
-        return np.arange(count), ids.spelled()
-    wanted = sample.columns[sample.id_at]
-    if wanted.values.equals(ids.values):
-        return np.arange(count), ids.spelled()
-    order = rows_by_id(wanted, ids)
+def row_order(sample: SampleFile | None, ids: RawColumn) -> tuple[Array, Array]:
+    """The test row for each row of the submission, and the test ids as the sample writes them."""
+    n_test, test = len(ids.rows), ids.file.name
     advice = "Check --sample, --test and --id."
-    if (lost := order < 0).any():
-        row = int(lost.argmax())
-        raise InputError(
-            f"{wanted.origin.where(row)}: the id {wanted.quoted(row)} is not in {test} "
-            f"({count_of(int(lost.sum()), 'such id')}). {advice}"
-        )
-    uses = np.bincount(order, minlength=len(ids.rows))
+    if sample and sample.id_index is None and (count := len(sample.columns[0].rows)) != n_test:
+        rows = count_of(count, "row")
+        raise InputError(f"{sample.name} has {rows} and {test} has {n_test:,}. {advice}")
+    if not sample or sample.id_index is None:
+        return np.arange(n_test), ids.to_numpy()
+    wanted = sample.columns[sample.id_index]
+    if wanted.values.equals(ids.values):
+        return np.arange(n_test), ids.to_numpy()
+    order = rows_by_id(wanted, ids)
+    absent = order < 0
+    wanted.reject(absent, f"is not in {test} ({count_of(int(absent.sum()), 'such id')}). {advice}")
+    uses = np.bincount(order, minlength=n_test)
     if (uses != 1).any():
         row = int(uses.argmax() if uses.max() > 1 else uses.argmin())
-        trouble = "repeats" if uses[row] else "lacks"
-        raise InputError(f"{sample.name} {trouble} the id {ids.quoted(row)} of {test}. {advice}")
-    spelled = np.empty(count, object)
-    spelled[order] = wanted.spelled()
-    return order, spelled
+        problem = "repeats" if uses[row] else "lacks"
+        raise InputError(f"{sample.name} {problem} the id {ids.quoted(row)} of {test}. {advice}")
+    test_ids = np.empty(n_test, object)
+    test_ids[order] = wanted.to_numpy()
+    return order, test_ids
 
 
 def infer_submission_format(
-    sample: SampleFile, schema: Schema, metric: Metric, notes: list[str]
+    sample: SampleFile | None, train: TableFile, schema: Schema, metric: Metric, notes: list[str]
 ) -> SubmissionFormat:
-    """Refuses a sample that has no room for what the metric asks for."""
-    names, width = sample.answer_names, len(sample.answers)
+    """Refuses a sample whose columns do not fit the predictions that the metric needs."""
+    if sample is None:
+        return default_submission_format(schema, metric)
+    names, width = sample.prediction_names, len(sample.predictions)
     codes: tuple[int, ...] = ()
     if width > 1:
         codes = _class_codes(sample, schema, metric, notes)
@@ -142,23 +140,27 @@ def infer_submission_format(
             f"{sample.name} has one. Pass another --metric, such as accuracy, or another --sample."
         )
     elif metric.needs == "labels":
-        texts, _ = sample.answers[0].distinct()
-        if (match_categories(texts, pa.array(schema.classes, texts.type)) < 0).all() and texts[
-            0
-        ].as_py():
+        texts, _ = sample.predictions[0].distinct()
+        example = texts[0].as_py()
+        if example and (match_categories(texts, schema.classes) < 0).all():
             notes.append(
-                f"{sample.name} holds {quote(texts[0].as_py())}, which is not a label. With "
-                f"{metric.name} the submission holds labels: {quote_list(schema.classes)} "
-                "(--metric)."
+                f"{sample.name} has {quote(example)}, which is not a label. With {metric.name}, "
+                f"the submission will have labels: {quote_list(schema.classes)} (--metric)."
             )
     elif metric.needs == "probabilities" and names[:1] == [schema.classes[0]] != [schema.target]:
+        label = quote(names[0])
         raise InputError(
-            f"{sample.name} asks for the probability of {quote(names[0])}. "
-            f"Pass --positive {quote(names[0])}."
+            f"{sample.name} wants the probability of {label}. Pass --positive {label}."
+        )
+    in_train = match_names(names, train.names)
+    if width == 1 and in_train and schema.target not in in_train.values():
+        notes.append(
+            f"{sample.name} asks for {quote_list(in_train)}, but that column of the submission "
+            f"will have predictions of {quote(schema.target)}. Check --target."
         )
     return SubmissionFormat(
         columns=tuple(sample.header or [""] * len(sample.columns)),
-        id_at=sample.id_at,
+        id_at=sample.id_index,
         classes=codes,
         header=sample.header is not None,
         sep=sample.sep,
@@ -168,10 +170,10 @@ def infer_submission_format(
 def _class_codes(
     sample: SampleFile, schema: Schema, metric: Metric, notes: list[str]
 ) -> tuple[int, ...]:
-    names, width = sample.answer_names, len(sample.answers)
+    names, width = sample.prediction_names, len(sample.predictions)
     if schema.task == "regression" or metric.needs == "ranking":
         raise InputError(
-            f"{sample.name} has {width} columns to fill, and {metric.name} fills one. Several "
+            f"{sample.name} has {width} prediction columns, and {metric.name} needs one. Several "
             "targets are not supported; if the columns are classes, pass --metric logloss."
         )
     if sample.header is None and width == len(schema.classes):
@@ -181,13 +183,12 @@ def _class_codes(
         return order
     codes = class_columns(names, schema.classes)
     if codes is None:
+        listed = f" ({quote_list(names)})" if names else ""
         raise InputError(
-            f"The {width} columns of {sample.name}{f' ({quote_list(names)})' if names else ''} "
+            f"The {width} columns of {sample.name}{listed} "
             f"do not name the classes of {quote(schema.target)} ({quote_list(schema.classes)}). "
             "Several targets are not supported; check --target and --sample."
         )
-    if unseen := [name for name, code in zip(names, codes, strict=True) if code < 0]:
-        notes.append(
-            f"No training row is of the class {quote_list(unseen)}, so it gets probability 0."
-        )
+    if unseen := quote_list(name for name, code in zip(names, codes, strict=True) if code < 0):
+        notes.append(f"No training row has the class {unseen}, so it gets probability 0.")
     return codes

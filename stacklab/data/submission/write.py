@@ -20,18 +20,21 @@ _VARYING_DIGITS = 6
 
 
 def id_column(schema: Schema) -> str:
-    """The name over the ids, or over the row numbers of a table that has none."""
+    """The heading of the ids, or of the row numbers of a table that has none."""
     return schema.id or ("row" if normalize_name(schema.target) == "id" else "id")
+
+
+def probability_columns(schema: Schema) -> list[str]:
+    """The headings that stacklab writes over the probabilities, by class code."""
+    return [f"{schema.target}_{label}" for label in schema.classes]
 
 
 def default_submission_format(schema: Schema, metric: Metric) -> SubmissionFormat:
     """The id and the target, or a column for each class where there are many probabilities."""
     id_name = id_column(schema)
     if metric.needs == "probabilities" and schema.task == "multiclass":
-        names = (f"{schema.target}_{label}" for label in schema.classes)
-        return SubmissionFormat(
-            columns=(id_name, *names), classes=tuple(range(len(schema.classes)))
-        )
+        codes = tuple(range(len(schema.classes)))
+        return SubmissionFormat(columns=(id_name, *probability_columns(schema)), classes=codes)
     return SubmissionFormat(columns=(id_name, schema.target))
 
 
@@ -45,15 +48,13 @@ def final_answers(
     answer = objective.answer(np.asarray(predicted, float), decision)
     if answer.dtype.kind != "f":
         return answer
-    digits = _DIGITS
-    if objective.task == "regression":
-        digits = _digits(objective.truth(target))
+    digits = _digits(objective.truth(target)) if objective.task == "regression" else _DIGITS
     rounded = (float(f"{value:.{digits}g}") for value in answer.ravel().tolist())
     return np.fromiter(rounded, float, answer.size).reshape(answer.shape)
 
 
 def _digits(values: Array) -> int:
-    """More than usual where the first ones are the same in every value."""
+    """Significant digits to keep: more where all values share their leading digits."""
     if not len(values) or not 0 < (spread := spread_of(values)) < np.inf:
         return _DIGITS
     shared = np.ceil(np.log10(max(abs(values.mean()) / spread, 1)))
@@ -61,27 +62,27 @@ def _digits(values: Array) -> int:
 
 
 def render_submission(
-    schema: Schema, layout: SubmissionFormat, metric: Metric, ids: Array, answer: Array
+    schema: Schema, form: SubmissionFormat, metric: Metric, ids: Array, answer: Array
 ) -> bytes:
     """The checked rows, in the order given. `answer` is what `metric.needs`."""
-    check_submission(schema, layout, metric, ids, answer)
-    columns = _answer_columns(schema, layout, metric, answer)
-    if layout.id_at is not None:
-        columns.insert(layout.id_at, ids.tolist())
-    return as_csv(layout.columns if layout.header else None, columns, layout.sep)
+    check_submission(schema, form, metric, ids, answer)
+    columns = _answer_columns(schema, form, metric, answer)
+    if form.id_at is not None:
+        columns.insert(form.id_at, ids.tolist())
+    return as_csv(form.columns if form.header else None, columns, form.sep)
 
 
 def check_submission(
-    schema: Schema, layout: SubmissionFormat, metric: Metric, ids: Array, answer: Array
+    schema: Schema, form: SubmissionFormat, metric: Metric, ids: Array, answer: Array
 ) -> list[str]:
     """The checks that were passed, a sentence each. One that fails raises RunError."""
 
-    def require(sound: Array, trouble: str) -> None:
-        if not sound.all():
-            row = int(sound.reshape(len(ids), -1).all(axis=1).argmin())
-            raise RunError(f"No submission was written: the id {quote(ids[row])} {trouble}.")
+    def require(valid: Array, problem: str) -> None:
+        if not valid.all():
+            row = int(valid.reshape(len(ids), -1).all(axis=1).argmin())
+            raise RunError(f"No submission was written: the id {quote(ids[row])} {problem}.")
 
-    if answer.shape not in _shapes(schema, metric, len(ids)):
+    if answer.shape != _expected_shape(schema, metric, len(ids)):
         raise RunError(
             f"No submission was written: {metric.name} on {count_of(len(ids), 'row')} "
             f"cannot have predictions of shape {answer.shape}."
@@ -89,12 +90,12 @@ def check_submission(
     require(~pd.Index(ids, dtype=object).duplicated(), "comes more than once")
     require(pd.notna(ids) & (ids.astype(object) != ""), "is blank")
     require(np.isfinite(answer), "has no finite prediction")
-    passed = [f"{count_of(len(ids), 'row')}, and every id once.", "No gaps; every value is finite."]
+    passed = [f"{count_of(len(ids), 'row')}, and every id once.", "No missing or infinite values."]
     if metric.needs == "values":
         if metric.loss == "log":
             require(answer >= 0, f"has a negative prediction, which {metric.name} cannot score")
-        span = f"from {answer.min():.6g} to {answer.max():.6g}" if len(ids) else "nowhere"
-        return [*passed, f"Values run {span}."]
+        span = f"Values run from {answer.min():.6g} to {answer.max():.6g}." if len(ids) else None
+        return [*passed, span] if span else passed
     if metric.needs == "probabilities":
         require((answer >= 0) & (answer <= 1), "has a probability outside 0 to 1")
         if answer.ndim == 1:
@@ -117,32 +118,31 @@ def as_csv(header: Sequence[str] | None, columns: Iterable[Sequence[object]], se
     return text.getvalue().encode()
 
 
-def shortest(values: Array) -> list[object]:
+def printable_floats(values: Array) -> list[object]:
     """Floats that print with the fewest digits that give them back."""
     values = values + values.dtype.type(0)  # turns -0.0 into 0.0
     return list((values.astype(str) if values.dtype == np.float32 else values).tolist())
 
 
-def _shapes(schema: Schema, metric: Metric, rows: int) -> list[tuple[int, ...]]:
+def _expected_shape(schema: Schema, metric: Metric, rows: int) -> tuple[int, ...]:
     if metric.needs == "ranking":
-        return [(rows, min(metric.top, len(schema.classes)))]
+        return rows, min(metric.top, len(schema.classes))
     if metric.needs == "probabilities" and schema.task == "multiclass":
-        return [(rows, len(schema.classes))]
-    return [(rows,)]
+        return rows, len(schema.classes)
+    return (rows,)
 
 
 def _answer_columns(
-    schema: Schema, layout: SubmissionFormat, metric: Metric, answer: Array
+    schema: Schema, form: SubmissionFormat, metric: Metric, answer: Array
 ) -> list[list[object]]:
     if metric.needs in ("labels", "ranking"):
-        if layout.classes:
-            return [(answer == code).astype(int).tolist() for code in layout.classes]
+        if form.classes:
+            return [(answer == code).astype(int).tolist() for code in form.classes]
         labels = np.array(schema.classes, object)[answer.astype(int)].tolist()
         return [labels if metric.needs == "labels" else [" ".join(row) for row in labels]]
-    if not layout.classes:
-        return [shortest(answer)]
+    if not form.classes:
+        return [printable_floats(answer)]
     if answer.ndim == 1:
         answer = np.column_stack([(1 - answer).round(15), answer])
-    return [
-        shortest(answer[:, code]) if code >= 0 else [0.0] * len(answer) for code in layout.classes
-    ]
+    zeros = np.zeros(len(answer))  # for a class that no training row has
+    return [printable_floats(answer[:, code] if code >= 0 else zeros) for code in form.classes]

@@ -1,4 +1,4 @@
-"""Arrow reads a text table that is a plain grid. Any other is first rewritten as one."""
+"""Reading a text table with Arrow. An irregular one is first rewritten as a regular CSV file."""
 
 import csv
 import re
@@ -24,40 +24,40 @@ _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|合計|総計|ит�
 
 
 @dataclass(frozen=True)
-class CsvGrid:
-    """UTF-8 text that holds rows of `width` cells from byte `start` on."""
+class ArrowCsvReader:
+    """Reads UTF-8 text that has rows of `width` cells from byte `start` on."""
 
     path: Path
     name: str
     start: int
     sep: str
     width: int
-    block: int  # bytes parsed at a time; no row may be longer
+    block_size: int  # bytes parsed at a time; no row may be longer
     decimal: str = "."
     multiline: bool = False
 
-    def whole(self, columns: list[int], numbers: Collection[int]) -> list[Arrow]:
+    def read(self, columns: list[int], numbers: Collection[int]) -> list[Arrow]:
         try:
             with self._opened() as file:
                 return list(arrow_csv.read_csv(file, **self._options(columns, numbers)).columns)
         except pa.ArrowInvalid as error:
             if not numbers:
-                raise self._refusal(error) from None
-        return self.whole(columns, ())  # there is a word far down a column of numbers
+                raise self._input_error(error) from None
+        return self.read(columns, ())  # there is a word far down a column of numbers
 
     def batches(self, columns: list[int], numbers: Collection[int]) -> Iterator[list[Arrow]]:
-        """All as text, since a word may turn up in a number column when it is too late."""
+        """All as text, since a word may turn up in a number column after batches were yielded."""
         try:
-            yield from self.texts(columns)
+            yield from self.text_batches(columns)
         except pa.ArrowInvalid as error:
-            raise self._refusal(error) from None
+            raise self._input_error(error) from None
 
-    def texts(self, columns: list[int]) -> Iterator[list[Arrow]]:
+    def text_batches(self, columns: list[int]) -> Iterator[list[Arrow]]:
         with self._opened() as file:
             for batch in arrow_csv.open_csv(file, **self._options(columns, ())):
                 yield batch.columns
 
-    def _refusal(self, error: Exception) -> InputError:
+    def _input_error(self, error: Exception) -> InputError:
         if "UTF8" in str(error):
             return _undecodable(self.name, "utf-8")
         return InputError(f"{self.name} cannot be read as a table: {str(error)[:200]!r}.")
@@ -71,7 +71,7 @@ class CsvGrid:
         names = list(map(str, range(self.width)))
         types = {names[c]: pa.float64() if c in numbers else pa.string() for c in columns}
         return {
-            "read_options": arrow_csv.ReadOptions(column_names=names, block_size=self.block),
+            "read_options": arrow_csv.ReadOptions(column_names=names, block_size=self.block_size),
             "parse_options": arrow_csv.ParseOptions(
                 delimiter=self.sep, newlines_in_values=self.multiline
             ),
@@ -93,18 +93,14 @@ class TextFile:
     encoding: str
     sep: str
     header: dialect.CsvRow
-    width: int
-    totals: bool  # whether "Total" in the first column would be out of place
-
-    def lines(self) -> Iterator[str]:
-        return lines_of(self.path, self.name, self.encoding)
+    may_end_in_total: bool  # whether "Total" in the first column is unlikely to be data
 
 
 def _undecodable(name: str, encoding: str) -> InputError:
-    return InputError(f"{name} is not {encoding} text. Name its encoding with --encoding.")
+    return InputError(f"{name} is not {encoding} text. Pass its encoding with --encoding.")
 
 
-def lines_of(path: Path, name: str, encoding: str) -> Iterator[str]:
+def read_lines(path: Path, name: str, encoding: str) -> Iterator[str]:
     try:
         with path.open(encoding=encoding, newline="") as file:
             yield from file
@@ -112,18 +108,18 @@ def lines_of(path: Path, name: str, encoding: str) -> Iterator[str]:
         raise _undecodable(name, encoding) from None
 
 
-def is_plain(text: TextFile, grid: CsvGrid, lines: list[str], rows: int) -> bool:
+def is_regular(text: TextFile, reader: ArrowCsvReader, lines: list[str], rows: int) -> bool:
     """Whether each line under the header is one row of data, which Arrow can read as it is."""
-    if text.encoding not in ("utf-8", "utf-8-sig") or grid.sep == " ":
+    if text.encoding not in ("utf-8", "utf-8-sig") or reader.sep == " ":
         return False
-    if any(f'{grid.sep} "' in line for line in lines):
+    if any(f'{reader.sep} "' in line for line in lines):
         return False
     last, names = "", text.header.cells
     try:
-        for ends in grid.texts(sorted({0, grid.width - 1})):
+        for ends in reader.text_batches(sorted({0, reader.width - 1})):
             first, end = ends[0], ends[-1]
-            odd = _among(first, "", names[0])
-            if pc.any(_among(end.filter(odd), "", names[-1])).as_py():
+            is_suspect = _is_one_of(first, "", names[0])
+            if pc.any(_is_one_of(end.filter(is_suspect), "", names[-1])).as_py():
                 return False  # a row of bare separators, or the header again
             rows, last = rows - len(first), first[-1].as_py() if len(first) else last
     except pa.ArrowInvalid:
@@ -131,69 +127,71 @@ def is_plain(text: TextFile, grid: CsvGrid, lines: list[str], rows: int) -> bool
     return rows == 0 and not _TOTAL.fullmatch(last.strip())
 
 
-def _among(cells: Arrow, *texts: str) -> Arrow:
+def _is_one_of(cells: Arrow, *texts: str) -> Arrow:
     return pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(texts))
 
 
-def rewritten(text: TextFile, grid: CsvGrid) -> tuple[CsvGrid, Sequence[int], list[str]]:
+def rewrite(
+    text: TextFile, reader: ArrowCsvReader
+) -> tuple[ArrowCsvReader, Sequence[int], list[str]]:
     """A copy without blank rows, repeated headers and a closing total, and each row's line."""
-    numbered, longest, notes = array("q"), 0, []
-    with grid.path.open("w", encoding="utf-8", newline="") as file:
+    line_numbers, longest, notes = array("q"), 0, []
+    with reader.path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
         for line, cells, is_last in _data_rows(text):
-            if is_last and text.totals and _TOTAL.fullmatch(cells[0].strip()):
+            if is_last and text.may_end_in_total and _TOTAL.fullmatch(cells[0].strip()):
                 notes.append(f"{text.name}: line {line:,} holds totals, and is left out.")
             else:
                 longest = max(longest, writer.writerow(cells))
-                numbered.append(line)
-    if not numbered:
+                line_numbers.append(line)
+    if not line_numbers:
         raise InputError(f"{text.name} has a header and no rows.")
     check_limit("bytes in a row", longest, text.name)
-    block = max(grid.block, 4 * longest)
-    return replace(grid, start=0, sep=",", block=block, multiline=True), numbered, notes
+    block_size = max(reader.block_size, 4 * longest)
+    reader = replace(reader, start=0, sep=",", block_size=block_size, multiline=True)
+    return reader, line_numbers, notes
 
 
 def _data_rows(text: TextFile) -> Iterator[tuple[int, list[str], bool]]:
-    named = max(position for position, cell in enumerate(text.header.cells) if cell) + 1
-    held = None
+    """Each row's line, its cells padded to the header's width, and whether it is the last."""
+    header, width = text.header.cells, len(text.header.cells)
+    n_named = max(position for position, cell in enumerate(header) if cell) + 1
+    previous = None
     for line, cells in _records(text):
         if not any(map(str.strip, cells)):
             continue
-        if cells[0].strip() == text.header.cells[0] and (
-            [cell.strip() for cell in cells] == text.header.cells
-        ):
+        if cells[0].strip() == header[0] and [cell.strip() for cell in cells] == header:
             continue
-        if len(cells) < named or any(map(str.strip, cells[text.width :])):
+        if len(cells) < n_named or any(map(str.strip, cells[width:])):
             raise InputError(
                 f"{text.name}, line {line:,} ({quote(text.sep.join(cells))}) has "
                 f"{count_of(len(cells), 'cell')}, and the header on line {text.header.start + 1} "
-                f"has {named:,}. Mend it, or pass --sep or --header-row."
+                f"has {n_named:,}. Fix the line, or pass --sep or --header-row."
             )
-        if held:
-            yield *held, False
-        held = line, cells[: text.width] + [""] * (text.width - len(cells))
-    if held:
-        yield *held, True
+        if previous:
+            yield *previous, False
+        previous = line, cells[:width] + [""] * (width - len(cells))
+    if previous:
+        yield *previous, True
 
 
 def _records(text: TextFile) -> Iterator[tuple[int, list[str]]]:
     raw: list[str] = []
 
-    def remembered() -> Iterator[str]:
-        for line in islice(text.lines(), text.header.end, None):
+    def recorded_lines() -> Iterator[str]:
+        for line in islice(read_lines(text.path, text.name, text.encoding), text.header.end, None):
             raw.append(line)
             yield line
 
     line = text.header.end + 1
     options: dict[str, Any] = {"delimiter": text.sep, "skipinitialspace": True}
     try:
-        for cells in csv.reader(remembered(), **options):
-            if len(raw) > 1:  # a stray quote would swallow the rows below it without a word
+        for cells in csv.reader(recorded_lines(), **options):
+            if len(raw) > 1:  # an unclosed quote would silently swallow the rows below it
                 list(csv.reader((part.rstrip() for part in raw), strict=True, **options))
             yield line, cells
             line += len(raw)
             raw.clear()
     except csv.Error:
-        raise InputError(
-            f'{text.name}, line {line:,} opens a quote (") and never closes it.'
-        ) from None
+        message = f'{text.name}, line {line:,} opens a quote (") and never closes it.'
+        raise InputError(message) from None
