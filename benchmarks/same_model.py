@@ -251,9 +251,8 @@ def main() -> None:
     options = parser.parse_args()
     counts: Counter[str] = Counter()
     with TemporaryDirectory() as folder, chdir(folder):
-        for case in filter(
-            None, map(draw_case, range(options.first, options.first + options.cases))
-        ):
+        seeds = range(options.first, options.first + options.cases)
+        for case in filter(None, map(draw_case, seeds)):
             kind, details = first_failure(case, _command) or ("the same model", "")
             counts[kind] += 1
             if details:

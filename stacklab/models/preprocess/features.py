@@ -214,9 +214,9 @@ def code_for_unseen(
 ) -> int | None:
     """The code that a new value is read as, where a model could take it for a missing one.
 
-    A model may tell missing values from the others by either side, so a code that it has hardly
-    seen can fall on both. It is read instead as the value whose mean target is most surely
-    close to that of all the rows that have a value.
+    A model may mark the missing values or mark all the others, so a code that it has hardly
+    seen can land with either. It is read instead as the value whose mean target is most
+    surely close to that of all the rows that have a value.
     """
     codes, missing = category(table), np.flatnonzero(category.seen.isna())
     rare = np.count_nonzero(codes == category.size - 1)

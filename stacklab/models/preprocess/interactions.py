@@ -1,4 +1,4 @@
-"""Finding the pairs of columns that are scores a feature of their own.
+"""Finding the pairs of columns that deserve a feature of their own.
 
 A small booster ranks the columns. Pairs of the strongest are then kept by how much of that
 booster's residuals they explain.
