@@ -30,7 +30,7 @@ class Gated(LogisticRegression):
             print(os.getpid(), file=starts)
         while (HOME / "gate").exists():
             time.sleep(0.02)
-        self.C = STRENGTH
+        self.class_weight = {{1: STRENGTH}}
         return super().fit(X, y)
 
 class Deadly(LogisticRegression):

@@ -52,14 +52,14 @@ def test_the_examples_in_the_docstrings_run():
 
 def test_a_search_over_a_pipeline_reaches_a_members_parameters():
     pipeline = make_pipeline(StandardScaler(), classifier(final_estimator="mean", refit=True, cv=2))
-    grid = {"stackclassifier__lr__C": [1e-9, 3.0]}
+    grid = {"stackclassifier__lr__class_weight": [{0: 1e3}, "balanced"]}
     search = GridSearchCV(pipeline, grid, cv=2, scoring="neg_log_loss").fit(X, Y)
-    assert search.best_estimator_[-1].named_estimators_["lr"].C == 3.0
+    assert search.best_estimator_[-1].named_estimators_["lr"].class_weight == "balanced"
 
 
 def test_a_search_reaches_the_members_of_later_layers():
     stack = classifier(layers=[[("top", LogisticRegression())]])
-    assert clone(stack).set_params(**{"top@2__C": 7}).layers[0][0][1].C == 7
+    assert clone(stack).set_params(**{"top@2__tol": 7}).layers[0][0][1].tol == 7
     assert stack.set_params(**{"top@2": "drop"}).layers == [[("top", "drop")]]
 
 
@@ -71,8 +71,11 @@ def test_the_callers_estimators_stay_unfitted():
     assert not hasattr(classifier().fit(X, Y).estimators[0][1], "coef_")
 
 
-def test_a_pickle_and_a_clone_predict_as_the_original_does():
-    stack = StackClassifier(["lgbm", "mlp", "gam"], layers=[["linear"]], cv=2, random_state=1)
+@pytest.mark.parametrize(
+    ("members", "layers"), [(["lgbm", "mlp", "gam"], None), (["tree", "knn"], [["linear"]])]
+)
+def test_a_pickle_and_a_clone_predict_as_the_original_does(members, layers):
+    stack = StackClassifier(members, layers=layers, cv=2, random_state=1)
     expected = stack.fit(X, Y).predict_proba(X)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(stack)).predict_proba(X), expected)
     np.testing.assert_array_equal(clone(stack).fit(X, Y).predict_proba(X), expected)

@@ -46,9 +46,9 @@ def test_a_frame_gives_the_submission_of_its_file(table, stacklab, tmp_path, hol
     frame, y = table
     frame[:90].assign(y=y[:90]).to_csv("train.csv", index=False)
     frame[90:].to_csv("test.csv", index=False)
-    more = ["--layer", "linear"] if layers else []
+    more = ["--folds", 2, *(["--layer", "linear"] if layers else [])]
     assert stacklab(".", "--batch", "--models", "linear,lgbm", "--id", "none", *more).status == 0
-    folds = KFold(5, shuffle=True, random_state=42)
+    folds = KFold(2, shuffle=True, random_state=42)
     stack = StackRegressor(["linear", "lgbm"], layers=layers, cv=folds, random_state=42)
     predicted = stack.fit(holder(frame[:90]), y[:90]).predict(holder(frame[90:]))
     assert predicted == pytest.approx(pd.read_csv("submission.csv")["y"], rel=1e-8)

@@ -13,7 +13,7 @@ from settings import STRENGTH
 
 class Mine(LogisticRegression):
     def fit(self, X, y):
-        self.C = STRENGTH
+        self.class_weight = {1: STRENGTH}
         return super().fit(X, y)
 """
 
