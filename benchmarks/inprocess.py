@@ -11,7 +11,7 @@ from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Split, Targets
 from stacklab.engine.ensemble.combiners import Combiner
 from stacklab.engine.ensemble.evaluation import Evaluator, StackFit
-from stacklab.engine.ensemble.verdict import verdict
+from stacklab.engine.ensemble.verdict import SingleModel, compare_with_best_single
 from stacklab.engine.fit import FitJob, LayerData, train_fit
 from stacklab.engine.folds import CVConfig, make_folds
 from stacklab.engine.meta_features import MetaFeatures, average
@@ -65,15 +65,16 @@ def trained(
 
 
 def judged(
-    objective: Objective, combiner: Combiner, first: Layer, last: Layer, depth: int = 1
+    objective: Objective, combiner: Combiner, first: Layer, last: Layer
 ) -> tuple[StackResult, StackFit]:
     """The verdict that a run would give."""
     evaluator = Evaluator(objective, first.targets, first.splits)
-    stacked = evaluator.stack(combiner, last.inputs)
+    stacked = evaluator.cross_fit(combiner, last.inputs)
     singles = [
-        (name, evaluator.score(evaluator.answers(oof))[0], oof) for name, oof in first.oof.items()
+        SingleModel(name, evaluator.score(evaluator.answers(oof)), oof)
+        for name, oof in first.oof.items()
     ]
-    return verdict(evaluator, "", stacked, singles), stacked
+    return compare_with_best_single(evaluator, "", stacked, singles), stacked
 
 
 def noise(seed: int, rows: int) -> tuple[Array, Array]:

@@ -38,7 +38,16 @@ from sklearn.metrics import r2_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from stacklab import cli, files
-from stacklab.engine.fit import try_fit
+
+try:
+    from stacklab.engine.fit import try_fit
+
+    FORK_SERVER = "stacklab.engine.executors.pool.start_fork_server"
+    POOL = "stacklab.engine.executors.pool.WorkerPool"
+except ImportError:  # release 0.1, on which the sweep has to fail
+    from stacklab.engine.fit import attempt as try_fit
+
+    FORK_SERVER, POOL = "stacklab.engine.pool.warm_up", "stacklab.run.hosting.Pool"
 
 TOLERANCE, CLAIM_RATE, SIGNIFICANCE = 0.015, 0.05, 0.025
 COLUMNS, FRESH_ROWS, FRESH_GROUPS = 8, 1000, 100
@@ -110,8 +119,9 @@ def left_out(c: Configuration) -> str | None:
 
 
 def may_be_optimistic(c: Configuration) -> bool:
-    """Outside predictions cannot be fitted again, so a model that learns from them is not clean."""
-    return c.oof and (c.layers > 0 or c.combiner in MODEL_COMBINERS)
+    """Outside predictions and repeated holdouts have no nested fits for a model to learn from."""
+    not_nested = c.oof or (c.mode, c.folds) == ("holdout", "repeats")
+    return not_nested and (c.layers > 0 or c.combiner in MODEL_COMBINERS)
 
 
 def pairs_of(c: Configuration) -> set[Pair]:
@@ -122,7 +132,7 @@ def every_configuration() -> list[Configuration]:
     return [Configuration(*values) for values in product(*FACTORS.values())]
 
 
-def stack_spec(seed: int = 0) -> list[Configuration]:
+def design(seed: int = 0) -> list[Configuration]:
     """A greedy cover. Runs that may be optimistic stand only for pairs that no other run has."""
     allowed = [c for c in every_configuration() if not left_out(c)]
     Random(seed).shuffle(allowed)
@@ -266,8 +276,8 @@ class Inline:
 def scratch_folder() -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory())))
-        stack.enter_context(patch("stacklab.engine.executors.pool.start_fork_server"))
-        stack.enter_context(patch("stacklab.engine.executors.pool.WorkerPool", Inline))
+        stack.enter_context(patch(FORK_SERVER))
+        stack.enter_context(patch(POOL, Inline))
         stack.enter_context(patch("os.fsync"))  # the lab is thrown away
         stack.enter_context(threadpool_limits(1))
         yield
@@ -403,7 +413,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--list", action="store_true", help="show the design, and run nothing")
     options = parser.parse_args()
-    chosen = {n: c for n, c in enumerate(stack_spec(), 1) if n in (options.numbers or [n])}
+    chosen = {n: c for n, c in enumerate(design(), 1) if n in (options.numbers or [n])}
     if options.list:
         print(*(f"{number:2} {c}" for number, c in chosen.items()), sep="\n")
         print(*(f"{spelled(pair)}: {why}" for pair, why in pairs_left_out().items()), sep="\n")

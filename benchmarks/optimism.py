@@ -12,7 +12,7 @@ from stacklab.engine.meta_features import MetaFeatures
 from stacklab.metrics.builtin import METRICS
 from stacklab.metrics.objective import Objective
 from stacklab.recipe import Recipe
-from stacklab.run.prepare import combiner_of
+from stacklab.run.model_specs import make_combiner
 
 COMBINERS = ("auto", "greedy", "mean", "rank", "vote", "linear")
 CLASSES = [Objective("binary", 2, METRICS[name]) for name in ("auc", "logloss", "accuracy")]
@@ -23,9 +23,9 @@ def cases(tables: int, rows: int, test_rows: int) -> Iterator[tuple[Objective, L
     """Every other table has classes, whose fits serve three metrics."""
     for seed in range(tables):
         features, target = signal(seed, rows + test_rows)
-        goals, target = (VALUES, target) if seed % 2 else (CLASSES, (target > 0.3).astype(int))
-        layer = trained(goals[0], features[:rows], target[:rows], test=features[rows:])
-        yield from ((objective, layer, Targets(target[rows:])) for objective in goals)
+        objectives, target = (VALUES, target) if seed % 2 else (CLASSES, (target > 0.3).astype(int))
+        layer = trained(objectives[0], features[:rows], target[:rows], test=features[rows:])
+        yield from ((objective, layer, Targets(target[rows:])) for objective in objectives)
 
 
 def report(found: Iterable[tuple[Objective, Layer, Targets]]) -> None:
@@ -34,7 +34,7 @@ def report(found: Iterable[tuple[Objective, Layer, Targets]]) -> None:
         metric, inputs = objective.metric, MetaFeatures(list(layer.test.values()))
         for name in COMBINERS:
             result, stacked = judged(
-                objective, combiner_of(Recipe(combiner=name), objective), layer, layer
+                objective, make_combiner(Recipe(combiner=name), objective), layer, layer
             )
             true = objective.score(test, objective.answer(stacked.final.blend(inputs)))
             if name == "auto":

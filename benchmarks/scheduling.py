@@ -26,6 +26,7 @@ from stacklab.core.targets import Targets
 from stacklab.engine.executors import dask_worker
 from stacklab.engine.executors.dask_client import DaskExecutor
 from stacklab.engine.fit import FitResult, LayerData
+from stacklab.engine.members import LayerState
 from stacklab.engine.scheduler import Scheduler as FitScheduler
 from stacklab.engine.scheduler import TrainingContext
 from stacklab.events import FitStarted
@@ -76,7 +77,7 @@ def serve(pipe, address: str | None = None) -> None:
 
     logging.disable(logging.WARNING)
     dask.config.set(UNWATCHED if address else {})
-    dask_worker.Pool = SleepingPool
+    dask_worker.WorkerPool = SleepingPool
     asyncio.run(nodes())
 
 
@@ -97,13 +98,14 @@ def measure(address: str, workers: int, processes: list[psutil.Process]) -> str:
         (lab := Lab(Path(folder))).new_run(Recipe()) as (run, _),
         closing(DaskExecutor(address, 0, run.log)) as cluster,
     ):
-        context = TrainingContext(cluster, Store(lab, run), run.append, run.stop_requests)
-        scheduler = FitScheduler(context, table, 1, refit=False, ended=lambda _: None)
+        context = TrainingContext(
+            cluster, Store(lab, run), run.append, stop_requests=run.stop_requests
+        )
+        seeds = range(min(6 * workers, 150))
+        specs = {f"m{seed}": ModelSpec(Model(use="linear", seed=seed)) for seed in seeds}
         before, began = [sum(p.cpu_times()[:2]) for p in processes], time.monotonic()
-        for seed in range(min(6 * workers, 150)):
-            scheduler.add(f"m{seed}", ModelSpec(Model(use="linear", seed=seed)))
-        scheduler.run()
-        wall, fits = time.monotonic() - began, context.counts["trained"]
+        members = FitScheduler(context, LayerState(1, table, refit=False)).train(specs)
+        wall, fits = time.monotonic() - began, FOLDS * len(members)
         spent = np.array([sum(p.cpu_times()[:2]) for p in processes]) - before
     busy = fits * SLEEP / (workers * SLOTS * wall)
     each = " | ".join(f"{1000 * seconds / fits:.1f}" for seconds in spent)

@@ -167,7 +167,7 @@ if __name__ == "__main__":
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     one_thread_each()
-    for module in ("stacklab.cli.commands", "stacklab.cli.batch", "stacklab.run.hosting"):
+    for module in ("stacklab.cli.commands", "stacklab.cli.batch", "stacklab.run.runner"):
         import_module(module)
     with tempfile.TemporaryDirectory() as home:
         figures = soak(Path(home), options.kills, options.seed, options.folds)

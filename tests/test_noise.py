@@ -50,11 +50,11 @@ def test_the_design_holds_every_pair_that_is_not_listed_as_left_out():
         for a in noise.FACTORS[one]
         for b in noise.FACTORS[other]
     }
-    stack_spec = noise.stack_spec()
-    clean = [c for c in stack_spec if not noise.may_be_optimistic(c)]
-    assert every - set().union(*map(noise.pairs_of, stack_spec)) == set(noise.pairs_left_out())
+    design = noise.design()
+    clean = [c for c in design if not noise.may_be_optimistic(c)]
+    assert every - set().union(*map(noise.pairs_of, design)) == set(noise.pairs_left_out())
     only_optimistic = (
-        set().union(*map(noise.pairs_of, stack_spec)).difference(*map(noise.pairs_of, clean))
+        set().union(*map(noise.pairs_of, design)).difference(*map(noise.pairs_of, clean))
     )
     assert all(("oof", True) in pair for pair in only_optimistic)
 

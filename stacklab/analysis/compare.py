@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stacklab.analysis.results import Comparison, Method
 from stacklab.core.targets import Split, Targets
 from stacklab.data.dataset import Dataset
+from stacklab.data.load import load
 from stacklab.engine.ensemble.combiners import BUILT_IN, Combiner
 from stacklab.engine.folds import CVConfig, make_folds
 from stacklab.engine.layers import train_layers
@@ -18,8 +19,9 @@ from stacklab.errors import InputError, RunError
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
 from stacklab.recipe import Mode, Recipe
-from stacklab.run.hosting import executor_for
-from stacklab.run.prepare import PreparedRun
+from stacklab.run.prepare import PreparedRun, prepare_run
+from stacklab.run.runner import make_executor
+from stacklab.user_code.modules import add_to_path
 
 
 def compare(recipe: Recipe, progress: Callable[[str], None] = lambda _: None) -> Comparison:
@@ -29,34 +31,27 @@ def compare(recipe: Recipe, progress: Callable[[str], None] = lambda _: None) ->
             "Comparing trains every model again without the outer rows, so it cannot use --oof "
             "or --from-lab."
         )
-    whole, lab = PreparedRun.of(recipe).checked(), Lab(recipe.lab)
-    for note in whole.data.notes:
+    add_to_path(recipe.code)
+    data, lab = load(recipe), Lab(recipe.lab)
+    prepared = prepare_run(recipe, data)
+    for note in data.notes:
         progress(f"note: {note}")
-    cv = CVConfig(
-        "holdout",
-        seed=recipe.seed,
-        stratify=whole.objective.task != "regression",
-        codes=whole.data.fold_codes,
-    )
-    [outer] = make_folds(cv, whole.sample.targets, len(whole.data.ids)).layers[0]
+    stratify = data.schema.task != "regression"
+    cv = CVConfig("holdout", seed=recipe.seed, stratify=stratify, codes=data.fold_codes)
+    [[outer]] = make_folds(cv, prepared.targets, len(data.ids)).layers
+    inner, outer_targets = _with_outer_rows_as_test(data, outer), prepared.targets[outer.validation]
+
     log = lab.folder / "compare.log"
-    with lab.in_use(), closing(executor_for(whole, lab.folder, log)[0]) as executor:
+    with lab.shared_lock(), closing(make_executor(prepared, lab.folder, log)[0]) as executor:
         context = TrainingContext(executor, Store(lab), timeout=recipe.fit_timeout)
-        trial = _Trial(
-            whole,
-            _inner(whole.data, outer),
-            whole.sample.targets[outer.validation],
-            context,
-            progress,
-        )
-        return Comparison(whole.objective.metric.name, list(trial.methods()), len(outer.validation))
+        methods = _Experiment(recipe, inner, outer_targets, context, progress).methods()
+        return Comparison(data.metric.name, list(methods), len(outer_targets))
 
 
-def _inner(data: Dataset, outer: Split) -> Dataset:
-    """The training side as a data set whose test rows are the outer ones."""
+def _with_outer_rows_as_test(data: Dataset, outer: Split) -> Dataset:
     rows = np.sort(outer.train)
     scored = rows[rows < len(data.ids)]
-    along = {name: getattr(data, name) for name in ("target", "weights", "groups", "times")}
+    arrays = {name: getattr(data, name) for name in ("target", "weights", "groups", "times")}
     return replace(
         data,
         features=data.features.iloc[rows],
@@ -64,67 +59,64 @@ def _inner(data: Dataset, outer: Split) -> Dataset:
         fold_codes=None if data.fold_codes is None else data.fold_codes[scored],
         test=data.features.iloc[outer.validation],
         test_ids=data.ids[outer.validation],
-        **{name: values[rows] for name, values in along.items() if values is not None},
+        **{name: values[rows] for name, values in arrays.items() if values is not None},
     )
 
 
-class _Trial:
-    def __init__(
-        self,
-        whole: PreparedRun,
-        data: Dataset,
-        outer: Targets,
-        context: TrainingContext,
-        progress: Callable[[str], None],
-    ) -> None:
-        self.whole, self.data, self.outer = whole, data, outer
-        self.context, self.progress = context, progress
+@dataclass(frozen=True)
+class _Experiment:
+    recipe: Recipe
+    data: Dataset
+    outer: Targets
+    context: TrainingContext
+    progress: Callable[[str], None]
 
     def methods(self) -> Iterator[Method]:
-        prepared, members = self.trained("cv")
-        singles = [self.scored(m.name, prepared, [m], BUILT_IN["mean"]) for m in members]
-        best = max(singles, key=lambda single: prepared.objective.metric.sign * single.estimate)
+        prepared, members = self.train("cv")
+        singles = [self.score(m.name, prepared, [m], BUILT_IN["mean"]) for m in members]
+        best = max(singles, key=lambda single: self.data.metric.sign * single.estimate)
         yield replace(best, name=f"best single ({best.name})")
         for name in ("vote", "mean"):
-            yield self.scored(name, prepared, members, BUILT_IN[name])
-        yield self.scored("naive", *self.trained("naive"))
-        yield self.scored("holdout", *self.trained("holdout"))
-        yield self.scored("cv, fold mean", prepared, members)
-        yield self.scored("cv, refit", *self.trained("cv", refit=True))
-        yield self.scored("multilayer", *self.trained("multilayer"))
+            yield self.score(name, prepared, members, BUILT_IN[name])
+        yield self.score("naive", *self.train("naive"))
+        yield self.score("holdout", *self.train("holdout"))
+        yield self.score("cv, fold mean", prepared, members)
+        yield self.score("cv, refit", *self.train("cv", refit=True))
+        yield self.score("multilayer", *self.train("multilayer"))
 
-    def trained(self, mode: Mode, *, refit: bool = False) -> tuple[PreparedRun, list[Member]]:
-        recipe, reasons = self.whole.recipe, []
-        plain = {"also_refit": False, "cut": ()}
-        defined = {name: model.model_copy(update=plain) for name, model in recipe.model.items()}
-        changes: dict[str, object] = {"mode": mode, "model": defined}
-        if recipe.mode == "multilayer" != mode:
-            changes |= {"layer": (), "passthrough": False}
-        prepared = PreparedRun(recipe.model_copy(update=changes), self.data)
+    def train(self, mode: Mode, *, refit: bool = False) -> tuple[PreparedRun, list[Member]]:
+        prepared, reasons = prepare_run(self._recipe_for(mode), self.data), []
 
-        def ended(state: ModelState) -> None:
+        def on_model_end(state: ModelState) -> None:
             reasons.append(f"{state.label}: {state.reason}")
-            said = state.reason or "done"
-            self.progress(f"{mode}{', refit' if refit else ''}: {state.label} {said}")
+            method = f"{mode}, refit" if refit else mode
+            self.progress(f"{method}: {state.label} {state.reason or 'done'}")
 
+        context = replace(self.context, on_model_end=on_model_end)
         stack_spec = replace(prepared.stack_spec, refit=refit)
-        if not (
-            layers := train_layers(self.context, prepared.table, prepared.folds, stack_spec, ended)
-        ):
+        if not (layers := train_layers(context, prepared.first_layer, prepared.folds, stack_spec)):
             raise RunError(f"No model finished, so there is nothing to compare. {reasons[0]}")
         return prepared, stack_spec.combined(layers)
 
-    def scored(
+    def score(
         self,
         name: str,
         prepared: PreparedRun,
         members: list[Member],
         combiner: Combiner | None = None,
     ) -> Method:
-        inputs, test = prepared.stack_spec.reads(members, prepared.table)
-        assert test is not None
         objective, evaluator = prepared.objective, prepared.evaluator
-        stacked = evaluator.stack(combiner or prepared.combiner, inputs)
-        answers = objective.answer(stacked.final.blend(test), stacked.final.decision)
-        estimate = objective.score(evaluator.targets[evaluator.scored], stacked.answers)
+        inputs, test = prepared.stack_spec.meta_features(members, prepared.first_layer)
+        assert test is not None
+        stack_fit = evaluator.cross_fit(combiner or prepared.combiner, inputs)
+        answers = objective.answer(stack_fit.final.blend(test), stack_fit.final.decision)
+        estimate = objective.score(evaluator.targets[evaluator.scored], stack_fit.answers)
         return Method(name, estimate, objective.score(self.outer, answers))
+
+    def _recipe_for(self, mode: Mode) -> Recipe:
+        recipe, without_budget = self.recipe, {"also_refit": False, "cut": ()}
+        models = {name: m.model_copy(update=without_budget) for name, m in recipe.model.items()}
+        changes: dict[str, object] = {"mode": mode, "model": models}
+        if recipe.mode == "multilayer" != mode:
+            changes |= {"layer": (), "passthrough": False}
+        return recipe.model_copy(update=changes)

@@ -8,7 +8,7 @@ import numpy as np
 
 from stacklab.analysis.results import Difference
 from stacklab.engine.ensemble.significance import paired_gain
-from stacklab.engine.ensemble.verdict import in_words
+from stacklab.engine.ensemble.verdict import verdict_of
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.runs import RunFolder
 
@@ -29,33 +29,30 @@ def difference(first: RunFolder, second: RunFolder) -> Difference:
     if reason := _incomparable(a, b):
         return Difference(changes, None, None, f"scores not comparable: {reason}")
     common, in_a, in_b = np.intersect1d(a.scored, b.scored, return_indices=True)
-    rows = (a if a.rows.groups is not None or a.rows.times is not None else b).rows[common]
-    gain = (
-        paired_gain(b.objective, rows, b.answers()[in_b], a.answers()[in_a])
-        if len(common)
-        else None
-    )
+    # The interval keeps groups and spans of time whole, if either run has them.
+    has_blocks = a.targets.groups is not None or a.targets.times is not None
+    targets, gain = (a if has_blocks else b).targets[common], None
+    if len(common):
+        gain = paired_gain(b.objective, targets, b.answers()[in_b], a.answers()[in_a])
     interval = gain.interval() if gain else None
-    return Difference(changes, gain.value if gain else None, interval, in_words(interval))
+    return Difference(changes, gain.value if gain else None, interval, verdict_of(interval))
 
 
 def _incomparable(a: RunArtifacts, b: RunArtifacts) -> str | None:
     if "naive" in (a.recipe.mode, b.recipe.mode):
-        return "a naive run's score is flattered"
+        return "a naive run is scored on its training rows"
     if a.result.stack.optimistic or b.result.stack.optimistic:
         return "a run's score is optimistic"
     if a.manifest.metric != b.manifest.metric:
         return "their metrics differ"
-    own = np.arange(len(a.ids()))
+    rows = np.arange(len(a.ids()))
     if not np.array_equal(a.ids(), b.ids()) or a.schema.classes != b.schema.classes:
         return "their rows or classes differ"
-    if not np.array_equal(a.rows.target[own], b.rows.target[own]):
+    if not np.array_equal(a.targets.target[rows], b.targets.target[rows]):
         return "their targets differ"
-    return (
-        None
-        if np.allclose(a.rows[own].scaled_weights, b.rows[own].scaled_weights)
-        else "their weights differ"
-    )
+    if not np.allclose(a.targets[rows].scaled_weights, b.targets[rows].scaled_weights):
+        return "their weights differ"
+    return None
 
 
 def _flat(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -12,24 +12,24 @@ from pathlib import Path
 import numpy as np
 
 from stacklab import files
-from stacklab.analysis.restack import combined
+from stacklab.analysis.restack import combine
 from stacklab.analysis.results import Preview
 from stacklab.core import Array
 from stacklab.data.submission.oof import predictions_table
-from stacklab.data.submission.write import check_submission, final_answers, render_submission
 from stacklab.engine.ensemble.thresholds import decision_of
 from stacklab.errors import InputError
 from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.runs import RunFolder
+from stacklab.lab.submission import Submission, assemble_submission
 from stacklab.run.outputs import check_out, check_recipe_out
 
 _PREVIEW_LINES = 8
 
 
 def preview(run: RunFolder, what: str = STACK, members: Sequence[str] | None = None) -> Preview:
-    content, passed, rows = _submission(RunArtifacts(run), what, members)
-    lines = [line.decode() for line in content.split(b"\n", _PREVIEW_LINES)[:-1]]
-    return Preview(lines, passed, rows)
+    submission = _submission(RunArtifacts(run), what, members)
+    lines = [line.decode() for line in submission.to_csv().split(b"\n", _PREVIEW_LINES)[:-1]]
+    return Preview(lines, submission.passed_checks(), len(submission.ids))
 
 
 def export_submission(
@@ -37,7 +37,7 @@ def export_submission(
 ) -> None:
     artifacts = RunArtifacts(run)
     check_out(out, artifacts.inputs, run.lab.folder)
-    files.write(out, _submission(artifacts, what, members)[0])
+    files.write(out, _submission(artifacts, what, members).to_csv())
 
 
 def export_predictions(run: RunFolder, folder: Path, what: str = STACK) -> list[Path]:
@@ -51,13 +51,13 @@ def export_predictions(run: RunFolder, folder: Path, what: str = STACK) -> list[
     planned: dict[Path, tuple[str, str]] = {}
     for label in _layer(artifacts, what) or [what]:
         name = f"{STACK}-{run.id}" if label == STACK else re.sub(r"[^\w.+@ -]", "-", label)
-        planned |= {folder / f"{name}_{half}.csv": (label, half) for half in ids}
+        planned |= {folder / f"{name}_{side}.csv": (label, side) for side in ids}
     for path in planned:
         check_out(path, artifacts.inputs, run.lab.folder, "--oof")
-    for path, (label, half) in planned.items():
-        values = _filled_oof(artifacts, label) if half == "oof" else artifacts.test(label)
-        values = artifacts.objective.exported(values[: len(ids[half])])
-        files.write(path, predictions_table(artifacts.schema, ids[half], values))
+    for path, (label, side) in planned.items():
+        values = _filled_oof(artifacts, label) if side == "oof" else artifacts.test(label)
+        values = artifacts.objective.exported(values[: len(ids[side])])
+        files.write(path, predictions_table(artifacts.schema, ids[side], values))
     return list(planned)
 
 
@@ -76,12 +76,14 @@ def _filled_oof(artifacts: RunArtifacts, label: str) -> Array:
 def export_recipe(run: RunFolder, out: Path) -> None:
     """Its paths are relative to it. Where the run ran and wrote is left to the next command."""
     check_recipe_out(out, run.lab.folder)
-    recipe = RunArtifacts(run).repeating()
-    aside = ["out", "jobs", "cluster", *([] if recipe.from_lab else ["lab"])]
-    home = out.resolve().parent
-    moved = {k: Path(os.path.relpath(v.resolve(), home)) for k, v in recipe if isinstance(v, Path)}
-    usual = {key: type(recipe).model_fields[key].default for key in aside}
-    files.write(out, recipe.model_copy(update=moved | usual).to_toml())
+    recipe = RunArtifacts(run).replay_recipe()
+    left_out = ["out", "jobs", "cluster", *([] if recipe.from_lab else ["lab"])]
+    folder = out.resolve().parent
+    relative = {
+        k: Path(os.path.relpath(v.resolve(), folder)) for k, v in recipe if isinstance(v, Path)
+    }
+    defaults = {key: type(recipe).model_fields[key].default for key in left_out}
+    files.write(out, recipe.model_copy(update=relative | defaults).to_toml())
 
 
 def _layer(artifacts: RunArtifacts, what: str) -> list[str]:
@@ -92,25 +94,22 @@ def _layer(artifacts: RunArtifacts, what: str) -> list[str]:
     return list(artifacts.layers[int(match[1]) - 1])
 
 
-def _submission(
-    artifacts: RunArtifacts, what: str, members: Sequence[str] | None
-) -> tuple[bytes, list[str], int]:
-    objective, layout = artifacts.objective, artifacts.manifest.layout
+def _submission(artifacts: RunArtifacts, what: str, members: Sequence[str] | None) -> Submission:
+    """Of the stack, `members` picks some to combine again."""
     predicted, decision = artifacts.test(STACK), artifacts.arrays.get("decision")
-    if what == STACK and members is not None and set(members) == set(artifacts.combined):
-        members = None
-    if labels := _layer(artifacts, what) or (members if what == STACK else None):
-        stacked, test = combined(artifacts, labels, artifacts.recipe)
-        predicted, decision = predicted if test is None else test, stacked.final.decision
+    is_subset = what == STACK and members is not None and set(members) != set(artifacts.combined)
+    if labels := members if is_subset else _layer(artifacts, what):
+        stack_fit, test = combine(artifacts, artifacts.members(labels), artifacts.recipe)
+        assert test is not None
+        predicted, decision = test, stack_fit.final.decision
     elif what != STACK:
-        predicted = artifacts.test(what)
-        decision = decision_of(next(m for m in artifacts.result.models if m.label == what))
-        if (
-            decision is None and objective.metric.built_in and objective.metric.fitted
-        ):  # 0.1 kept none
-            decision = artifacts.evaluator.decision(artifacts.oof(what))
-    assert layout is not None
-    order = artifacts.arrays["order"]
-    parts = artifacts.schema, layout, objective.metric, artifacts.ids("test_ids")[order]
-    answers = final_answers(objective, predicted[order], decision, artifacts.rows.target)
-    return render_submission(*parts, answers), check_submission(*parts, answers), len(order)
+        predicted, decision = artifacts.test(what), _decision_of_member(artifacts, what)
+    return assemble_submission(artifacts, predicted, decision)
+
+
+def _decision_of_member(artifacts: RunArtifacts, label: str) -> Array | None:
+    decision = decision_of(next(m for m in artifacts.result.models if m.label == label))
+    metric = artifacts.objective.metric
+    if decision is None and metric.built_in and metric.fitted:  # release 0.1 stored none
+        return artifacts.evaluator.decision(artifacts.oof(label))
+    return decision

@@ -4,15 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stacklab.analysis.restack import unchanged_setup
+from stacklab.analysis.restack import reload_data
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable
+from stacklab.engine.stack import FittedStack
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.model_check import load_checked_model
 from stacklab.lab.runs import RunFolder
-from stacklab.lab.store import MemberRecord
+from stacklab.run.prepare import prepare_run
 
-_ROWS = 2000
+_MOST_ROWS = 2000
 
 
 def importance(
@@ -22,42 +23,38 @@ def importance(
 
     Members that this run did not train keep their predictions as they are.
     """
-    artifacts = RunArtifacts(run)
-    saved, prepared = load_checked_model(artifacts, []), unchanged_setup(artifacts)
-    trained = {model.label for model in artifacts.result.models if model.source == "trained"}
-    random, objective = np.random.default_rng(0), artifacts.objective
-    folds: list[Array] = []  # counted from the last, which every layer has
-    for split in reversed(prepared.folds.layers[-1]):
-        if room := _ROWS - sum(map(len, folds)):
-            folds.append(random.permutation(split.validation)[:room])
+    artifacts, random = RunArtifacts(run), np.random.default_rng(0)
+    saved, objective = load_checked_model(artifacts, []), artifacts.objective
+    prepared = prepare_run(artifacts.replay_recipe(), reload_data(artifacts))
+    labels = [model.label for model in artifacts.result.models if model.source != "trained"]
+    external = {label: artifacts.oof(label) for label in labels}
 
-    def predicted(back: int, rows: Array, shuffled: str | None) -> Array:
-        own = prepared.sample.features[rows]
-        whole = {name: own.values(name) for name in own.columns}
+    def stack_of_fold(from_end: int) -> FittedStack:
+        """Folds are counted from the end, since under --time later layers lack the first ones."""
+        indexes = [len(splits) - from_end for splits in prepared.folds.layers]
+        return saved.stack(lambda layer, record: record.fits[indexes[layer - 1] :][:1])
+
+    folds: list[tuple[FittedStack, Array]] = []
+    for from_end, split in enumerate(reversed(prepared.folds.layers[-1]), 1):
+        if room := _MOST_ROWS - sum(len(rows) for _, rows in folds):
+            folds.append((stack_of_fold(from_end), random.permutation(split.validation)[:room]))
+    targets = artifacts.targets[np.concatenate([rows for _, rows in folds])]
+
+    def predict(stack: FittedStack, rows: Array, shuffled: str | None) -> Array:
+        features = prepared.first_layer.data.features[rows]
+        columns = {name: features.values(name) for name in features.columns}
         if shuffled is not None:
-            whole[shuffled] = whole[shuffled][random.permutation(len(rows))]
-        table = FeatureTable(whole, np.arange(len(rows)))
+            columns[shuffled] = columns[shuffled][random.permutation(len(rows))]
+        known = {label: oof[rows] for label, oof in external.items()}
+        return stack.predict(FeatureTable(columns, np.arange(len(rows))), known)
 
-        def keys(record: MemberRecord) -> list[str]:
-            layer = next(n for n, own in enumerate(saved.records) if record in own.values())
-            return [record.fits[len(prepared.folds.layers[layer]) - 1 - back]]
+    def signed_score(shuffled: str | None) -> float:
+        predicted = np.concatenate([predict(*fold, shuffled) for fold in folds])
+        answers = objective.answer(predicted, saved.final.decision)
+        return objective.metric.sign * objective.score(targets, answers)
 
-        def first(label: str, record: MemberRecord) -> Array:
-            if label not in trained:
-                return artifacts.oof(label)[rows]
-            return saved.model(keys(record)[0])(table)
-
-        return saved.predicted(first, table, keys)
-
-    def merit(shuffled: str | None) -> float:
-        whole = np.concatenate([predicted(*fold, shuffled) for fold in enumerate(folds)])
-        answers = objective.answer(whole, saved.final.decision)
-        return objective.metric.sign * objective.score(
-            artifacts.rows[np.concatenate(folds)], answers
-        )
-
-    intact, losses, names = merit(None), [], list(artifacts.schema.kinds)
-    for done, name in enumerate(names, 1):
-        progress(f"column {done} of {len(names)}")
-        losses.append((name, intact - merit(name)))
+    baseline, losses, names = signed_score(None), [], list(artifacts.schema.kinds)
+    for number, name in enumerate(names, 1):
+        progress(f"column {number} of {len(names)}")
+        losses.append((name, baseline - signed_score(name)))
     return sorted(losses, key=lambda item: -item[1])

@@ -1,43 +1,47 @@
 """What a recipe would train, and how much of that the lab already holds."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
 from stacklab.analysis.results import Plan, StoredMember
 from stacklab.core.targets import ProblemType
+from stacklab.data.dataset import Dataset
+from stacklab.data.load import load
 from stacklab.data.sources import find_sources, oof_names
-from stacklab.engine.cache_keys import digest, fit_key
+from stacklab.engine.cache_keys import fit_key
 from stacklab.engine.fit import FitJob, LayerData, refit_rounds
-from stacklab.engine.layers import key_above
-from stacklab.engine.members import fit_count, member_key
+from stacklab.engine.layers import next_layer_key
+from stacklab.engine.members import count_fits, member_keys
 from stacklab.errors import InputError
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
 from stacklab.models.catalogue import model_definition
 from stacklab.models.spec import ModelSpec
 from stacklab.recipe import Model, Recipe, Task
-from stacklab.run.prepare import PreparedRun
+from stacklab.run.prepare import PreparedRun, prepare_run
+from stacklab.user_code.modules import add_to_path
 
 
 def plan(recipe: Recipe) -> Plan:
+    add_to_path(recipe.code)
     stats = [path.stat() for path in find_sources(recipe).paths]
-    reading = recipe.for_reading().model_dump_json()
-    loaded = _loaded(reading, tuple((stat.st_mtime_ns, stat.st_size) for stat in stats))
-    prepared, store = PreparedRun(recipe, loaded.data).checked(), Store(Lab(recipe.lab))
+    file_versions = tuple((stat.st_mtime_ns, stat.st_size) for stat in stats)
+    data = _load(recipe.for_reading().model_dump_json(), file_versions)
+    prepared, store = prepare_run(recipe, data), Store(Lab(recipe.lab))
     stored = []
-    for key in store.members(prepared.basis):
+    for key in store.members(prepared.folds_key):
         with suppress(InputError):
             stored.append(StoredMember(key, store.member(key)[0].name))
-    total, reuse = _count(prepared, store)
+    keys, layers = list(_all_fit_keys(prepared, store)), prepared.stack_spec.layers
+    reuse = sum(map(store.has, keys))
     return Plan(
-        layers=prepared.names,
-        params={
-            n: s.model.params for specs in prepared.stack_spec.layers for n, s in specs.items()
-        },
+        layers=[list(specs) for specs in layers],
+        params={name: spec.model.params for specs in layers for name, spec in specs.items()},
         outside=oof_names(recipe.oof) if recipe.oof else [],
         stored=stored,
-        train=total - reuse,
+        train=len(keys) - reuse,
         reuse=reuse,
     )
 
@@ -49,34 +53,29 @@ def check_model(name: str, model: Model, task: Task) -> None:
 
 
 @lru_cache(maxsize=1)
-def _loaded(recipe: str, _: object) -> PreparedRun:
-    return PreparedRun.of(Recipe.model_validate_json(recipe))
+def _load(recipe: str, file_versions: object) -> Dataset:
+    return load(Recipe.model_validate_json(recipe))
 
 
-def _count(prepared: PreparedRun, store: Store) -> tuple[int, int]:
+def _all_fit_keys(prepared: PreparedRun, store: Store) -> Iterator[str]:
     """Above members that join from elsewhere, later layers are counted as new."""
-    table, total, reuse = prepared.table, 0, 0
-    for layer, specs in enumerate(prepared.stack_spec.layers, 1):
-        splits, nested = prepared.folds.layers[layer - 1], prepared.folds.nested_in(layer)
-        table = replace(table, splits=splits, nested=nested)
-        unscored = slice(len(splits), len(table.all_splits))
-        below = []
+    folds, stack_spec, data = prepared.folds, prepared.stack_spec, prepared.first_layer
+    for number, specs in enumerate(stack_spec.layers, 1):
+        data = replace(data, splits=folds.layers[number - 1], nested=folds.nested_in(number))
+        below: list[str] = []
         for spec in specs.values():
-            keys = _keys(spec, table, prepared.refit, store)
-            total, reuse = total + len(keys), reuse + sum(map(store.has, keys))
-            own = keys[: unscored.start] + keys[unscored.stop :]
-            below += [member_key(own, spec, prepared.refit), digest(*keys[unscored])]
-        table = replace(table, key=key_above(below, prepared.table, prepared.stack_spec))
-    return total, reuse
+            keys = _fit_keys(spec, data, stack_spec.refit, store)
+            below += member_keys(keys, folds.nested_indexes(number), spec, stack_spec.refit)
+            yield from keys
+        data = replace(data, key=next_layer_key(below, prepared.first_layer, stack_spec))
 
 
-def _keys(spec: ModelSpec, layer_data: LayerData, refit: bool, store: Store) -> list[str]:
+def _fit_keys(spec: ModelSpec, data: LayerData, refit: bool, store: Store) -> list[str]:
     fingerprint = spec.fingerprint()
-    jobs = [FitJob("", spec, index) for index in range(len(layer_data.all_splits))]
-    keys = [fit_key(layer_data, job, fingerprint, job.cut) for job in jobs]
-    if fit_count(len(keys), spec, refit) > len(keys):
-        folds = [fit for key in keys[: len(layer_data.splits)] if (fit := store.load(key))]
-        stops = [fit.chosen.get("rounds") for fit in folds]
-        job = FitJob("", spec, len(keys), refit_rounds(spec, stops))
-        keys.append(fit_key(layer_data, job, fingerprint, job.cut))
+    jobs = [FitJob("", spec, index) for index in range(len(data.all_splits))]
+    keys = [fit_key(data, job, fingerprint, job.cut) for job in jobs]
+    if count_fits(len(keys), spec, refit) > len(keys):
+        folds = [fit for key in keys[: len(data.splits)] if (fit := store.load(key))]
+        job = FitJob("", spec, len(keys), refit_rounds(spec, folds))
+        keys.append(fit_key(data, job, fingerprint, job.cut))
     return keys

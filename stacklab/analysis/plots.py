@@ -32,28 +32,24 @@ def correlation(run: RunFolder) -> Matrix:
 def roc(run: RunFolder) -> Curves:
     """The stack's true against its false positive rate, for each class against the rest."""
     return {
-        name: _thinned(*roc_curve(truth, chance, sample_weight=weights)[:2])
-        for name, truth, chance, weights in _against_the_rest(RunArtifacts(run))
+        name: _thinned(*roc_curve(truth, probability, sample_weight=weights)[:2])
+        for name, truth, probability, weights in _one_vs_rest(RunArtifacts(run))
     }
 
 
 def calibration(run: RunFolder) -> Curves:
     """How often a class came true against its predicted probability, in ten equal bins."""
     curves = {}
-    for name, truth, chance, weights in _against_the_rest(RunArtifacts(run)):
-        bins = np.clip((chance * BINS).astype(int), 0, BINS - 1)
-        scaled_weights, said, seen = (
-            np.bincount(bins, weights * value) for value in (1, chance, truth)
-        )
-        held = scaled_weights > 0
-        curves[name] = _thinned(
-            said[held] / scaled_weights[held], seen[held] / scaled_weights[held]
-        )
+    for name, truth, probability, weights in _one_vs_rest(RunArtifacts(run)):
+        bins = np.clip((probability * BINS).astype(int), 0, BINS - 1)
+        sums = np.array([np.bincount(bins, weights * value) for value in (1, probability, truth)])
+        total, predicted, observed = sums[:, sums[0] > 0]
+        curves[name] = _thinned(predicted / total, observed / total)
     return curves
 
 
 def residuals(run: RunFolder) -> Curves:
-    """The truth less the stack's prediction, against that prediction."""
+    """The stack's residuals against its predictions."""
     artifacts = RunArtifacts(run)
     predicted = artifacts.objective.restore(_scored(artifacts, "stack"))
     return {"stack": _thinned(predicted, _truth(artifacts) - predicted)}
@@ -76,21 +72,21 @@ def _scored(artifacts: RunArtifacts, label: str) -> Array:
 
 
 def _truth(artifacts: RunArtifacts) -> Array:
-    return artifacts.objective.truth(artifacts.rows.target[artifacts.scored])
+    return artifacts.objective.truth(artifacts.targets.target[artifacts.scored])
 
 
-def _against_the_rest(artifacts: RunArtifacts) -> list[tuple[str, Array, Array, Array]]:
+def _one_vs_rest(artifacts: RunArtifacts) -> list[tuple[str, Array, Array, Array]]:
     """The name, truth, probability and weights of the positive class, or of the commonest ones."""
     if artifacts.objective.learns == "regression":
         raise InputError("This run predicts numbers, and this plot needs probabilities.")
-    names, chances = artifacts.schema.classes, _scored(artifacts, "stack")
-    truth, weights = _truth(artifacts), artifacts.rows.weights
+    names, probabilities = artifacts.schema.classes, _scored(artifacts, "stack")
+    truth, weights = _truth(artifacts), artifacts.targets.weights
     weights = np.ones(len(truth)) if weights is None else weights[artifacts.scored]
-    if chances.ndim == 1:
-        return [(names[1], truth == 1, chances, weights)]
+    if probabilities.ndim == 1:
+        return [(names[1], truth == 1, probabilities, weights)]
     counts = np.bincount(truth)
     common = sorted(np.argsort(-counts, kind="stable")[:MOST_CLASSES])
-    return [(names[k], truth == k, chances[:, k], weights) for k in common if counts[k]]
+    return [(names[k], truth == k, probabilities[:, k], weights) for k in common if counts[k]]
 
 
 def _thinned(x: Array, y: Array) -> list[tuple[float, float]]:

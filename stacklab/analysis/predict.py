@@ -4,23 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from stacklab import files
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable
 from stacklab.data.load import MOST_NOTES, read_rows
-from stacklab.data.submission.write import (
-    default_submission_format,
-    final_answers,
-    render_submission,
-)
+from stacklab.engine.stack import mean_prediction
 from stacklab.errors import InputError, RunError, StacklabError
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.model_check import load_checked_model
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.saved_model import SavedModel
-from stacklab.lab.store import MemberRecord
+from stacklab.lab.submission import assemble_submission
 from stacklab.run.outputs import check_out
 
 _CHUNK_ROWS = 100_000
@@ -37,48 +32,37 @@ def predict(run: RunFolder, path: Path, out: Path) -> tuple[int, list[str]]:
             "so the lab has the predictions but not the model."
         )
     model = load_checked_model(artifacts, notes)
-    if not (chunks := list(_chunks(model, path, notes))):
+    if not (chunks := list(_predict_in_chunks(model, path, notes))):
         raise InputError(f"{path} has no rows to predict.")
-    ids, answers = (np.concatenate(part) for part in zip(*chunks, strict=True))
-    if artifacts.has_test and len(ids) == len(order := artifacts.arrays["order"]):
-        # The test file's own rows are listed in the sample's order.
-        own, wanted = pd.Index(ids, dtype=object), artifacts.ids("test_ids")[order]
-        if own.is_unique and (indexes := own.get_indexer(wanted)).min() >= 0:
-            ids, answers = ids[indexes], answers[indexes]
-    schema, metric = artifacts.schema, artifacts.objective.metric
-    layout = artifacts.manifest.layout or default_submission_format(schema, metric)
-    files.write(out, render_submission(schema, layout, metric, ids, answers))
+    ids, predicted = (np.concatenate(part) for part in zip(*chunks, strict=True))
+    files.write(out, assemble_submission(artifacts, predicted, model.final.decision, ids).to_csv())
     return len(ids), list(dict.fromkeys(notes))[:MOST_NOTES]
 
 
-def _chunks(model: SavedModel, path: Path, notes: list[str]) -> Iterator[tuple[Array, Array]]:
-    """A member from the lab may have read other columns, so it gets its own reading of the file."""
-    artifacts, schemas, indexes = model.artifacts, [model.artifacts.schema], {}
-    for label, record in model.records[0].items():
-        if (schema := model.schema_of(record)) not in schemas:
-            schemas.append(schema)
-        indexes[label] = schemas.index(schema)
-    size = min(_CHUNK_ROWS, _CHUNK_CELLS // max(len(schema.kinds) + 1 for schema in schemas))
-    readers = [read_rows(path, schema, artifacts.recipe, size, notes) for schema in schemas]
-    for readings in zip(*readers, strict=True):
-        tables = [FeatureTable.of(frame) for _, frame in readings]
+def _predict_in_chunks(
+    model: SavedModel, path: Path, notes: list[str]
+) -> Iterator[tuple[Array, Array]]:
+    """The ids and predictions. The file is read again for each member with a schema of its own."""
+    artifacts, stack = model.artifacts, model.stack()
+    schemas = {name: model.schema_of(record) for name, record in artifacts.records[0].items()}
+    others = {n: s for n, s in schemas.items() if s is not artifacts.schema and n in stack.needed}
+    distinct = [artifacts.schema]
+    for schema in others.values():
+        distinct += [] if schema in distinct else [schema]
 
-        def first(label: str, record: MemberRecord, tables: list[FeatureTable] = tables) -> Array:
-            return model.first_layer(record, tables[indexes[label]])
-
+    size = min(_CHUNK_ROWS, _CHUNK_CELLS // max(len(schema.kinds) + 1 for schema in distinct))
+    readers = [read_rows(path, schema, artifacts.recipe, size, notes) for schema in distinct]
+    for chunks in zip(*readers, strict=True):
+        tables = [FeatureTable.of(frame) for _, frame in chunks]
         try:
-            predicted = model.predicted(first, tables[0])
+            known = {
+                name: mean_prediction(stack.layers[0][name], tables[distinct.index(schema)])
+                for name, schema in others.items()
+            }
+            predicted = stack.predict(tables[0], known)
         except StacklabError:
             raise
         except Exception as error:  # a user's model may raise anything
-            said = f"{type(error).__name__}: {error}".partition("\n")[0]
-            raise RunError(f"A model failed on the rows of {path}. {said}") from error
-        yield (
-            readings[0][0],
-            final_answers(
-                artifacts.objective,
-                predicted,
-                artifacts.arrays.get("decision"),
-                artifacts.rows.target,
-            ),
-        )
+            message = f"{type(error).__name__}: {error}".partition("\n")[0]
+            raise RunError(f"A model failed on the rows of {path}. {message}") from error
+        yield chunks[0][0], predicted

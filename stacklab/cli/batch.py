@@ -1,6 +1,8 @@
 """`stacklab --batch`, start to end."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -9,8 +11,9 @@ from stacklab import files
 from stacklab.cli.output import format_number, print_table
 from stacklab.cli.progress import show_progress, stderr_printer
 from stacklab.cli.results import print_result
-from stacklab.lab.runs import Lab
+from stacklab.lab.runs import Lab, RunFolder
 from stacklab.recipe import Recipe
+from stacklab.run.failures import recording_failure
 from stacklab.run.outputs import check_out
 from stacklab.run.preflight import input_files, interruptible, preflight
 
@@ -19,15 +22,14 @@ from stacklab.run.preflight import input_files, interruptible, preflight
 def run_batch(requested: Recipe, began: float, config: Path | None = None) -> None:
     preflight(recipe := requested.anchored(Path.cwd()))
     out = recipe.out if requested.out.parts[:1] == ("~",) else requested.out
-    from stacklab.run.hosting import execute
-    from stacklab.run.prepare import PreparedRun
+    from stacklab.run.runner import execute_run
 
     check_out(out, [*input_files(recipe), *([config] if config else [])], recipe.lab)
-    with files.output_to(Path(os.devnull)):  # importing the user's code may print
-        prepared = PreparedRun.of(recipe).checked()
     lab = Lab(recipe.lab)
-    with lab.new_run(recipe) as (run, _), show_progress() as show, files.output_to(run.log):
-        result = execute(run, prepared, began, show)
+    # Importing the user's code may print, before the run has a log to take that.
+    with show_progress() as show, files.output_to(Path(os.devnull)):
+        result = execute_run(recipe, _new_run(lab, recipe), began, show)
+    run = lab.find(result.run)
     if result.submission:
         files.write(out, run.submission.read_bytes())
         result = result.model_copy(update={"submission": str(out)})
@@ -35,6 +37,12 @@ def run_batch(requested: Recipe, began: float, config: Path | None = None) -> No
         print(result.model_dump_json())
     else:
         print_result(result, run.log)
+
+
+@contextmanager
+def _new_run(lab: Lab, recipe: Recipe) -> Iterator[RunFolder]:
+    with lab.new_run(recipe) as (run, _), files.output_to(run.log), recording_failure(run):
+        yield run
 
 
 @interruptible()

@@ -7,102 +7,108 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stacklab.core.targets import Targets
 from stacklab.engine.ensemble.greedy import STEPS
-from stacklab.engine.members import ModelState
+from stacklab.engine.fit import LayerData
+from stacklab.engine.members import LayerState, ModelState
 from stacklab.engine.model_search import ModelSearch
-from stacklab.engine.scheduler import Scheduler
-from stacklab.metrics.objective import Objective
 from stacklab.models.spec import ModelSpec
 from stacklab.models.stats import DatasetStats
 from stacklab.recipe import Model
 
-_LATER_LAYERS = 0.2  # their share of the time
-_MOST_CLOSING = 0.4
-_REFIT = 1.2  # what one takes, in fits of a fold
-_NESTED = 0.8  # likewise
-_ROWS_A_SECOND = 500  # with fewer for each core, a refit buys more than another model would
+# Shares of the whole time.
+_LATER_LAYERS = 0.2
+_MOST_FOR_FINISHING = 0.4
+_GRACE = 0.03
+# Times of other fits, where that of a fold is 1.
+_REFIT = 1.2
+_NESTED = 0.8
+_ROWS_A_SECOND = 500  # with fewer for each core, a refit gains more than another model would
 
 
 @dataclass
 class TimeBudget:
-    """With `resolve`, it also chooses the first layer's models."""
+    """It gives each fit its seconds. With `resolve`, it also chooses the first layer's models."""
 
-    end: float  # on the monotonic clock
+    deadline: float  # on the monotonic clock
+    first: LayerData
     stats: DatasetStats
     depth: int
-    joining: int  # members that need no training
-    resolve: Callable[[str, Model], ModelSpec] | None
-    seed: int
     combiner: str
-    objective: Objective
-    targets: Targets
+    seed: int
+    resolve: Callable[[str, Model], ModelSpec] | None
+    external_members: int = 0
 
     def __post_init__(self) -> None:
-        self.search, self.members, self.layer = ModelSearch(self.stats, self.seed), self.joining, 1
-        self.scoring = 0.0  # the seconds of a foreign metric, which `auto` climbs as `greedy` does
-        if self.combiner in ("auto", "greedy") and self.objective.metric.is_black_box:
-            one_hot, began = self.objective.problem.one_hot(self.targets.target), time.monotonic()
-            self.objective.search_score(
-                self.targets, (one_hot + np.roll(one_hot, 1, axis=0) / 2) / 1.5
-            )
-            self.scoring = time.monotonic() - began
-        self.whole = self.end - time.monotonic()
+        self.search = ModelSearch(self.stats, self.seed)
+        self.metric_seconds = self._time_the_metric()
+        self.total = self.deadline - time.monotonic()
 
-    def another(self, scheduler: Scheduler) -> None:
-        if not self.resolve or scheduler.layer > 1:
-            return
-        self.members = self.joining + len(scheduler.states) + 1
-        if self._combining() > _MOST_CLOSING * self.whole and any(
-            state.status in (None, "done") for state in scheduler.states
-        ):
-            return
-        folds = len(scheduler.layer_data.splits) + _NESTED * len(scheduler.layer_data.nested)
-        slots = scheduler.context.executor.slots
-        roomy = self.stats.rows * self.stats.trees < _ROWS_A_SECOND * self.whole * slots
-        # The last models go without: the other cores would idle while their refits ran.
-        also = roomy and scheduler.layer_data.test is not None and self._left() > 0.15 * self.whole
-        refit = scheduler.refit or also
-        whole = self.whole * min(slots / (folds + _REFIT * refit), 1)
-        left = self._left() / (math.ceil(folds / slots) + _REFIT * refit)
-        if candidate := self.search.next(scheduler.states, scheduler.layer_data, whole, 0.9 * left):
-            model = candidate.model.model_copy(update={"also_refit": also})
-            scheduler.add(candidate.name, self.resolve(candidate.name, model), candidate.allowance)
-
-    def seconds_for(self, state: ModelState, scheduler: Scheduler) -> float | None:
-        """A model's share of what is left. A recipe cannot record a cut in a later layer."""
-        self.members, self.layer = self.joining + len(scheduler.states), scheduler.layer
-        if scheduler.layer > 1:
+    def next_model(self, layer: LayerState, slots: int) -> tuple[str, ModelSpec, float] | None:
+        """For a free slot: a model's name, its spec, and the seconds for each of its fits."""
+        if not self.resolve or layer.number > 1:
             return None
-        slots = scheduler.context.executor.slots
-        own = sum(waiting is state for waiting, _ in scheduler.waiting)
-        refit = state.size > len(scheduler.layer_data.all_splits)
-        own += slots * (refit and state.spec.unit is not None and own > 0)
-        # A usable stack comes first, so the models that wait behind it count for less.
-        waves = math.ceil(own / slots) + 0.4 * max(len(scheduler.waiting) - own, 0) / slots
-        return max(min(self._left() / waves, state.allowance or math.inf), 0.01)
+        members = self.external_members + len(layer.models) + 1
+        has_stack = any(state.status in (None, "done") for state in layer.models)
+        if has_stack and self._combining_seconds(members) > _MOST_FOR_FINISHING * self.total:
+            return None
 
-    def is_over(self, layer: int) -> bool:
-        self.layer = layer
-        return self._left() < -0.03 * self.whole
+        left = self._seconds_left(layer, added=1)
+        is_small = self.stats.rows * self.stats.trees < _ROWS_A_SECOND * self.total * slots
+        # The last models go without: the other cores would idle while their refits ran.
+        also_refit = is_small and layer.data.test is not None and left > 0.15 * self.total
+        folds = len(layer.data.splits) + _NESTED * len(layer.data.nested)
+        refit = _REFIT * (layer.refit or also_refit)
+        total_per_fit = self.total * min(slots / (folds + refit), 1)
+        left_per_fit = left / (math.ceil(folds / slots) + refit)
+        found = self.search.next(layer.models, layer.data, total_per_fit, 0.9 * left_per_fit)
+        if not found:
+            return None
+        model = found.model.model_copy(update={"also_refit": also_refit})
+        return found.name, self.resolve(found.name, model), found.allowance
 
-    def _left(self) -> float:
-        later = _LATER_LAYERS * self.whole if self.layer == 1 < self.depth else 0
-        return self.end - time.monotonic() - self._closing() - later
+    def seconds_for_fit(self, state: ModelState, layer: LayerState, slots: int) -> float | None:
+        """A fit's share of what is left. A recipe cannot record a cut in a later layer."""
+        if layer.number > 1:
+            return None
+        own_fits = sum(waiting is state for waiting, _ in layer.waiting)
+        if own_fits and state.spec.unit and state.fit_count > len(layer.data.all_splits):
+            own_fits += slots  # its refit can start only after the folds
+        other_fits = max(len(layer.waiting) - own_fits, 0)
+        # A usable stack comes first, so the models that wait behind this one count for less.
+        batches = math.ceil(own_fits / slots) + 0.4 * other_fits / slots
+        seconds = min(self._seconds_left(layer) / batches, state.seconds_per_fit or math.inf)
+        return max(seconds, 0.01)
 
-    def _closing(self) -> float:
-        """A guess at the seconds that combining, judging and writing will take."""
-        rest = 0.2 + self.stats.rows * self.stats.trees * 2e-6
-        return min(rest + self._combining(), _MOST_CLOSING * self.whole)
+    def is_over(self, layer: LayerState) -> bool:
+        return self._seconds_left(layer) < -_GRACE * self.total
 
-    def _combining(self) -> float:
-        numbers, members = self.stats.rows * self.stats.trees, max(self.members, 1)
-        if self.scoring:
-            return members * self.scoring * STEPS * 6
+    def _seconds_left(self, layer: LayerState, added: int = 0) -> float:
+        """For training this layer, once the later ones, the combiner and writing have theirs."""
+        members = self.external_members + len(layer.models) + added
+        writing = 0.2 + self.stats.rows * self.stats.trees * 2e-6
+        finishing = writing + self._combining_seconds(max(members, 1))
+        reserved = min(finishing, _MOST_FOR_FINISHING * self.total)
+        if layer.number == 1 < self.depth:
+            reserved += _LATER_LAYERS * self.total
+        return self.deadline - time.monotonic() - reserved
+
+    def _combining_seconds(self, members: int) -> float:
+        cells = self.stats.rows * self.stats.trees
+        if self.metric_seconds:
+            return members * self.metric_seconds * STEPS * 6
         if self.combiner == "greedy":
-            return members * (0.03 + numbers * 8e-6)
+            return members * (0.03 + cells * 8e-6)
         if self.combiner not in ("auto", "mean", "rank", "vote"):
-            return 0.15 * self.whole
+            return 0.15 * self.total
         if self.stats.problem.task == "regression":
-            return members * (0.001 + numbers * (2e-6 if self.stats.problem.absolute else 3e-7))
-        return min(members * (0.004 + numbers * 1.5e-6), 0.3 + min(numbers * 5e-5, 5))
+            return members * (0.001 + cells * (2e-6 if self.stats.problem.absolute else 3e-7))
+        return min(members * (0.004 + cells * 1.5e-6), 0.3 + min(cells * 5e-5, 5))
+
+    def _time_the_metric(self) -> float:
+        """One call of a user's metric, where forward selection will call it very often."""
+        objective, targets = self.first.objective, self.first.data.targets
+        if self.combiner not in ("auto", "greedy") or not objective.metric.is_black_box:
+            return 0.0
+        one_hot, began = objective.problem.one_hot(targets.target), time.monotonic()
+        objective.search_score(targets, (one_hot + np.roll(one_hot, 1, axis=0) / 2) / 1.5)
+        return time.monotonic() - began

@@ -1,4 +1,4 @@
-"""A fit: one model trained on one fold. It is a pure function of its table and its job."""
+"""A fit: one model trained on one fold. It is a pure function of its layer's data and its job."""
 
 import time
 import traceback
@@ -25,6 +25,7 @@ from stacklab.models.fitted import FittedModel
 from stacklab.models.spec import ModelSpec
 from stacklab.models.training import Curve, TrainingData, TrainResult, train
 
+_Unit = Literal["round", "epoch", "trial"]
 Listener = Callable[[FitStarted | FitProgressed], None]
 
 
@@ -37,9 +38,9 @@ class LayerData:
     splits: list[Split]
     objective: Objective
     key: str = ""
-    known: Array | None = None  # above the first layer, the rows that the layer below predicted
+    usable_rows: Array | None = None  # above the first layer, those that the one below predicted
     nested: Sequence[NestedSplit] = ()
-    below: MetaFeatures | None = None  # above the first layer, what `sample` was made of
+    meta_features: MetaFeatures | None = None  # above the first layer, what `data` was made of
     optimistic: bool = False  # what its models learn from has seen the rows that score them
 
     @cached_property
@@ -56,11 +57,11 @@ class LayerData:
     def out_of_fold(self, validation: Sequence[Array]) -> Array:
         """Each split's predictions, put back in the rows' order. Repeats are averaged."""
         rows = len(self.data.targets)
-        total, times = np.zeros((rows, *validation[0].shape[1:])), np.zeros(rows)
+        total, counts = np.zeros((rows, *validation[0].shape[1:])), np.zeros(rows)
         for split, predicted in zip(self.splits, validation, strict=True):
             total[split.validation] += predicted
-            times[split.validation] += 1
-        return np.asarray((total.T / np.where(times, times, np.nan)).T)
+            counts[split.validation] += 1
+        return np.asarray((total.T / np.where(counts, counts, np.nan)).T)
 
     def by_block(self, validation: Sequence[Array]) -> Array | None:
         """For each block, predictions of all rows that were made without it. From all splits."""
@@ -78,6 +79,15 @@ class LayerData:
     def split_of(self, job: "FitJob") -> Split | None:
         """None for a refit."""
         return self.all_splits[job.index] if job.index < len(self.all_splits) else None
+
+    def sides(self, split: Split | None) -> tuple[TrainingData, TrainingData | None]:
+        """The training and validation rows of a fit. A refit has no split, and no validation."""
+        data = self.data
+        if split is None:
+            return data if self.usable_rows is None else data[self.usable_rows], None
+        if self.meta_features and split.block is not None:
+            data = TrainingData(self.meta_features.without(split.block).table(), data.targets)
+        return data[split.train], data[split.validation]
 
 
 @dataclass(frozen=True)
@@ -111,9 +121,8 @@ class FitError:
     traceback: str | None = None
 
 
-Outcome = (
-    tuple[FitResult, Any] | FitError
-)  # with the fitted model, which a worker sends as a pickle
+# A result comes with its fitted model, which a worker sends as a pickle.
+Outcome = tuple[FitResult, Any] | FitError
 
 
 def try_fit(layer_data: LayerData, job: FitJob, report: Listener) -> Outcome:
@@ -133,57 +142,49 @@ def run_fit(
     """The predictions and the model. A nested fit predicts no new rows, and keeps no model."""
     report(FitStarted(model=job.label, fit=job.index))
     began = time.monotonic()
-    pace = _FitMonitor(job, layer_data, report)
-    trained, chosen = train_fit(layer_data, job, pace)
+    monitor = _FitMonitor(job, layer_data, report)
+    trained, chosen = train_fit(layer_data, job, monitor)
     model = None if isinstance(layer_data.split_of(job), NestedSplit) else trained.fitted
     test = None if layer_data.test is None or model is None else model(layer_data.test)
     for predicted in (trained.validation, test):
         if predicted is not None and not np.isfinite(predicted).all():
             raise ValueError("Some of its predictions are not finite numbers.")
-    seconds = time.monotonic() - began
-    return FitResult(
-        trained.validation, test, seconds, chosen, _thinned(trained.curve), pace.cut
-    ), model
+    seconds, curve = time.monotonic() - began, _thinned(trained.curve)
+    return FitResult(trained.validation, test, seconds, chosen, curve, monitor.cut), model
 
 
 def train_fit(
-    layer_data: LayerData, job: FitJob, pace: "_FitMonitor | None" = None
+    layer_data: LayerData, job: FitJob, monitor: "_FitMonitor | None" = None
 ) -> tuple[TrainResult, dict[str, JsonValue]]:
-    sample, validation = layer_data.data, None
-    if split := layer_data.split_of(job):
-        if layer_data.below and split.block is not None:
-            sample = TrainingData(layer_data.below.without(split.block).table(), sample.targets)
-        sample, validation = sample[split.train], sample[split.validation]
-    elif layer_data.known is not None:
-        sample = sample[layer_data.known]
-    if (
-        job.spec.given is None and not sample.targets.scaled_weights.all()
-    ):  # or an inner split may get only 0s
-        sample = sample[np.flatnonzero(sample.targets.scaled_weights)]
+    """The trained model, and what was chosen for it: tuned parameters and the stopping round."""
+    split = layer_data.split_of(job)
+    training, validation = layer_data.sides(split)
+    weights = training.targets.scaled_weights
+    if job.spec.given is None and not weights.all():  # an inner split might get only weights of 0
+        training = training[np.flatnonzero(weights)]
     # A naive fit predicts its own training rows, which must not also stop it.
     naive = split is not None and bool(np.isin(split.validation[0], split.train))
-    spec, chosen = tune(
-        job.spec, layer_data.objective, sample, pace.trial if pace else lambda _: True
-    )
+    after_trial = monitor.after_trial if monitor else lambda _: True
+    spec, chosen = tune(job.spec, layer_data.objective, training, after_trial)
     trained = train(
         spec,
         layer_data.objective.problem,
-        sample,
+        training,
         None if naive else validation,
         rounds=job.rounds,
         sides=split.serves if isinstance(split, NestedSplit) else None,
         stored=not isinstance(split, NestedSplit),
-        on_step=pace.step if pace else lambda *_: True,
+        on_step=monitor.after_step if monitor else lambda *_: True,
     )
     if naive and validation:
         trained = TrainResult(trained.fitted, trained.fitted(validation.features), trained.rounds)
     return trained, chosen | ({"rounds": trained.rounds} if trained.rounds else {})
 
 
-def refit_rounds(spec: ModelSpec, rounds: Sequence[Any]) -> int | None:
+def refit_rounds(spec: ModelSpec, folds: Sequence[FitResult]) -> int | None:
     """The folds' median round. A tuned model finds its own, as its parameters may differ."""
-    known = [number for number in rounds if number]
-    return int(median_high(known)) if known and not spec.trials else None
+    rounds = [number for fit in folds if isinstance(number := fit.chosen.get("rounds"), int)]
+    return median_high(rounds) if rounds and not spec.trials else None
 
 
 class _FitMonitor:
@@ -192,32 +193,32 @@ class _FitMonitor:
     def __init__(self, job: FitJob, layer_data: LayerData, report: Listener) -> None:
         self.job, self.report = job, report
         self.reported, self.sent, self.cut = time.monotonic(), 0, 0
-        rows = layer_data.data.targets
+        targets = layer_data.data.targets
         # What follows the search: predicting the test rows, or training again on all rows.
-        after = 0.15 + (0 if layer_data.test is None else 0.3 * len(layer_data.test) / len(rows))
-        inner = rows.times is not None or job.spec.model.stopping == "inner"
+        after = 0.15 + (0 if layer_data.test is None else 0.3 * len(layer_data.test) / len(targets))
+        inner = targets.times is not None or job.spec.model.stopping == "inner"
         after += 1.3 if inner or job.spec.trials else 0
         self.deadline = self.reported + job.seconds / (1 + after) if job.seconds else np.inf
 
-    def trial(self, number: int) -> bool:
-        self._tell("trial", number, [])
-        return self._may_pass(number) or number >= self.job.spec.trials
+    def after_trial(self, number: int) -> bool:
+        self._report_progress("trial", number, [])
+        return self._may_continue(number) or number >= self.job.spec.trials
 
-    def step(self, number: int, curve: Curve) -> bool:
-        self._tell(self.job.spec.unit or "round", number, curve)
-        return bool(self.job.spec.trials) or self._may_pass(number)
+    def after_step(self, number: int, curve: Curve) -> bool:
+        self._report_progress(self.job.spec.unit or "round", number, curve)
+        return bool(self.job.spec.trials) or self._may_continue(number)
 
-    def _may_pass(self, number: int) -> bool:
+    def _may_continue(self, number: int) -> bool:
         if time.monotonic() > self.deadline or 0 < self.job.cut <= number:
             self.cut = number
         return not self.cut
 
-    def _tell(self, unit: Literal["round", "epoch", "trial"], step: int, curve: Curve) -> None:
+    def _report_progress(self, unit: _Unit, step: int, curve: Curve) -> None:
         if time.monotonic() - self.reported > 0.5 or (unit, step) == ("trial", 1):
-            fresh, self.sent = _thinned(curve[self.sent :], 8), len(curve)
+            points, self.sent = _thinned(curve[self.sent :], 8), len(curve)
             job, self.reported = self.job, time.monotonic()
             self.report(
-                FitProgressed(model=job.label, fit=job.index, unit=unit, step=step, curve=fresh)
+                FitProgressed(model=job.label, fit=job.index, unit=unit, step=step, curve=points)
             )
 
 

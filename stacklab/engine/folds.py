@@ -11,7 +11,7 @@ from stacklab.core.targets import Split, Targets
 from stacklab.errors import InputError
 from stacklab.recipe import Mode
 
-HELD_OUT = 0.25
+HOLDOUT_SHARE = 0.25
 _STRATIFIED_GROUPS = 3000  # above this, plain shuffling balances the classes, and far quicker
 
 
@@ -29,7 +29,9 @@ class CVConfig:
 class NestedSplit(Split):
     """Its fit is not scored. Its predictions train the next step, in place of OOF predictions."""
 
-    serves: Array = field(kw_only=True)  # for each held row, the block that it is predicted for
+    serves: Array = field(
+        kw_only=True
+    )  # for each validation row, the block that it is predicted for
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,15 @@ class Folds:
     # The first layer's splits by repeat, if each fold trains the others. Forward splits do not.
     repeats: list[list[Split]] = field(default_factory=list)
     nested: list[list[NestedSplit]] = field(default_factory=list)  # for each layer, if any has some
+    overlap: bool = False  # a row that scores the stack trains the fits that predict other rows
 
     def nested_in(self, layer: int) -> list[NestedSplit]:
         return self.nested[layer - 1] if self.nested else []
+
+    def nested_indexes(self, layer: int) -> range:
+        """Among a model's fits, the nested ones follow the folds."""
+        folds = len(self.layers[layer - 1])
+        return range(folds, folds + len(self.nested_in(layer)))
 
     @property
     def combined(self) -> Array:
@@ -51,24 +59,14 @@ class Folds:
 
 def make_folds(cv: CVConfig, targets: Targets, scored: int, depth: int = 1) -> Folds:
     """Rows from `scored` on are extra: they train in the first layer, and nothing predicts them."""
-    everything, own = np.arange(len(targets)), np.arange(scored)
+    rows = np.arange(scored)
     if cv.mode == "naive":
-        return Folds([[Split(everything, own)]], [Split(own, own)])
+        return Folds([[Split(np.arange(len(targets)), rows)]], [Split(rows, rows)])
+    splitter = _holdout_splits if cv.mode == "holdout" else _cv_splits
+    splits = [_with_extra(split, targets, scored) for split in splitter(cv, targets[rows])]
     if cv.mode == "holdout":
-        splits = _holdouts(cv, targets[own])
-        validation = predicted_by(splits)
-        inner = targets[validation].splits(cv.folds, cv.seed, stratify=cv.stratify)
-        if not inner:
-            raise InputError(
-                "The held-out rows are too few, or of one group or time, to score a combiner. "
-                "Pass --mode cv."
-            )
-        scoring_splits = [
-            Split(validation[split.train], validation[split.validation]) for split in inner
-        ]
-        return Folds([[_with_extra(split, targets, scored) for split in splits]], scoring_splits)
-    splits = _cross(cv, targets[own])
-    folds = layer_folds([_with_extra(split, targets, scored) for split in splits], depth)
+        return Folds([splits], _within_holdout(splits, cv, targets), overlap=len(splits) > 1)
+    folds = layer_folds(splits, depth)
     if not folds.scoring_splits:
         raise InputError(
             f"With --time, each layer and the combiner use up one fold, so {depth} layers of "
@@ -81,11 +79,23 @@ def layer_folds(splits: list[Split], depth: int) -> Folds:
     """Later layers share the folds, but can train only on rows that the layer below predicted."""
     layers = [splits]
     for _ in range(depth):
-        known = predicted_by(layers[-1])
-        kept = [Split(s.train[np.isin(s.train, known)], s.validation) for s in layers[-1]]
+        predicted = predicted_by(layers[-1])
+        kept = [Split(s.train[np.isin(s.train, predicted)], s.validation) for s in layers[-1]]
         layers.append([split for split in kept if len(split.train)])
     repeats = _repeats(splits)
-    return Folds(layers[:-1], layers[-1][: len(repeats[0])] if repeats else layers[-1], repeats)
+    scoring_splits = layers[-1][: len(repeats[0])] if repeats else layers[-1]
+    return Folds(layers[:-1], scoring_splits, repeats, overlap=bool(repeats))
+
+
+def _within_holdout(splits: list[Split], cv: CVConfig, targets: Targets) -> list[Split]:
+    """The combiner is cross-validated on the held-out rows."""
+    rows = predicted_by(splits)
+    if not (inner := targets[rows].splits(cv.folds, cv.seed, stratify=cv.stratify)):
+        raise InputError(
+            "The held-out rows are too few, or of one group or time, to score a combiner. "
+            "Pass --mode cv."
+        )
+    return [Split(rows[split.train], rows[split.validation]) for split in inner]
 
 
 def _repeats(splits: list[Split]) -> list[list[Split]]:
@@ -94,7 +104,7 @@ def _repeats(splits: list[Split]) -> list[list[Split]]:
     repeats: list[list[Split]] = [[]]
     for split in splits:
         repeats[-1].append(split)
-        if sum(len(own.validation) for own in repeats[-1]) >= len(rows):
+        if sum(len(fold.validation) for fold in repeats[-1]) >= len(rows):
             if len(predicted_by(repeats[-1])) < len(rows):
                 return []
             repeats.append([])
@@ -112,41 +122,40 @@ def covered_by(splits: list[Split]) -> Array:
     return np.union1d(predicted_by(splits), splits[0].train)
 
 
-def _cross(cv: CVConfig, targets: Targets) -> list[Split]:
+def _cv_splits(cv: CVConfig, targets: Targets) -> list[Split]:
     count, indexes = cv.folds, np.arange(len(targets))
     if cv.codes is not None:
-        return _given(cv.codes, targets)
+        return _user_splits(cv.codes, targets)
     if targets.times is not None:
-        moments = np.unique(targets.times, return_inverse=True)[1]
-        _require(count + 1, moments.max() + 1, "different times", count)
-        forward = model_selection.TimeSeriesSplit(count).split(np.arange(moments.max() + 1))
+        time_ranks = np.unique(targets.times, return_inverse=True)[1]
+        _require(count + 1, time_ranks.max() + 1, "different times", count)
+        forward = model_selection.TimeSeriesSplit(count).split(np.arange(time_ranks.max() + 1))
         return [
-            Split(
-                indexes[moments < validation[0]],
-                indexes[(moments >= validation[0]) & (moments <= validation[-1])],
-            )
-            for _, validation in forward
+            Split(indexes[time_ranks < times[0]], indexes[np.isin(time_ranks, times)])
+            for _, times in forward
         ]
     stratify = cv.stratify and np.bincount(targets.target.astype(int)).max() >= count
     _require(count, len(targets), "rows", count)
-    kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
+    splitter_class = model_selection.StratifiedKFold if stratify else model_selection.KFold
     if targets.groups is not None:
         _require(count, groups := len(np.unique(targets.groups)), "groups", count)
         balanced = stratify and 4 * count <= groups <= _STRATIFIED_GROUPS
-        kind = model_selection.StratifiedGroupKFold if balanced else model_selection.GroupKFold
+        splitter_class = (
+            model_selection.StratifiedGroupKFold if balanced else model_selection.GroupKFold
+        )
     random = np.random.RandomState(cv.seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about a rare class
         return [
             Split(train, validation)
             for _ in range(cv.repeats)
-            for train, validation in kind(count, shuffle=True, random_state=random).split(
+            for train, validation in splitter_class(count, shuffle=True, random_state=random).split(
                 indexes, targets.target, targets.groups
             )
             if len(validation)
         ]
 
 
-def _given(codes: Array, targets: Targets) -> list[Split]:
+def _user_splits(codes: Array, targets: Targets) -> list[Split]:
     if targets.groups is not None:
         pairs = np.unique(np.column_stack([targets.groups, codes]), axis=0)
         if len(np.unique(pairs[:, 0])) < len(pairs):
@@ -154,22 +163,22 @@ def _given(codes: Array, targets: Targets) -> list[Split]:
     return [Split(np.flatnonzero(codes != c), np.flatnonzero(codes == c)) for c in np.unique(codes)]
 
 
-def _holdouts(cv: CVConfig, targets: Targets) -> list[Split]:
+def _holdout_splits(cv: CVConfig, targets: Targets) -> list[Split]:
     indexes = np.arange(len(targets))
     if cv.codes is not None:
-        return _given(cv.codes, targets)[-1:]
+        return _user_splits(cv.codes, targets)[-1:]
     if targets.times is not None:
-        if not (forward := targets.splits(round(1 / HELD_OUT) - 1, cv.seed)):
+        if not (forward := targets.splits(round(1 / HOLDOUT_SHARE) - 1, cv.seed)):
             raise InputError("--time holds a single time, so no rows come later than others.")
         return forward[-1:]
     sizes = np.bincount(targets.target.astype(int)) if cv.stratify else np.zeros(1)
-    kind = model_selection.ShuffleSplit
+    splitter_class = model_selection.ShuffleSplit
     if targets.groups is not None:
         _require(2, len(np.unique(targets.groups)), "groups", 2)
-        kind = model_selection.GroupShuffleSplit
-    elif cv.stratify and 1 not in sizes and len(sizes) <= HELD_OUT * len(targets):
-        kind = model_selection.StratifiedShuffleSplit
-    splitter = kind(cv.repeats, test_size=HELD_OUT, random_state=cv.seed)
+        splitter_class = model_selection.GroupShuffleSplit
+    elif cv.stratify and 1 not in sizes and len(sizes) <= HOLDOUT_SHARE * len(targets):
+        splitter_class = model_selection.StratifiedShuffleSplit
+    splitter = splitter_class(cv.repeats, test_size=HOLDOUT_SHARE, random_state=cv.seed)
     return [Split(*split) for split in splitter.split(indexes, targets.target, targets.groups)]
 
 

@@ -1,13 +1,14 @@
-"""The models of a layer: while they train, and once they have predicted."""
+"""The models of a layer: their state while they train, and their predictions afterwards."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from stacklab.core import Array
 from stacklab.engine.cache_keys import digest
-from stacklab.engine.fit import FitResult, LayerData
-from stacklab.engine.meta_features import average
+from stacklab.engine.fit import FitJob, FitResult, LayerData
+from stacklab.engine.meta_features import MetaFeatures, average
 from stacklab.events import ModelStatus, Source, label
 from stacklab.models.spec import ModelSpec
 
@@ -16,12 +17,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Member:
-    """A model's predictions, however they came about."""
+    """A model's predictions, whether this run trained it or not."""
 
     name: str
     layer: int
     source: Source
-    key: str
+    key: str  # a hash of all that its predictions depend on
     oof: Array  # over all rows; NaN where there is none
     test: Array | None
     seconds: float = 0.0
@@ -29,23 +30,34 @@ class Member:
     nested_key: str = ""
     optimistic: bool = False
     models: Sequence[Any] = ()  # those that predict new rows, if no store keeps them
+    stored_as: str = ""  # its name in the lab, if a store keeps it
 
     @property
     def label(self) -> str:
         return label(self.name, self.layer)
 
 
+def meta_features(
+    members: Sequence[Member], features: Any = None, test_features: Any = None
+) -> tuple[MetaFeatures, MetaFeatures | None]:
+    """What a step reads, for the training rows and any test rows. Features are passed through."""
+    train = MetaFeatures([m.oof for m in members], features, nested=[m.nested for m in members])
+    if not (tests := [member.test for member in members if member.test is not None]):
+        return train, None
+    return train, MetaFeatures(tests, test_features)
+
+
 @dataclass(eq=False)
 class ModelState:
-    """A model of a layer, while its fits come in."""
+    """A model of a layer, while its fits come in. They are known by their indexes."""
 
     name: str
     layer: int
     spec: ModelSpec
-    size: int  # how many fits it needs
+    fit_count: int
     fingerprint: str
-    allowance: float | None = None  # under a budget, seconds for each fit
-    nested: range = range(0)  # the places of its nested fits
+    seconds_per_fit: float | None = None  # the most that a budget allows
+    nested: range = range(0)  # the indexes of its nested fits
     fits: dict[int, FitResult] = field(default_factory=dict)
     keys: dict[int, str] = field(default_factory=dict)
     models: dict[int, Any] = field(default_factory=dict)  # if no store keeps them
@@ -67,52 +79,72 @@ class ModelState:
         cuts = tuple(fit.cut for _, fit in sorted(self.fits.items()))
         return cuts if any(cuts) else ()
 
-    def own_places(self) -> list[int]:
-        """Those of the fits that make the member: its folds, and any refit."""
-        return [index for index in range(self.size) if index not in self.nested]
+    def predicting_fits(self, refit: bool) -> Sequence[int]:
+        """The fits whose mean predicts new rows."""
+        not_nested = [index for index in range(self.fit_count) if index not in self.nested]
+        return predicting_fits(not_nested, self.spec, refit)
 
-    def spares_refit(self) -> bool:
-        """If all that it lacks is the refit of `also_refit`, it goes without from now on."""
-        if not self.spec.model.also_refit or set(self.fits) != set(range(self.size - 1)):
+    def drop_optional_refit(self) -> bool:
+        """If all that it lacks is the refit of `also_refit`, it goes without. Tells whether so."""
+        if not self.spec.model.also_refit or set(self.fits) != set(range(self.fit_count - 1)):
             return False
         model = self.spec.model.model_copy(update={"also_refit": False})
-        self.spec, self.size = replace(self.spec, model=model), self.size - 1
+        self.spec, self.fit_count = replace(self.spec, model=model), self.fit_count - 1
         return True
 
     def assemble(self, layer_data: LayerData, refit: bool) -> None:
         """Make the member out of the finished fits, and let go of their arrays."""
-        fits = [self.fits[index] for index in range(self.size)]
-        shipped = shipped_fits(self.own_places(), self.spec, refit)
-        tests = [test for index in shipped if (test := fits[index].test) is not None]
+        fits = [self.fits[index] for index in range(self.fit_count)]
+        keys = [self.keys[index] for index in range(self.fit_count)]
+        key, nested_key = member_keys(keys, self.nested, self.spec, refit)
+        predicting = self.predicting_fits(refit)
+        tests = [test for index in predicting if (test := fits[index].test) is not None]
         validation = [fit.validation for fit in fits if fit.validation is not None]
         self.member = Member(
             self.name,
             self.layer,
             "trained",
-            key=member_key([self.keys[index] for index in self.own_places()], self.spec, refit),
+            key=key,
             oof=layer_data.out_of_fold(validation[: len(layer_data.splits)]),
             test=average(tests) if tests else None,
             seconds=self.seconds,
             nested=layer_data.by_block(validation),
-            nested_key=digest(*(self.keys[index] for index in self.nested)),
+            nested_key=nested_key,
             optimistic=layer_data.optimistic,
-            models=[self.models[index] for index in shipped] if self.models else (),
+            models=[self.models[index] for index in predicting] if self.models else (),
         )
-        self.fits = {
-            index: replace(fit, validation=None, test=None) for index, fit in enumerate(fits)
-        }
+        self.fits = {i: replace(fit, validation=None, test=None) for i, fit in enumerate(fits)}
 
 
-def fit_count(folds: int, spec: ModelSpec, refit: bool) -> int:
-    return folds + (refit or spec.model.also_refit)
+@dataclass
+class LayerState:
+    """A layer while it trains. The scheduler changes it, and a budget reads it."""
+
+    number: int
+    data: LayerData
+    refit: bool
+    models: list[ModelState] = field(default_factory=list)
+    waiting: deque[tuple[ModelState, FitJob]] = field(default_factory=deque)
 
 
-def shipped_fits(fits: Sequence[T], spec: ModelSpec, refit: bool) -> Sequence[T]:
-    """Of a model's fits in order, those whose mean predicts new rows."""
-    if spec.model.also_refit and not refit:
-        return [*fits[:-1], *[fits[-1]] * (len(fits) - 1)]
-    return fits[-1:] if refit else fits
+def count_fits(splits: int, spec: ModelSpec, refit: bool) -> int:
+    return splits + (refit or spec.model.also_refit)
 
 
-def member_key(keys: Sequence[str], spec: ModelSpec, refit: bool) -> str:
-    return digest(*keys, *shipped_fits(keys, spec, refit))
+def predicting_fits(fits: Sequence[T], spec: ModelSpec, refit: bool) -> Sequence[T]:
+    """Of a model's folds and its refit, those whose mean predicts new rows."""
+    if refit:
+        return fits[-1:]
+    if spec.model.also_refit:  # it weighs as much as all the folds together
+        *folds, last = fits
+        return [*folds, *[last] * len(folds)]
+    return fits
+
+
+def member_keys(
+    fit_keys: Sequence[str], nested: range, spec: ModelSpec, refit: bool
+) -> tuple[str, str]:
+    """The key of a member's predictions, and that of its nested predictions."""
+    not_nested = [key for index, key in enumerate(fit_keys) if index not in nested]
+    key = digest(*not_nested, *predicting_fits(not_nested, spec, refit))
+    return key, digest(*(fit_keys[index] for index in nested))

@@ -30,10 +30,10 @@ def nest(folds: Folds, targets: Targets, *, model_combiner: bool) -> Folds:
     if not folds.repeats or (depth == 1 and not model_combiner):
         return folds
     scored = len(folds.combined)
-    first: list[Split] = []
-    later: list[Split] = []
-    pairs: list[NestedSplit] = []
-    inner: list[NestedSplit] = []
+    first: list[Split] = []  # the folds of the first layer
+    later: list[Split] = []  # and of each later one
+    pairs: list[NestedSplit] = []  # the nested splits of the first layer
+    inner: list[NestedSplit] = []  # and of each later one
     for repeat in folds.repeats:
         blocks = _blocks(repeat, first_number=len({split.block for split in first}))
         for index, split in enumerate(repeat):
@@ -43,14 +43,14 @@ def nest(folds: Folds, targets: Targets, *, model_combiner: bool) -> Folds:
         within = [list(_within(block, blocks, targets, scored)) for block in blocks]
         if not all(within):
             return folds
-        own = [split for splits in within for split in splits]
-        pairs += _pairs(blocks) if len(blocks) > 2 else own
-        inner += [_without_extra(split, scored) for split in own]
+        all_within = [split for splits in within for split in splits]
+        pairs += _pairs(blocks) if len(blocks) > 2 else all_within
+        inner += [_without_extra(split, scored) for split in all_within]
 
     scoring_splits = later[: len(folds.repeats[0])]
     nested = [pairs, *[inner] * (depth - 1)]
-    judged = {split.block for split in scoring_splits} if model_combiner else set()
-    nested[-1] = [split for split in nested[-1] if split.serves[0] in judged]
+    scored_blocks = {split.block for split in scoring_splits} if model_combiner else set()
+    nested[-1] = [split for split in nested[-1] if split.serves[0] in scored_blocks]
     return replace(
         folds,
         layers=[first, *[later] * (depth - 1)],
@@ -74,9 +74,8 @@ def _blocks(splits: list[Split], first_number: int) -> list[Split]:
 def _pairs(blocks: list[Split]) -> Iterator[NestedSplit]:
     """A fit without two blocks predicts each of them for the other."""
     for one, other in combinations(blocks, 2):
-        serves = np.repeat(
-            np.array([other.block, one.block]), [len(one.validation), len(other.validation)]
-        )
+        sizes = [len(one.validation), len(other.validation)]
+        serves = np.repeat(np.array([other.block, one.block]), sizes)
         validation = np.concatenate([one.validation, other.validation])
         yield NestedSplit(_common(one.train, other.train), validation, serves=serves)
 
@@ -86,19 +85,15 @@ def _within(
 ) -> Iterator[NestedSplit]:
     """Cross-validation within the rows that train a block's models."""
     if len(blocks) > 2:
-        helds = [other.validation for other in blocks if other is not block]
+        validations = [other.validation for other in blocks if other is not block]
     else:
-        own = block.train[block.train < scored]
-        stratify = targets.target.dtype.kind == "i"
-        helds = [
-            own[split.validation]
-            for split in targets[own].splits(_INNER_FOLDS, 0, stratify=stratify)
-        ]
-    for validation in helds:
+        rows = block.train[block.train < scored]
+        inner = targets[rows].splits(_INNER_FOLDS, 0, stratify=targets.target.dtype.kind == "i")
+        validations = [rows[split.validation] for split in inner]
+    for validation in validations:
         train = block.train[~np.isin(block.train, validation)]
-        yield NestedSplit(
-            train, validation, block.block, serves=np.full(len(validation), block.block)
-        )
+        serves = np.full(len(validation), block.block)
+        yield NestedSplit(train, validation, block.block, serves=serves)
 
 
 def _without_extra(split: S, scored: int) -> S:

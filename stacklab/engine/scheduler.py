@@ -1,39 +1,29 @@
-"""Training one layer: reuse what the store has, keep every slot busy, and survive faults."""
+"""Training one layer: reuse what the store has, keep every slot busy, and survive failed fits."""
 
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 
+from stacklab.engine.budget import TimeBudget
 from stacklab.engine.cache_keys import fit_key
 from stacklab.engine.executors.base import Executor
-from stacklab.engine.fit import FitError, FitJob, FitResult, LayerData, Outcome, refit_rounds
-from stacklab.engine.members import ModelState, fit_count
+from stacklab.engine.fit import FitError, FitJob, FitResult, Outcome, refit_rounds
+from stacklab.engine.members import LayerState, Member, ModelState, count_fits
 from stacklab.events import Emit, FitEnded, FitStarted, FitStatus, ModelPlanned, ModelStatus, label
 from stacklab.models.spec import ModelSpec
 
-_TICK = 0.1
+_POLL_SECONDS = 0.1
 
 
 class FitStore(Protocol):
     def load(self, key: str) -> FitResult | None: ...
 
     def save(self, key: str, fit: FitResult, model: bytes) -> None: ...
-
-
-class BudgetPolicy(Protocol):
-    """What a budget decides as a layer goes along."""
-
-    def another(self, scheduler: "Scheduler") -> None:
-        """A slot is free and no fit waits: add a model to the schedule, or do not."""
-
-    def seconds_for(self, state: ModelState, scheduler: "Scheduler") -> float | None: ...
-
-    def is_over(self, layer: int) -> bool: ...
 
 
 @dataclass
@@ -43,189 +33,197 @@ class TrainingContext:
     executor: Executor
     store: FitStore | None = None
     emit: Emit = lambda _: None
+    on_model_end: Callable[[ModelState], None] = lambda _: None
     stop_requests: Callable[[], set[str]] = set  # labels; "" stands for all
-    timeout: float | None = None
-    counts: Counter[str] = field(default_factory=Counter)
-    announced: list[str] = field(default_factory=list)
+    timeout: float | None = None  # for one fit
+    budget: TimeBudget | None = None
+    announced: set[str] = field(default_factory=set)
 
-    def announce(
-        self, name: str, layer: int, spec: ModelSpec, folds: int, nested: int, refit: bool
-    ) -> None:
+    def announce(self, name: str, layer: int, spec: ModelSpec, nested: range, refit: bool) -> None:
+        """Say once that a model will be trained. Its nested fits are the last before any refit."""
         if label(name, layer) not in self.announced:
-            self.announced.append(label(name, layer))
+            self.announced.add(label(name, layer))
+            fits, params = count_fits(nested.stop, spec, refit), spec.model.params
             self.emit(
-                ModelPlanned(
-                    name=name,
-                    layer=layer,
-                    fits=fit_count(folds + nested, spec, refit),
-                    nested=tuple(range(folds, folds + nested)),
-                    params=spec.model.params,
-                )
+                ModelPlanned(name=name, layer=layer, fits=fits, nested=tuple(nested), params=params)
             )
 
 
 @dataclass
-class _Running:
+class _RunningFit:
     state: ModelState
     job: FitJob
-    since: float | None = None
+    started: float | None = None
 
 
 @dataclass
 class Scheduler:
     context: TrainingContext
-    layer_data: LayerData
-    layer: int
-    refit: bool
-    ended: Callable[[ModelState], None]
-    policy: BudgetPolicy | None = None
-    states: list[ModelState] = field(default_factory=list)
-    waiting: deque[tuple[ModelState, FitJob]] = field(default_factory=deque)
-    running: dict[Future[Outcome], _Running] = field(default_factory=dict)
+    layer: LayerState
+    running: dict[Future[Outcome], _RunningFit] = field(default_factory=dict)
     stopped: bool = False
 
-    def add(self, name: str, spec: ModelSpec, allowance: float | None = None) -> None:
-        folds, splits = len(self.layer_data.splits), len(self.layer_data.all_splits)
-        size = fit_count(splits, spec, self.refit)
-        nested = range(folds, splits)
-        state = ModelState(name, self.layer, spec, size, spec.fingerprint(), allowance, nested)
-        self.states.append(state)
-        self.context.announce(name, self.layer, spec, folds, len(nested), self.refit)
-        at_once = size if not spec.unit else splits
-        self._ask(state, (FitJob(state.label, spec, index) for index in range(at_once)))
-
-    def run(self) -> None:
-        if self.policy:  # it can end a model only once another has finished
-            self.waiting = deque(
-                sorted(self.waiting, key=lambda item: not item[1].spec.interruptible)
-            )
+    def train(self, specs: Mapping[str, ModelSpec]) -> list[Member]:
+        """Train the models, and any that a budget adds. Returns those that finished."""
+        layer = self.layer
+        for name, spec in specs.items():
+            self._add_model(name, spec)
+        if self.context.budget:  # it can end a model only once another has finished
+            in_order = sorted(layer.waiting, key=lambda fit: not fit[1].spec.interruptible)
+            layer.waiting = deque(in_order)
         checked = 0.0
         while True:
-            if time.monotonic() - checked > _TICK:
+            if time.monotonic() - checked > _POLL_SECONDS:
                 checked = time.monotonic()
-                self._enforce()
-            self._fill()
+                self._enforce_limits()
+            self._fill_slots()
             if not self.running:
-                return
-            self._pass_on_progress()  # an executor without workers trains now
-            done = wait(self.running, _TICK, FIRST_COMPLETED).done
-            self._pass_on_progress()
-            finished = [(self.running.pop(future), future.result()) for future in done]
-            if not any(isinstance(outcome, FitError) for _, outcome in finished):
-                self._dispatch()  # before the storing, so that no worker waits for the disk
-            for running, outcome in finished:
-                self._settle(running, outcome)
+                return [state.member for state in layer.models if state.member]
+            self._collect_finished()
 
-    def _ask(self, state: ModelState, jobs: Iterable[FitJob]) -> None:
-        for job in jobs:
-            key = fit_key(self.layer_data, job, state.fingerprint, job.cut)
-            if self.context.store and (fit := self.context.store.load(key)):
-                self._accept(state, job, key, fit, "reused")
-            elif self.layer_data.split_of(job) or not state.spec.unit:
-                self.waiting.append((state, job))
-            else:
-                self.waiting.appendleft((state, job))
+    @property
+    def _has_free_slot(self) -> bool:
+        return len(self.running) < self.context.executor.slots
 
-    def _fill(self) -> None:
-        self._dispatch()
-        while self.policy and not self.stopped and len(self.running) < self.context.executor.slots:
-            known = len(self.states)
-            self.policy.another(self)
-            self._dispatch()
-            if len(self.states) == known:
+    def _add_model(self, name: str, spec: ModelSpec, seconds_per_fit: float | None = None) -> None:
+        layer = self.layer
+        nested = range(len(layer.data.splits), len(layer.data.all_splits))
+        fits = count_fits(nested.stop, spec, layer.refit)
+        state = ModelState(
+            name, layer.number, spec, fits, spec.fingerprint(), seconds_per_fit, nested
+        )
+        layer.models.append(state)
+        self.context.announce(name, layer.number, spec, nested, layer.refit)
+        # The refit of a model that stops early waits for the rounds of its folds.
+        for index in range(nested.stop if spec.unit else fits):
+            self._reuse_or_queue(state, FitJob(state.label, spec, index))
+
+    def _reuse_or_queue(self, state: ModelState, job: FitJob) -> None:
+        key = fit_key(self.layer.data, job, state.fingerprint, job.cut)
+        if self.context.store and (fit := self.context.store.load(key)):
+            self._record_fit(state, job, key, fit, "reused")
+        elif self.layer.data.split_of(job) or not state.spec.unit:
+            self.layer.waiting.append((state, job))
+        else:  # the refit is all that its model still lacks
+            self.layer.waiting.appendleft((state, job))
+
+    def _fill_slots(self) -> None:
+        self._submit_waiting()
+        budget, slots = self.context.budget, self.context.executor.slots
+        while budget and not self.stopped and self._has_free_slot:
+            if not (model := budget.next_model(self.layer, slots)):
                 break
+            self._add_model(*model)
+            self._submit_waiting()
 
-    def _dispatch(self) -> None:
-        while self.waiting and len(self.running) < self.context.executor.slots:
-            state, job = self.waiting[0]
-            if self.policy and not job.rounds:  # a refit that was cut would not be the scored model
-                job = replace(job, seconds=self.policy.seconds_for(state, self))
-            self.waiting.popleft()
-            self.running[self.context.executor.submit(self.layer_data, job)] = _Running(state, job)
+    def _submit_waiting(self) -> None:
+        layer, executor, budget = self.layer, self.context.executor, self.context.budget
+        while layer.waiting and self._has_free_slot:
+            state, job = layer.waiting[0]
+            if budget and not job.rounds:  # a refit that was cut would not be the scored model
+                job = replace(job, seconds=budget.seconds_for_fit(state, layer, executor.slots))
+            layer.waiting.popleft()
+            self.running[executor.submit(layer.data, job)] = _RunningFit(state, job)
 
-    def _pass_on_progress(self) -> None:
-        if reports := self.context.executor.progress():
-            by_cell = {(run.job.label, run.job.index): run for run in self.running.values()}
-            for report in reports:
-                if running := by_cell.get((report.model, report.fit)):
-                    if isinstance(report, FitStarted):
-                        running.since = time.monotonic()
-                    self.context.emit(report)
+    def _collect_finished(self) -> None:
+        self._emit_progress()  # an executor without workers trains now
+        done = wait(self.running, _POLL_SECONDS, FIRST_COMPLETED).done
+        self._emit_progress()
+        finished = [(self.running.pop(future), future.result()) for future in done]
+        if not any(isinstance(outcome, FitError) for _, outcome in finished):
+            self._submit_waiting()  # before the storing, so that no worker waits for the disk
+        for fit, outcome in finished:
+            if isinstance(outcome, FitError):
+                self._fail(fit, outcome)
+            else:
+                self._store(fit.state, fit.job, *outcome)
 
-    def _enforce(self) -> None:
-        asked, timeout = self.context.stop_requests(), self.context.timeout
-        self.stopped = "" in asked
-        usable = self.layer > 1 or any(state.status == "done" for state in self.states)
-        late = bool(self.policy and self.policy.is_over(self.layer) and usable)
-        for state in self.states:
-            if self.stopped or state.label in asked:
-                self._end(state, "skipped", "It was stopped.")
-            elif late:
-                self._end(state, "skipped", "The budget ran out.")
-        for future, running in list(self.running.items()):
-            overdue = timeout and running.since and time.monotonic() - running.since > timeout
+    def _emit_progress(self) -> None:
+        for event in self.context.executor.progress():
+            for fit in self.running.values():
+                if (fit.job.label, fit.job.index) == (event.model, event.fit):
+                    if isinstance(event, FitStarted):
+                        fit.started = time.monotonic()
+                    self.context.emit(event)
+
+    def _enforce_limits(self) -> None:
+        """End what the user, the budget or the timeout of a fit says to end."""
+        layer, budget, timeout = self.layer, self.context.budget, self.context.timeout
+        requests = self.context.stop_requests()
+        self.stopped = "" in requests
+        has_stack = layer.number > 1 or any(state.status == "done" for state in layer.models)
+        out_of_time = bool(budget and budget.is_over(layer) and has_stack)
+        for state in layer.models:
+            if self.stopped or state.label in requests:
+                self._end_model(state, "skipped", "It was stopped.")
+            elif out_of_time:
+                self._end_model(state, "skipped", "The budget ran out.")
+        for future, fit in list(self.running.items()):
+            overdue = timeout and fit.started and time.monotonic() - fit.started > timeout
             if overdue and future in self.running and not future.done():
-                self._settle(running, FitError(f"A fit ran past --fit-timeout {timeout:g}."))
+                self._fail(fit, FitError(f"A fit ran past --fit-timeout {timeout:g}."))
 
-    def _settle(self, running: _Running, outcome: Outcome) -> None:
-        state, job = running.state, running.job
-        if isinstance(outcome, FitError):
-            if state.status is None:
-                self.context.counts["failed"] += 1
-                text = outcome.traceback or outcome.reason
-                self.context.emit(
-                    FitEnded(model=job.label, fit=job.index, status="failed", traceback=text)
-                )
-                self._end(state, "failed", outcome.reason)
-            return
-        fit, model = outcome
-        key = fit_key(self.layer_data, job, state.fingerprint, fit.cut)
+    def _fail(self, fit: _RunningFit, error: FitError) -> None:
+        if fit.state.status is None:
+            job, text = fit.job, error.traceback or error.reason
+            self.context.emit(
+                FitEnded(model=job.label, fit=job.index, status="failed", traceback=text)
+            )
+            self._end_model(fit.state, "failed", error.reason)
+
+    def _store(self, state: ModelState, job: FitJob, fit: FitResult, model: bytes) -> None:
+        key = fit_key(self.layer.data, job, state.fingerprint, fit.cut)
         if self.context.store:
             self.context.store.save(key, fit, model)
         else:
             state.models[job.index] = model
         if state.status is None:
-            self._accept(state, job, key, fit, "done")
+            self._record_fit(state, job, key, fit, "done")
 
-    def _accept(
+    def _record_fit(
         self, state: ModelState, job: FitJob, key: str, fit: FitResult, status: FitStatus
     ) -> None:
         state.fits[job.index], state.keys[job.index] = fit, key
-        self.context.counts["trained" if status == "done" else status] += 1
-        score, objective = np.nan, self.layer_data.objective
-        if fit.validation is not None and job.index not in state.nested:
-            rows = self.layer_data.data.targets[self.layer_data.splits[job.index].validation]
-            score = objective.score(rows, objective.answer(fit.validation))
         self.context.emit(
             FitEnded(
                 model=job.label,
                 fit=job.index,
                 status=status,
                 seconds=fit.seconds,
-                score=score if np.isfinite(score) else None,
+                score=None if job.index in state.nested else self._fold_score(job, fit),
                 chosen=fit.chosen,
                 curve=fit.curve,
             )
         )
-        if len(state.fits) == state.size:
-            self._end(state, "done")
-        elif len(state.fits) == len(self.layer_data.all_splits) and state.spec.unit:
-            stops = [state.fits[p].chosen.get("rounds") for p in range(len(self.layer_data.splits))]
-            rounds = refit_rounds(state.spec, stops)
-            self._ask(state, [replace(job, index=state.size - 1, rounds=rounds, seconds=None)])
+        if len(state.fits) == state.fit_count:
+            self._end_model(state, "done")
+        elif len(state.fits) == state.fit_count - 1 == state.nested.stop and state.spec.unit:
+            folds = [state.fits[index] for index in range(state.nested.start)]
+            rounds = refit_rounds(state.spec, folds)
+            self._reuse_or_queue(state, FitJob(job.label, job.spec, state.nested.stop, rounds))
 
-    def _end(self, state: ModelState, status: ModelStatus, reason: str | None = None) -> None:
+    def _fold_score(self, job: FitJob, fit: FitResult) -> float | None:
+        if fit.validation is None:
+            return None
+        data = self.layer.data
+        targets = data.data.targets[data.splits[job.index].validation]
+        score = data.objective.score(targets, data.objective.answer(fit.validation))
+        return score if np.isfinite(score) else None
+
+    def _end_model(self, state: ModelState, status: ModelStatus, reason: str | None = None) -> None:
         if state.status is not None:
             return
         if status != "done":
-            self.waiting = deque(item for item in self.waiting if item[0] is not state)
-            for future, running in list(self.running.items()):
-                if running.state is state:
-                    del self.running[future]
-                    self.context.executor.cancel(future)
-            if state.spares_refit():
+            self._cancel_fits(state)
+            if state.drop_optional_refit():
                 status = "done"
         state.status, state.reason = status, reason
         if status == "done":
-            state.assemble(self.layer_data, self.refit)
-        self.ended(state)
+            state.assemble(self.layer.data, self.layer.refit)
+        self.context.on_model_end(state)
+
+    def _cancel_fits(self, state: ModelState) -> None:
+        self.layer.waiting = deque(fit for fit in self.layer.waiting if fit[0] is not state)
+        for future in [future for future, fit in self.running.items() if fit.state is state]:
+            del self.running[future]
+            self.context.executor.cancel(future)

@@ -33,15 +33,9 @@ class FittedStack:
         return [name for layer in layers for name in self.labels(layer)]
 
     @property
-    def weights(self) -> dict[str, float] | None:
-        """None if the combiner is a model."""
-        shares = self.final.blend.shares
-        return None if shares is None else dict(zip(self.combined, shares.tolist(), strict=True))
-
-    @property
     def needed(self) -> set[str]:
         """The members that have a weight, and the whole of every layer below one of those."""
-        weights = self.weights or dict.fromkeys(self.combined, 1.0)
+        weights = self.final.weights(self.combined) or dict.fromkeys(self.combined, 1.0)
         needed = {name for name, weight in weights.items() if weight} or {self.combined[0]}
         for layer in range(len(self.layers), 1, -1):
             if not needed.isdisjoint(self.labels(layer)):
@@ -52,9 +46,8 @@ class FittedStack:
         """`known` has the predictions of any members that need not, or cannot, predict here."""
         found = self.member_predictions(features, self.needed, known)
         unread = np.zeros_like(next(iter(found.values())))
-        return self.final.blend(
-            self.inputs([found.get(n, unread) for n in self.combined], features)
-        )
+        predictions = [found.get(name, unread) for name in self.combined]
+        return self.final.blend(self.inputs(predictions, features))
 
     def member_predictions(
         self, features: Any, wanted: Iterable[str], known: Predictions | None = None

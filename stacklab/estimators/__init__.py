@@ -30,14 +30,14 @@ class StackClassifier(ClassifierMixin, BaseStack):  # type: ignore[misc]
     """
 
     def predict_proba(self, X: Any) -> Array:
-        likely = self._predicted(X)
-        return likely if likely.ndim == 2 else np.column_stack([1 - likely, likely])
+        predicted = self._predicted(X)
+        return predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
 
     def predict(self, X: Any) -> Array:
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
 
-    def _goal(self, y: Array) -> tuple[Objective, Array]:
+    def _encode_target(self, y: Array) -> tuple[Objective, Array]:
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if (count := len(self.classes_)) < 2:
@@ -58,5 +58,5 @@ class StackRegressor(RegressorMixin, BaseStack):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         return self._predicted(X)
 
-    def _goal(self, y: Array) -> tuple[Objective, Array]:
+    def _encode_target(self, y: Array) -> tuple[Objective, Array]:
         return Objective("regression", 0, METRICS["rmse"]), np.asarray(y, float)

@@ -77,8 +77,8 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         members = [item[1] for item in self._listed()[0] if _is_pair(item)]
         given = [get_tags(e).input_tags for e in members if hasattr(e, "__sklearn_tags__")]
-        tags.input_tags.allow_nan = all(own.allow_nan for own in given)
-        tags.input_tags.sparse = all(own.sparse for own in given)
+        tags.input_tags.allow_nan = all(member.allow_nan for member in given)
+        tags.input_tags.sparse = all(member.sparse for member in given)
         return tags
 
     def _listed(self) -> list[list[Any]]:
@@ -100,7 +100,7 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         catalogue = self.estimators is None or bool(set(named) - {"drop", *BUILT_IN})
         return catalogue, any(map(_selects_columns, passed_to))
 
-    def _design(
+    def _stack_spec(
         self, features: FeatureTable, targets: Targets, objective: Objective, seed: int
     ) -> StackSpec:
         first, later = self.estimators, self.layers

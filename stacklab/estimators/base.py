@@ -32,7 +32,7 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train the stack. `groups` reach `cv`, and no inner split parts one of them."""
-        objective, target = self._goal(validate_data(self, y=y, multi_output=False))
+        objective, target = self._encode_target(validate_data(self, y=y, multi_output=False))
         X = checked(self, X, reset=True)
         check_consistent_length(X, target, sample_weight, groups)
         rows = Targets(
@@ -43,29 +43,21 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
         )
         seed = _seed(self.random_state)
         self._reader, features = TableReader.fitted(X, *self._readers_of_features())
-        stack_spec, combiner = (
-            self._design(features, rows, objective, seed),
-            self._combiner(objective, seed),
-        )
+        stack_spec = self._stack_spec(features, rows, objective, seed)
+        combiner = self._combiner(objective, seed)
         folds = self._folds(X, rows, groups, len(stack_spec.layers), seed)
 
-        table = LayerData(
-            TrainingData(features, rows),
-            None,
-            folds.layers[0],
-            objective,
-            nested=folds.nested_in(1),
-        )
-        layers = train_layers(
-            TrainingContext(InProcessExecutor(self.n_jobs)), table, folds, stack_spec
-        )
-        inputs, _ = stack_spec.reads(stack_spec.combined(layers), table)
+        data = TrainingData(features, rows)
+        first = LayerData(data, None, folds.layers[0], objective, nested=folds.nested_in(1))
+        context = TrainingContext(InProcessExecutor(self.n_jobs))
+        layers = train_layers(context, first, folds, stack_spec)
+        inputs, _ = stack_spec.meta_features(stack_spec.combined(layers), first)
         final = _fit_combiner(combiner, inputs[folds.combined], rows[folds.combined], objective)
 
         models = [{member.name: member.models for member in layer} for layer in layers]
         self._stack = FittedStack(models, final, stack_spec.passthrough, stack_spec.combines_all)
         self.oof_predictions_ = {member.label: member.oof for layer in layers for member in layer}
-        self.weights_ = self._stack.weights
+        self.weights_ = final.weights(self._stack.combined) or None
         self.final_estimator_ = _unwrapped(getattr(final.blend, "fitted", None))
         self.named_estimators_ = Bunch()
         for member in layers[0]:
@@ -94,7 +86,7 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
             names += list(own if input_features is None else input_features)
         return np.array(names, object)
 
-    def _goal(self, y: Array) -> tuple[Objective, Array]:
+    def _encode_target(self, y: Array) -> tuple[Objective, Array]:
         raise NotImplementedError
 
     def _predicted(self, X: Any) -> Array:

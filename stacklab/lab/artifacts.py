@@ -3,8 +3,8 @@
 import json
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 
 import cloudpickle
@@ -18,8 +18,9 @@ from stacklab.engine.ensemble.evaluation import Evaluator, StackFit
 from stacklab.engine.members import Member
 from stacklab.errors import InputError, unknown
 from stacklab.events import Record, Result, label
-from stacklab.lab import npz, saved_metric
+from stacklab.lab import npz
 from stacklab.lab.runs import RunFolder
+from stacklab.lab.saved_metric import SavedMetric
 from stacklab.lab.store import MemberRecord, Store
 from stacklab.metrics.lookup import metric_named
 from stacklab.metrics.objective import Objective
@@ -27,6 +28,7 @@ from stacklab.recipe import Recipe
 from stacklab.user_code.modules import add_to_path
 
 STACK = "stack"
+_TRAIN, _VALIDATION = 1, 2  # the bits that store which side of a split a row is on
 _NESTED = "nested.npz"
 _CHECKSUMMED = ("combiner.pkl", "recipe.toml", "repeat.toml")
 
@@ -40,7 +42,7 @@ class Manifest(Record):
     inputs: list[Path]  # the files that it read
     versions: dict[str, str]
     sources: dict[str, str]  # as for a member, of the combiner
-    own_metric: saved_metric.SavedMetric | None = None  # where the metric is the user's code
+    own_metric: SavedMetric | None = None  # where the metric is the user's code
     checksums: dict[str, int] = {}  # noqa: RUF012 (by file name; release 0.1 kept none)
     uses: tuple[str, ...] = ()  # a copy of uses.txt
     combined: list[str] | None = None  # what the combiner reads; in release 0.1, the last layer
@@ -51,40 +53,37 @@ def save_artifacts(
     manifest: Manifest,
     data: Dataset,
     evaluator: Evaluator,
-    stacked: StackFit,
+    stack_fit: StackFit,
     test: Array | None,
 ) -> None:
     """The recipe that repeats the run has to be written first."""
-    files.write(run.folder / "combiner.pkl", cloudpickle.dumps(stacked.final))
+    files.write(run.folder / "combiner.pkl", cloudpickle.dumps(stack_fit.final))
     checksums = {name: zlib.crc32((run.folder / name).read_bytes()) for name in _CHECKSUMMED}
     uses = tuple(dict.fromkeys(run.uses.read_text().split()))
     manifest = manifest.model_copy(update={"checksums": checksums, "uses": uses})
     if ":" in manifest.metric:
-        score = evaluator.objective.score(evaluator.targets[evaluator.scored], stacked.answers)
-        own_metric = saved_metric.saved(evaluator.objective.metric, score)
+        own_metric = SavedMetric.of(evaluator.objective.metric, evaluator.score(stack_fit.answers))
         manifest = manifest.model_copy(update={"own_metric": own_metric})
-    rows, sides = (
-        evaluator.targets,
-        np.zeros((len(evaluator.splits), len(evaluator.targets)), np.uint8),
-    )
+    targets = evaluator.targets
+    sides = np.zeros((len(evaluator.splits), len(targets)), np.uint8)
     for side, split in zip(sides, evaluator.splits, strict=True):
-        side[split.train] |= 1
-        side[split.validation] |= 2
+        side[split.train] |= _TRAIN
+        side[split.validation] |= _VALIDATION
     npz.save(
         run.folder / "archive.npz",
         manifest,
-        target=rows.target,
-        weights=rows.weights,
-        groups=rows.groups,
-        times=rows.times,
+        target=targets.target,
+        weights=targets.weights,
+        groups=targets.groups,
+        times=targets.times,
         sides=sides,
-        ids=_packed(data.ids),
-        test_ids=None if data.test_ids is None else _packed(data.test_ids),
+        ids=_as_json_bytes(data.ids),
+        test_ids=None if data.test_ids is None else _as_json_bytes(data.test_ids),
         order=data.order,
-        oof=stacked.oof,
-        answers=stacked.answers,
+        oof=stack_fit.oof,
+        answers=stack_fit.answers,
         test=test,
-        decision=stacked.final.decision,
+        decision=stack_fit.final.decision,
     )
 
 
@@ -92,24 +91,22 @@ def save_nested(run: RunFolder, evaluator: Evaluator, members: Sequence[Member])
     """What a model as combiner was scored on, so that it can be scored again without a member."""
     blocks = [split.block for split in evaluator.splits]
     if None not in blocks:
-        nested = {member.key: member.nested for member in members}
+        nested = {member.stored_as: member.nested for member in members}
         npz.save(run.folder / _NESTED, Record(), blocks=np.array(blocks), **nested)
 
 
 class RunArtifacts:
-    def __init__(self, run: RunFolder, result: Result | None = None) -> None:
-        """`result` is that of a run which is just ending."""
+    def __init__(self, run: RunFolder, *, is_finishing: bool = False) -> None:
+        """A run that is finishing has everything but its `result`."""
         self.run, self.store = run, Store(run.lab)
-        if (result := result or run.result()) is None:
-            if run.state() == "finished":
-                raise self.damaged("result.json")
-            raise InputError(f"The run {run.id} has not finished, so it has no results.")
+        if not is_finishing:
+            self.result = self._read_result()
         try:
             self.manifest, self.arrays = npz.load(run.folder / "archive.npz", Manifest)
         except (FileNotFoundError, npz.Damaged):
             raise self.damaged("archive.npz") from None
         self.file("recipe.toml")
-        self.result, self.recipe, self.schema = result, run.recipe(), self.manifest.reads
+        self.recipe, self.schema = run.recipe(), self.manifest.reads
         self.layers = [
             {label(name, layer): key for name, key in members.items()}
             for layer, members in enumerate(self.manifest.layers, 1)
@@ -133,9 +130,9 @@ class RunArtifacts:
             "Run it again: the stored fits are reused."
         )
 
-    def repeating(self) -> Recipe:
+    def replay_recipe(self) -> Recipe:
         self.file("repeat.toml")
-        return self.run.repeating()
+        return self.run.replay_recipe()
 
     @cached_property
     def records(self) -> list[dict[str, MemberRecord]]:
@@ -145,13 +142,13 @@ class RunArtifacts:
             for layer in self.layers
         ]
         folders = (record.code for layer in layers for record in layer.values() if record.code)
-        add_to_path(*self.run.places(*dict.fromkeys(folders)))
+        add_to_path(*self.run.possible_paths(*dict.fromkeys(folders)))
         return layers
 
     @property
     def inputs(self) -> list[Path]:
         """The files that the run read, where they stood and where they may have moved."""
-        return self.run.places(*self.manifest.inputs)
+        return self.run.possible_paths(*self.manifest.inputs)
 
     @property
     def has_test(self) -> bool:
@@ -160,33 +157,55 @@ class RunArtifacts:
     @cached_property
     def objective(self) -> Objective:
         name, task = self.manifest.metric, self.schema.task
-        metric = saved_metric.restored(self) if ":" in name else metric_named(name, task)
-        return Objective(task, len(self.schema.classes), metric)
+        classes = len(self.schema.classes)
+        if ":" not in name:
+            return Objective(task, classes, metric_named(name, task))
+        saved = self.manifest.own_metric or SavedMetric.of_0_1(self.run, self.answers())
+        # The scored rows are asked for late, since the evaluator needs this very objective.
+        return saved.objective(
+            task, classes, self.run.id, lambda: (self.targets[self.scored], self.answers())
+        )
 
     @property
-    def rows(self) -> Targets:
+    def targets(self) -> Targets:
         others = (self.arrays.get(name) for name in ("weights", "groups", "times"))
         return Targets(self.arrays["target"], *others)
 
     @cached_property
     def evaluator(self) -> Evaluator:
-        sides = self.arrays["sides"]
-        splits = [Split(np.flatnonzero(side & 1), np.flatnonzero(side & 2)) for side in sides]
-        return Evaluator(self.objective, self.rows, splits)
+        sides, blocks = self.arrays["sides"], self._nested.get("blocks")
+        splits = [
+            Split(np.flatnonzero(side & _TRAIN), np.flatnonzero(side & _VALIDATION), block)
+            for side, block in zip_longest(sides, [] if blocks is None else blocks.tolist())
+        ]
+        return Evaluator(self.objective, self.targets, splits)
 
-    def nested(self, labels: Sequence[str]) -> tuple[Evaluator, list[Array | None]]:
-        """The judge of a model as combiner, and the nested predictions that some members have."""
-        try:
-            _, arrays = npz.load(self.run.folder / _NESTED, Record)
-        except FileNotFoundError:
-            return self.evaluator, [None] * len(labels)
-        except npz.Damaged:
-            raise self.damaged(_NESTED) from None
-        pairs = zip(self.evaluator.splits, arrays["blocks"].tolist(), strict=True)
-        evaluator = replace(
-            self.evaluator, splits=[replace(split, block=block) for split, block in pairs]
-        )
-        return evaluator, [arrays.get(self.key(label)) for label in labels]
+    @property
+    def folds_overlap(self) -> bool:
+        """As `Folds.overlap`."""
+        recipe = self.recipe
+        return recipe.repeats > 1 if recipe.mode == "holdout" else not recipe.time
+
+    def members(self, labels: Sequence[str]) -> list[Member]:
+        results = {model.label: model for model in self.result.models}
+        # Release 0.1 had no nested fits, and did not say that its later layers were optimistic.
+        lacked_nesting = self.manifest.combined is None and self.folds_overlap
+        members = []
+        for name in labels:
+            key, result = self.key(name), results[name]
+            members.append(
+                Member(
+                    result.name,
+                    result.layer,
+                    result.source,
+                    key,
+                    self.oof(name),
+                    self.test(name) if self.has_test else None,
+                    nested=self._nested.get(key),
+                    optimistic=result.optimistic or (lacked_nesting and result.layer > 1),
+                )
+            )
+        return members
 
     @property
     def scored(self) -> Array:
@@ -210,9 +229,8 @@ class RunArtifacts:
         """Of a member by its label, or of the stack: over all rows, and NaN where there is none."""
         if name == STACK:
             return self.arrays["oof"]
-        return pad_with_extra_rows(
-            self.store.member(self.key(name), "oof")[1]["oof"], len(self.rows)
-        )
+        _, arrays = self.store.member(self.key(name), "oof")
+        return pad_with_extra_rows(arrays["oof"], len(self.targets))
 
     def test(self, name: str) -> Array:
         if not self.has_test:
@@ -225,6 +243,22 @@ class RunArtifacts:
         """The stack's cross-fitted answers on the scored rows."""
         return self.arrays["answers"]
 
+    @cached_property
+    def _nested(self) -> dict[str, Array]:
+        try:
+            return npz.load(self.run.folder / _NESTED, Record)[1]
+        except FileNotFoundError:
+            return {}
+        except npz.Damaged:
+            raise self.damaged(_NESTED) from None
+
+    def _read_result(self) -> Result:
+        if result := self.run.result():
+            return result
+        if self.run.state() == "finished":
+            raise self.damaged("result.json")
+        raise InputError(f"The run {self.run.id} has not finished, so it has no results.")
+
 
 def pad_with_extra_rows(oof: Array, rows: int) -> Array:
     """Members are stored without the extra rows, which nothing predicts."""
@@ -233,5 +267,5 @@ def pad_with_extra_rows(oof: Array, rows: int) -> Array:
     return np.concatenate([oof, np.full((rows - len(oof), *oof.shape[1:]), np.nan, oof.dtype)])
 
 
-def _packed(ids: Array | Sequence[str]) -> Array:
+def _as_json_bytes(ids: Array | Sequence[str]) -> Array:
     return np.frombuffer(json.dumps([str(one) for one in ids]).encode(), np.uint8)

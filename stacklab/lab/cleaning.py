@@ -34,7 +34,7 @@ class CleanupPlan:
     def carry_out(self) -> None:
         """It looks again, since a run may have come and gone while the user was asked."""
         try:
-            with self.lab.at_rest():
+            with self.lab.exclusive_lock():
                 unneeded = set(_unneeded(self.lab, self.runs, models=self.models))
                 for run in self.runs:
                     (run.folder / "recipe.toml").unlink()  # from here on it is no run any more
@@ -59,7 +59,7 @@ def plan_cleanup(
     """The dropped runs and all that only they need. With `models`, every fitted model too."""
     if not (lab.folder / "lab.json").exists():
         raise InputError(f"{lab.folder} is not a lab. Pass --lab if it is elsewhere.")
-    with lab.at_rest():
+    with lab.exclusive_lock():
         unneeded = _unneeded(lab, dropped, models=models)
     return CleanupPlan(lab, list(dict.fromkeys(dropped)), unneeded, models)
 
@@ -68,10 +68,10 @@ def _unneeded(lab: Lab, dropped: Sequence[RunFolder], *, models: bool) -> list[P
     needed = {key for run in lab.runs() if run not in dropped for key in _needs(run)}
     return [
         path
-        for shelf in SHELVES[1:]
-        for path in (lab.folder / shelf).glob("*")
+        for folder in SHELVES[1:]
+        for path in (lab.folder / folder).glob("*")
         if _STORED.fullmatch(path.name)
-        if path.name.partition(".")[0] not in needed or (models and shelf == "models")
+        if path.name.partition(".")[0] not in needed or (models and folder == "models")
     ]
 
 

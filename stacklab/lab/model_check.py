@@ -47,11 +47,12 @@ class _Reference:
 def save_check_rows(artifacts: RunArtifacts, data: Dataset) -> None:
     """Test rows cost nothing, since their predictions are stored. Others are predicted now."""
     table = data.features if data.test is None else data.test
-    indexes = _spread(len(table))
+    indexes = _evenly_spaced(len(table))
     rows, predictions = table.iloc[indexes].reset_index(drop=True), {}
     if data.test is None:
-        with suppress(Exception):  # `predict` meets the same fault, and tells it
-            predictions = _predictions(SavedModel(artifacts), _Reference(rows, {}), frugal=True)
+        with suppress(Exception):  # `predict` meets the same error, and reports it
+            model = SavedModel(artifacts, keep_loaded=False)
+            predictions = _predictions(model, _Reference(rows, {}))
     rows.to_feather(packed := io.BytesIO())
     npz.save(
         artifacts.run.folder / _FILE,
@@ -67,16 +68,16 @@ def load_checked_model(artifacts: RunArtifacts, notes: list[str]) -> SavedModel:
     libraries, code = _changes(artifacts)
     changes = ", ".join([*libraries, *code])
     since = f"Changed since the run {artifacts.run.id}: {changes}."
+    has_check_rows = bool(artifacts.manifest.checksums)
     reference = (
-        _stored(artifacts) if artifacts.manifest.checksums else _recovered(artifacts, changes)
+        _load_reference(artifacts) if has_check_rows else _rebuild_for_0_1(artifacts, changes)
     )
 
-    def refusal(trouble: str) -> InputError:
-        cause = (
-            since if changes else f"A file of {artifacts.run.id}, or one that it reads, differs."
-        )
+    def refusal(problem: str) -> InputError:
+        other_file = f"A file of {artifacts.run.id}, or one that it reads, differs."
+        cause = since if changes else other_file
         retrain = f"stacklab --batch --config {artifacts.run.repeat} --lab NEW"
-        return InputError(f"{cause} {trouble}. Restore that, or train afresh: {retrain}")
+        return InputError(f"{cause} {problem}. Restore that, or train afresh: {retrain}")
 
     try:
         model = SavedModel(artifacts)
@@ -88,7 +89,7 @@ def load_checked_model(artifacts: RunArtifacts, notes: list[str]) -> SavedModel:
     if reference and (differing := _differing(artifacts, now, reference)):
         label = differing[0]
         joined = [member.label for member in artifacts.result.models if member.source == "stored"]
-        if not changes and _is_unsteady(model, reference, now):
+        if not changes and _depends_on_batch(model, reference, now):
             notes.append(f"What {label} predicts for a row depends on chance or on other rows.")
         elif not changes and label in joined:
             raise InputError(
@@ -106,11 +107,11 @@ def load_checked_model(artifacts: RunArtifacts, notes: list[str]) -> SavedModel:
     return model
 
 
-def _spread(rows: int) -> Array:
+def _evenly_spaced(rows: int) -> Array:
     return np.linspace(0, rows - 1, min(rows, _ROWS)).astype(int)
 
 
-def _stored(artifacts: RunArtifacts) -> _Reference | None:
+def _load_reference(artifacts: RunArtifacts) -> _Reference | None:
     try:
         record, arrays = npz.load(artifacts.run.folder / _FILE, _CheckRecord)
     except (FileNotFoundError, npz.Damaged):
@@ -122,14 +123,13 @@ def _stored(artifacts: RunArtifacts) -> _Reference | None:
     return _Reference(rows, predictions) if predictions else None
 
 
-def _recovered(artifacts: RunArtifacts, changes: str) -> _Reference | None:
+def _rebuild_for_0_1(artifacts: RunArtifacts, changes: str) -> _Reference | None:
     """Release 0.1 kept no rows, but the steps above the first layer read only predictions."""
     if not artifacts.has_test:
         return None
-    indexes = _spread(len(artifacts.test(STACK)))
-    if (changes or artifacts.recipe.passthrough) and (
-        test := _unchanged_test(artifacts)
-    ) is not None:
+    indexes = _evenly_spaced(len(artifacts.test(STACK)))
+    needs_rows = changes or artifacts.recipe.passthrough
+    if needs_rows and (test := _unchanged_test(artifacts)) is not None:
         return _of_test_rows(artifacts, test.iloc[indexes], indexes)
     if artifacts.recipe.passthrough:
         return None
@@ -137,9 +137,8 @@ def _recovered(artifacts: RunArtifacts, changes: str) -> _Reference | None:
 
 
 def _unchanged_test(artifacts: RunArtifacts) -> pd.DataFrame | None:
-    hashes = {
-        then for record in artifacts.records[0].values() for then in record.tested_on.values()
-    }
+    records = artifacts.records[0].values()
+    hashes = {column for record in records for column in record.tested_on.values()}
     with suppress(StacklabError):
         if source := find_sources(artifacts.recipe).test:
             chunks = read_rows(source.path, artifacts.schema, artifacts.recipe)
@@ -150,47 +149,40 @@ def _unchanged_test(artifacts: RunArtifacts) -> pd.DataFrame | None:
 
 
 def _of_test_rows(artifacts: RunArtifacts, rows: pd.DataFrame, indexes: Array) -> _Reference:
-    return _Reference(
-        rows, {name: artifacts.test(name)[indexes] for name in (*artifacts.labels, STACK)}
-    )
+    predictions = {name: artifacts.test(name)[indexes] for name in (*artifacts.labels, STACK)}
+    return _Reference(rows, predictions)
 
 
-def _predictions(model: SavedModel, then: _Reference, *, frugal: bool = False) -> dict[str, Array]:
+def _predictions(model: SavedModel, then: _Reference) -> dict[str, Array]:
     """What each step predicts now, from what the step below it predicted then.
 
     Were it passed up, noise in the last digits could cross a tree's split or change a rank.
     """
-    table, found = FeatureTable.of(then.rows), {}
+    stack, table, now = model.stack(), FeatureTable.of(then.rows), {}
     unknown = np.zeros((len(table), *model.artifacts.objective.problem.shape))
-
-    def first(label: str, record: MemberRecord) -> Array:
-        if _can_check(model, record, then):
-            return model.first_layer(record, table)
-        return then.predictions.get(label, unknown)
-
-    def passed_on(label: str, predicted: Array) -> Array:
-        found[label] = predicted
-        if frugal:
-            model.loaded.clear()
-        return then.predictions.get(label, predicted)
-
-    found[STACK] = model.predicted(first, table, passed_on=passed_on)
-    return found
+    for layer, records in enumerate(model.artifacts.records, 1):
+        for label in filter(stack.needed.__contains__, records):
+            if layer == 1 and not _can_check(model, records[label], then):
+                now[label] = then.predictions.get(label, unknown)
+            else:
+                below = {name: then.predictions.get(name, values) for name, values in now.items()}
+                now[label] = stack.member_predictions(table, [label], below)[label]
+    return now | {STACK: stack.predict(table, now | then.predictions)}
 
 
 def _can_check(model: SavedModel, record: MemberRecord, reference: _Reference) -> bool:
     """The rows are kept as this run read them, which a member from the lab may not have."""
-    return bool(record.models and reference.rows.size) and (
-        model.schema_of(record) is model.artifacts.schema
-    )
+    same_schema = model.schema_of(record) is model.artifacts.schema
+    return bool(record.models and reference.rows.size and same_schema)
 
 
 def _can_check_all(model: SavedModel, reference: _Reference) -> bool:
-    return all(_can_check(model, record, reference) for record in model.records[0].values())
+    records = model.artifacts.records[0].values()
+    return all(_can_check(model, record, reference) for record in records)
 
 
 def _differing(artifacts: RunArtifacts, now: dict[str, Array], then: _Reference) -> list[str]:
-    scale = artifacts.rows.target.std() if artifacts.objective.learns == "regression" else 1.0
+    scale = artifacts.targets.target.std() if artifacts.objective.learns == "regression" else 1.0
     return [
         label
         for label, values in now.items()
@@ -200,7 +192,7 @@ def _differing(artifacts: RunArtifacts, now: dict[str, Array], then: _Reference)
     ]
 
 
-def _is_unsteady(model: SavedModel, reference: _Reference, now: dict[str, Array]) -> bool:
+def _depends_on_batch(model: SavedModel, reference: _Reference, now: dict[str, Array]) -> bool:
     """Whether a row's prediction depends on the batch, or on chance.
 
     Rounding may settle a tie of neighbours, and a user's code may set rows against each other.

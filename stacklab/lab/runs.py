@@ -69,31 +69,31 @@ class RunFolder:
 
     def recipe(self) -> Recipe:
         """The recipe as it was asked for, in the lab where it now stands."""
-        return self._moved(recipe.load(self.folder / "recipe.toml"))
+        return self._relocated(recipe.load(self.folder / "recipe.toml"))
 
-    def repeating(self) -> Recipe:
-        return self._moved(recipe.load(self.repeat))
+    def replay_recipe(self) -> Recipe:
+        return self._relocated(recipe.load(self.repeat))
 
-    def places(self, *paths: Path) -> list[Path]:
+    def possible_paths(self, *paths: Path) -> list[Path]:
         """Where some paths of the run are if they moved along with its lab, and where they were."""
         then = recipe.load(self.folder / "recipe.toml").lab
-        return [index for path in paths for index in self._places(path, then)]
+        return [found for path in paths for found in self._possible_paths(path, then)]
 
-    def _places(self, path: Path, lab: Path) -> list[Path]:
+    def _possible_paths(self, path: Path, lab: Path) -> list[Path]:
         now, then = (os.path.normpath(folder.absolute()) for folder in (self.lab.folder, lab))
         if now == then:
             return [path]
         return [Path(os.path.normpath(Path(now, os.path.relpath(path, then)))), path]
 
-    def _moved(self, stored: Recipe) -> Recipe:
+    def _relocated(self, stored: Recipe) -> Recipe:
         """A project's folder may have moved with its lab, or the lab may have moved alone."""
 
-        def presence(key: str, index: Path) -> tuple[bool, ...]:
-            has_code = key == "code" and any(index.glob("*.py"))
-            return has_code, os.access(index, os.F_OK), os.access(index.parent, os.F_OK)
+        def presence(key: str, path: Path) -> tuple[bool, ...]:
+            has_code = key == "code" and any(path.glob("*.py"))
+            return has_code, os.access(path, os.F_OK), os.access(path.parent, os.F_OK)
 
         paths = {
-            key: max(self._places(path, stored.lab), key=partial(presence, key))
+            key: max(self._possible_paths(path, stored.lab), key=partial(presence, key))
             for key, path in stored
             if isinstance(path, Path) and path.is_absolute()
         }
@@ -180,21 +180,21 @@ class Lab:
         if not (self.folder / "lab.json").exists():
             files.write(self.folder / "lab.json", json.dumps({"format": FORMAT}))
 
-    def in_use(self) -> BinaryIO:
+    def shared_lock(self) -> BinaryIO:
         """A lock, as a context manager, that keeps `clean` away. It waits for one in progress."""
         self.create()
         return locked(self.folder / "lab.lock", fcntl.LOCK_SH)
 
-    def at_rest(self) -> BinaryIO:
+    def exclusive_lock(self) -> BinaryIO:
         """A lock, as a context manager, under which nothing trains. It refuses if anything does."""
-        cure = "Clean the lab when it has ended."
+        advice = "Clean the lab when it has ended."
         try:
             lock = locked(self.folder / "lab.lock", fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"A comparison or another command is still going. {cure}") from None
+            raise InputError(f"A comparison or another command is still going. {advice}") from None
         if busy := [run.id for run in self.runs() if run.alive()]:
             lock.close()
-            raise InputError(f"The run {busy[0]} is still going. {cure}")
+            raise InputError(f"The run {busy[0]} is still going. {advice}")
         return lock
 
     def runs(self) -> list[RunFolder]:
@@ -224,9 +224,9 @@ class Lab:
         now = datetime.now(UTC)
         name = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(2)}"
         run = RunFolder(self.folder.absolute() / "runs" / name)
-        with ExitStack() as held:
-            with self.in_use():
+        with ExitStack() as stack:
+            with self.shared_lock():
                 files.write(run.folder / "lock", str(os.getpid()))
-                lock = held.enter_context(locked(run.folder / "lock", fcntl.LOCK_EX))
+                lock = stack.enter_context(locked(run.folder / "lock", fcntl.LOCK_EX))
                 files.write(run.folder / "recipe.toml", asked.anchored(Path.cwd()).to_toml())
             yield run, lock

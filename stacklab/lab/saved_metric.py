@@ -1,83 +1,76 @@
-"""A user's metric as a run keeps it: what it asked for, without its function."""
+"""A user's metric as a run keeps it: what it asks for, without its function."""
 
 import math
-from dataclasses import dataclass, fields
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cache
+from typing import Any, Self
 
 from stacklab.core import Array
+from stacklab.core.targets import Targets
 from stacklab.errors import InputError
 from stacklab.events import Loaded, Record
-from stacklab.metrics.builtin import Metric, Weights
+from stacklab.lab.runs import RunFolder
+from stacklab.metrics.builtin import Metric
 from stacklab.metrics.lookup import metric_named
 from stacklab.metrics.objective import Objective
+from stacklab.recipe import Task
 from stacklab.user_code.modules import own_fingerprint
-
-if TYPE_CHECKING:
-    from stacklab.lab.artifacts import RunArtifacts
 
 
 class SavedMetric(Record):
     traits: dict[str, Any]  # the fields of its Metric, but for the function
-    source: str | None  # a stamp of its code
+    source: str | None  # a fingerprint of its code
     score: float | None  # what it gave the stack's answers
 
+    @classmethod
+    def of(cls, metric: Metric, score: float | None) -> Self:
+        traits = {f.name: getattr(metric, f.name) for f in fields(metric) if f.name != "function"}
+        return cls(traits=traits, source=own_fingerprint(metric.name), score=score)
 
-def saved(metric: Metric, score: float) -> SavedMetric:
-    names = [field.name for field in fields(metric) if field.name != "function"]
-    return SavedMetric(
-        traits={name: getattr(metric, name) for name in names},
-        source=own_fingerprint(metric.name),
-        score=score if math.isfinite(score) else None,
-    )
+    @classmethod
+    def of_0_1(cls, run: RunFolder, answers: Array) -> Self:
+        """Release 0.1 kept only the name, but the stack's answers show what the metric took."""
+        result, events = run.result(), run.events()[0]
+        assert result
+        needs = "probabilities" if answers.dtype.kind == "f" else "labels"
+        traits = {
+            "name": result.metric,
+            "needs": "values" if result.task == "regression" else needs,
+            "greater_is_better": all(e.greater_is_better for e in events if isinstance(e, Loaded)),
+            "built_in": False,
+        }
+        return cls(traits=traits, source=None, score=result.stack.score)
 
+    def objective(
+        self, task: Task, classes: int, run_id: str, scored: Callable[[], tuple[Targets, Array]]
+    ) -> Objective:
+        """The user's code is imported, and checked, only when the metric has to score something.
 
-def restored(artifacts: "RunArtifacts") -> Metric:
-    """The user's code is not imported before the metric has to score something."""
-    kept = artifacts.manifest.own_metric or _derived(artifacts)
-    traits: dict[str, Any] = kept.traits | {"tasks": (artifacts.schema.task,)}
-    return Metric(function=_OnDemand(artifacts, kept), **traits)
+        `scored` gives the rows and answers on which it must still give its score.
+        """
+        name = self.traits["name"]
+        advice = f"Restore it to score the run {run_id} again, or start a new run."
 
+        @cache
+        def imported() -> Metric:
+            try:
+                metric = metric_named(name, task)
+            except InputError as error:
+                raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
+            if not self._is_unchanged(Objective(task, classes, metric), *scored()):
+                raise InputError(f"The metric {name} has changed. {advice}")
+            return metric
 
-def _derived(artifacts: "RunArtifacts") -> SavedMetric:
-    """Release 0.1 kept only the name, but the stack's answers show what the metric took."""
-    needs = "probabilities" if artifacts.answers().dtype.kind == "f" else "labels"
-    loaded = [event for event in artifacts.run.events()[0] if isinstance(event, Loaded)]
-    traits = {
-        "name": artifacts.manifest.metric,
-        "needs": "values" if artifacts.schema.task == "regression" else needs,
-        "greater_is_better": all(event.greater_is_better for event in loaded),
-        "built_in": False,
-    }
-    return SavedMetric(traits=traits, source=None, score=artifacts.result.stack.score)
+        traits: dict[str, Any] = self.traits | {"tasks": (task,)}
+        metric = Metric(function=lambda *arguments: imported().function(*arguments), **traits)
+        return Objective(task, classes, metric)
 
-
-@dataclass
-class _OnDemand:
-    artifacts: "RunArtifacts"
-    kept: SavedMetric
-
-    def __call__(self, truth: Array, answer: Array, weights: Weights) -> float:
-        return self.metric.function(truth, answer, weights)
-
-    @cached_property
-    def metric(self) -> Metric:
-        name = self.artifacts.manifest.metric
-        cure = f"Restore it to score the run {self.artifacts.run.id} again, or start a new run."
-        try:
-            metric = metric_named(name, self.artifacts.schema.task)
-        except InputError as error:
-            raise InputError(f"{str(error).rstrip('.')}. {cure}") from None
-        if self.kept.source not in (None, own_fingerprint(name)) or not self._scores_as_it_did(
-            metric
-        ):
-            raise InputError(f"The metric {name} has changed. {cure}")
-        return metric
-
-    def _scores_as_it_did(self, metric: Metric) -> bool:
-        artifacts, then = self.artifacts, self.artifacts.objective
-        if (metric.needs, metric.sign) != (then.metric.needs, then.metric.sign):
+    def _is_unchanged(self, objective: Objective, targets: Targets, answers: Array) -> bool:
+        metric = objective.metric
+        if self.source not in (None, own_fingerprint(metric.name)):
             return False
-        objective = Objective(then.task, then.classes, metric)
-        score = objective.score(artifacts.rows[artifacts.scored], artifacts.answers())
-        return self.kept.score is None or math.isclose(score, self.kept.score, rel_tol=1e-6)
+        if any(getattr(metric, key) != self.traits[key] for key in ("needs", "greater_is_better")):
+            return False
+        score = objective.score(targets, answers)
+        return self.score is None or math.isclose(score, self.score, rel_tol=1e-6)

@@ -38,7 +38,7 @@ class MemberRecord(Record):
     reads: Schema | None = None
     tested_on: dict[str, str] = {}  # noqa: RUF012 (test columns' hashes, by the training columns')
     versions: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
-    sources: dict[str, str] = {}  # noqa: RUF012 (a stamp for each reference to the user's code)
+    sources: dict[str, str] = {}  # noqa: RUF012 (a fingerprint for each reference to the user's code)
     code: Path | None = None  # where that code stands
     extra_rows: int | None = None  # how many --extra gave it; release 0.1 did not say
     apart_by: str = ""  # a hash of the groups that it was trained under
@@ -61,14 +61,14 @@ class Store:
 
     def has(self, key: str) -> bool:
         try:
-            record = npz.load(self._fit(key), _FitRecord, ())[0]
+            record = npz.load(self._fit_path(key), _FitRecord, ())[0]
         except (FileNotFoundError, npz.Damaged):
             return False
-        return not record.has_model or self._model(key, record).exists()
+        return not record.has_model or self._model_path(key, record).exists()
 
     def load(self, key: str) -> FitResult | None:
         try:
-            record, arrays = npz.load(self._fit(key), _FitRecord)
+            record, arrays = npz.load(self._fit_path(key), _FitRecord)
             if not set(record.arrays) <= set(arrays):
                 raise npz.Damaged
             if record.has_model and self._model_bytes(key, record) is None:
@@ -79,12 +79,12 @@ class Store:
         except npz.Damaged:
             self.note("Some stored fits were damaged, and are trained again.")
             return None
-        self._used([key])
-        held, test = arrays.get("held"), arrays.get("test")
-        return FitResult(held, test, record.seconds, record.chosen, record.curve, record.cut)
+        self._mark_used([key])
+        validation, test = arrays.get("held"), arrays.get("test")
+        return FitResult(validation, test, record.seconds, record.chosen, record.curve, record.cut)
 
     def save(self, key: str, fit: FitResult, model: bytes) -> None:
-        self._used([key])
+        self._mark_used([key])
         arrays = {"held": fit.validation, "test": fit.test}
         record = _FitRecord(
             seconds=fit.seconds,
@@ -98,50 +98,50 @@ class Store:
         # Pickles of one model may differ, so the checksum is in the name: two runs that store
         # the same fit at once cannot spoil each other's pair of files.
         if model:
-            files.write(self._model(key, record), model)
-        npz.save(self._fit(key), record, **arrays)
+            files.write(self._model_path(key, record), model)
+        npz.save(self._fit_path(key), record, **arrays)
 
     def model(self, key: str) -> bytes | None:
         """A fitted model's pickle, unless it was removed or is damaged."""
         try:
-            return self._model_bytes(key, npz.load(self._fit(key), _FitRecord, ())[0])
+            return self._model_bytes(key, npz.load(self._fit_path(key), _FitRecord, ())[0])
         except (FileNotFoundError, npz.Damaged):
             return None
 
     def save_member(self, key: str, record: MemberRecord, oof: Array, test: Array | None) -> bool:
         """False if the key holds other predictions, which stay: finished runs read them."""
-        self._used([key])
+        self._mark_used([key])
         try:
-            held = npz.load(self._member(key), MemberRecord)[1]
+            stored = npz.load(self._member_path(key), MemberRecord)[1]
         except (FileNotFoundError, npz.Damaged):
-            npz.save(self._member(key), record, oof=oof, test=test)
+            npz.save(self._member_path(key), record, oof=oof, test=test)
             return True
-        same_test = test is None or np.array_equal(held["test"], test)
-        return same_test and np.array_equal(held["oof"], oof, equal_nan=True)
+        same_test = test is None or np.array_equal(stored["test"], test)
+        return same_test and np.array_equal(stored["oof"], oof, equal_nan=True)
 
     def member(self, key: str, *names: str) -> tuple[MemberRecord, dict[str, Array]]:
         """A member's record, and those of its arrays "oof" and "test" that are named."""
         try:
-            record, arrays = npz.load(self._member(key), MemberRecord, names)
+            record, arrays = npz.load(self._member_path(key), MemberRecord, names)
         except (FileNotFoundError, npz.Damaged):
-            raise InputError(f"{self._member(key)} is missing or damaged.") from None
-        self._used([key, *record.fits])
+            raise InputError(f"{self._member_path(key)} is missing or damaged.") from None
+        self._mark_used([key, *record.fits])
         return record, arrays
 
-    def members(self, basis: str) -> list[str]:
+    def members(self, folds_key: str) -> list[str]:
         """The keys of the members that share some rows and folds."""
-        return sorted(path.stem for path in self.lab.folder.glob(f"members/{basis}-*.npz"))
+        return sorted(path.stem for path in self.lab.folder.glob(f"members/{folds_key}-*.npz"))
 
     def _model_bytes(self, key: str, record: _FitRecord) -> bytes | None:
         try:
-            model = self._model(key, record).read_bytes()
+            model = self._model_path(key, record).read_bytes()
         except FileNotFoundError:
             return None
         if zlib.crc32(model) != record.checksum:
             raise npz.Damaged
         return model
 
-    def _used(self, keys: Iterable[str]) -> None:
+    def _mark_used(self, keys: Iterable[str]) -> None:
         if self.run:
             try:
                 with self.run.uses.open("a") as file:
@@ -149,11 +149,11 @@ class Store:
             except OSError as error:
                 raise RunError(f"Could not write {self.run.uses}: {error.strerror}.") from error
 
-    def _fit(self, key: str) -> Path:
+    def _fit_path(self, key: str) -> Path:
         return self.lab.folder / "fits" / f"{key}.npz"
 
-    def _model(self, key: str, record: _FitRecord) -> Path:
+    def _model_path(self, key: str, record: _FitRecord) -> Path:
         return self.lab.folder / "models" / f"{key}.{record.checksum:08x}.pkl"
 
-    def _member(self, key: str) -> Path:
+    def _member_path(self, key: str) -> Path:
         return self.lab.folder / "members" / f"{key}.npz"

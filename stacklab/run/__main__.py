@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 from stacklab.errors import StacklabError
@@ -16,11 +17,9 @@ def main(run: RunFolder) -> int:
     try:
         with recording_failure(run):
             preflight(recipe := run.recipe())
-            from stacklab.run.hosting import execute
-            from stacklab.run.prepare import PreparedRun
+            from stacklab.run.runner import execute_run
 
-            prepared = PreparedRun.of(recipe).checked()
-        execute(run, prepared, began)
+            execute_run(recipe, nullcontext(run), began)
     except StacklabError as error:
         return error.exit_code
     return 0

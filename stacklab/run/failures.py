@@ -16,13 +16,13 @@ def recording_failure(run: RunFolder) -> Iterator[None]:
     try:
         yield
     except (Exception, KeyboardInterrupt) as cause:
-        error = _explained(cause, run)
+        error = _as_user_error(cause, run)
         with suppress(RunError):
             run.append(Failed(message=str(error), exit_code=error.exit_code))
         raise error from None
 
 
-def _explained(cause: BaseException, run: RunFolder) -> StacklabError:
+def _as_user_error(cause: BaseException, run: RunFolder) -> StacklabError:
     if isinstance(cause, StacklabError):
         return cause
     if isinstance(cause, KeyboardInterrupt):

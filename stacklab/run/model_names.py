@@ -8,7 +8,7 @@ from stacklab.recipe import Recipe
 from stacklab.recipe.names import COMBINERS, combiner_in_effect
 
 
-def named(names: Iterable[str], recipe: Recipe) -> list[str]:
+def canonical_names(names: Iterable[str], recipe: Recipe) -> list[str]:
     found = list(dict.fromkeys(canonical_name(name, recipe.model) for name in names))
     for name in found:
         model_definition(name, recipe.model)
@@ -17,13 +17,13 @@ def named(names: Iterable[str], recipe: Recipe) -> list[str]:
     return found
 
 
-def first_layer(recipe: Recipe) -> list[str] | None:
+def first_layer_names(recipe: Recipe) -> list[str] | None:
     """None where the recipe leaves the choice to stacklab."""
     if recipe.models is not None:
-        return named((name for name in recipe.models if name.lower() != "none"), recipe)
+        return canonical_names((name for name in recipe.models if name.lower() != "none"), recipe)
     elsewhere = {recipe.combiner, *(name for layer in recipe.layer for name in layer)}
     defined = [name for name in recipe.model if name not in elsewhere]
-    return named(defined, recipe) if defined else None
+    return canonical_names(defined, recipe) if defined else None
 
 
 def combiner_name(recipe: Recipe) -> str:
@@ -39,7 +39,7 @@ def combiner_name(recipe: Recipe) -> str:
 
 
 def check_names(recipe: Recipe) -> None:
-    first_layer(recipe)
+    first_layer_names(recipe)
     combiner_name(recipe)
     for layer in recipe.layer:
-        named(layer, recipe)
+        canonical_names(layer, recipe)

@@ -9,19 +9,19 @@ from stacklab.data.sources import find_sources, oof_files
 from stacklab.engine.executors import pool
 from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe
-from stacklab.run.model_names import check_names, first_layer
+from stacklab.run.model_names import check_names, first_layer_names
 
 
 @contextmanager
 def interruptible() -> Iterator[None]:
     """SIGTERM and SIGHUP end the block as Ctrl-C does, unless they are ignored, as by nohup."""
-    heeded = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
-    for number in heeded:
+    handled = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
+    for number in handled:
         signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        for number in heeded:
+        for number in handled:
             signal.signal(number, signal.SIG_DFL)
 
 
@@ -34,20 +34,20 @@ def preflight(recipe: Recipe) -> None:
     pool.one_thread_each()
     check_names(recipe)
     input_files(recipe)
-    if not recipe.cluster and first_layer(recipe) != [] and not _was_finished(recipe):
+    if not recipe.cluster and first_layer_names(recipe) != [] and not _was_finished(recipe):
         pool.start_fork_server()
 
 
 def _was_finished(recipe: Recipe) -> bool:
     """If so, its fits are probably all stored. If they are not, the workers just start later."""
 
-    def essence(text: str) -> list[str]:
-        aside = ("out =", "json =", "jobs =", "combiner =", "fit-timeout =")
-        return [line for line in text.splitlines() if not line.startswith(aside)]
+    def training_keys(text: str) -> list[str]:
+        ignored = ("out =", "json =", "jobs =", "combiner =", "fit-timeout =")
+        return [line for line in text.splitlines() if not line.startswith(ignored)]
 
-    asked = essence(recipe.to_toml())
+    asked = training_keys(recipe.to_toml())
     return not recipe.budget and any(
-        essence((run.folder / "recipe.toml").read_text("utf-8", "replace")) == asked
+        training_keys((run.folder / "recipe.toml").read_text("utf-8", "replace")) == asked
         for run in Lab(recipe.lab).runs()
         if (run.folder / "result.json").exists()
     )

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tests.study.test_predict import PREDICT, equals_the_submission, refusal
 
 from stacklab.analysis import plots
 from stacklab.analysis.restack import restack
 from stacklab.engine import cache_keys
 from stacklab.errors import InputError
 from stacklab.lab.runs import Lab
+from tests.analysis.test_predict import PREDICT, equals_the_submission, refusal
 
 BRIER = "def score(truth, answer):\n    return ((truth - answer) ** 2).mean()\n"
 HITS = BRIER + "score.needs = 'labels'\n"
@@ -83,7 +83,7 @@ def test_what_a_metric_took_is_derived_where_the_run_did_not_keep_it(
     batch, stacklab, monkeypatch, source
 ):
     write("mine", source)
-    monkeypatch.setattr("stacklab.lab.saved_metric.saved", lambda *_: None)
+    monkeypatch.setattr("stacklab.lab.saved_metric.SavedMetric.of", lambda *_: None)
     score = batch("--metric mine:score")["stack"]["score"]
     assert restack(last()).stack.score == pytest.approx(score)
     write("mine", source.replace("mean()", "sum()"))

@@ -34,7 +34,7 @@ def clock(monkeypatch):
         clock.now += clock.step
         return clock.now
 
-    for module in ("engine.budget", "engine.fit", "engine.scheduler", "run.runner"):
+    for module in ("engine.budget", "engine.fit", "engine.scheduler", "run.report"):
         monkeypatch.setattr(f"stacklab.{module}.time", SimpleNamespace(monotonic=monotonic))
     monkeypatch.setattr("stacklab.cli.commands.BEGAN", 0.0)
     return clock

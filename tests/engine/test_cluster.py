@@ -146,7 +146,7 @@ def test_a_cluster_writes_the_submission_of_a_local_run(dask, run):
 
     stack = ("gated,lgbm,tuned", "--layer", "linear,gated", "--metric", "mine.models:closeness")
     before, there = fetched(), run(dask.scheduler.address, *stack).json
-    assert there["fits"] == {"trained": 15, "reused": 0, "failed": 0}
+    assert there["fits"] == {"trained": 24, "reused": 0, "failed": 0}
     # Each layer's table is uploaded to one worker, and fetched once by the other.
     assert fetched() - before == 2
     assert '"unit":"trial"' in recorded("events.jsonl")
@@ -226,7 +226,7 @@ def test_a_local_cluster_listens_on_loopback_and_dies_with_the_run(run, tmp_path
     ],
 )
 def test_a_worker_with_other_versions_is_refused(dask, run, monkeypatch, name, ours, told):
-    import stacklab.run.hosting  # noqa: F401  (so that only the comparison sees the patch)
+    import stacklab.run.runner  # noqa: F401  (so that only the comparison sees the patch)
 
     monkeypatch.setattr(f"stacklab.engine.cache_keys.{name}", ours)
     outcome = run(dask.scheduler.address, "linear")
@@ -244,14 +244,14 @@ def test_a_worker_without_stacklab_is_refused(no_workers, run, tmp_path):
 
 
 def test_a_scheduler_without_workers_says_how_to_start_one(no_workers, run, monkeypatch):
-    monkeypatch.setattr("stacklab.engine.executors.dask_registry._FIRST_WORKER", 0.1)
+    monkeypatch.setattr("stacklab.engine.executors.dask_registry._FIRST_WORKER_SECONDS", 0.1)
     outcome = run(no_workers.scheduler_address, "linear")
     assert outcome.status == 1
     assert f"dask worker {no_workers.scheduler_address}" in outcome.err
 
 
 def test_an_unreachable_scheduler_is_named(run, monkeypatch):
-    monkeypatch.setattr("stacklab.engine.executors.dask_registry._ANSWER", 0.2)
+    monkeypatch.setattr("stacklab.engine.executors.dask_registry._CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         outcome = run(address := f"tcp://127.0.0.1:{deaf.getsockname()[1]}", "linear")

@@ -38,7 +38,7 @@ def plain_loop(members, merit):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
-    ("goal", "score", "sign"),
+    ("objective", "score", "sign"),
     [
         (AUC, roc_auc_score, 1),
         (Objective("binary", 2, METRICS["logloss"]), log_loss, -1),

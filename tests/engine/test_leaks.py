@@ -23,7 +23,7 @@ from stacklab.models.preprocess import features
 from stacklab.models.spec import ModelSpec
 from stacklab.models.training import TrainingData, train
 from stacklab.recipe import Recipe
-from stacklab.run.prepare import combiner_of
+from stacklab.run.model_specs import make_combiner
 
 # The last 12 rows are the --extra file's. They share groups and times with the others.
 SCORED = 96
@@ -106,7 +106,7 @@ def spied(run, write_folder, monkeypatch):
     folder, fits, attempt = write_folder(table[:SCORED]), [], fit.try_fit
     table[SCORED:].to_csv("more.csv", index=False)
     # A run without a test file ends by predicting a few training rows, which nothing scores.
-    monkeypatch.setattr("stacklab.run.hosting.keep_rows", lambda *_: None)
+    monkeypatch.setattr("stacklab.run.saving.save_check_rows", lambda *_: None)
 
     def watched(table, job, report):
         trained = sys.modules["mine"].TRAINED
@@ -116,7 +116,7 @@ def spied(run, write_folder, monkeypatch):
             fits.append((job.label, table.splits[job.index].validation, trained[before:]))
         return outcome
 
-    monkeypatch.setattr(fit, "attempt", watched)
+    monkeypatch.setattr(fit, "try_fit", watched)
     usual = "--target y --task regression --extra more.csv --models spy,stopped --combiner top"
     return lambda flags: (run(folder, f"{usual} {flags}", RECIPE, SPIES), fits)
 
@@ -197,9 +197,9 @@ def kin_of(row, scheme):
 def test_a_training_rows_target_mean_comes_from_other_rows(scheme):
     def encoded(target):
         columns = FeatureTable.of(pd.DataFrame({"shop": pd.Categorical(ROW % 3)}))
-        context = features.Category.fitted(features.CategoryColumn("shop"), columns)
+        shop = features.Category.fitted(features.CategoryColumn("shop"), columns)
         rows = rows_under(scheme, target)
-        [means] = features.target_means([context], columns, rows, ProblemType("regression"), 0)
+        [means] = features.target_means([shop], columns, rows, ProblemType("regression"), 0)
         return means(columns)
 
     target = np.random.default_rng(0).normal(size=len(ROW))
@@ -245,10 +245,10 @@ def test_a_folds_targets_have_no_say_in_its_combiner_or_threshold(metric, combin
         objective, rows, make_folds(CVConfig(folds=3), rows, len(rows)).scoring_splits
     )
     own = np.isin(ROW, evaluator.splits[0].validation)
-    flipped = replace(evaluator, rows=Targets(np.where(own, 1 - rows.target, rows.target)))
-    blend = combiner_of(Recipe(combiner=combiner), objective)
+    flipped = replace(evaluator, targets=Targets(np.where(own, 1 - rows.target, rows.target)))
+    blend = make_combiner(Recipe(combiner=combiner), objective)
     before, after = (
-        j.stack(blend, MetaFeatures(list(members))).answers for j in (evaluator, flipped)
+        j.cross_fit(blend, MetaFeatures(list(members))).answers for j in (evaluator, flipped)
     )
     assert (before == after)[own].all() and (before != after)[~own].any()
     before, after = (j.answers(members[0]) for j in (evaluator, flipped))

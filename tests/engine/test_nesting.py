@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from stacklab.analysis.restack import restack
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import ProblemType, Targets
+from stacklab.lab.runs import Lab
 from stacklab.models.catalogue import model_definition
 from stacklab.models.spec import ModelSpec
 from stacklab.models.training import TrainingData, train
@@ -123,6 +124,8 @@ def test_a_second_layer_reuses_the_folds_of_a_run_without_one(run, write_folder)
         ("--oof outside --combiner linear", True),
         ("--oof outside --layer linear", True),
         ("--oof outside --combiner linear --mode holdout", False),
+        ("--mode holdout --repeats 3", False),
+        ("--mode holdout --repeats 3 --combiner linear --passthrough", True),
         ("--group half --folds 2 --combiner linear", True),
     ],
 )
@@ -134,6 +137,7 @@ def test_a_score_that_cannot_be_clean_says_so_and_gets_no_verdict(
     np.save("outside/other_oof.npy", rows["a"] + rows["b"])
     arguments = [write_folder(rows), "--batch", "--models", "linear", *flags.split()]
     stack = stacklab(*arguments, "--json").json["stack"]
+    assert restack(Lab(Path(".stacklab")).find("last")).stack.verdict == stack["verdict"]
     assert stack["optimistic"] == stack["verdict"].startswith("optimistic") == optimistic
     assert (stack["gain_interval"] is None) == optimistic
     assert ("optimistic" in stacklab(*arguments).out.splitlines()[1]) == optimistic

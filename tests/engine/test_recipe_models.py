@@ -10,7 +10,9 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
 from stacklab import recipe
-from stacklab.run.prepare import PreparedRun
+from stacklab.data.load import load
+from stacklab.run.prepare import prepare_run
+from stacklab.user_code.modules import add_to_path
 
 TITANIC = Path(__file__).parents[2] / "sample_data" / "titanic"
 
@@ -93,6 +95,8 @@ def test_the_classic_titanic_recipe_beats_a_guess_by_far(stacklab):
 
 
 def test_the_tuned_titanic_recipe_is_sound():
-    setup = PreparedRun.of(recipe.load(TITANIC / "tuned.toml")).checked()
-    assert set(setup.data.schema.kinds) == {"pclass", "sex", "age", "sibsp", "parch", "fare"}
-    assert setup.stack_spec.layers[0]["forest"].trials == 50
+    tuned = recipe.load(TITANIC / "tuned.toml")
+    add_to_path(tuned.code)
+    prepared = prepare_run(tuned, load(tuned))
+    assert set(prepared.data.schema.kinds) == {"pclass", "sex", "age", "sibsp", "parch", "fare"}
+    assert prepared.stack_spec.layers[0]["forest"].trials == 50

@@ -9,7 +9,7 @@ from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Targets
 from stacklab.data.checks.drift import drift
 from stacklab.engine.ensemble.significance import Gain, paired_gain
-from stacklab.engine.ensemble.verdict import in_words
+from stacklab.engine.ensemble.verdict import verdict_of
 from stacklab.metrics.builtin import METRICS
 from stacklab.metrics.objective import Objective
 
@@ -39,7 +39,7 @@ def test_one_group_gives_no_interval():
     assert (
         paired_gain(MAE, Targets(np.zeros(9), groups=np.zeros(9)), np.ones(9), np.zeros(9)) is None
     )
-    assert in_words(None) == "too few rows to tell"
+    assert verdict_of(None) == "too few rows to tell"
 
 
 HALVES = """
@@ -74,7 +74,7 @@ def test_the_verdict_says_whether_stacking_helped(run, write_folder, flags, word
 def table(seed, rows=300):
     random = np.random.default_rng(seed)
     return pd.DataFrame(random.normal(size=(rows, 8)), columns=list("abcdefgh")).assign(
-        context=pd.Categorical(random.integers(0, 150, rows)),
+        shop=pd.Categorical(random.integers(0, 150, rows)),
         day=pd.to_datetime(random.integers(0, 100, rows), unit="D"),
     )
 

@@ -9,11 +9,12 @@ from pathlib import Path
 import psutil
 import pytest
 
+from stacklab.data.load import load
 from stacklab.engine.executors.pool import WorkerPool
 from stacklab.engine.fit import FitError, FitJob
 from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe
-from stacklab.run.prepare import PreparedRun
+from stacklab.run.prepare import prepare_run
 
 
 @pytest.fixture(autouse=True)
@@ -116,14 +117,15 @@ def test_code_that_is_edited_during_a_run_is_not_stored_under_its_old_key(with_w
 
 @pytest.mark.usefixtures("with_workers")
 def test_a_worker_that_dies_while_idle_costs_no_fit(tmp_path, leftovers):
-    setup = PreparedRun.of(Recipe(data=tmp_path / "data", models=("linear",)))
-    job = FitJob("linear", setup.stack_spec.layers[0]["linear"], 0)
+    recipe = Recipe(data=tmp_path / "data", models=("linear",))
+    prepared = prepare_run(recipe, load(recipe))
+    job = FitJob("linear", prepared.stack_spec.layers[0]["linear"], 0)
     with closing(WorkerPool(1, tmp_path, tmp_path / "log")) as pool:
-        first = pool.submit(setup.table, job).result()
+        first = pool.submit(prepared.first_layer, job).result()
         [worker] = leftovers()
         worker.kill()
         psutil.wait_procs([worker])
-        second = pool.submit(setup.table, job).result()
+        second = pool.submit(prepared.first_layer, job).result()
     assert not isinstance(second, FitError)
     assert (first[0].validation == second[0].validation).all()
 

@@ -38,7 +38,7 @@ def test_a_containers_limit_is_named(stacklab, make_folder, tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize(
-    "where", ["stacklab.run.prepare.load", "stacklab.engine.executors.pool.WorkerPool"]
+    "where", ["stacklab.run.runner.load", "stacklab.engine.executors.pool.WorkerPool"]
 )
 @pytest.mark.parametrize(
     "error",

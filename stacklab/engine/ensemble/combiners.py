@@ -19,9 +19,7 @@ from stacklab.models.fitted import FittedModel
 from stacklab.models.spec import ModelSpec
 from stacklab.models.training import TrainingData, train
 
-_METRIC_CELLS = (
-    1_000_000  # rows are sampled down to so many numbers for `auto`'s look at the metric
-)
+_METRIC_CELLS = 1_000_000  # `auto` checks the metric on a sample of so many predictions
 
 
 class FittedCombiner(Protocol):
@@ -56,22 +54,20 @@ def _preferred_by_metric(
     if objective.metric.fitted:  # with a fitted threshold, only the order of the rows counts
         objective = replace(objective, metric=METRICS["auc"])
     cells = len(inputs) * len(targets) * max(objective.classes - 1, 1)
-    some = np.arange(0, len(targets), cells // _METRIC_CELLS + 1)
-    inputs, targets = inputs[some], targets[some]
+    sampled = np.arange(0, len(targets), cells // _METRIC_CELLS + 1)
+    inputs, targets = inputs[sampled], targets[sampled]
 
-    def merit(predicted: Array) -> float:
+    def signed_score(predicted: Array) -> float:
         return objective.metric.sign * objective.score(targets, objective.answer(predicted))
 
     blended = blend(inputs)
-    ahead = np.array([merit(member) for member in inputs]) > merit(blended)
+    ahead = np.array([signed_score(member) for member in inputs]) > signed_score(blended)
     if not ahead.any():
         return blend
-    rival = WeightedAverage(ahead / ahead.sum())
+    alternative = WeightedAverage(ahead / ahead.sum())
     errors = 1 if objective.metric.needs == "probabilities" else 2  # a count of labels is noisier
-    wins = is_better(
-        objective, targets, objective.answer(rival(inputs)), objective.answer(blended), errors
-    )
-    return rival if wins else blend
+    new, old = objective.answer(alternative(inputs)), objective.answer(blended)
+    return alternative if is_better(objective, targets, new, old, errors) else blend
 
 
 def mean(inputs: MetaFeatures, targets: Targets, objective: Objective) -> FittedCombiner:
@@ -87,16 +83,13 @@ class RankAverage:
 
     def __call__(self, inputs: MetaFeatures) -> Array:
         levels = np.linspace(0, 1, self.quantiles.shape[1])
-        ranks = average(
-            [
-                np.array([_rank(*pair, levels) for pair in zip(_columns(m), q.T, strict=True)])
-                for m, q in zip(inputs, self.quantiles, strict=True)
-            ]
-        )
-        usual = self.quantiles.mean(axis=0).T
-        # The ramp keeps ranks apart where every member is flat.
-        usual = usual * (1 - 1e-6) + 1e-6 * (usual[:, :1] + np.ptp(usual, axis=1)[:, None] * levels)
-        values = np.array([np.interp(r, levels, u) for r, u in zip(ranks, usual, strict=True)]).T
+        members = zip(inputs, self.quantiles, strict=True)
+        ranks = average([_ranks(member, quantiles, levels) for member, quantiles in members])
+        scale = self.quantiles.mean(axis=0).T
+        # A slight slope keeps ranks apart where every member is flat.
+        slope = scale[:, :1] + np.ptp(scale, axis=1)[:, None] * levels
+        scale = scale * (1 - 1e-6) + 1e-6 * slope
+        values = np.array([np.interp(r, levels, s) for r, s in zip(ranks, scale, strict=True)]).T
         if values.shape[1] == 1:
             return values[:, 0]
         return np.asarray((values + 1e-12) / (values + 1e-12).sum(axis=1, keepdims=True))
@@ -106,18 +99,21 @@ def _columns(predicted: Array) -> Array:
     return predicted.reshape(len(predicted), -1).T
 
 
-def _rank(values: Array, quantiles: Array, levels: Array) -> Array:
-    distinct, index, sizes = np.unique(quantiles, return_inverse=True, return_counts=True)
-    return np.asarray(np.interp(values, distinct, np.bincount(index, levels) / sizes))
+def _ranks(member: Array, quantiles: Array, levels: Array) -> Array:
+    """For each column. Equal quantiles share their mean level."""
+    ranks = []
+    for values, column_quantiles in zip(_columns(member), quantiles.T, strict=True):
+        distinct, index, ties = np.unique(column_quantiles, return_inverse=True, return_counts=True)
+        ranks.append(np.interp(values, distinct, np.bincount(index, levels) / ties))
+    return np.array(ranks)
 
 
 def rank(inputs: MetaFeatures, targets: Targets, objective: Objective) -> FittedCombiner:
     levels = np.linspace(0, 1, min(len(targets), 2001))
+    weights = targets.scaled_weights
     quantiles = [
-        np.quantile(
-            _columns(m).T, levels, axis=0, weights=targets.scaled_weights, method="inverted_cdf"
-        )
-        for m in inputs
+        np.quantile(_columns(member).T, levels, axis=0, weights=weights, method="inverted_cdf")
+        for member in inputs
     ]
     return RankAverage(np.array(quantiles), np.full(len(inputs), 1 / len(inputs)))
 
@@ -158,9 +154,9 @@ class MetaLearner:
     def __call__(
         self, inputs: MetaFeatures, targets: Targets, objective: Objective
     ) -> FittedCombiner:
-        sample = TrainingData(inputs.table(), targets)
-        spec, _ = tune(self.spec, objective, sample, lambda _: True)
-        return FittedMetaLearner(train(spec, objective.problem, sample).fitted)
+        data = TrainingData(inputs.table(), targets)
+        spec, _ = tune(self.spec, objective, data, lambda _: True)
+        return FittedMetaLearner(train(spec, objective.problem, data).fitted)
 
 
 BUILT_IN: dict[str, Combiner] = {

@@ -1,5 +1,6 @@
-"""Scoring, with all that is fitted after the models cross-fitted too."""
+"""Scoring. All that is fitted after the models, the combiner and any threshold, is cross-fitted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,18 +17,23 @@ from stacklab.metrics.objective import Objective
 
 @dataclass(frozen=True)
 class FittedEnsemble:
-    """A fitted combiner, with its threshold or cut points."""
+    """A fitted combiner, with its threshold, cut points or class factors."""
 
     blend: FittedCombiner
     decision: Array | None
 
+    def weights(self, labels: Sequence[str]) -> dict[str, float]:
+        """By the labels of the members that it reads. Empty if the combiner is a model."""
+        shares = self.blend.shares
+        return {} if shares is None else dict(zip(labels, shares.tolist(), strict=True))
+
 
 @dataclass(frozen=True)
 class StackFit:
-    final: FittedEnsemble
-    oof: Array  # over all rows; NaN where none was scored
-    answers: Array  # of the scored rows
-    flattered: Array  # the final combiner's own answers there, which it has seen
+    final: FittedEnsemble  # trained on all rows
+    oof: Array  # cross-fitted, over all rows; NaN where none was scored
+    answers: Array  # cross-fitted, of the scored rows
+    in_sample_answers: Array  # those of `final` for the scored rows
 
 
 @dataclass(frozen=True)
@@ -38,91 +44,84 @@ class Evaluator:
 
     @cached_property
     def scored(self) -> Array:
+        """The indexes of the rows that every score of the run is taken on."""
         return predicted_by(self.splits)
 
     @cached_property
-    def known(self) -> Array:
-        """The rows that the final combiner learns from. Under --time, more than are scored."""
+    def training_rows(self) -> Array:
+        """Those that the final combiner learns from. Under --time, more than are scored."""
         return covered_by(self.splits)
 
-    def score(self, answers: Array) -> tuple[float | None, float | None]:
-        """The score over all scored rows, and its standard deviation between the folds."""
-        whole = self.objective.score(self.targets[self.scored], answers)
-        each = [
-            self.objective.score(
-                self.targets[s.validation], answers[np.searchsorted(self.scored, s.validation)]
-            )
-            for s in self.splits
-        ]
-        finite = [score for score in each if np.isfinite(score)]
-        spread = float(np.std(finite, ddof=1)) if len(finite) > 1 else None
-        return (whole if np.isfinite(whole) else None), spread
+    def score(self, answers: Array) -> float | None:
+        """Of answers for the scored rows. None where the metric has no value."""
+        return _finite(self.objective.score(self.targets[self.scored], answers))
+
+    def spread(self, answers: Array) -> float | None:
+        """The standard deviation of the folds' scores."""
+        scores = [score for score in self.fold_scores(answers, self.splits) if score is not None]
+        return float(np.std(scores, ddof=1)) if len(scores) > 1 else None
 
     def fold_scores(self, answers: Array, splits: list[Split]) -> list[float | None]:
-        """For each of a layer's splits, the score of those of its rows that are scored."""
-        scores = []
-        for split in splits:
-            validation = split.validation[np.isin(split.validation, self.scored)]
-            own = answers[np.searchsorted(self.scored, validation)]
-            scores.append(
-                self.objective.score(self.targets[validation], own) if len(validation) else np.nan
-            )
-        return [score if np.isfinite(score) else None for score in scores]
+        """For each split, the score of those of its validation rows that are scored."""
 
-    def decision(self, oof: Array) -> Array | None:
-        """The one for a single model's predictions of new rows."""
-        return fit_decision(self.objective, self.targets[self.known], oof[self.known])
+        def score(rows: Array) -> float | None:
+            fold_answers = answers[np.searchsorted(self.scored, rows)]
+            return _finite(self.objective.score(self.targets[rows], fold_answers))
+
+        folds = [split.validation[np.isin(split.validation, self.scored)] for split in splits]
+        return [score(rows) if len(rows) else None for rows in folds]
+
+    def decision(self, oof: Array, rows: Array | None = None) -> Array | None:
+        """A single model's threshold, as fitted on `rows` or on all."""
+        rows = self.training_rows if rows is None else rows
+        return fit_decision(self.objective, self.targets[rows], oof[rows])
 
     def answers(self, oof: Array) -> Array:
-        """One model's answers for the scored rows."""
-        objective = self.objective
-        if objective.metric.needs != "labels":
-            return objective.answer(np.asarray(oof[self.scored], float))
-        return self._in_order(
-            [
-                objective.answer(
-                    oof[s.validation], fit_decision(objective, self.targets[s.train], oof[s.train])
-                )
-                for s in self.splits
-            ]
-        )
+        """A single model's answers for the scored rows."""
+        answer = self.objective.answer
+        if self.objective.metric.needs != "labels":
+            return answer(np.asarray(oof[self.scored], float))
+        folds = [answer(oof[s.validation], self.decision(oof, s.train)) for s in self.splits]
+        return self._in_row_order(folds)
 
-    def stack(self, combiner: Combiner, inputs: MetaFeatures) -> StackFit:
-        objective, answers = self.objective, []
-        oof = np.full((len(self.targets), *objective.problem.shape), np.nan)
+    def cross_fit(self, combiner: Combiner, inputs: MetaFeatures) -> StackFit:
+        """Predict each fold by a combiner that did not train on it, then fit one on all rows."""
+        objective, targets, answers = self.objective, self.targets, []
+        oof = np.full((len(targets), *objective.problem.shape), np.nan)
         for split in self.splits:
-            own = inputs.without(split.block)
-            final = fit_ensemble(combiner, own[split.train], self.targets[split.train], objective)
-            oof[split.validation] = final.blend(own[split.validation])
-            answers.append(objective.answer(oof[split.validation], final.decision))
-        final = fit_ensemble(combiner, inputs[self.known], self.targets[self.known], objective)
-        flattered = objective.answer(final.blend(inputs[self.scored]), final.decision)
-        return StackFit(final, oof, self._in_order(answers), flattered)
+            clean = inputs.without(split.block)
+            fitted = fit_ensemble(combiner, clean[split.train], targets[split.train], objective)
+            oof[split.validation] = fitted.blend(clean[split.validation])
+            answers.append(objective.answer(oof[split.validation], fitted.decision))
+        rows = self.training_rows
+        final = fit_ensemble(combiner, inputs[rows], targets[rows], objective)
+        in_sample = objective.answer(final.blend(inputs[self.scored]), final.decision)
+        return StackFit(final, oof, self._in_row_order(answers), in_sample)
 
-    def _in_order(self, pieces: list[Array]) -> Array:
+    def _in_row_order(self, folds: list[Array]) -> Array:
         order = np.argsort(np.concatenate([split.validation for split in self.splits]))
-        return np.asarray(np.concatenate(pieces)[order])
+        return np.asarray(np.concatenate(folds)[order])
 
 
 def fit_ensemble(
     combiner: Combiner, inputs: MetaFeatures, targets: Targets, objective: Objective
 ) -> FittedEnsemble:
-    if not targets.scaled_weights.all():  # or an inner split may get only rows of weight 0
-        inputs, targets = (
-            inputs[np.flatnonzero(targets.scaled_weights)],
-            targets[np.flatnonzero(targets.scaled_weights)],
-        )
+    if not targets.scaled_weights.all():  # an inner split might get only weights of 0
+        weighted = np.flatnonzero(targets.scaled_weights)
+        inputs, targets = inputs[weighted], targets[weighted]
     blend = combiner(inputs, targets, objective)
     if objective.metric.needs != "labels":
         return FittedEnsemble(blend, None)
     decision = fit_decision(objective, targets, blend(inputs))
-    # A model can know its own training rows by heart, which would mislead the threshold.
-    doubtful = blend.shares is None and (objective.metric.fitted or decision is not None)
-    if doubtful and (splits := targets.splits(3, 0, stratify=True)):
-        validation = np.concatenate([split.validation for split in splits])
-        fresh = [
-            combiner(inputs[s.train], targets[s.train], objective)(inputs[s.validation])
-            for s in splits
-        ]
-        decision = fit_decision(objective, targets[validation], np.concatenate(fresh))
+    # A model can memorise its training rows, so its threshold comes from out-of-fold predictions.
+    needs_oof = blend.shares is None and (objective.metric.fitted or decision is not None)
+    if needs_oof and (splits := targets.splits(3, 0, stratify=True)):
+        rows = np.concatenate([split.validation for split in splits])
+        fitted = [combiner(inputs[s.train], targets[s.train], objective) for s in splits]
+        oof = [model(inputs[s.validation]) for model, s in zip(fitted, splits, strict=True)]
+        decision = fit_decision(objective, targets[rows], np.concatenate(oof))
     return FittedEnsemble(blend, decision)
+
+
+def _finite(score: float) -> float | None:
+    return score if np.isfinite(score) else None

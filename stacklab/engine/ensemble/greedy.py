@@ -29,35 +29,36 @@ def selection_order(inputs: MetaFeatures, targets: Targets, objective: Objective
     """
     fast = objective.metric.function is METRICS["auc"].function and objective.task == "binary"
     fast = fast and targets.weights is None and 0 < targets.target.sum() < len(targets)
-    merit = (
-        _auc_of_sum(targets.target)
-        if fast
-        else lambda total, n: objective.search_score(targets, total / n)
-    )
-    everyone = np.arange(len(inputs))
+
+    def score_of_mean(total: Array, count: int) -> float:
+        return objective.search_score(targets, total / count)
+
+    score = _auc_of_sum(targets.target) if fast else score_of_mean
+    all_members = np.arange(len(inputs))
     exhaustive = len(inputs) * inputs.member(0).size <= _EXHAUSTIVE
 
     @lru_cache(None if exhaustive else _SHORTLIST + STEPS)  # a copy of all would double the memory
     def member(index: int) -> Array:
         whole = inputs.members[index]
-        some = whole if inputs.rows is None else whole.take(inputs.rows, axis=0)
-        return np.asarray(some, np.float32 if fast else float)
+        values = whole if inputs.rows is None else whole.take(inputs.rows, axis=0)
+        return np.asarray(values, np.float32 if fast else float)
 
-    total, tried, picks, scores = np.zeros_like(member(0)), everyone, [], []
+    total, tried, picks, scores = np.zeros_like(member(0)), all_members, [], []
     for step in range(1, STEPS + 1):
-        if wide := exhaustive or step & (step - 1) == 0:
-            tried = everyone
-        merits = np.array([merit(total + member(index), step) for index in tried.tolist()])
-        picks.append(int(tried[merits.argmax()]))
-        scores.append(merits.max())
+        if tries_all := exhaustive or step & (step - 1) == 0:
+            tried = all_members
+        candidate_scores = np.array([score(total + member(i), step) for i in tried.tolist()])
+        picks.append(int(tried[candidate_scores.argmax()]))
+        scores.append(candidate_scores.max())
         total += member(picks[-1])
-        if wide:
-            tried = np.union1d(tried[np.argsort(-merits, kind="stable")[:_SHORTLIST]], picks)
+        if tries_all:
+            shortlist = tried[np.argsort(-candidate_scores, kind="stable")[:_SHORTLIST]]
+            tried = np.union1d(shortlist, picks)
     return picks[: int(np.argmax(scores)) + 1]
 
 
 def _auc_of_sum(target: Array) -> Callable[[Array, int], float]:
-    """The AUC by one sort of plain numbers, which is far quicker than sorting their places.
+    """The AUC by one sort of plain numbers, which is far quicker than sorting their indexes.
 
     A non-negative float32 sorts as its bits do, and its sign bit makes room for the label.
     """

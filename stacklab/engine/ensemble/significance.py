@@ -10,7 +10,7 @@ from stacklab.core import Array
 from stacklab.core.targets import Targets
 from stacklab.metrics.objective import Objective
 
-_FEWEST_ROWS = 10  # that tell answers apart: for classes, those outside the commonest one
+_FEWEST_ROWS = 10  # informative ones: for classes, those outside the commonest class
 
 
 @dataclass(frozen=True)
@@ -19,34 +19,32 @@ class Gain:
     error: float
     blocks: int
 
-    def interval(self, contenders: int = 1, slack: float = 0.0) -> tuple[float, float]:
-        """95%. The best of several contenders is partly lucky, which hides gain: hence the top."""
-        low, high = (stdtrit(self.blocks - 1, 1 - 0.025 / tries) for tries in (1, contenders))
-        below, above = low * self.error + slack, high * self.error + slack
+    def interval(self, candidates: int = 1, margin: float = 0.0) -> tuple[float, float]:
+        """95%. A baseline that is the best of several is partly lucky, so the top end rises."""
+        low, high = (stdtrit(self.blocks - 1, 1 - 0.025 / tries) for tries in (1, candidates))
+        below, above = low * self.error + margin, high * self.error + margin
         return float(self.value - below), float(self.value + above)
 
 
 def paired_gain(
     objective: Objective, targets: Targets, new: Array, old: Array, most_blocks: int = 50
 ) -> Gain | None:
-    """Its error comes from leaving out blocks in turn: whole groups, or spans of time.
+    """Its error is a jackknife over blocks of rows, which keep groups and spans of time whole.
 
     None if the rows are too few to tell.
     """
 
     def gain(kept: Array) -> float:
-        some = targets[kept]
-        now, before = objective.score(some, new[kept]), objective.score(some, old[kept])
+        kept_targets = targets[kept]
+        now, before = (objective.score(kept_targets, answers[kept]) for answers in (new, old))
         return 0.0 if math.isclose(now, before) else objective.metric.sign * (now - before)
 
     count = 10 if targets.times is not None else 20 if len(targets) > 50_000 else 50
-    blocks, telling = (
-        targets.parts(min(count, most_blocks), seed=0),
-        _telling_weights(objective, targets),
-    )
-    effective_rows = telling.sum() ** 2 / ((telling**2).sum() or 1)
-    telling_blocks = len(np.unique(blocks[telling > 0]))
-    if round(effective_rows) < _FEWEST_ROWS or telling_blocks < 2:
+    blocks = targets.parts(min(count, most_blocks), seed=0)
+    weights = _informative_weights(objective, targets)
+    effective_rows = weights.sum() ** 2 / ((weights**2).sum() or 1)
+    informative_blocks = len(np.unique(blocks[weights > 0]))
+    if round(effective_rows) < _FEWEST_ROWS or informative_blocks < 2:
         return None
     without = np.array([gain(np.flatnonzero(blocks != block)) for block in np.unique(blocks)])
     without, whole = without[np.isfinite(without)], gain(np.arange(len(targets)))
@@ -55,28 +53,24 @@ def paired_gain(
     variance = (len(without) - 1) * without.var()
     if objective.metric.needs in ("labels", "ranking") and objective.metric.built_in:
         variance += 1 / len(targets) ** 2  # answers that agree on these rows may differ on the next
-    return Gain(whole, float(np.sqrt(variance)), min(len(without), telling_blocks))
+    return Gain(whole, float(np.sqrt(variance)), min(len(without), informative_blocks))
 
 
 def is_better(
     objective: Objective, targets: Targets, new: Array, old: Array, errors: float
 ) -> bool:
     """Whether `new` gains more than so many standard errors. Quick, for use inside a fit."""
-    if (
-        not objective.metric.sign * (objective.score(targets, new) - objective.score(targets, old))
-        > 0
-    ):
+    difference = objective.score(targets, new) - objective.score(targets, old)
+    if not objective.metric.sign * difference > 0:
         return False
     gain = paired_gain(objective, targets, new, old, most_blocks=12)
     return gain is not None and gain.value > errors * gain.error
 
 
-def _telling_weights(objective: Objective, targets: Targets) -> Array:
+def _informative_weights(objective: Objective, targets: Targets) -> Array:
     """A rare class decides a score, however many rows the commonest has."""
     if objective.task == "regression":
         return targets.scaled_weights
     classes = targets.target.astype(int)
-    return np.asarray(
-        targets.scaled_weights
-        * (classes != np.bincount(classes, targets.scaled_weights > 0).argmax())
-    )
+    commonest = np.bincount(classes, targets.scaled_weights > 0).argmax()
+    return np.asarray(targets.scaled_weights * (classes != commonest))

@@ -14,11 +14,11 @@ from stacklab.metrics.objective import Objective
 
 _CANDIDATES = 400
 _SEARCH_ROWS = 100_000  # for a search that must call the metric for every candidate
-_OWN_FACTORS = 12  # up to so many classes, a foreign metric's factors are also moved one by one
+_MOST_CLASSES_MOVED = 12  # up to so many, a custom metric's factors also move one by one
 
 
 def fit_decision(objective: Objective, targets: Targets, predicted: Array) -> Array | None:
-    """The decision that `Goal.answer` takes, or None where the likeliest class will do."""
+    """The decision that `Objective.answer` takes, or None where the likeliest class will do."""
     metric = objective.metric
     if metric.needs != "labels":
         return None
@@ -27,8 +27,8 @@ def fit_decision(objective: Objective, targets: Targets, predicted: Array) -> Ar
             return _class_factors(objective, targets, predicted)
         return _cuts(metric.function, objective.classes, targets, predicted)
     if len(targets) > _SEARCH_ROWS:
-        some = np.random.default_rng(0).choice(len(targets), _SEARCH_ROWS, replace=False)
-        targets, predicted = targets[some], predicted[some]
+        sampled = np.random.default_rng(0).choice(len(targets), _SEARCH_ROWS, replace=False)
+        targets, predicted = targets[sampled], predicted[sampled]
     best = (_threshold if predicted.ndim == 1 else _class_factors)(objective, targets, predicted)
     # Several factors can fit more noise, and for accuracy the likeliest class is best in theory.
     errors = 1 if metric.fitted and predicted.ndim == 1 else 2
@@ -46,9 +46,8 @@ def decision_fields(objective: Objective, decision: Array | None) -> dict[str, A
         return {"threshold": 0.5 if decision is None else float(decision[0])}
     if decision is None:
         return {}
-    return {
-        "cut_points" if objective.learns == "regression" else "class_factors": decision.tolist()
-    }
+    field = "cut_points" if objective.learns == "regression" else "class_factors"
+    return {field: decision.tolist()}
 
 
 def decision_of(result: Decision) -> Array | None:
@@ -58,7 +57,9 @@ def decision_of(result: Decision) -> Array | None:
     return None if values is None else np.array(values)
 
 
-def _merit(objective: Objective, targets: Targets, predicted: Array, decision: Array) -> float:
+def _signed_score(
+    objective: Objective, targets: Targets, predicted: Array, decision: Array
+) -> float:
     score = objective.metric.sign * objective.score(targets, objective.answer(predicted, decision))
     return score if np.isfinite(score) else -np.inf
 
@@ -69,14 +70,14 @@ def _threshold(objective: Objective, targets: Targets, predicted: Array) -> Arra
     between = np.r_[np.nextafter(values[0], -1), (values[:-1] + values[1:]) / 2, values[-1]]
 
     def best_of(indexes: Array) -> int:
-        merits = np.array(
-            [_merit(objective, targets, predicted, between[[index]]) for index in indexes]
+        scores = np.array(
+            [_signed_score(objective, targets, predicted, between[[index]]) for index in indexes]
         )
-        best = np.flatnonzero(merits == merits.max())
+        best = np.flatnonzero(scores == scores.max())
         return int(best[len(best) // 2])
 
     by_class = [predicted[targets.target == label] for label in np.unique(targets.target)]
-    quantiles = np.concatenate([np.quantile(own, np.linspace(0, 1, 12)) for own in by_class])
+    quantiles = np.concatenate([np.quantile(part, np.linspace(0, 1, 12)) for part in by_class])
     coarse = np.union1d(np.searchsorted(values, quantiles), [len(values)])
     best = best_of(coarse)
     low, high = coarse[max(best - 1, 0)], coarse[min(best + 1, len(coarse) - 1)]
@@ -88,23 +89,22 @@ def _class_factors(objective: Objective, targets: Targets, predicted: Array) -> 
     """Favour the rare classes, by the power of their share that scores best."""
     shares = np.bincount(targets.target, targets.scaled_weights, objective.classes) + 1
     options = [shares**-power for power in np.linspace(0, 1.5, 13)]
-    merit = partial(_merit, objective, targets, predicted)
-    factors = max(options, key=merit)
-    if (
-        not objective.metric.built_in and objective.classes <= _OWN_FACTORS
-    ):  # any class may be the costly one
+    score_of = partial(_signed_score, objective, targets, predicted)
+    factors = max(options, key=score_of)
+    # Under a custom metric, any class may be the costly one.
+    if not objective.metric.built_in and objective.classes <= _MOST_CLASSES_MOVED:
         for step in (4, 2):
-            for own in np.eye(objective.classes):
-                moved = [factors * float(step) ** (power * own) for power in (1, -1, 2, -2)]
-                factors = max([factors, *moved], key=merit)
+            for one_class in np.eye(objective.classes):
+                moved = [factors * float(step) ** (power * one_class) for power in (1, -1, 2, -2)]
+                factors = max([factors, *moved], key=score_of)
     return np.asarray(factors / factors.max())
 
 
 def _cuts(metric: FromConfusion, classes: int, targets: Targets, predicted: Array) -> Array:
     """Start where each class gets its true share, then move one cut at a time."""
     count = min(_CANDIDATES, max(20, 4_000_000 // classes**2))
-    marks = np.unique(np.quantile(predicted, np.linspace(0, 1, count + 1), method="lower"))
-    options = np.r_[marks[0] - 1, (marks[:-1] + marks[1:]) / 2, marks[-1] + 1]
+    quantiles = np.unique(np.quantile(predicted, np.linspace(0, 1, count + 1), method="lower"))
+    options = np.r_[quantiles[0] - 1, (quantiles[:-1] + quantiles[1:]) / 2, quantiles[-1] + 1]
     cells = np.searchsorted(options, predicted) * classes + targets.target.astype(int)
     counts = np.bincount(cells, targets.scaled_weights, len(options) * classes).reshape(-1, classes)
     below = counts.cumsum(axis=0)  # at each option, the weight of each true class below it

@@ -17,9 +17,9 @@ from stacklab.engine.meta_features import MetaFeatures
 
 _MOST_MEMBERS = 32  # for classes, least squares first picks so many
 _MOST_CELLS = 8_000_000  # and rows are sampled down to so many numbers
-_OWN_OFFSETS = 12  # up to so many classes each get an offset
-_SUM_STIFFNESS = 200.0  # how firmly the weights of values are held to a sum of 1
-_CHANCE = 3.0  # in log likelihood
+_MOST_OFFSETS = 12  # up to so many classes each get an offset
+_SUM_PENALTY = 200.0  # how firmly the weights of values are held to a sum of 1
+_LEAST_GAIN = 3.0  # in log likelihood: what fitted weights must gain over the prior ones
 _SLOPE = 4.0  # a probability times this moves as its log odds do near one half
 
 
@@ -51,59 +51,59 @@ class SoftmaxBlend:
     def __call__(self, inputs: MetaFeatures) -> Array:
         scores = np.zeros_like(inputs.member(0)) + self.offsets
         for index in np.flatnonzero(self.shares):
-            likely = inputs.member(index)
-            scores += self.on_logs[index] * self.problem.link(likely)
-            scores += self.on_plain[index] * _plain(likely)
+            probabilities = inputs.member(index)
+            scores += self.on_logs[index] * self.problem.link(probabilities)
+            scores += self.on_plain[index] * _plain(probabilities)
         return self.problem.unlink(scores)
 
 
 def shrunk_weights(
     inputs: MetaFeatures, targets: Targets, problem: ProblemType
 ) -> WeightedAverage | SoftmaxBlend:
-    """Fitted weights, if they gain more over the expected ones than chance would."""
+    """Fitted weights, if they gain more over the prior ones than chance would."""
     if len(inputs) == 1:
         return WeightedAverage(np.ones(1))
     fitted = _linear if problem.task == "regression" else _softmax
-    blends = [_mean(_expected(inputs, targets, problem), problem), fitted(inputs, targets, problem)]
-    losses = np.array(
-        [targets.scaled_weights @ problem.losses(targets.target, blend(inputs)) for blend in blends]
-    )
+    prior = _prior_weights(inputs, targets, problem)
+    blends = [_mean(prior, problem), fitted(inputs, targets, problem)]
+    losses = np.array([_total_loss(blend(inputs), targets, problem) for blend in blends])
     if problem.task == "regression":  # as log likelihoods, which a log loss is already
         losses = np.log(losses + 1e-300) * len(targets) / (1 if problem.absolute else 2)
-    return blends[int(losses[0] - losses[1] > _CHANCE)]
+    return blends[int(losses[0] - losses[1] > _LEAST_GAIN)]
+
+
+def _total_loss(predicted: Array, targets: Targets, problem: ProblemType) -> float:
+    return float(targets.scaled_weights @ problem.losses(targets.target, predicted))
 
 
 def _linear(inputs: MetaFeatures, targets: Targets, problem: ProblemType) -> WeightedAverage:
-    prior = _expected(inputs, targets, problem)
-    blend = least_squares(inputs, targets.target, targets.scaled_weights, prior)
+    prior = _prior_weights(inputs, targets, problem)
+    weights = targets.scaled_weights
+    blend = least_squares(inputs, targets.target, weights, prior)
     if not problem.absolute:
         return blend
-    for _ in range(8):
+    for _ in range(8):  # iteratively reweighted, toward the least absolute error
         errors = np.abs(targets.target - blend(inputs))
         floor = 0.05 * errors.mean() or 1.0
-        blend = least_squares(
-            inputs, targets.target, targets.scaled_weights / np.maximum(errors, floor), prior
-        )
+        blend = least_squares(inputs, targets.target, weights / np.maximum(errors, floor), prior)
     errors = targets.target - blend(inputs)
-    median = np.quantile(errors, 0.5, weights=targets.scaled_weights, method="inverted_cdf")
+    median = np.quantile(errors, 0.5, weights=weights, method="inverted_cdf")
     return WeightedAverage(blend.weights, blend.offset + float(median))
 
 
-def _stiffness(members: int) -> float:
+def _prior_precision(members: int) -> float:
     """One over the variance that a weight is expected to have before any row is seen."""
     return float(14 * np.sqrt(members))
 
 
-def _expected(inputs: MetaFeatures, targets: Targets, problem: ProblemType) -> Array:
+def _prior_weights(inputs: MetaFeatures, targets: Targets, problem: ProblemType) -> Array:
     """What the weights shrink toward: the mean of the members that are not clearly behind."""
-    some = np.arange(0, len(targets), targets.target.size * len(inputs) // 2_000_000 + 1)
-    targets = targets[some]
-    losses = np.array(
-        [problem.losses(targets.target, member) * targets.scaled_weights for member in inputs[some]]
-    )
+    sampled = np.arange(0, len(targets), targets.target.size * len(inputs) // 2_000_000 + 1)
+    target, weights = targets.target[sampled], targets[sampled].scaled_weights
+    losses = np.array([problem.losses(target, member) * weights for member in inputs[sampled]])
     behind = losses - losses[losses.mean(axis=1).argmin()]
-    errors = behind.mean(axis=1) * np.sqrt(len(targets)) / (behind.std(axis=1) + 1e-100)
-    odds = np.where(errors < 4, np.exp(-(np.minimum(errors, 4) ** 2) / 4), 0)
+    z_scores = behind.mean(axis=1) * np.sqrt(len(target)) / (behind.std(axis=1) + 1e-100)
+    odds = np.where(z_scores < 4, np.exp(-(np.minimum(z_scores, 4) ** 2) / 4), 0)
     return np.asarray(odds / odds.sum())
 
 
@@ -131,8 +131,8 @@ def least_squares(
     moments -= np.outer(sums, sums) / total
     noise = max(moments.diagonal()[:-1].min(), 1e-12 * moments.trace(), 1e-300) / len(one_hot)
     errors, across, spread = moments[:-1, :-1], moments[:-1, -1], moments[-1, -1]
-    penalty = _stiffness(count) * noise
-    shared = spread + _SUM_STIFFNESS * noise
+    penalty = _prior_precision(count) * noise
+    shared = spread + _SUM_PENALTY * noise
     gram = errors + across + across[:, None] + shared + penalty * np.eye(count)
     expected = np.full(count, 1 / count) if prior is None else prior
     weights = _non_negative(gram, across + shared + penalty * expected)
@@ -141,43 +141,42 @@ def least_squares(
     return WeightedAverage(weights, float(offset))
 
 
-def _non_negative(gram: Array, pull: Array) -> Array:
-    """The x >= 0 that minimises x'(gram)x/2 - (pull)'x."""
+def _non_negative(gram: Array, linear: Array) -> Array:
+    """The x >= 0 that minimises x'(gram)x/2 - (linear)'x."""
     scale = gram.diagonal().max()
     root = cholesky(gram / scale + 1e-13 * np.eye(len(gram)))
-    target = solve_triangular(root, pull / scale, trans="T")
+    target = solve_triangular(root, linear / scale, trans="T")
     return np.asarray(nnls(root, target, maxiter=50 * len(gram))[0])
 
 
-def _plain(likely: Array) -> Array:
-    return _SLOPE * (likely - 0.5 if likely.ndim == 1 else likely / 2)
+def _plain(probabilities: Array) -> Array:
+    return _SLOPE * (probabilities - 0.5 if probabilities.ndim == 1 else probabilities / 2)
 
 
 def _softmax(inputs: MetaFeatures, targets: Targets, problem: ProblemType) -> SoftmaxBlend:
     kept = np.arange(len(inputs))
     if len(inputs) > _MOST_MEMBERS:
-        rough = least_squares(
-            inputs, problem.one_hot(targets.target), targets.scaled_weights
-        ).weights
+        one_hot = problem.one_hot(targets.target)
+        rough = least_squares(inputs, one_hot, targets.scaled_weights).weights
         kept = np.sort(np.argsort(-rough, kind="stable")[:_MOST_MEMBERS])
         kept = kept[(rough[kept] > 0) | (not rough.any())]
     count, width = len(kept), problem.classes if problem.task == "multiclass" else 1
-    offsets = width if width <= _OWN_OFFSETS else 0
+    offsets = width if width <= _MOST_OFFSETS else 0
     most = max(_MOST_CELLS // (width * (2 * count + offsets)), 2000)
-    some = np.sort(np.random.default_rng(0).permutation(len(targets))[:most])
-    members, targets = list(inputs.only(kept)[some]), targets[some]
-    own = [np.broadcast_to(one, (len(targets), width)) for one in np.eye(width)[:offsets]]
-    terms = [*map(problem.link, members), *map(_plain, members), *own]
-    prior = np.r_[_expected(MetaFeatures(members), targets, problem), np.zeros(count + offsets)]
-    stiffness = np.r_[np.full(2 * count, _stiffness(count)), np.full(offsets, 30.0)]
+    sampled = np.sort(np.random.default_rng(0).permutation(len(targets))[:most])
+    members, targets = list(inputs.only(kept)[sampled]), targets[sampled]
+    offset_terms = [np.broadcast_to(one, (len(targets), width)) for one in np.eye(width)[:offsets]]
+    terms = [*map(problem.link, members), *map(_plain, members), *offset_terms]
+    prior = np.r_[
+        _prior_weights(MetaFeatures(members), targets, problem), np.zeros(count + offsets)
+    ]
+    precision = np.r_[np.full(2 * count, _prior_precision(count)), np.full(offsets, 30.0)]
     # Where the members are nearly always right, few rows have any say, and so must count for more.
-    lowest_loss = min(
-        targets.scaled_weights @ problem.losses(targets.target, m) for m in members
-    ) / len(targets)
-    stiffness *= np.clip(2 * lowest_loss, 0.3, 1) ** 1.5
+    lowest_loss = min(_total_loss(member, targets, problem) for member in members) / len(targets)
+    precision *= np.clip(2 * lowest_loss, 0.3, 1) ** 1.5
     lowest = np.r_[np.zeros(2 * count), np.full(offsets, -50.0)]
     features = np.array([term.reshape(len(targets), width) for term in terms])
-    found = _newton(features, targets, problem, prior, stiffness, lowest)
+    found = _newton(features, targets, problem, prior, precision, lowest)
     on_logs, on_plain = np.zeros((2, len(inputs)))
     on_logs[kept], on_plain[kept] = found[:count], found[count : 2 * count]
     return SoftmaxBlend(on_logs, on_plain, found[2 * count :] if offsets else np.zeros(1), problem)
@@ -188,41 +187,42 @@ def _newton(
     targets: Targets,
     problem: ProblemType,
     prior: Array,
-    stiffness: Array,
+    precision: Array,
     lowest: Array,
 ) -> Array:
     """Penalised log loss, as a series of bounded least-squares problems."""
     flat, scaled_weights = features.reshape(len(features), -1), targets.scaled_weights
     one_hot = problem.one_hot(targets.target).reshape(features.shape[1:])
 
-    def assess(weights: Array) -> tuple[float, Array]:
-        likely = problem.unlink((weights @ flat).reshape(len(targets), *problem.shape))
-        loss = (
-            scaled_weights @ problem.losses(targets.target, likely)
-            + stiffness @ (weights - prior) ** 2 / 2
+    def loss_at(weights: Array) -> tuple[float, Array]:
+        probabilities = problem.unlink((weights @ flat).reshape(len(targets), *problem.shape))
+        penalty = precision @ (weights - prior) ** 2 / 2
+        return _total_loss(probabilities, targets, problem) + penalty, probabilities.reshape(
+            one_hot.shape
         )
-        return float(loss), likely.reshape(one_hot.shape)
 
     weights = prior
-    loss, likely = assess(weights)
+    loss, probabilities = loss_at(weights)
     for _ in range(30):
-        slope = flat @ ((likely - one_hot) * scaled_weights[:, None]).ravel() + stiffness * (
-            weights - prior
-        )
+        residuals = (probabilities - one_hot) * scaled_weights[:, None]
+        gradient = flat @ residuals.ravel() + precision * (weights - prior)
         if problem.task == "binary":
-            scaled = flat * np.sqrt(scaled_weights * (likely * (1 - likely)).ravel())
+            scaled = flat * np.sqrt(scaled_weights * (probabilities * (1 - probabilities)).ravel())
         else:
-            centred = features - np.einsum("frc,rc->fr", features, likely)[..., None]
-            scaled = (centred * np.sqrt(likely * scaled_weights[:, None])).reshape(flat.shape)
-        curvature = scaled @ scaled.T + np.diag(stiffness)
-        move = _non_negative(curvature, curvature @ (weights - lowest) - slope) + lowest - weights
+            centred = features - np.einsum("frc,rc->fr", features, probabilities)[..., None]
+            scaled = (centred * np.sqrt(probabilities * scaled_weights[:, None])).reshape(
+                flat.shape
+            )
+        hessian = scaled @ scaled.T + np.diag(precision)
+        move = _non_negative(hessian, hessian @ (weights - lowest) - gradient) + lowest - weights
         for length in 0.5 ** np.arange(12):
-            lower, then = assess(weights + length * move)
-            if lower < loss:
+            new_loss, new_probabilities = loss_at(weights + length * move)
+            if new_loss < loss:
                 break
         else:
             break
-        weights, gain, loss, likely = weights + length * move, loss - lower, lower, then
+        weights, gain = weights + length * move, loss - new_loss
+        loss, probabilities = new_loss, new_probabilities
         if gain < 0.01:
             break
     return np.maximum(weights, lowest)

@@ -15,7 +15,7 @@ class Executor(Protocol):
         """How many fits it takes at once."""
 
     def submit(self, layer_data: "LayerData", job: "FitJob") -> "Future[Outcome]":
-        """Start a fit in a free slot. If its worker is lost, the outcome is a Fault."""
+        """Start a fit in a free slot. If its worker is lost, the outcome is a FitError."""
 
     def cancel(self, future: "Future[Outcome]") -> None:
         """End a running fit, and free its slot."""

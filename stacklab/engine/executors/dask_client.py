@@ -48,7 +48,7 @@ class DaskExecutor:
             self.registry = WorkerRegistry(
                 self.client, lambda text: self._log(f"{text}\n".encode())
             )
-            self.client.subscribe_topic(self.topic, self._hear)
+            self.client.subscribe_topic(self.topic, self._on_progress)
             self.cleanup = cleanup.pop_all()
 
     @property
@@ -70,11 +70,11 @@ class DaskExecutor:
         while self.failures:
             outcome, task, error = self.failures.popleft()
             if outcome in self.remote_fits and self.remote_fits[outcome].task is task:
-                self._take_back(outcome, f"{type(error).__name__}: {error}")
+                self._retry(outcome, f"{type(error).__name__}: {error}")
         if self.registry.refresh():
             for outcome, remote in list(self.remote_fits.items()):
                 if remote.worker and remote.worker not in self.registry.slots:
-                    self._take_back(outcome, f"the worker at {remote.worker} was lost")
+                    self._retry(outcome, f"the worker at {remote.worker} was lost")
             self.pools = {w: o for w, o in self.pools.items() if w in self.registry.slots}
         self._send_waiting()
         return [self.reports.popleft() for _ in range(len(self.reports))]
@@ -84,24 +84,24 @@ class DaskExecutor:
 
     def _send_waiting(self) -> None:
         self.remote_fits = {
-            outcome: e for outcome, e in self.remote_fits.items() if not outcome.done()
+            future: fit for future, fit in self.remote_fits.items() if not future.done()
         }
         free = Counter(self.registry.slots)
         free.subtract(remote.worker for remote in self.remote_fits.values() if remote.worker)
         for outcome, remote in self.remote_fits.items():
             if remote.worker is None and free and free[worker := max(free, key=free.__getitem__)]:
                 free[worker] -= 1
-                with suppress(OSError):  # the worker has just left, as the roster will soon show
+                with suppress(OSError):  # the worker has just left, as the registry will soon show
                     self._send(outcome, remote, worker)
 
     def _send(self, outcome: Future[Outcome], remote: _RemoteFit, worker: str) -> None:
-        pool = self._outpost(remote.layer_data, worker)
+        pool = self._pool_on(remote.layer_data, worker)
         job = pickle.dumps(Payload.of(remote.job, self.sources(tuple(remote.job.spec.code))))
-        remote.task = self._pinned(worker, DaskWorkerPool.fit, pool, job, self.topic)
+        remote.task = self._submit_to(worker, DaskWorkerPool.fit, pool, job, self.topic)
         remote.worker = worker
         remote.task.add_done_callback(partial(self._collect, outcome))
 
-    def _outpost(self, layer_data: LayerData, worker: str) -> Any:
+    def _pool_on(self, layer_data: LayerData, worker: str) -> Any:
         """The table is uploaded to one worker, and the others fetch it from those that have it."""
         if self.shared and self.shared[0] != layer_data.handle:
             self.shared, self.pools = None, {}
@@ -110,13 +110,13 @@ class DaskExecutor:
                 payload = Payload.of(layer_data, self.sources((layer_data.objective.metric.name,)))
                 handle = self.client.scatter(payload, workers=[worker], hash=False, timeout=1)
                 self.shared = layer_data.handle, handle
-            self.pools[worker] = self._pinned(worker, DaskWorkerPool, self.shared[1])
+            self.pools[worker] = self._submit_to(worker, DaskWorkerPool, self.shared[1])
         return self.pools[worker]
 
-    def _pinned(self, worker: str, *call: Any) -> Any:
+    def _submit_to(self, worker: str, *call: Any) -> Any:
         return self.client.submit(*call, workers=[worker], pure=False)
 
-    def _take_back(self, outcome: Future[Outcome], cause: str) -> None:
+    def _retry(self, outcome: Future[Outcome], cause: str) -> None:
         remote = self.remote_fits[outcome]
         self._log(f"{remote.job.label}, fit {remote.job.index + 1}: {cause}\n".encode())
         if (pool := self.pools.get(remote.worker or "")) and pool.status != "finished":
@@ -124,19 +124,19 @@ class DaskExecutor:
         remote.task.release()
         remote.worker, remote.task, remote.tries = None, None, remote.tries + 1
         if remote.tries == _TRIES:
-            _settle(outcome, FitError(f"The cluster lost it {_TRIES} times: {cause}"))
+            _set_outcome(outcome, FitError(f"The cluster lost it {_TRIES} times: {cause}"))
 
     def _collect(self, outcome: Future[Outcome], task: Any) -> None:
-        """Dask calls this, as it does `_hear`, in a thread of its own."""
+        """Dask calls this, as it does `_on_progress`, in a thread of its own."""
         try:
             result, printed = task.result()
         except BaseException as error:  # a cancelled task raises no Exception
             self.failures.append((outcome, task, error))
         else:
             self._log(printed)
-            _settle(outcome, pickle.loads(result))
+            _set_outcome(outcome, pickle.loads(result))
 
-    def _hear(self, event: tuple[float, bytes]) -> None:
+    def _on_progress(self, event: tuple[float, bytes]) -> None:
         self.reports.extend(pickle.loads(event[1]))
 
     def _log(self, text: bytes) -> None:
@@ -145,6 +145,6 @@ class DaskExecutor:
                 log.write(text)
 
 
-def _settle(outcome: Future[Outcome], result: Outcome) -> None:
+def _set_outcome(outcome: Future[Outcome], result: Outcome) -> None:
     with suppress(InvalidStateError):  # a fit that was given up for lost came back after all
         outcome.set_result(result)

@@ -11,11 +11,10 @@ from typing import Any
 from stacklab.engine.executors.dask_worker import environment
 from stacklab.errors import InputError, RunError
 
-# Seconds to wait for:
-_ANSWER = 5.0
-_FIRST_WORKER = 5.0
-_RETURN = 60.0  # of a worker, once all are gone
-_REFRESH = 0.5
+_CONNECT_SECONDS = 5.0
+_FIRST_WORKER_SECONDS = 5.0
+_NO_WORKERS_SECONDS = 60.0  # to wait for a worker, once all are gone
+_REFRESH_SECONDS = 0.5
 
 _ADDRESS = re.compile(r"local|((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):\d{1,5}")
 
@@ -29,7 +28,7 @@ def connect(address: str, slots: int, cleanup: ExitStack) -> Any:
     except ImportError:
         raise InputError("--cluster needs Dask: pip install 'stacklab[cluster]'") from None
     if address == "local":
-        unseen = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+        no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
         cluster = LocalCluster(
             n_workers=1,
             threads_per_worker=slots,
@@ -37,13 +36,13 @@ def connect(address: str, slots: int, cleanup: ExitStack) -> Any:
             host="127.0.0.1",
             protocol="tcp://",
             dashboard_address=None,
-            scheduler_kwargs=unseen,
+            scheduler_kwargs=no_dashboard,
             memory_limit=0,
             silence_logs=logging.ERROR,
         )
         address = cleanup.enter_context(cluster).scheduler_address
     try:
-        client = Client(address, timeout=_ANSWER, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (ValueError, TypeError, OverflowError) as error:  # such as TLS without certificates
         raise InputError(f"Dask cannot use {address}: {error}") from None
     except OSError:
@@ -59,50 +58,52 @@ def connect(address: str, slots: int, cleanup: ExitStack) -> Any:
 
 
 class WorkerRegistry:
-    """An unfit worker stops a run at its start. One that joins later is only left out."""
+    """A worker with other libraries stops a run at its start. If it joins later, it is left out."""
 
-    def __init__(self, client: Any, say: Callable[[str], None]) -> None:
-        self.client, self.say, self.address = client, say, client.scheduler.address
-        self.slots: dict[str, int] = {}  # of the fit workers, by their addresses
-        self.unfit: dict[str, str] = {}
-        self.checked = self.manned = time.monotonic()
+    def __init__(self, client: Any, log: Callable[[str], None]) -> None:
+        self.client, self.log, self.address = client, log, client.scheduler.address
+        self.slots: dict[str, int] = {}  # of the accepted workers, by their addresses
+        self.rejected: dict[str, str] = {}
+        self.checked = self.last_had_workers = time.monotonic()
         try:
-            client.wait_for_workers(1, _FIRST_WORKER)
+            client.wait_for_workers(1, _FIRST_WORKER_SECONDS)
         except TimeoutError:
             raise RunError(
                 f"The scheduler at {self.address} has no workers. "
                 f"Start some with `dask worker {self.address}`."
             ) from None
-        self._call()
-        if self.unfit:
-            raise RunError(next(iter(self.unfit.values())))
+        self._update()
+        if self.rejected:
+            raise RunError(next(iter(self.rejected.values())))
 
     def refresh(self) -> bool:
         """Ask the scheduler again, unless it was asked just now. Tells whether it was."""
-        if time.monotonic() - self.checked < _REFRESH:
+        if time.monotonic() - self.checked < _REFRESH_SECONDS:
             return False
-        self._call()
+        self._update()
         if self.slots:
-            self.manned = self.checked
-        elif self.checked - self.manned > _RETURN:
+            self.last_had_workers = self.checked
+        elif self.checked - self.last_had_workers > _NO_WORKERS_SECONDS:
             raise RunError(f"Every worker of {self.address} is gone. The finished fits are kept.")
         return True
 
-    def _call(self) -> None:
+    def _update(self) -> None:
         present = self._ask(self.client.nthreads)
-        if new := [name for name in present if name not in self.slots and name not in self.unfit]:
+        if new := [
+            name for name in present if name not in self.slots and name not in self.rejected
+        ]:
             answers = self._ask(self.client.run, environment, workers=new, on_error="return")
             ours = environment()
             for name, theirs in answers.items():
                 if isinstance(theirs, OSError):  # it has just left, or cannot be reached yet
                     continue
-                if objection := _objection(ours, theirs):
-                    self.unfit[name] = f"The worker at {name} {objection}"
-                    self.say(self.unfit[name])
+                if mismatch := _mismatch(ours, theirs):
+                    self.rejected[name] = f"The worker at {name} {mismatch}"
+                    self.log(self.rejected[name])
                 else:
                     self.slots[name] = present[name]
         self.slots = {name: count for name, count in self.slots.items() if name in present}
-        self.unfit = {name: text for name, text in self.unfit.items() if name in present}
+        self.rejected = {name: text for name, text in self.rejected.items() if name in present}
         self.checked = time.monotonic()
 
     def _ask(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -110,11 +111,11 @@ class WorkerRegistry:
             if self.client.status == "running":
                 return method(*arguments, **options)
         except OSError as error:
-            self.say(str(error))
+            self.log(str(error))
         raise RunError(f"The scheduler at {self.address} is gone. The finished fits are kept.")
 
 
-def _objection(ours: dict[str, str], theirs: dict[str, str] | Exception) -> str | None:
+def _mismatch(ours: dict[str, str], theirs: dict[str, str] | Exception) -> str | None:
     remedy = "Install there what is installed here, and start it again."
     if isinstance(theirs, Exception):
         return f"cannot load stacklab ({theirs}). {remedy}"

@@ -19,7 +19,7 @@ from stacklab.engine.executors.payload import Payload
 from stacklab.engine.executors.pool import WorkerPool, one_thread_each
 from stacklab.errors import RunError
 
-_TICK = 0.25
+_POLL_SECONDS = 0.25
 
 
 def environment() -> dict[str, str]:
@@ -59,12 +59,12 @@ class DaskWorkerPool:
             pool = self._pool
             payloads = self.table, pickle.loads(job)
             try:
-                future = pool.submit(*(payload.delivered(pool.scratch) for payload in payloads))
+                future = pool.submit(*(payload.unpack_in(pool.scratch) for payload in payloads))
             except RunError as error:  # its log is on this machine, where the user is not
-                last_words = self._printed().decode(errors="replace").splitlines()[-1:]
-                raise RunError(" ".join([str(error), *last_words])) from None
+                last_line = self._printed().decode(errors="replace").splitlines()[-1:]
+                raise RunError(" ".join([str(error), *last_line])) from None
         while True:
-            done = wait([future], _TICK).done
+            done = wait([future], _POLL_SECONDS).done
             with self.lock:
                 if reports := pool.progress():
                     worker.log_event(topic, pickle.dumps(reports))

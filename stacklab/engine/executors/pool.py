@@ -65,21 +65,21 @@ def _socket_folder() -> str:
 class _Worker:
     def __init__(self, log: Path) -> None:
         context = get_context("forkserver")
-        self.pipe, far = context.Pipe()
-        self.process = context.Process(target=worker.serve, args=(far, log), daemon=True)
-        with far:
+        self.pipe, child_end = context.Pipe()
+        self.process = context.Process(target=worker.serve, args=(child_end, log), daemon=True)
+        with child_end:
             self.process.start()
         self.table = ""  # the key of the table that it holds
         self.future: Future[Outcome] | None = None
 
-    def takes(self, job: bytes, key: str, file: BinaryIO, sizes: list[int]) -> bool:
+    def send(self, job: bytes, key: str, file: BinaryIO, sizes: list[int]) -> bool:
         """False if it has died, which is then no fault of this job."""
         try:
             self.pipe.send((job, None if key == self.table else sizes))
             if key != self.table:
                 reduction.send_handle(self.pipe, file.fileno(), self.process.pid)
             self.table = key
-            return self._heard() is None
+            return self._receive() is None
         except (EOFError, OSError):
             return False
 
@@ -87,27 +87,27 @@ class _Worker:
         from stacklab.engine.fit import FitError
 
         try:
-            while isinstance(message := self._heard(), FitStarted | FitProgressed):
+            while isinstance(message := self._receive(), FitStarted | FitProgressed):
                 reports.put(message)
         except (EOFError, OSError):
             self.process.join(1)
-            return FitError(_death(self.process.exitcode))
+            return FitError(_cause_of_death(self.process.exitcode))
         assert message is not None
         return message
 
-    def end(self) -> None:
+    def kill(self) -> None:
         assert self.process.pid
         with suppress(OSError):  # it is gone already
             os.killpg(self.process.pid, signal.SIGKILL)
 
-    def _heard(self) -> "FitStarted | FitProgressed | Outcome | None":
+    def _receive(self) -> "FitStarted | FitProgressed | Outcome | None":
         # A process that the model forked can hold the pipe open after the worker's death.
         if self.pipe not in wait([self.pipe, self.process.sentinel]):
             raise EOFError
         return self.pipe.recv()  # type: ignore[no-any-return]
 
 
-def _death(code: int | None) -> str:
+def _cause_of_death(code: int | None) -> str:
     if code == -signal.SIGKILL:
         return "Its process was killed, perhaps for lack of memory."
     cause = signal.strsignal(-code) if code and code < 0 else f"exit status {code}"
@@ -125,8 +125,8 @@ class WorkerPool:
         self.shared: tuple[str, BinaryIO, list[int]] | None = None
 
     def submit(self, layer_data: "LayerData", job: "FitJob") -> "Future[Outcome]":
-        order = cloudpickle.dumps(job), *self._share(layer_data)
-        while not (free := self._free()).takes(*order):
+        message = cloudpickle.dumps(job), *self._share(layer_data)
+        while not (free := self._free_worker()).send(*message):
             if free.future is None:
                 raise RunError(f"A worker process could not start. See {self.log}.")
             self.cancel(free.future)
@@ -134,24 +134,24 @@ class WorkerPool:
         return free.future
 
     def cancel(self, future: "Future[Outcome]") -> None:
-        for one in [one for one in self.workers if one.future is future]:
-            one.end()
-            self.workers.remove(one)
+        for busy in [each for each in self.workers if each.future is future]:
+            busy.kill()
+            self.workers.remove(busy)
 
     def progress(self) -> list[FitStarted | FitProgressed]:
         return [self.reports.get() for _ in range(self.reports.qsize())]
 
     def close(self) -> None:
         while self.workers:
-            self.workers.pop().end()
+            self.workers.pop().kill()
         self.listeners.shutdown(wait=False)
         if self.shared:
             self.shared[1].close()
 
-    def _free(self) -> _Worker:
-        for one in self.workers:
-            if one.future and one.future.done():
-                return one
+    def _free_worker(self) -> _Worker:
+        for each in self.workers:
+            if each.future and each.future.done():
+                return each
         try:
             start_fork_server()
             self.workers.append(_Worker(self.log))

@@ -88,11 +88,11 @@ def _groups(controller: str) -> Iterator[Path]:
 
 
 def slots(jobs: int | None, cells: int) -> tuple[int, str | None]:
-    """The number of workers, and a note if that is fewer than was wished for."""
-    wished = jobs if jobs and jobs > 0 else cores()
-    room = max(1, int(memory() // (_PER_WORKER + _PER_CELL * cells)))
-    if room < min(wished, cores()):
-        return room, f"Memory allows {room} of {wished} fits at once."
-    if wished > cores():
-        return cores(), f"--jobs {wished} is more than the {cores()} cores here, so {cores()} run."
-    return wished, None
+    """The number of workers, and a note if that is fewer than was asked for."""
+    wanted = jobs if jobs and jobs > 0 else cores()
+    affordable = max(1, int(memory() // (_PER_WORKER + _PER_CELL * cells)))
+    if affordable < min(wanted, cores()):
+        return affordable, f"Memory allows {affordable} of {wanted} fits at once."
+    if wanted > cores():
+        return cores(), f"--jobs {wanted} is more than the {cores()} cores here, so {cores()} run."
+    return wanted, None

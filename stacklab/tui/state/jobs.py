@@ -45,12 +45,12 @@ def restack(run: RunFolder, labels: list[str]) -> Restacked:
 
 
 def data_is_unchanged(run: RunFolder) -> bool:
-    from stacklab.analysis.restack import unchanged_setup
+    from stacklab.analysis.restack import reload_data
     from stacklab.lab.artifacts import RunArtifacts
 
     artifacts = RunArtifacts(run)
     try:
-        data = unchanged_setup(artifacts).data
+        data = reload_data(artifacts)
     except InputError:
         return False
     return data.test_ids is None or data.test_ids.tolist() == artifacts.ids("test_ids").tolist()

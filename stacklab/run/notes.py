@@ -1,0 +1,137 @@
+"""The notes and warnings of a run. Each function yields those that apply."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from stacklab.core import Array
+from stacklab.data.checks.drift import drift
+from stacklab.engine.ensemble.evaluation import Evaluator
+from stacklab.engine.members import Member, ModelState
+from stacklab.events import StackResult
+from stacklab.models.spec import ModelSpec
+from stacklab.run import oof_checks
+from stacklab.run.prepare import PreparedRun
+
+
+def about_recipe(prepared: PreparedRun) -> Iterator[str]:
+    if prepared.data.test is None:
+        yield "There is no test file, so the run gives scores alone. Pass --test FILE."
+    if prepared.recipe.mode == "naive":
+        yield "The naive mode overfits: its scores come from the rows it was trained on."
+    if prepared.stack_spec.refit and not prepared.recipe.refit:
+        yield "With --time, each model is refitted on all rows to predict the test rows."
+    for specs in prepared.stack_spec.layers:
+        for name, spec in specs.items():
+            yield from _about_model(prepared, name, spec)
+
+
+def about_drift(prepared: PreparedRun) -> Iterator[str]:
+    first = prepared.first_layer
+    train = first.data.features[prepared.folds.combined]
+    if first.test is not None and (found := drift(train, first.test)):
+        auc, columns = found
+        listed = ", ".join(columns[:6]) + (", ..." if len(columns) > 6 else "")
+        yield (
+            f"Train and test rows are easy to tell apart (AUC {auc:.2f}), by {listed}. "
+            "The test score may differ from these: consider --drop, --time or --group."
+        )
+
+
+def about_ended_model(prepared: PreparedRun, state: ModelState) -> Iterator[str]:
+    if not state.member:
+        outcome = "failed" if state.status == "failed" else "was skipped"
+        yield f"{state.label} {outcome}. {state.reason}"
+        return
+    yield from _about_model(prepared, state.name, state.spec)  # a budget's were unknown before
+    if state.reason and not prepared.recipe.budget:
+        yield f"{state.label} predicts without its refit. {state.reason}"
+
+
+def about_oof_files(prepared: PreparedRun, members: Sequence[Member]) -> Iterator[str]:
+    if not prepared.recipe.oof:
+        return
+    for name in oof_checks.probably_in_sample(members, prepared.evaluator):
+        yield (
+            f"{name} is suspiciously good: it was probably predicted in-sample, not out of "
+            "fold. If so, the stack's score is too high and its submission poor."
+        )
+    for name in oof_checks.unlike_their_test_files(members, prepared.evaluator):
+        yield (
+            f"The test predictions of {name} do not look like its OOF predictions. "
+            "Check that both files hold the same class, on the same scale, in the right order."
+        )
+
+
+def about_cuts(models: Sequence[ModelState]) -> Iterator[str]:
+    if cut := [m.label for m in models if m.member and m.cuts and not m.spec.model.cut]:
+        yield f"The budget cut short {', '.join(cut)}."
+
+
+def about_layers(prepared: PreparedRun, scores: Sequence[Sequence[float | None]]) -> Iterator[str]:
+    """`scores` has those of each layer's members."""
+    if len(scores) < len(prepared.stack_spec.layers):
+        yield f"No model of layer {len(scores) + 1} finished, so the stack ends below it."
+    sign = prepared.objective.metric.sign
+    best = [max((sign * s for s in layer if s is not None), default=0.0) for layer in scores]
+    for number, (below, above) in enumerate(pairwise(best), 2):
+        if above < below:
+            yield (
+                f"Layer {number} does worse than layer {number - 1}: its best model scores "
+                f"{sign * above:.6g} against {sign * below:.6g}. Try the stack without it."
+            )
+
+
+def about_stack(
+    prepared: PreparedRun, stack: StackResult, answers: Array, first_layer: Sequence[Member]
+) -> Iterator[str]:
+    metric, mode = prepared.objective.metric, prepared.recipe.mode
+    if stack.score is None:
+        yield why_unscored(prepared.evaluator, "the stack", answers)
+    elif metric.fitted and answers.min() == answers.max():
+        yield (
+            "The stack scores best by giving every row the same label, so either the models "
+            f"have learned little or {metric.name} rewards that."
+        )
+    # The naive mode, and an --oof file of other folds, have had notes of their own.
+    if stack.optimistic and mode != "naive" and not any(m.optimistic for m in first_layer):
+        yield f"The stack's score is optimistic. {_why_optimistic(prepared)}"
+
+
+def about_answers(prepared: PreparedRun, answers: Array) -> Iterator[str]:
+    never_negative = prepared.objective.task == "regression" and prepared.data.target.min() >= 0
+    if never_negative and (count := int((answers < 0).sum())):
+        yield (
+            f"No training target is negative, and {count:,} of the predictions are. "
+            "If the competition's metric is RMSLE, pass --metric rmsle."
+        )
+
+
+def why_unscored(evaluator: Evaluator, name: str, answers: Array) -> str:
+    objective = evaluator.objective
+    cause = objective.why_unscored(evaluator.targets[evaluator.scored], answers).rstrip(".")
+    return f"{objective.metric.name} cannot score {name}: {cause}."
+
+
+def _about_model(prepared: PreparedRun, name: str, spec: ModelSpec) -> Iterator[str]:
+    rows = max(len(split.train) for split in prepared.folds.layers[0])
+    if prepared.stack_spec.refit:
+        rows = len(prepared.targets)
+    for limit, shortcut in spec.entry.shortcuts.items() if spec.entry else ():
+        if rows > limit:
+            yield f"Above {limit:,} rows, {spec.model.use} {shortcut}."
+    if spec.model.tune and not spec.trials:
+        yield f"{name} is not tuned: it has no open parameter. Give it a `space`."
+
+
+def _why_optimistic(prepared: PreparedRun) -> str:
+    if prepared.recipe.mode == "holdout":
+        return (
+            "Each repeat trains on rows that the others hold out, and a model as combiner can "
+            "learn from that. For a clean score, use --mode cv or leave out --repeats."
+        )
+    if prepared.folds.nested:
+        return (
+            "Members from --oof or --from-lab cannot be trained again without the scored "
+            "fold. For a clean score, use one layer and a built-in combiner such as auto."
+        )
+    return "Two groups are too few for a clean score of a later step."
