@@ -78,6 +78,12 @@ def test_every_relative_link_leads_somewhere(page):
         assert not anchor or anchor in anchors_of(target), link
 
 
+@each_page
+def test_every_test_and_benchmark_that_it_names_exists(page):
+    named = re.findall(r"\b(?:tests|benchmarks)/[\w/]+\.py", prose_of(page))
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
 def test_the_readme_links_every_page():
     linked = set(re.findall(r"\((docs/\w+\.md)", prose_of(ROOT / "README.md")))
     assert linked == {name_of(page) for page in DOCS.glob("*.md")}
