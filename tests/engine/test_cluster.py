@@ -211,7 +211,8 @@ def test_a_local_cluster_listens_on_loopback_and_dies_with_the_run(run, tmp_path
     flags = ("--config", "recipe.toml", "--models", "gated", "--batch", "--cluster", "local")
     with started(tmp_path, "stacklab", *flags) as process:
         until(starts)
-        listening = [c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"]
+        sockets = getattr(process, "net_connections", None) or process.connections  # psutil 5
+        listening = [c.laddr.ip for c in sockets() if c.status == "LISTEN"]
         family = process.children(recursive=True)
     assert set(listening) == {"127.0.0.1"}
     assert starts()[0] in [child.pid for child in family]
