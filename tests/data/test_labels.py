@@ -127,3 +127,11 @@ def test_labels_in_another_letter_case_are_one_class(loaded):
 )
 def test_a_target_that_does_not_suit_the_flags_is_refused(refusal, labels, options, said):
     assert said in refusal(train(labels), **options)
+
+
+@pytest.mark.parametrize("odd", ["", "n/a", "about 1"])
+@pytest.mark.parametrize(("value", "metric"), [("0.5", "auc"), ("1", "accuracy")])
+def test_one_odd_cell_in_the_sample_does_not_change_the_metric(loaded, odd, value, metric):
+    train = {"id": range(4), "x": [1, 2, 3, 5], "y": [0, 1, 0, 1]}
+    test = {"id": [7, 8, 9], "x": [1, 2, 4]}
+    assert loaded(train, test, {"id": test["id"], "y": [odd, value, value]}).metric.name == metric

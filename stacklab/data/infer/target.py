@@ -176,11 +176,14 @@ def _default_metric(
         return "accuracy", "the default for classification"
     if len(sample.predictions) > 1:
         return "logloss", f"{sample.name} has a column for each class"
-    if (category_codes(sample.predictions[0], classes) < 0).any():
+    is_label = category_codes(sample.predictions[0], classes) >= 0
+    if not is_label.all():
         if (top := _labels_per_row(sample)) > 1:
             return f"map@{top}", f"{sample.name} ranks {top} labels in each row"
-        if task == "binary" and np.isfinite(parse_numbers(sample.predictions[0]).values).all():
-            return "auc", f"{sample.name} holds probabilities"
+        if task == "binary":
+            is_number = np.isfinite(parse_numbers(sample.predictions[0]).values)
+            if is_number.mean() > 0.5 and (is_number & ~is_label).any():
+                return "auc", f"{sample.name} holds probabilities"
     return "accuracy", f"{sample.name} holds labels"
 
 
