@@ -103,7 +103,7 @@ def test_a_random_model_that_is_trained_again_changes_no_finished_run(batch, sta
         "import random\nfrom sklearn.linear_model import LogisticRegression\n"
         "class Mine(LogisticRegression):\n"
         "    def fit(self, X, y):\n"
-        "        self.C = random.SystemRandom().uniform(0.01, 0.1)\n"
+        "        self.class_weight = {1: random.SystemRandom().uniform(1, 2)}\n"
         "        return super().fit(X, y)\n"
     )
     first = batch("--metric auc --out first.csv", "mine:Mine")["run"]

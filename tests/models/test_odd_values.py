@@ -56,7 +56,7 @@ def test_fill_leaves_a_new_category_as_it_is_and_keeps_the_codes(fit):
 def test_far_dates_and_huge_or_tiny_numbers_leave_a_model_able_to_learn(fit, use):
     days = np.datetime64("2020-01-01", "us") + np.arange(240).astype("timedelta64[D]")
     days[[3, 200]], days[[4, 201]] = np.datetime64("9999-12-31"), np.datetime64("0001-01-01")
-    days[5] = np.datetime64("NaT")
+    days[5] = np.datetime64("NaT", "D")
     frame = pd.DataFrame({"tiny": a * 1e-200, "huge": np.where(b > 2, 3e38, b), "day": days})
     frame.loc[202, "tiny"] = 1e30
     trained = fit(frame, SIGNAL, use, fill={"day": ["huge"]})
