@@ -12,6 +12,8 @@ from stacklab.analysis import plots
 from stacklab.analysis.restack import restack
 from stacklab.engine import cache_keys
 from stacklab.errors import InputError
+from stacklab.lab import npz
+from stacklab.lab.artifacts import Manifest
 from stacklab.lab.runs import Lab
 from tests.analysis.test_predict import PREDICT, equals_the_submission, refusal
 
@@ -79,12 +81,12 @@ def test_a_runs_output_does_not_depend_on_its_metrics_module(batch, stacklab, th
 
 
 @pytest.mark.parametrize("source", [BRIER, HITS], ids=["probabilities", "labels"])
-def test_what_a_metric_took_is_derived_where_the_run_did_not_keep_it(
-    batch, stacklab, monkeypatch, source
-):
+def test_what_a_metric_took_is_derived_where_the_run_did_not_keep_it(batch, stacklab, source):
     write("mine", source)
-    monkeypatch.setattr("stacklab.lab.saved_metric.SavedMetric.of", lambda *_: None)
     score = batch("--metric mine:score")["stack"]["score"]
+    manifest, arrays = npz.load(archive := last().folder / "archive.npz", Manifest)
+    del arrays["record"]
+    npz.save(archive, manifest.model_copy(update={"own_metric": None}), **arrays)
     assert restack(last()).stack.score == pytest.approx(score)
     write("mine", source.replace("mean()", "sum()"))
     stacklab("export", "--out", "predictions.csv")
