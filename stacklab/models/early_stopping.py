@@ -1,7 +1,7 @@
-"""Early stopping in which no row has a say in its rows prediction.
+"""Early stopping in which no row has a say in its own prediction.
 
 The validation rows are split into parts. Each part is predicted at the step that was best on the
-other parts, and its search ends when they run out of patience. So a part's rows targets decide
+other parts, and its search ends when they run out of patience. So a part's own targets decide
 neither its step nor how long the search went on. New rows get the step that was best on all.
 """
 
@@ -17,7 +17,7 @@ _PARTS = 5
 def stopping_parts(targets: Targets, seed: int, sides: Array | None = None) -> Array | None:
     """Each validation row's part, or None if the rows cannot be split.
 
-    Rows on different `sides` have no say in each other's steps: each side has its rows parts.
+    Rows on different `sides` have no say in each other's steps: each side has its own parts.
     """
     if targets.times is not None:
         return None
