@@ -29,11 +29,14 @@ def load_external_members(prepared: PreparedRun, store: Store, note: Note) -> li
 
 
 def without_duplicates(
-    members: Sequence[Member], trained: Sequence[Member], note: Note
+    members: Sequence[Member], trained: Sequence[Member], planned: Sequence[str], note: Note
 ) -> list[Member]:
-    """Those whose predictions no other member has, each under a name of its own."""
+    """Those whose predictions no other member has, each under a name of its own.
+
+    `planned` has the labels of all the run's models, such as lgbm@2, which also names a file.
+    """
     seen = {digest(member.oof): member.name for member in trained}
-    names, kept = {STACK, *(member.name for member in trained)}, []
+    names, kept = {STACK, *planned}, []
     for member in members:
         if original := seen.get(content := digest(member.oof)):
             if member.source == "outside":

@@ -81,7 +81,7 @@ def _train(run: RunFolder, prepared: PreparedRun, report: RunReport) -> list[lis
         report.model_ended(state)
 
     def join_external(trained: list[Member]) -> list[Member]:
-        joining = without_duplicates(external, trained, report.note)
+        joining = without_duplicates(external, trained, report.planned, report.note)
         report.members_joined(joining)
         report.note(*notes.about_oof_files(prepared, [*trained, *joining]))
         return joining

@@ -64,6 +64,15 @@ def test_an_outside_member_named_like_a_model_gets_a_name_of_its_own(batch, tabl
     assert sorted(sources(batch(OUTSIDE)).values()) == ["outside", "trained"]
 
 
+def test_an_outside_member_named_like_a_later_model_is_kept_apart_from_it(batch, stacklab, tables):
+    save(tables, "tree@2", "good")  # as `export --layer 2 --oof` names it
+    result = batch(f"{OUTSIDE} --layer tree")
+    assert len(set(result["combined"])) == len(result["models"]) == 3
+    assert sum(model["weight"] for model in result["models"]) == pytest.approx(1)
+    assert stacklab("export", "--model", "tree@2").status == 0
+    assert not np.allclose(pd.read_csv("submission.csv").y, tables["test"].good)
+
+
 def test_a_duplicate_is_named_and_left_out(batch, tables):
     save(tables, "first", "good")
     save(tables, "second", "good")
