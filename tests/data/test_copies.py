@@ -104,6 +104,30 @@ def test_extra_rows_without_the_group_column_are_refused(read):
         read(table(0), table(1).drop(columns="sex"), group="sex")
 
 
+@pytest.mark.parametrize(
+    ("in_train", "in_extra"),
+    [
+        ("{:03}", "{}"),
+        ("{}", "{:.1e}"),
+        ("2020-01-{}", "{}/01/2020"),
+        ("2020-01-{}", "2020-01-{} 00:00:00"),
+    ],
+)
+def test_an_extra_row_is_in_its_group_however_that_is_spelled(read, in_train, in_extra):
+    def with_sites(frame, sites, spelling):
+        return frame.assign(site=[spelling.format(site) for site in sites])
+
+    train, extra = table(0), table(1)
+    train_sites, extra_sites = 13 + np.arange(len(train)) % 8, 17 + np.arange(len(extra)) % 8
+    train, extra = (
+        with_sites(train, train_sites, in_train),
+        with_sites(extra, extra_sites, in_extra),
+    )
+    groups = read(train, extra, group="site").groups
+    sites = np.r_[train_sites, extra_sites]
+    np.testing.assert_array_equal(pd.factorize(groups)[0], pd.factorize(sites)[0])
+
+
 def thrice(frame):
     return pd.concat([frame] * 3, ignore_index=True)
 

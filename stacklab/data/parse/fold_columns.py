@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 
 from stacklab.core import Array
@@ -14,7 +15,7 @@ from stacklab.data.names import count_of, quote
 from stacklab.data.parse.categories import category_codes, find_categories
 from stacklab.data.parse.columns import infer_kind
 from stacklab.data.parse.dates import parse_dates
-from stacklab.data.parse.numbers import LARGEST, parse_numbers
+from stacklab.data.parse.numbers import LARGEST, column_unit, parse_numbers
 from stacklab.data.read.table import RawColumn, RawColumns
 from stacklab.errors import InputError
 from stacklab.recipe import Kind
@@ -64,11 +65,30 @@ def _weights(columns: Sequence[RawColumn], n_rows: int) -> Array:
 def _groups(columns: Sequence[RawColumn], notes: list[str]) -> Array:
     names = find_categories(columns)
     codes = np.concatenate([category_codes(column, names) for column in columns])
+    if len(columns) > 1:
+        codes = _matched_by_value(codes, *columns)
     if n_blank := int((codes < 0).sum()):
         name, count = quote(columns[0].name), count_of(n_blank, "row")
         notes.append(f"{name} is blank in {count}. Each such row is a group of its own.")
         codes[codes < 0] = len(names) + np.arange(n_blank)
     return np.asarray(codes)
+
+
+def _matched_by_value(codes: Array, train: RawColumn, extra: RawColumn) -> Array:
+    """An extra row joins the training group of the same number or date, such as "007" for 7."""
+    kind = infer_kind(train)
+    if kind not in ("number", "date") or infer_kind(extra) != kind:
+        return codes
+    if kind == "date":
+        in_train = parse_dates(train)
+        in_extra = parse_dates(extra, in_train.date_order)
+    else:
+        in_train, in_extra = (parse_numbers(c, column_unit(c)) for c in (train, extra))
+    train_codes, extra_codes = np.split(codes, [len(train.rows)])
+    by_value = pd.Series(train_codes).groupby(in_train.values).first()
+    matched = by_value.reindex(in_extra.values, fill_value=-1).to_numpy()
+    stays = (matched < 0) | np.isin(extra_codes, train_codes)
+    return np.concatenate([train_codes, np.where(stays, extra_codes, matched)])
 
 
 def _times(columns: Sequence[RawColumn], kind: Kind | None) -> Array:
