@@ -19,7 +19,7 @@ from stacklab.data.names import count_of
 from stacklab.errors import InputError
 from stacklab.events import Failed, format_gain
 from stacklab.lab import cleaning
-from stacklab.lab.runs import Lab, RunFolder, RunNotes
+from stacklab.lab.runs import Annotations, Lab, RunFolder
 
 _KEEP_HELP = "Keep only the last N runs, and any with a note or a leaderboard score."
 
@@ -35,18 +35,18 @@ def runs(
     lab: LabFolder = LAB,
 ) -> None:
     named = [Lab(lab).find(name) for name in (first, second) if name]
-    remarks = {k: v for k, v in (("note", note), ("leaderboard", leaderboard)) if v is not None}
-    if remarks:
+    given = {k: v for k, v in (("note", note), ("leaderboard", leaderboard)) if v is not None}
+    if given:
         if len(named) != 1:
             raise InputError("Name one run for --note or --leaderboard, such as: runs last.")
         if not math.isfinite(leaderboard or 0):
             raise InputError("--leaderboard takes a finite number.")
-        named[0].save_remarks(named[0].remarks().model_copy(update=remarks))
+        named[0].save_annotations(named[0].annotations().model_copy(update=given))
     if json:
         print(json_text.dumps([_as_json(run) for run in named or Lab(lab).runs()]))
     elif len(named) == 2:
         _compare(*named)
-    elif named and not remarks:
+    elif named and not given:
         _show(named[0])
     else:
         _list(named or Lab(lab).runs(), lab)
@@ -57,7 +57,7 @@ def _as_json(run: RunFolder) -> dict[str, object]:
     return {
         "run": run.id,
         "state": run.state(),
-        **run.remarks().model_dump(),
+        **run.annotations().model_dump(),
         "result": result and result.model_dump(mode="json"),
     }
 
@@ -68,7 +68,7 @@ def _show(run: RunFolder) -> None:
     else:
         errors = [f" {event.message}" for event in run.events()[0] if isinstance(event, Failed)]
         print_line(f"Run {run.id}: {run.state()}.{''.join(errors)}")
-    for name, value in run.remarks().model_dump(exclude_defaults=True).items():
+    for name, value in run.annotations().model_dump(exclude_defaults=True).items():
         print_line(f"{name.capitalize()}: {value}")
 
 
@@ -81,7 +81,7 @@ def _list(runs: list[RunFolder], lab: Path) -> None:
     pairs = defaultdict(list)
     for run in runs:
         if (result := run.result()) and not result.stack.optimistic:
-            pair = result.stack.score, run.remarks().leaderboard
+            pair = result.stack.score, run.annotations().leaderboard
             if None not in pair:
                 pairs[result.metric].append(pair)
     for metric, scores in pairs.items():
@@ -89,11 +89,12 @@ def _list(runs: list[RunFolder], lab: Path) -> None:
 
 
 def _row(run: RunFolder) -> list[str]:
-    result, notes, data = run.result(), run.remarks(), ""
+    result, annotations, data = run.result(), run.annotations(), ""
     with suppress(InputError):  # its recipe is damaged
         data = run.recipe().data_name
     metric, models = (result.metric, str(len(result.finished_models))) if result else ("", "")
-    return [run.id, data, metric, _score(run), models, format_number(notes.leaderboard), notes.note]
+    leaderboard = format_number(annotations.leaderboard)
+    return [run.id, data, metric, _score(run), models, leaderboard, annotations.note]
 
 
 def _score(run: RunFolder) -> str:
@@ -139,10 +140,10 @@ def clean(
         raise InputError("--keep takes 0 or more.")
     all_runs = Lab(lab).runs()
     older = [] if keep is None else all_runs[: max(len(all_runs) - keep, 0)]
-    unannotated = [run for run in older if run.remarks() == RunNotes()]
+    unannotated = [run for run in older if run.annotations() == Annotations()]
     to_remove = [*map(Lab(lab).find, names), *unannotated]
     cleanup = cleaning.plan_cleanup(Lab(lab), to_remove, models=models)
-    sizes = [[name, decimal(cleaning.size(lab / name))] for name in cleaning.SHELVES]
+    sizes = [[name, decimal(cleaning.size(lab / name))] for name in cleaning.FOLDERS]
     print_table([str(lab), ""], sizes, align_right=[1])
     if not (cleanup.runs or cleanup.files):
         print("\nNothing is unused. --keep N removes older runs, and --models the fitted models.")

@@ -15,7 +15,8 @@ from stacklab.lab.artifacts import Manifest
 from stacklab.lab.runs import Lab, RunFolder
 from stacklab.lab.store import Store
 
-SHELVES = ("runs", "fits", "members", "models")
+STORE_FOLDERS = ("fits", "members", "models")
+FOLDERS = ("runs", *STORE_FOLDERS)
 # Only these names are removed, since --lab may name a folder that has its owner's files too.
 _STORED = re.compile(rf"(\w+-|\.)?[0-9a-f]{{32}}(\.npz|\.[0-9a-f]{{8}}\.pkl|{PARTIAL})")
 
@@ -68,7 +69,7 @@ def _unneeded(lab: Lab, dropped: Sequence[RunFolder], *, models: bool) -> list[P
     needed = {key for run in lab.runs() if run not in dropped for key in _needs(run)}
     return [
         path
-        for folder in SHELVES[1:]
+        for folder in STORE_FOLDERS
         for path in (lab.folder / folder).glob("*")
         if _STORED.fullmatch(path.name)
         if path.name.partition(".")[0] not in needed or (models and folder == "models")

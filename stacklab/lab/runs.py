@@ -24,8 +24,8 @@ FORMAT = 1
 State = Literal["running", "finished", "failed", "died"]
 
 
-class RunNotes(Record):
-    """What the user has said about a run."""
+class Annotations(Record):
+    """What the user has said about a run. Its notes, by contrast, are stacklab's own."""
 
     note: str = ""
     leaderboard: float | None = None
@@ -105,14 +105,14 @@ class RunFolder:
         except (OSError, ValueError):
             return None
 
-    def remarks(self) -> RunNotes:
+    def annotations(self) -> Annotations:
         try:
-            return RunNotes.model_validate_json((self.folder / "remarks.json").read_bytes())
+            return Annotations.model_validate_json((self.folder / "remarks.json").read_bytes())
         except (OSError, ValueError):
-            return RunNotes()
+            return Annotations()
 
-    def save_remarks(self, remarks: RunNotes) -> None:
-        files.write(self.folder / "remarks.json", remarks.model_dump_json())
+    def save_annotations(self, annotations: Annotations) -> None:
+        files.write(self.folder / "remarks.json", annotations.model_dump_json())
 
     def alive(self) -> bool:
         return is_held(self.folder / "lock")

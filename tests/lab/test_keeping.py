@@ -118,7 +118,7 @@ def test_clean_removes_only_what_no_kept_run_needs(batch, stacklab):
     assert batch(models="linear,tree")["fits"] == {"trained": 3, "reused": 3, "failed": 0}
 
 
-def test_keep_spares_the_latest_runs_and_those_with_remarks(batch, stacklab):
+def test_keep_spares_the_latest_runs_and_those_with_annotations(batch, stacklab):
     noted, _, latest = (batch()["run"] for _ in range(3))
     stacklab("runs", noted, "--note", "keep me")
     stacklab("clean", "--keep", 1, "--yes")

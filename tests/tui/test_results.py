@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stacklab.lab.runs import Lab, RunNotes
+from stacklab.lab.runs import Annotations, Lab
 from stacklab.recipe import Recipe
 from tests.tui.driving import QUICK, User, using
 
@@ -39,7 +39,7 @@ async def test_members_are_sorted_left_out_and_exported_without_training(
         await user.press("end", "enter", "y")
         await user.is_notified("Wrote")
         assert out.read_text().startswith("id,bought\n090,")
-        assert runs[1].remarks().note.startswith("exported: ")
+        assert runs[1].annotations().note.startswith("exported: ")
 
         train = Path("shop/train.csv").read_bytes()
         await user.press("e", "f")
@@ -75,7 +75,7 @@ async def test_every_plot_of_a_binary_run_is_drawn(used_home: Path):
         await user.sees("estimate", "holdout", "naive")
 
 
-async def test_history_keeps_remarks_compares_two_runs_and_opens_one(used_home: Path):
+async def test_history_keeps_annotations_compares_two_runs_and_opens_one(used_home: Path):
     first, second = Lab(QUICK.lab).runs()[:2]
     async with using(Recipe()) as user:
         await user.sees("recent runs", "shop")
@@ -89,7 +89,7 @@ async def test_history_keeps_remarks_compares_two_runs_and_opens_one(used_home: 
         await user.sees("Give a number")
         await user.enter("0.75")
         await user.sees("0.75000")
-        assert second.remarks() == RunNotes(note="[/b]", leaderboard=0.75)
+        assert second.annotations() == Annotations(note="[/b]", leaderboard=0.75)
         await user.press("space", "down")
         await user.sees("Difference", '→ ["tree"]')
         await user.press("enter")

@@ -131,12 +131,12 @@ class HistoryScreen(Page):
             return
 
         def save(text: str) -> None:
-            remarks = entry.remarks.model_copy(update={field: parse(text)})
-            entry.run.save_remarks(remarks)
-            self._entries[entry.run.id] = replace(entry, remarks=remarks)
+            annotations = entry.annotations.model_copy(update={field: parse(text)})
+            entry.run.save_annotations(annotations)
+            self._entries[entry.run.id] = replace(entry, annotations=annotations)
             self._show_runs()
 
-        current = getattr(entry.remarks, field)
+        current = getattr(entry.annotations, field)
         self.app.push_screen(
             InputDialog(field.title(), prompt, "" if current is None else str(current), save)
         )
@@ -162,8 +162,8 @@ def _row(entry: HistoryEntry, marked: bool) -> TableRow:
         (result.metric if result else "", MUTED),
         fmt.number(result.stack.score, 5) if result else state,
         fmt.optimistic_mark(result.stack if result else None),
-        fmt.number(entry.remarks.leaderboard, 5),
-        entry.remarks.note,
+        fmt.number(entry.annotations.leaderboard, 5),
+        entry.annotations.note,
     ]
     return TableRow(entry.run.id, cells)
 
@@ -187,7 +187,7 @@ def _details(entry: HistoryEntry) -> list[Span]:
         "gain": stack.sentence(len(models)),
         "models": ", ".join(model.label for model in models),
         "work": f"{result.fits.summary()}, in {fmt.duration(result.seconds)}",
-        "note": entry.remarks.note,
+        "note": entry.annotations.note,
     }
     return _labelled({title: text for title, text in lines.items() if text})
 

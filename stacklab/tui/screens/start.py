@@ -65,7 +65,8 @@ class StartScreen(Page):
         result, started = entry.result, fmt.timestamp(entry.run.started)
         outcome = f"{result.metric} {fmt.number(result.stack.score)}" if result else entry.state
         optimistic, _ = fmt.optimistic_mark(result.stack if result else None)
-        summary = fmt.joined(started, entry.recipe.mode, outcome, optimistic, entry.remarks.note)
+        note = entry.annotations.note
+        summary = fmt.joined(started, entry.recipe.mode, outcome, optimistic, note)
         return entry.recipe.data_name, summary, partial(self._open_run, entry)
 
     def _nearby(self) -> Iterator[Item]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stacklab.errors import StacklabError
 from stacklab.events import Result
-from stacklab.lab.runs import Lab, RunFolder, RunNotes, State
+from stacklab.lab.runs import Annotations, Lab, RunFolder, State
 from stacklab.recipe import Recipe
 
 
@@ -16,11 +16,11 @@ class HistoryEntry:
     recipe: Recipe
     state: State
     result: Result | None
-    remarks: RunNotes
+    annotations: Annotations
 
 
 def entries(lab: Lab) -> Iterator[HistoryEntry]:
     """The newest first. A run whose recipe cannot be read is skipped."""
     for run in reversed(lab.runs()):
         with suppress(StacklabError):
-            yield HistoryEntry(run, run.recipe(), run.state(), run.result(), run.remarks())
+            yield HistoryEntry(run, run.recipe(), run.state(), run.result(), run.annotations())

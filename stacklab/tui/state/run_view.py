@@ -81,6 +81,6 @@ class RunView:
 
     def note_export(self, parts: list[str]) -> None:
         """A leaderboard score belongs to what was exported, which may not be the whole stack."""
-        remarks, note = self.run.remarks(), f"{_EXPORTED}{', '.join(parts)}" if parts else ""
-        if note != remarks.note and (not remarks.note or remarks.note.startswith(_EXPORTED)):
-            self.run.save_remarks(remarks.model_copy(update={"note": note}))
+        saved, note = self.run.annotations(), f"{_EXPORTED}{', '.join(parts)}" if parts else ""
+        if note != saved.note and (not saved.note or saved.note.startswith(_EXPORTED)):
+            self.run.save_annotations(saved.model_copy(update={"note": note}))
