@@ -1,1 +1,1 @@
-"""Folds, fits, layers, combiners and metrics. The engine is handed its store and executor."""
+"""Folds, fits, layers and combiners. The engine is handed its store and executor."""

@@ -1,1 +1,1 @@
-"""One run, from its files to its submission. `story.py` tells it in order."""
+"""One run, from its files to its submission. `runner.execute_run` shows it in order."""

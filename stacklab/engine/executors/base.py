@@ -1,4 +1,4 @@
-"""Where fits run: in a pool of workers, or on a cluster."""
+"""What the scheduler needs of a place where fits run."""
 
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Protocol
