@@ -1,12 +1,12 @@
 """Every way of combining the same models, scored on outer rows that none of them saw."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stacklab.analysis.results import Comparison, Method
+from stacklab.analysis.results import Comparison, Method, Progress
 from stacklab.core.targets import Split, Targets
 from stacklab.data.dataset import Dataset
 from stacklab.data.load import load
@@ -24,7 +24,7 @@ from stacklab.run.runner import make_executor
 from stacklab.user_code.modules import add_to_path
 
 
-def compare(recipe: Recipe, progress: Callable[[str], None] = lambda _: None) -> Comparison:
+def compare(recipe: Recipe, progress: Progress = lambda _: None) -> Comparison:
     """The methods get the rows that `--mode holdout` would train on. A budget is not applied."""
     if recipe.oof or recipe.from_lab:
         raise InputError(
@@ -69,7 +69,7 @@ class _Experiment:
     data: Dataset
     outer: Targets
     context: TrainingContext
-    progress: Callable[[str], None]
+    progress: Progress
 
     def methods(self) -> Iterator[Method]:
         prepared, members = self.train("cv")

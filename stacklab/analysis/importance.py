@@ -1,10 +1,9 @@
 """Permutation importance of the whole stack, on rows that its models did not train on."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from stacklab.analysis.restack import reload_data
+from stacklab.analysis.results import NamedScores, Progress
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable
 from stacklab.engine.stack import FittedStack
@@ -16,9 +15,7 @@ from stacklab.run.prepare import prepare_run
 _MOST_ROWS = 2000
 
 
-def importance(
-    run: RunFolder, progress: Callable[[str], None] = lambda _: None
-) -> list[tuple[str, float]]:
+def importance(run: RunFolder, progress: Progress = lambda _: None) -> NamedScores:
     """How much worse the score gets when a column is shuffled, the worst first.
 
     Members that this run did not train keep their predictions as they are.

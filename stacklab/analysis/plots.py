@@ -6,13 +6,11 @@ They are plain lists, so that the app can draw them without importing this modul
 import numpy as np
 from sklearn.metrics import confusion_matrix, roc_curve
 
+from stacklab.analysis.results import Curves, Matrix
 from stacklab.core import Array
 from stacklab.errors import InputError
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.runs import RunFolder
-
-Curves = dict[str, list[tuple[float, float]]]
-Matrix = tuple[list[str], list[list[float]]]
 
 MOST_POINTS = 600
 MOST_MEMBERS = 40

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from stacklab.analysis.results import Restacked
+from stacklab.analysis.results import NamedScores, Restacked
 from stacklab.core import Array
 from stacklab.data.dataset import Dataset
 from stacklab.data.load import load
@@ -70,7 +70,16 @@ def reload_data(artifacts: RunArtifacts) -> Dataset:
     return data
 
 
-def greedy_path(run: RunFolder) -> list[tuple[str, float]]:
+def data_is_unchanged(run: RunFolder) -> bool:
+    artifacts = RunArtifacts(run)
+    try:
+        data = reload_data(artifacts)
+    except InputError:
+        return False
+    return data.test_ids is None or data.test_ids.tolist() == artifacts.ids("test_ids").tolist()
+
+
+def greedy_path(run: RunFolder) -> NamedScores:
     """Each member that forward selection adds, and the score then, on the rows that it picks by."""
     artifacts = RunArtifacts(run)
     labels, objective = artifacts.combined, artifacts.objective

@@ -1,10 +1,16 @@
 """The answers that this package gives. The app imports them, so they load no heavy library."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pydantic import JsonValue
 
 from stacklab.events import StackResult
+
+Curves = dict[str, list[tuple[float, float]]]
+Matrix = tuple[list[str], list[list[float]]]
+NamedScores = list[tuple[str, float]]
+Progress = Callable[[str], None]  # is told how far a slow job has come
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,10 @@
 
 import os
 import shlex
+from inspect import signature
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import get_args, get_type_hints
 
 import pytest
 
@@ -11,7 +14,7 @@ from stacklab.analysis.results import Plan, StoredMember
 from stacklab.errors import InputError, StacklabError
 from stacklab.recipe import Model, Recipe
 from stacklab.tui import format as fmt
-from stacklab.tui.state import settings, sharing
+from stacklab.tui.state import jobs, settings, sharing
 from stacklab.tui.state.backend import Backend
 from stacklab.tui.state.progress import RunProgress
 from stacklab.tui.state.recipe_editor import RecipeEditor
@@ -89,3 +92,11 @@ async def test_the_child_keeps_its_prints_to_itself_and_starts_again_after_dying
     finally:
         backend.close()
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("name", "declared"), get_type_hints(jobs).items())
+def test_a_job_is_declared_as_its_function_is_written(name, declared):
+    [reference] = getattr(jobs, name).args
+    function, (arguments, returned) = signature(resolve_name(reference)), get_args(declared)
+    function.bind(*arguments)
+    assert function.return_annotation == returned

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from stacklab.lab.runs import RunFolder
 from stacklab.tui import format as fmt
 from stacklab.tui.state import jobs
-from stacklab.tui.state.backend import Backend
+from stacklab.tui.state.backend import Backend, report
 from stacklab.tui.styles import ACCENT, MUTED, WARN, Cell, Span
 from stacklab.tui.widgets.chart import SERIES_MARKS, ChartData
 from stacklab.tui.widgets.columns import TableColumn
@@ -36,7 +36,7 @@ class Plot:
 
 
 async def _correlation(backend: Backend, run: RunFolder) -> Figure:
-    labels, matrix = await backend.call(jobs.matrix, run, "correlation")
+    labels, matrix = await backend.call(jobs.correlation, run)
     low = min((value for row in matrix for value in row if math.isfinite(value)), default=0)
     columns = [TableColumn(" ", right=True), TableColumn(max_width=14, gap=1)]
     columns += [TableColumn(f"{i + 1} ", right=True, gap=0) for i in range(len(labels))]
@@ -55,25 +55,25 @@ async def _greedy_path(backend: Backend, run: RunFolder) -> Figure:
 
 
 async def _roc(backend: Backend, run: RunFolder) -> Figure:
-    curves = await backend.call(jobs.curves, run, "roc")
+    curves = await backend.call(jobs.roc, run)
     caption = _axes_and_legend("↑ true positive rate  → false positive rate", list(curves))
     return Figure(caption, chart=ChartData(list(curves.values()), "line", DIAGONAL))
 
 
 async def _calibration(backend: Backend, run: RunFolder) -> Figure:
-    curves = await backend.call(jobs.curves, run, "calibration")
+    curves = await backend.call(jobs.calibration, run)
     caption = _axes_and_legend("↑ observed frequency  → predicted probability", list(curves))
     return Figure(caption, chart=ChartData(list(curves.values()), "steps", DIAGONAL))
 
 
 async def _residuals(backend: Backend, run: RunFolder) -> Figure:
-    (points,) = (await backend.call(jobs.curves, run, "residuals")).values()
+    (points,) = (await backend.call(jobs.residuals, run)).values()
     zero_line = [(min(points)[0], 0.0), (max(points)[0], 0.0)]
     return Figure("↑ residual  → prediction", chart=ChartData([points], "dots", zero_line))
 
 
 async def _confusion(backend: Backend, run: RunFolder) -> Figure:
-    names, matrix = await backend.call(jobs.matrix, run, "confusion")
+    names, matrix = await backend.call(jobs.confusion, run)
     width = max(7, *(len(f"{value:,.0f}") + 1 for row in matrix for value in row))
     column = TableColumn(right=True, min_width=width + 1, max_width=width + 1, gap=0)
     columns = [TableColumn(max_width=16), *(replace(column, title=f"{name} ") for name in names)]
@@ -85,7 +85,7 @@ async def _confusion(backend: Backend, run: RunFolder) -> Figure:
 
 
 async def _importance(backend: Backend, run: RunFolder) -> Figure:
-    losses = await backend.call(jobs.importance, run)
+    losses = await backend.call(jobs.importance, run, report)
     top = max((loss for _, loss in losses if loss > 0), default=1)
     rows = [
         TableRow(name, [name, fmt.number(v), (fmt.bar(v / top, BAR_WIDTH), ACCENT)])
@@ -96,7 +96,7 @@ async def _importance(backend: Backend, run: RunFolder) -> Figure:
 
 
 async def _methods(backend: Backend, run: RunFolder) -> Figure:
-    comparison = await backend.call(jobs.compare, run.recipe())
+    comparison = await backend.call(jobs.compare, run.recipe(), report)
     scores = [row.score for row in comparison.rows]
     low, spread = min(scores), max(scores) - min(scores) or 1
     rows = []
