@@ -14,9 +14,18 @@ PARTIAL = ".partial"
 
 
 @contextmanager
+def write_errors(path: Path) -> Iterator[None]:
+    """Turn an OSError into one line that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"Could not write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once the block has ended without an error."""
-    try:
+    with write_errors(path):
         if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
             with path.open("wb") as file:
                 yield file
@@ -32,8 +41,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise RunError(f"Could not write {path}: {error.strerror or error}.") from error
 
 
 def write(path: Path, content: str | bytes) -> None:

@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from stacklab.errors import RunError
+from stacklab.files import write_errors
 
 
 def locked(path: Path, how: int) -> BinaryIO:
     """The open file, which holds the lock until it is closed. Raises BlockingIOError if taken."""
-    try:
+    with write_errors(path):
         file = path.open("a+b")
-    except OSError as error:
-        raise RunError(f"Could not write {path}: {error.strerror}.") from error
     try:
         fcntl.flock(file, how)
     except OSError as error:

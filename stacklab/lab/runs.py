@@ -15,7 +15,7 @@ from typing import BinaryIO, Literal
 from urllib.parse import quote, unquote
 
 from stacklab import events, files, recipe
-from stacklab.errors import InputError, RunError, unknown
+from stacklab.errors import InputError, unknown
 from stacklab.events import Event, Record, Result
 from stacklab.lab.locks import is_held, locked
 from stacklab.recipe import Recipe
@@ -128,11 +128,8 @@ class RunFolder:
 
     def append(self, event: Event) -> None:
         path = self.folder / "events.jsonl"
-        try:
-            with path.open("ab") as file:
-                file.write(event.model_dump_json().encode() + b"\n")
-        except OSError as error:
-            raise RunError(f"Could not write {path}: {error.strerror}.") from error
+        with files.write_errors(path), path.open("ab") as file:
+            file.write(event.model_dump_json().encode() + b"\n")
 
     def events(self, offset: int = 0) -> tuple[list[Event], int]:
         """The whole events written after byte `offset`, and the offset to ask for next."""

@@ -12,7 +12,7 @@ from stacklab import files
 from stacklab.core import Array
 from stacklab.data.dataset import ParseOptions, Schema
 from stacklab.engine.fit import FitResult
-from stacklab.errors import InputError, RunError
+from stacklab.errors import InputError
 from stacklab.events import Record
 from stacklab.lab import npz
 from stacklab.lab.runs import Lab, RunFolder
@@ -143,11 +143,8 @@ class Store:
 
     def _mark_used(self, keys: Iterable[str]) -> None:
         if self.run:
-            try:
-                with self.run.uses.open("a") as file:
-                    file.write("".join(f"{key}\n" for key in keys))
-            except OSError as error:
-                raise RunError(f"Could not write {self.run.uses}: {error.strerror}.") from error
+            with files.write_errors(self.run.uses), self.run.uses.open("a") as file:
+                file.write("".join(f"{key}\n" for key in keys))
 
     def _fit_path(self, key: str) -> Path:
         return self.lab.folder / "fits" / f"{key}.npz"
