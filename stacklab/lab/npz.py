@@ -2,10 +2,8 @@
 
 import os
 import zipfile
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
@@ -40,19 +38,9 @@ def load(
                     raise Damaged
                 record = kind.model_validate_json(_array(entry, "record").tobytes())
                 return record, {n: _array(entry, n) for n in (present if names is None else names)}
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            ArithmeticError,
-            AttributeError,
-            EOFError,
-            LookupError,
-            OSError,
-            RuntimeError,
-            SyntaxError,
-            TokenError,
-            ValueError,
-        ) as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # damaged bytes make zipfile and numpy raise almost anything
             raise Damaged from error
 
 
