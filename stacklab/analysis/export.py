@@ -3,7 +3,6 @@
 `what` is "stack", a model's label, or "layer:N" for that layer under the run's combiner.
 """
 
-import os
 import re
 from collections.abc import Sequence
 from itertools import takewhile
@@ -21,7 +20,7 @@ from stacklab.errors import InputError
 from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.submission import Submission, assemble_submission
-from stacklab.run.outputs import check_out, check_recipe_out
+from stacklab.run.outputs import check_out, check_recipe_out, relative_paths
 
 _PREVIEW_LINES = 8
 
@@ -78,10 +77,7 @@ def export_recipe(run: RunFolder, out: Path) -> None:
     check_recipe_out(out, run.lab.folder)
     recipe = RunArtifacts(run).replay_recipe()
     left_out = ["out", "jobs", "cluster", *([] if recipe.from_lab else ["lab"])]
-    folder = out.resolve().parent
-    relative = {
-        k: Path(os.path.relpath(v.resolve(), folder)) for k, v in recipe if isinstance(v, Path)
-    }
+    relative = relative_paths(recipe, out.resolve().parent)
     defaults = {key: type(recipe).model_fields[key].default for key in left_out}
     files.write(out, recipe.model_copy(update=relative | defaults).to_toml())
 

@@ -1,4 +1,4 @@
-"""Where a command or the app may write. This module is light enough for the app to import."""
+"""The files that a command or the app writes. This module is light enough for the app."""
 
 import os
 from collections.abc import Iterable
@@ -24,6 +24,12 @@ def check_recipe_out(out: Path, lab: Path, flag: str = "--recipe") -> None:
             f"{flag or 'That'} would replace {out}, which is not a recipe. Name a new .toml file."
         )
     _check_writable(out, (), lab, f"{flag} {out}".lstrip())
+
+
+def relative_paths(keys: Iterable[tuple[str, object]], folder: Path) -> dict[str, Path]:
+    """The paths among a recipe's keys, as a recipe file in `folder` has to spell them."""
+    paths = {key: value.resolve() for key, value in keys if isinstance(value, Path)}
+    return {key: Path(os.path.relpath(path, folder.resolve())) for key, path in paths.items()}
 
 
 def _is_recipe(path: Path) -> bool:

@@ -1,12 +1,11 @@
 """A recipe as a TOML file, and as a command line."""
 
-import os
 import shlex
 from pathlib import Path
 
 from stacklab import files
 from stacklab.recipe import Recipe
-from stacklab.run.outputs import check_recipe_out
+from stacklab.run.outputs import check_recipe_out, relative_paths
 
 
 def check_path(recipe: Recipe, path: Path) -> None:
@@ -27,10 +26,8 @@ def is_saved(recipe: Recipe, path: Path) -> bool:
 
 def _toml(recipe: Recipe, path: Path) -> str:
     """Its paths are written relative to the file, which is how they are read."""
-    given = {key: value for key, value in recipe if key in recipe.keys_set()}
-    paths = {"code": Path(), **{k: v for k, v in given.items() if isinstance(v, Path)}}
-    folder = path.parent.resolve()
-    relative = {key: Path(os.path.relpath(value.resolve(), folder)) for key, value in paths.items()}
+    given = [(key, value) for key, value in recipe if key in recipe.keys_set()]
+    relative = relative_paths([("code", Path()), *given], path.parent)
     code = None if relative["code"] == Path() else relative["code"]
     return recipe.model_copy(update={**relative, "code": code}).to_toml()
 
