@@ -56,6 +56,7 @@ class CatalogueEntry:
     position: int = 100  # in lists of models
     presets: dict[str, Preset] = field(default_factory=dict)
     libraries: tuple[str, ...] = ()  # beyond scikit-learn: the import name, then others on PyPI
+    preload: bool = False  # its slow imports are made once for all workers, in every run
 
     unit: Unit | None = None  # set where it learns in steps, and so can stop early
     auto_features: tuple[AutoFeature, ...] = ()

@@ -1,6 +1,8 @@
 """Every catalogue model learns every task, from a table with categories and missing values."""
 
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -94,3 +96,10 @@ def test_a_model_still_learns_by_its_shortcut_for_large_tables(name, limit, prob
     sample = replace(sample, targets=replace(sample.targets, weights=1 + np.arange(200) % 2 / 2))
     predicted = train(spec_of(name), problem, sample[TRAIN], sample[VALIDATION]).validation
     assert explained(problem, sample[VALIDATION], predicted) > 0.25
+
+
+def test_workers_start_with_the_slow_imports_of_the_default_models():
+    code = "import sys, stacklab.engine.executors.preload; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert {"lightgbm", "sklearn.neural_network", "stacklab.models.learners.kernel"} <= loaded
+    assert not loaded & {"xgboost", "catboost"}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from stacklab.engine.executors import worker
-from stacklab.errors import RunError
+from stacklab.models.catalogue import CATALOGUE
 
 
 def _remove(sockets: str, server: int) -> None:
@@ -20,9 +20,12 @@ def _remove(sockets: str, server: int) -> None:
 if _sockets := os.environ.pop(worker.SOCKETS, None):
     atexit.register(_remove, _sockets, os.getpid())
 gc.disable()  # imports leave little garbage, and looking for it takes a tenth of their time
-for _name in ("engine.fit", "models.learners.mlp", "models.learners.kernel"):
-    import_module(f"stacklab.{_name}")
-with suppress(RunError, ImportError):  # the models that need it will say so
-    import_module("stacklab.models.learners.lightgbm").lightgbm()
+import_module("stacklab.engine.fit")
+for _entry in CATALOGUE.values():
+    if _entry.preload:
+        with suppress(OSError, ImportError):  # the models that need it will say so
+            _entry.learner()
+            if _entry.libraries:
+                import_module(_entry.libraries[0])
 gc.freeze()  # the collector would touch every page, and so copy it into each worker
 gc.enable()

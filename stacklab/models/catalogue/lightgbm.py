@@ -198,6 +198,7 @@ LGBM = CatalogueEntry(
     position=1,
     presets=_PRESETS,
     libraries=("lightgbm",),
+    preload=True,
     unit="round",
     threads="num_threads",
     start="gam",
