@@ -46,3 +46,11 @@ def test_the_catalogue_loads_without_numpy(python):
     loaded = set(python("-c", code).split())
     assert "hist-gbm" in loaded
     assert not loaded & {"numpy", "pandas", "sklearn", "lightgbm"}
+
+
+@pytest.mark.parametrize("taken", ["adaboost", "lgbm-extra"])
+def test_a_name_that_is_taken_is_refused(python, tmp_path, taken):
+    added = tmp_path / "stacklab" / "models" / "catalogue" / "hist_gbm.py"
+    added.write_text(added.read_text().replace('name="hist-gbm"', f'name="{taken}"'))
+    with pytest.raises(AssertionError, match=f"Two models of the catalogue are named '{taken}'"):
+        python("-c", "import stacklab.models.catalogue")

@@ -4,7 +4,7 @@ The app and `--help` import these modules, so they import no numpy and no learne
 """
 
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Any
 
@@ -21,7 +21,16 @@ def _entries() -> Iterator[CatalogueEntry]:
         yield from (value for value in values if isinstance(value, CatalogueEntry))
 
 
-CATALOGUE = {entry.name: entry for entry in sorted(_entries(), key=lambda entry: entry.position)}
+def _by_name(entries: Iterable[CatalogueEntry]) -> dict[str, CatalogueEntry]:
+    owners: dict[str, CatalogueEntry] = {}
+    for entry in entries:
+        for name in (entry.name, *entry.presets):
+            if owners.setdefault(name, entry) is not entry:
+                raise RuntimeError(f"Two models of the catalogue are named {name!r}. Rename one.")
+    return {entry.name: entry for entry in owners.values()}
+
+
+CATALOGUE = _by_name(sorted(_entries(), key=lambda entry: entry.position))
 _PRESETS = {name: preset for entry in CATALOGUE.values() for name, preset in entry.presets.items()}
 PRESETS = {name: preset.model for name, preset in _PRESETS.items()}
 FIRST_LAYER_ONLY = [name for name, preset in _PRESETS.items() if preset.first_layer_only]
