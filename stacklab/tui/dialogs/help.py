@@ -39,8 +39,5 @@ class HelpDialog(Dialog[ActiveBinding]):
         table.styles.height = len(rows)
         table.show([TableColumn(right=True, min_width=7), TableColumn(flex=True)], rows)
 
-    def action_select(self) -> None:
-        self.query_one(TableView).action_select()
-
     def on_table_view_selected(self, event: TableView.Selected) -> None:
         self.close_with(self._keys[int(event.key)])

@@ -104,9 +104,6 @@ class HistoryScreen(Page):
             except StacklabError as error:
                 self.set_text("#details", fmt.error(error))
 
-    def action_select(self) -> None:
-        self.runs.action_select()
-
     def on_table_view_selected(self, event: TableView.Selected) -> None:
         with notify_errors(self):
             self.session.open_run(self._entries[event.key].run)

@@ -89,9 +89,6 @@ class StartScreen(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "back" or self.session.recipe.data is not None
 
-    def action_select(self) -> None:
-        self.choices.action_select()
-
     def on_table_view_selected(self, event: TableView.Selected) -> None:
         with notify_errors(self):
             self._openers[int(event.key)]()

@@ -16,13 +16,20 @@ from stacklab.tui.styles import KEY, MUTED, STRONG, Span
 from stacklab.tui.widgets.base import AppNode
 from stacklab.tui.widgets.keys import KeyBar, key
 from stacklab.tui.widgets.panel import Panel
+from stacklab.tui.widgets.table_view import TableView
 from stacklab.tui.widgets.text import PlainText
 
 T = TypeVar("T")
 BACK = key("escape", "back", "back", "Go back to the main screen")
 
 
-class Page(Screen[None], AppNode):
+class _ScreenNode(AppNode):
+    def action_select(self) -> None:
+        """Enter, where a screen binds it, chooses the row of its first table."""
+        self.query_one(TableView).action_select()
+
+
+class Page(Screen[None], _ScreenNode):
     """A full screen. `redraw` reads the session, and is called whenever that has changed."""
 
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
@@ -95,7 +102,7 @@ def _title(session: Session, width: int) -> list[Span]:
     return [("stacklab", KEY), (name, STRONG), (summary, MUTED)]
 
 
-class Dialog(ModalScreen[T | None], AppNode):
+class Dialog(ModalScreen[T | None], _ScreenNode):
     """A box over the screen. Escape closes it with no answer."""
 
     BINDINGS = [key("escape", "close", "close", "Close")]

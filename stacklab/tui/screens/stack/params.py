@@ -57,9 +57,6 @@ class ParamsDialog(Dialog[None]):
             rows.append(TableRow(name, [name, value, (_format_space(space.get(name)), MUTED)]))
         self.table.show(COLUMNS, rows)
 
-    def action_select(self) -> None:
-        self.table.action_select()
-
     def on_table_view_selected(self, event: TableView.Selected) -> None:
         name, model = event.key, self.definition
         own = model.params | ({} if model.tune is None else {TUNE: model.tune})
