@@ -29,9 +29,8 @@ class CVConfig:
 class NestedSplit(Split):
     """Its fit is not scored. Its predictions train the next step, in place of OOF predictions."""
 
-    serves: Array = field(
-        kw_only=True
-    )  # for each validation row, the block that it is predicted for
+    # For each validation row, the block that it is predicted for.
+    serves: Array = field(kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -143,14 +142,12 @@ def _cv_splits(cv: CVConfig, targets: Targets) -> list[Split]:
         splitter_class = (
             model_selection.StratifiedGroupKFold if balanced else model_selection.GroupKFold
         )
-    random = np.random.RandomState(cv.seed)
+    splitter = splitter_class(count, shuffle=True, random_state=np.random.RandomState(cv.seed))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about a rare class
         return [
             Split(train, validation)
             for _ in range(cv.repeats)
-            for train, validation in splitter_class(count, shuffle=True, random_state=random).split(
-                indexes, targets.target, targets.groups
-            )
+            for train, validation in splitter.split(indexes, targets.target, targets.groups)
             if len(validation)
         ]
 

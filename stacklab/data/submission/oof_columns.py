@@ -105,6 +105,6 @@ def default_positions(width: int, schema: Schema, file: str) -> list[int]:
 def expected_columns(schema: Schema) -> str:
     if schema.task == "multiclass":
         return f"a probability for each class, in columns named {quote_list(schema.classes)}"
-    return (
-        f"the probability of {quote(schema.classes[1])}" if schema.classes else "one value per row"
-    )
+    if schema.classes:
+        return f"the probability of {quote(schema.classes[1])}"
+    return "one value per row"

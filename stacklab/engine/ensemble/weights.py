@@ -167,9 +167,8 @@ def _softmax(inputs: MetaFeatures, targets: Targets, problem: ProblemType) -> So
     members, targets = list(inputs.only(kept)[sampled]), targets[sampled]
     offset_terms = [np.broadcast_to(one, (len(targets), width)) for one in np.eye(width)[:offsets]]
     terms = [*map(problem.link, members), *map(_plain, members), *offset_terms]
-    prior = np.r_[
-        _prior_weights(MetaFeatures(members), targets, problem), np.zeros(count + offsets)
-    ]
+    prior_on_logs = _prior_weights(MetaFeatures(members), targets, problem)
+    prior = np.r_[prior_on_logs, np.zeros(count + offsets)]
     precision = np.r_[np.full(2 * count, _prior_precision(count)), np.full(offsets, 30.0)]
     # Where the members are nearly always right, few rows have any say, and so must count for more.
     lowest_loss = min(_total_loss(member, targets, problem) for member in members) / len(targets)
@@ -197,9 +196,8 @@ def _newton(
     def loss_at(weights: Array) -> tuple[float, Array]:
         probabilities = problem.unlink((weights @ flat).reshape(len(targets), *problem.shape))
         penalty = precision @ (weights - prior) ** 2 / 2
-        return _total_loss(probabilities, targets, problem) + penalty, probabilities.reshape(
-            one_hot.shape
-        )
+        loss = _total_loss(probabilities, targets, problem) + penalty
+        return loss, probabilities.reshape(one_hot.shape)
 
     weights = prior
     loss, probabilities = loss_at(weights)
@@ -210,9 +208,8 @@ def _newton(
             scaled = flat * np.sqrt(scaled_weights * (probabilities * (1 - probabilities)).ravel())
         else:
             centred = features - np.einsum("frc,rc->fr", features, probabilities)[..., None]
-            scaled = (centred * np.sqrt(probabilities * scaled_weights[:, None])).reshape(
-                flat.shape
-            )
+            root_weights = np.sqrt(probabilities * scaled_weights[:, None])
+            scaled = (centred * root_weights).reshape(flat.shape)
         hessian = scaled @ scaled.T + np.diag(precision)
         move = _non_negative(hessian, hessian @ (weights - lowest) - gradient) + lowest - weights
         for length in 0.5 ** np.arange(12):

@@ -89,9 +89,8 @@ class WorkerRegistry:
 
     def _update(self) -> None:
         present = self._ask(self.client.nthreads)
-        if new := [
-            name for name in present if name not in self.slots and name not in self.rejected
-        ]:
+        known = {*self.slots, *self.rejected}
+        if new := [name for name in present if name not in known]:
             answers = self._ask(self.client.run, environment, workers=new, on_error="return")
             ours = environment()
             for name, theirs in answers.items():

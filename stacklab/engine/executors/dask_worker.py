@@ -28,16 +28,10 @@ def environment() -> dict[str, str]:
     from stacklab.models.catalogue import CATALOGUE
 
     optional = [name for entry in CATALOGUE.values() for name in entry.libraries]
-    others = {
-        name: cache_keys.installed(name)
-        for name in (*optional, "optuna", "stacklab", "distributed")
-    }
+    names = (*optional, "optuna", "stacklab", "distributed")
+    others = {name: version for name in names if (version := cache_keys.installed(name))}
     code = {f"{name} code": str(version) for name, version in cache_keys.code_versions().items()}
-    return (
-        cache_keys.versions()
-        | {name: version for name, version in others.items() if version}
-        | code
-    )
+    return cache_keys.versions() | others | code
 
 
 class DaskWorkerPool:

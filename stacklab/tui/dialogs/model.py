@@ -71,9 +71,8 @@ class ModelDialog(Dialog[None]):
         member, result = self.member, self.member.result
         self._table.show(COLUMNS, _rows(member))
         spread = fmt.spread(result.spread if result else None)
-        label = f"{fmt.number(member.score, 6)} {spread}".strip() or (
-            result.status if result else ""
-        )
+        score = f"{fmt.number(member.score, 6)} {spread}".strip()
+        label = score or (result.status if result else "")
         self.set_status("Panel", [(label, ""), *_score_notes(self._run_view.progress, member)])
         fit = member.fits[int(self._table.key or 0)] if member.fits else FitProgress()
         points = fit.curve[:: len(fit.curve) // CURVE_POINTS + 1]

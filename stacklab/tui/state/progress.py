@@ -157,9 +157,8 @@ def _update_fit(
         case events.FitProgressed():
             fit.step = f"{event.unit} {event.step}"
             if event.curve:
-                if (
-                    fit.curve and event.curve[0][0] <= fit.curve[-1][0]
-                ):  # the training has restarted
+                has_restarted = fit.curve and event.curve[0][0] <= fit.curve[-1][0]
+                if has_restarted:
                     fit.curve = []
                 fit.unit = event.unit
                 fit.curve += event.curve

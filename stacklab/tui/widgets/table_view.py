@@ -212,10 +212,8 @@ class TableView(ScrollView, AppNode, can_focus=True):
         line: list[Span] = []
         for cell, column, width in zip(cells, self.columns, self._widths, strict=False):
             if width:
-                line += [
-                    (" " * (column.gap if line else 1), ""),
-                    *fit_cell(cell, width, column.right),
-                ]
+                padding = " " * (column.gap if line else 1)
+                line += [(padding, ""), *fit_cell(cell, width, column.right)]
         return line
 
     def _nearest(self, index: int, direction: int) -> int:

@@ -32,9 +32,8 @@ class ModelList(TableView):
         if first_draw or not editor.has_models:
             self._initial_picks = first
         available, picked = dict.fromkeys(editor.available_models()), set(first)
-        names = dict.fromkeys(
-            [*(name for name in self._initial_picks if name in available), *available]
-        )
+        on_top = [name for name in self._initial_picks if name in available]
+        names = dict.fromkeys([*on_top, *available])
         rows = []
         for layer, members in reversed(list(enumerate(later, 2))):
             rows += [heading(f"layer {layer}"), *(_row(layer, name, True) for name in members)]
@@ -51,9 +50,8 @@ class ModelList(TableView):
         if self.key:
             layer, name = self.key.split(" ", 1)
             editor = self.session.editor
-            recipe = (
-                editor.set_layer(int(layer), (name,)) if alone else editor.toggle(name, int(layer))
-            )
+            number = int(layer)
+            recipe = editor.set_layer(number, (name,)) if alone else editor.toggle(name, number)
             self.session.edit(recipe)
 
     def action_select(self) -> None:

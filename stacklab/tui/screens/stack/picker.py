@@ -29,11 +29,8 @@ class ModelPicker(TableView):
         self.current_layer = 1  # the one being edited
 
     def draw(self, editor: RecipeEditor, search: str) -> None:
-        picked, stored, plan = (
-            editor.layers[self.current_layer - 1],
-            set(editor.stored),
-            editor.plan,
-        )
+        picked = editor.layers[self.current_layer - 1]
+        stored, plan = set(editor.stored), editor.plan
         groups = {
             "model": [(n, n, n in picked, editor.summary(n)) for n in editor.available_models()]
         }
