@@ -47,13 +47,13 @@ class ProblemType:
             of_true_class = predicted[np.arange(len(target)), target]
         return np.asarray(-np.log(np.maximum(of_true_class, 1e-9)))
 
-    def link(self, predicted: Array, floor: float = 1e-6) -> Array:
+    def link(self, predicted: Array) -> Array:
         """Predictions as scores that may be added up: log odds, log probabilities or values."""
         if self.task == "regression":
             return predicted
-        logs = np.log(np.maximum(predicted, floor))
+        logs = np.log(np.maximum(predicted, 1e-6))
         if self.task == "binary":
-            logs -= np.log(np.maximum(1 - predicted, floor))
+            logs -= np.log(np.maximum(1 - predicted, 1e-6))
         return np.asarray(logs)
 
     def unlink(self, scores: Array) -> Array:

@@ -37,8 +37,8 @@ class TableRow:
         return [cell_width(cell) for cell in self.cells]
 
 
-def heading(text: str, style: str = MUTED) -> TableRow:
-    return TableRow(None, [(text, style)])
+def heading(text: str) -> TableRow:
+    return TableRow(None, [(text, MUTED)])
 
 
 class TableView(ScrollView, AppNode, can_focus=True):
