@@ -84,6 +84,14 @@ def test_every_test_and_benchmark_that_it_names_exists(page):
     assert [path for path in named if not (ROOT / path).exists()] == []
 
 
+def test_the_code_that_the_architecture_names_exists():
+    prose, package = prose_of(DOCS / "architecture.md"), ROOT / "stacklab"
+    paths = re.findall(r"`(?!tests/|stacklab/)([\w/]+(?:\.py|/))`", prose)
+    assert [path for path in paths if not (package / path).exists()] == []
+    for name, path in re.findall(r"`(\w+)` in\s`([\w/]+\.py)`", prose):
+        assert re.search(rf"(def|class) {name}\b", (package / path).read_text("utf-8")), name
+
+
 def test_the_readme_links_every_page():
     linked = set(re.findall(r"\((docs/\w+\.md)", prose_of(ROOT / "README.md")))
     assert linked == {name_of(page) for page in DOCS.glob("*.md")}
