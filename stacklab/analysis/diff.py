@@ -11,6 +11,7 @@ from stacklab.engine.ensemble.significance import paired_gain
 from stacklab.engine.ensemble.verdict import verdict_of
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.runs import RunFolder
+from stacklab.recipe.names import COMBINERS
 
 _INCIDENTAL = ("lab", "out", "json", "code")
 
@@ -41,7 +42,7 @@ def difference(first: RunFolder, second: RunFolder) -> Difference:
 def _incomparable(a: RunArtifacts, b: RunArtifacts) -> str | None:
     if "naive" in (a.recipe.mode, b.recipe.mode):
         return "a naive run is scored on its training rows"
-    if a.result.stack.optimistic or b.result.stack.optimistic:
+    if _is_optimistic(a) or _is_optimistic(b):
         return "a run's score is optimistic"
     if a.manifest.metric != b.manifest.metric:
         return "their metrics differ"
@@ -53,6 +54,12 @@ def _incomparable(a: RunArtifacts, b: RunArtifacts) -> str | None:
     if not np.allclose(a.targets[rows].scaled_weights, b.targets[rows].scaled_weights):
         return "their weights differ"
     return None
+
+
+def _is_optimistic(artifacts: RunArtifacts) -> bool:
+    stack = artifacts.result.stack
+    has_later_model = len(artifacts.layers) > 1 or stack.combiner not in COMBINERS
+    return stack.optimistic or (artifacts.lacked_nesting and has_later_model)
 
 
 def _flat(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -186,10 +186,13 @@ class RunArtifacts:
         recipe = self.recipe
         return recipe.repeats > 1 if recipe.mode == "holdout" else not recipe.time
 
+    @property
+    def lacked_nesting(self) -> bool:
+        """Release 0.1 had no nested fits, and did not say that its later steps were optimistic."""
+        return self.manifest.combined is None and self.folds_overlap
+
     def members(self, labels: Sequence[str]) -> list[Member]:
         results = {model.label: model for model in self.result.models}
-        # Release 0.1 had no nested fits, and did not say that its later layers were optimistic.
-        lacked_nesting = self.manifest.combined is None and self.folds_overlap
         members = []
         for name in labels:
             key, result = self.key(name), results[name]
@@ -202,7 +205,7 @@ class RunArtifacts:
                     self.oof(name),
                     self.test(name) if self.has_test else None,
                     nested=self._nested.get(key),
-                    optimistic=result.optimistic or (lacked_nesting and result.layer > 1),
+                    optimistic=result.optimistic or (self.lacked_nesting and result.layer > 1),
                 )
             )
         return members

@@ -1,6 +1,7 @@
 """The members that join the first layer without training: from --oof and from --from-lab."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -16,6 +17,7 @@ from stacklab.engine.folds import predicted_by
 from stacklab.engine.members import Member
 from stacklab.errors import InputError
 from stacklab.lab.artifacts import STACK, pad_with_extra_rows
+from stacklab.lab.runs import Lab
 from stacklab.lab.store import MemberRecord, Store
 from stacklab.run.prepare import PreparedRun, hash_test_columns
 from stacklab.run.saving import hash_groups
@@ -113,7 +115,10 @@ def _from_lab(prepared: PreparedRun, store: Store, note: Note) -> Iterator[Membe
     for key in keys:
         try:
             record, _ = Store(store.lab).member(key)  # without marking it as used by this run
-            if reason := _reason_to_leave_out(record, prepared, hashes_of_0_1):
+            reason = _reason_to_leave_out(record, prepared, hashes_of_0_1)
+            if record.extra_rows is None and _was_trained_with_extra(key, store.lab):
+                reason = "was trained by release 0.1 with --extra, which could copy scored rows"
+            if reason:
                 left_out.append(f"The stored {record.name} {reason}, and is left out.")
                 note(left_out[-1])
                 continue
@@ -156,6 +161,15 @@ def _reason_to_leave_out(
     if any(hashes.get(column, test) != test for column, test in record.tested_on.items()):
         return "predicted another test file"
     return None
+
+
+def _was_trained_with_extra(key: str, lab: Lab) -> bool:
+    """Release 0.1 says so only in the recipe of the first run that used the member."""
+    for run in lab.runs():
+        with suppress(OSError, InputError):
+            if key in run.uses.read_text(errors="replace").split():
+                return run.recipe().extra is not None
+    return False
 
 
 def _differences(record: MemberRecord, prepared: PreparedRun) -> Iterator[str]:

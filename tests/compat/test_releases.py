@@ -63,6 +63,24 @@ def test_stored_and_exported_members_join_a_new_stack(then, stacklab, source):
     assert {model["name"]: model["score"] for model in new["models"]} == pytest.approx(scores)
 
 
+def test_members_that_0_1_trained_with_extra_rows_stay_out(stacklab, tmp_path):
+    shutil.copytree(Path(__file__).parent / "0.1", tmp_path, dirs_exist_ok=True)
+    [recipe] = Path("lab/runs").glob("*/recipe.toml")
+    recipe.write_text(f'extra = "original.csv"\n{recipe.read_text()}')
+    flags = ["--models", "none", "--mode", "cv", "--from-lab", "--lab", "lab"]
+    refused = stacklab("--config", "recipe.toml", "--batch", *flags)
+    assert refused.status == 2
+    assert "release 0.1 with --extra" in refused.err.splitlines()[-1]
+
+
+def test_a_later_layer_of_0_1_gets_no_verdict_beside_a_new_run(stacklab, tmp_path):
+    shutil.copytree(Path(__file__).parent / "0.1", tmp_path, dirs_exist_ok=True)
+    old = json.loads(Path("result.json").read_text())["run"]
+    flags = ["--models", "bayes", "--mode", "cv", "--lab", "lab"]
+    new = stacklab("--config", "recipe.toml", "--batch", "--json", *flags).json["run"]
+    assert "a run's score is optimistic" in stacklab("runs", old, new, "--lab", "lab").out
+
+
 def test_a_recipe_runs_and_the_json_keeps_its_keys(then, stacklab):
     new = stacklab("--config", "recipe.toml", "--batch", "--json").json
     assert within(json.loads((then / "result.json").read_text()), new)
