@@ -31,7 +31,7 @@ def test_on_the_test_file_it_equals_the_submission_in_chunks_of_any_size(
     make_folder(task, day=range(150))
     batch(flags, "linear,tree")
     for rows in (1000, 13):
-        monkeypatch.setattr("stacklab.analysis.predict._CHUNK_ROWS", rows)
+        monkeypatch.setattr("stacklab.predictor.pipeline._CHUNK_ROWS", rows)
         assert stacklab(*PREDICT).out == "Wrote predictions.csv: 30 rows.\n"
         assert equals_the_submission()
 

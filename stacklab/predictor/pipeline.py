@@ -1,0 +1,73 @@
+"""All that it takes to get from new rows to a stack's predictions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from stacklab.core import Array
+from stacklab.core.feature_table import FeatureTable
+from stacklab.data.dataset import Schema
+from stacklab.data.frames import read_frame
+from stacklab.data.load import read_rows
+from stacklab.engine.stack import FittedStack, mean_prediction
+from stacklab.errors import RunError, StacklabError
+from stacklab.recipe import Recipe
+
+_CHUNK_ROWS = 100_000
+_CHUNK_CELLS = 10_000_000
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """New rows, parsed once by each schema of a pipeline."""
+
+    frames: Sequence[pd.DataFrame]
+    ids: Array | None = None
+
+    @property
+    def features(self) -> pd.DataFrame:
+        return self.frames[0]
+
+
+@dataclass(frozen=True)
+class StackPipeline:
+    schema: Schema
+    stack: FittedStack
+    member_schemas: dict[str, Schema]  # of the members from the lab that read rows another way
+    read_options: Recipe  # its separator, encoding and the like
+
+    @cached_property
+    def schemas(self) -> list[Schema]:
+        distinct = [self.schema]
+        for schema in self.member_schemas.values():
+            distinct += [] if schema in distinct else [schema]
+        return distinct
+
+    def read_file(self, path: Path, notes: list[str]) -> Iterator[NewRows]:
+        """Chunk by chunk, in the file's order."""
+        size = min(_CHUNK_ROWS, _CHUNK_CELLS // max(len(s.kinds) + 1 for s in self.schemas))
+        readers = [read_rows(path, s, self.read_options, size, notes) for s in self.schemas]
+        for chunks in zip(*readers, strict=True):
+            yield NewRows([frame for _, frame in chunks], ids=chunks[0][0])
+
+    def read_frame(self, frame: Any, notes: list[str]) -> NewRows:
+        return NewRows([read_frame(frame, "rows", schema, notes) for schema in self.schemas])
+
+    def predict(self, rows: NewRows) -> Array:
+        """On the scale that the models learn."""
+        tables, members = [FeatureTable.of(frame) for frame in rows.frames], self.stack.layers[0]
+        try:
+            known = {
+                name: mean_prediction(members[name], tables[self.schemas.index(schema)])
+                for name, schema in self.member_schemas.items()
+            }
+            return self.stack.predict(tables[0], known)
+        except StacklabError:
+            raise
+        except Exception as error:  # a user's model may raise anything
+            message = f"{type(error).__name__}: {error}".partition("\n")[0]
+            raise RunError(f"A model failed on the new rows. {message}") from error
