@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any, Self
 
@@ -11,11 +11,21 @@ from stacklab.core.targets import Targets
 from stacklab.errors import InputError
 from stacklab.events import Loaded, Record
 from stacklab.lab.runs import RunFolder
-from stacklab.metrics.builtin import Metric
+from stacklab.metrics.builtin import Metric, MetricFunction, Weights
 from stacklab.metrics.lookup import metric_named
 from stacklab.metrics.objective import Objective
 from stacklab.recipe import Task
 from stacklab.user_code.modules import own_fingerprint
+
+
+@dataclass(frozen=True)
+class LoadedOnUse:
+    """A metric's function whose code is loaded only when it has to score something."""
+
+    load: Callable[[], MetricFunction]
+
+    def __call__(self, truth: Array, answer: Array, weights: Weights) -> float:
+        return self.load()(truth, answer, weights)
 
 
 class SavedMetric(Record):
@@ -63,7 +73,7 @@ class SavedMetric(Record):
             return metric
 
         traits: dict[str, Any] = self.traits | {"tasks": (task,)}
-        metric = Metric(function=lambda *arguments: imported().function(*arguments), **traits)
+        metric = Metric(function=LoadedOnUse(lambda: imported().function), **traits)
         return Objective(task, classes, metric)
 
     def _is_unchanged(self, objective: Objective, targets: Targets, answers: Array) -> bool:

@@ -3,7 +3,7 @@
 import pickle
 import warnings
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 from stacklab.compat import allow_old_pickles
@@ -19,6 +19,33 @@ from stacklab.models.fitted import FittedModel
 
 # Which of a member's fits predict, given its layer and its record.
 FitKeys = Callable[[int, MemberRecord], Sequence[str]]
+
+
+@dataclass(frozen=True)
+class ModelOnColumns:
+    """A first-layer model. The table may have columns that the run which trained it lacked."""
+
+    model: FittedModel
+    columns: tuple[str, ...]
+
+    def __call__(self, table: Any) -> Array:
+        return self.model(table.select(self.columns))
+
+
+@dataclass(frozen=True, eq=False)
+class LabModel:
+    """A fit that stays in the lab until it is needed."""
+
+    saved: "SavedModel"
+    record: MemberRecord
+    key: str
+
+    def load(self) -> FittedModel | ModelOnColumns:
+        model, reads = self.saved.fitted_model(self.key), self.record.reads
+        return ModelOnColumns(model, tuple(reads.kinds)) if reads else model
+
+    def __call__(self, table: Any) -> Array:
+        return self.load()(table)
 
 
 class SavedModel:
@@ -70,11 +97,8 @@ class SavedModel:
         return model
 
     def _models(self, record: MemberRecord, keys: Sequence[str]) -> Models:
-        by_key = {key: partial(self._predict, record, key) for key in keys}
+        by_key = {key: LabModel(self, record, key) for key in keys}
         return [by_key[key] for key in keys]
-
-    def _predict(self, record: MemberRecord, key: str, table: Any) -> Array:
-        return self.fitted_model(key)(table.select(record.reads.kinds) if record.reads else table)
 
     def _unpickle(self, content: bytes) -> Any:
         # Byte code of another Python does not fail: it crashes the process.
