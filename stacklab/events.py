@@ -112,6 +112,20 @@ class FitCounts(Record):
         return f"{self.trained} fits trained, {self.reused} reused, {self.failed} failed"
 
 
+class Score(Record):
+    """Of labelled rows that are not the run's folds."""
+
+    score: float | None
+    interval: tuple[float, float] | None  # 95%, unless the rows are too few to tell
+    rows: int
+
+    def describe_interval(self) -> str:
+        if self.interval is None:
+            return "" if self.score is None else "too few rows to tell"
+        low, high = self.interval
+        return f"[{low:.4g}, {high:.4g}]" if abs(high) < 1e4 else f"[{low:.0f}, {high:.0f}]"
+
+
 class Result(Record):
     """What `--json` prints."""
 
@@ -125,6 +139,23 @@ class Result(Record):
     notes: list[str]
     seconds: float
     combined: list[str] = []  # the labels of the members that the combiner reads
+    test: Score | None = None  # the stack's, if the test file holds the target
+    answers: str | None = None  # what the submission holds, if that is not what was scored
+
+    def remarks(self) -> list[str]:
+        """What stands beside the stack's score, a sentence each."""
+        remarks = []
+        if self.test and self.test.score is not None:
+            interval = self.test.describe_interval() if self.test.interval else "(no interval)"
+            remarks.append(
+                f"On {self.test.rows:,} labelled test rows: "
+                f"{self.metric} {self.test.score:.6g} {interval}."
+            )
+        if self.answers:
+            remarks.append(
+                f"The submission holds {self.answers}, which {self.metric} did not score."
+            )
+        return remarks
 
     @property
     def finished_models(self) -> list[ModelResult]:

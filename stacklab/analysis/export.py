@@ -20,23 +20,33 @@ from stacklab.errors import InputError
 from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.submission import Submission, assemble_submission
+from stacklab.recipe import Answers
 from stacklab.run.outputs import check_out, check_recipe_out, relative_paths
 
 _PREVIEW_LINES = 8
 
 
-def preview(run: RunFolder, what: str = STACK, members: Sequence[str] | None = None) -> Preview:
-    submission = _submission(RunArtifacts(run), what, members)
+def preview(
+    run: RunFolder,
+    what: str = STACK,
+    members: Sequence[str] | None = None,
+    answers: Answers | None = None,
+) -> Preview:
+    submission = _submission(RunArtifacts(run), what, members, answers)
     lines = [line.decode() for line in submission.to_csv().split(b"\n", _PREVIEW_LINES)[:-1]]
     return Preview(lines, submission.passed_checks(), len(submission.ids))
 
 
 def export_submission(
-    run: RunFolder, out: Path, what: str = STACK, members: Sequence[str] | None = None
+    run: RunFolder,
+    out: Path,
+    what: str = STACK,
+    members: Sequence[str] | None = None,
+    answers: Answers | None = None,
 ) -> None:
     artifacts = RunArtifacts(run)
     check_out(out, artifacts.inputs, run.lab.folder)
-    files.write(out, _submission(artifacts, what, members).to_csv())
+    files.write(out, _submission(artifacts, what, members, answers).to_csv())
 
 
 def export_predictions(run: RunFolder, folder: Path, what: str = STACK) -> list[Path]:
@@ -90,7 +100,9 @@ def _layer(artifacts: RunArtifacts, what: str) -> list[str]:
     return list(artifacts.layers[int(match[1]) - 1])
 
 
-def _submission(artifacts: RunArtifacts, what: str, members: Sequence[str] | None) -> Submission:
+def _submission(
+    artifacts: RunArtifacts, what: str, members: Sequence[str] | None, answers: Answers | None
+) -> Submission:
     """Of the stack, `members` picks some to combine again."""
     predicted, decision = artifacts.test(STACK), artifacts.arrays.get("decision")
     is_subset = what == STACK and members is not None and set(members) != set(artifacts.combined)
@@ -100,7 +112,7 @@ def _submission(artifacts: RunArtifacts, what: str, members: Sequence[str] | Non
         predicted, decision = test, stack_fit.final.decision
     elif what != STACK:
         predicted, decision = artifacts.test(what), _decision_of_member(artifacts, what)
-    return assemble_submission(artifacts, predicted, decision)
+    return assemble_submission(artifacts, predicted, decision, answers)
 
 
 def _decision_of_member(artifacts: RunArtifacts, label: str) -> Array | None:

@@ -1,28 +1,107 @@
-"""Scoring new rows with a finished run."""
+"""Writing a file of predictions for new rows, with a run's predictor or one from a file."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from stacklab import files
-from stacklab.data.load import MOST_NOTES
+from stacklab.core import Array
+from stacklab.data.dataset import SubmissionFormat
+from stacklab.data.names import quote, unique_names
+from stacklab.data.submission import write
+from stacklab.data.submission.answers import why_unfit
 from stacklab.errors import InputError
-from stacklab.lab.artifacts import RunArtifacts
-from stacklab.lab.runs import RunFolder
-from stacklab.lab.submission import assemble_submission
-from stacklab.predictor.from_run import predictor_of_run
-from stacklab.run.outputs import check_out
+from stacklab.metrics.builtin import Metric
+from stacklab.predictor.model import StackPredictor
+from stacklab.recipe import Answers
 
 
-def predict(run: RunFolder, path: Path, out: Path) -> tuple[int, list[str]]:
-    """Write the submission for the rows of `path`. Returns their count, and the notes on them."""
-    artifacts, notes = RunArtifacts(run), list[str]()
-    check_out(out, [path, *artifacts.inputs], run.lab.folder)
-    pipeline = predictor_of_run(artifacts, notes).pipeline
-    chunks = [(rows.ids, pipeline.predict(rows)) for rows in pipeline.read_file(path, notes)]
-    if not chunks:
-        raise InputError(f"{path} has no rows to predict.")
-    ids, predicted = (np.concatenate(part) for part in zip(*chunks, strict=True))
-    decision = pipeline.stack.final.decision
-    files.write(out, assemble_submission(artifacts, predicted, decision, ids).to_csv())
-    return len(ids), list(dict.fromkeys(notes))[:MOST_NOTES]
+@dataclass(frozen=True)
+class PredictOptions:
+    """The flags of `stacklab predict`."""
+
+    proba: bool = False
+    answers: Answers | None = None
+    threshold: float | None = None
+    interval: float | None = None
+
+    def asked_answers(self) -> tuple[Answers | None, str]:
+        """What the flags ask the file to hold, and the flag that asks."""
+        asked: dict[Answers, str] = {}
+        if self.answers:
+            asked[self.answers] = f"--answers {self.answers}"
+        if self.proba:
+            asked["probabilities"] = "--proba"
+        if self.threshold is not None:
+            asked["labels"] = "--threshold"
+        if len(asked) > 1:
+            raise InputError(
+                f"{asked['probabilities']} asks for probabilities and {asked['labels']} for "
+                "labels. Pass one of them."
+            )
+        return next(iter(asked.items()), (None, ""))
+
+
+def write_predictions(
+    predictor: StackPredictor, path: Path, out: Path, options: PredictOptions, notes: list[str]
+) -> int:
+    """Write the predictions for the rows of `path`, and return how many there are."""
+    schema, coverage = predictor.pipeline.schema, options.interval
+    asked, flag = options.asked_answers()
+    decision = predictor._decision(options.threshold, "--threshold")
+    objective = predictor._answering(asked or predictor.answers, flag)
+    if coverage is not None:
+        predictor._check_coverage(coverage, "--interval", "--interval")
+
+    predictions = predictor._predictions(path, notes, coverage)
+    form = _format(predictor, objective.metric, asked)
+    ids, order = predictions.ids, np.arange(len(predictions.values))
+    if ids is None:
+        ids = (order + schema.first_row).astype(str).astype(object)
+        if schema.id and form.id_at is not None:
+            form = _with_id_heading(form, "row")
+            notes.append(
+                f"{path} has no column {quote(schema.id)}, so its rows are numbered "
+                f"from {schema.first_row}."
+            )
+    if predictor.sample_order and (predictions.ids is not None or not schema.id):
+        order = predictor.sample_order.rows(ids)
+
+    answers = write.final_answers(objective, predictions.values[order], decision, predictor.digits)
+    write.check_answers(schema, objective.metric, ids[order], answers)
+    columns = write.answer_columns(schema, form, objective.metric, answers)
+    if coverage is not None:
+        columns += [_printable(ends[order], predictor) for ends in predictor._bounds(predictions)]
+        form = _with_bounds(form, predictor)
+    files.write(out, write.render_columns(form, ids[order], columns))
+    return len(ids)
+
+
+def _format(predictor: StackPredictor, metric: Metric, asked: Answers | None) -> SubmissionFormat:
+    """That of the run's submission, unless flags ask for answers that it was not made for."""
+    form, schema = predictor.submission_format, predictor.pipeline.schema
+    usual = predictor.answers or predictor.objective.metric.needs
+    if asked not in (None, usual) and (form.classes or why_unfit(form, schema, asked)):
+        return write.default_submission_format(schema, metric)
+    return form
+
+
+def _with_id_heading(form: SubmissionFormat, heading: str) -> SubmissionFormat:
+    """Row numbers under the name of the id would pass for ids."""
+    columns = tuple(heading if at == form.id_at else name for at, name in enumerate(form.columns))
+    return form.model_copy(update={"columns": columns})
+
+
+def _with_bounds(form: SubmissionFormat, predictor: StackPredictor) -> SubmissionFormat:
+    """With a header, and with the id first, so that the bounds follow the prediction."""
+    schema = predictor.pipeline.schema
+    headings = [schema.target] if form.id_at is None else [write.id_column(schema), schema.target]
+    if form.header:
+        headings = sorted(form.columns, key=lambda name: form.columns.index(name) != form.id_at)
+    columns = tuple(unique_names([*headings, "lower", "upper"]))
+    return SubmissionFormat(columns=columns, id_at=None if form.id_at is None else 0, sep=form.sep)
+
+
+def _printable(values: Array, predictor: StackPredictor) -> list[object]:
+    return write.printable_floats(write.rounded(values, predictor.digits))

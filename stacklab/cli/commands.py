@@ -12,9 +12,9 @@ from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
-from stacklab.cli.flags import LAB, Flags, LabFolder
+from stacklab.cli.flags import LAB, AnswersFlag, Flags, LabFolder
 from stacklab.cli.output import print_line, print_table
-from stacklab.cli.startup import BEGAN, COMMANDS, LAB_COMMANDS, at_terminal
+from stacklab.cli.startup import BEGAN, COMMANDS, LAB_COMMANDS, PREDICT_COMMANDS, at_terminal
 from stacklab.errors import InputError, printable, unknown
 
 Data = Annotated[Path | None, Parameter(help="A competition folder, its zip, or a training file.")]
@@ -36,9 +36,10 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
 )
 app.register_install_completion_command()
+_MODULES = dict.fromkeys(LAB_COMMANDS, "lab_commands")
+_MODULES |= dict.fromkeys(PREDICT_COMMANDS, "predict_commands")
 for name, summary in COMMANDS.items():
-    module = "lab_commands" if name in LAB_COMMANDS else "commands"
-    app.command(f"stacklab.cli.{module}:{name}", help=summary)
+    app.command(f"stacklab.cli.{_MODULES.get(name, 'commands')}:{name}", help=summary)
 
 
 @app.default
@@ -75,27 +76,6 @@ def compare(
     run_comparison(flags.recipe(data))
 
 
-def predict(
-    run: RunName,
-    file: Annotated[Path, Parameter(help="The rows to predict.")],
-    /,
-    *,
-    out: Annotated[Path, Parameter(help="The file to write.")] = Path("predictions.csv"),
-    lab: LabFolder = LAB,
-) -> None:
-    from stacklab.engine.executors.pool import one_thread_each
-    from stacklab.lab.runs import Lab
-
-    found = Lab(lab).find(run)
-    one_thread_each()
-    from stacklab.analysis.predict import predict
-
-    rows, notes = predict(found, file, out)
-    for note in notes:
-        print(f"note: {printable(note)}", file=sys.stderr)
-    print_line(f"Wrote {out}: {rows:,} rows.")
-
-
 def export(
     run: RunName = "last",
     /,
@@ -103,6 +83,7 @@ def export(
     model: Annotated[str | None, Parameter(help="One model, such as lgbm or lgbm@2.")] = None,
     layer: Annotated[int | None, Parameter(help="One layer, by its number.")] = None,
     out: Annotated[Path | None, Parameter(help="Write the submission to this file.")] = None,
+    answers: AnswersFlag = None,
     oof: Annotated[Path | None, Parameter(help="A folder for OOF and test predictions.")] = None,
     recipe: Annotated[Path | None, Parameter(help="Write a recipe that repeats the run.")] = None,
     lab: LabFolder = LAB,
@@ -121,8 +102,8 @@ def export(
     if recipe:  # refused before anything else is written
         check_recipe_out(recipe, found.lab.folder)
     print(printable(f"From the run {found.id}, on {found.recipe().data_name}."), file=sys.stderr)
-    if out or not (oof or recipe):
-        export.export_submission(found, out := out or Path("submission.csv"), what)
+    if out or answers or not (oof or recipe):
+        export.export_submission(found, out := out or Path("submission.csv"), what, answers=answers)
         print_line(f"Wrote {out}.")
     for path in export.export_predictions(found, oof, what) if oof else ():
         print_line(f"Wrote {path}.")

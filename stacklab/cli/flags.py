@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 LAB = Path(".stacklab")
 LabFolder = Annotated[Path, Parameter(help="Where runs are stored.")]
+AnswersFlag = Annotated[
+    Literal["labels", "probabilities"] | None,
+    Parameter(help="What the file holds; by default what the run's submission does."),
+]
 
 
 def _option(group: Group, metavar: str | None, text: str, **options: Any) -> Parameter:
@@ -50,6 +54,9 @@ class Flags:
         _data("LABEL", "The positive class; default: last sorted.", allow_leading_hyphen=True),
     ] = None
     metric: Annotated[Text, _data("NAME", "Such as auc, accuracy, logloss, rmse or map@3.")] = None
+    answers: Annotated[
+        Text, _data("KIND", "Submit labels or probabilities, whatever the metric.")
+    ] = None
     kind: Annotated[Names, _data("COL=KIND", "number, category, date or text.")] = None
     drop_unlabelled: Annotated[Switch, _data(None, "Leave out rows without a target.")] = None
 

@@ -20,6 +20,8 @@ def print_result(result: Result, log: Path) -> None:
     print_line(f"\n{stack.sentence(len(result.finished_models))}")
     if stack.verdict == "clear loss":
         print_line(f"To submit that model: stacklab export --model {quote(stack.best_single)}")
+    for remark in result.remarks():
+        print_line(remark)
     print(f"Run {result.run}: {result.fits.summary()}.")
     if result.fits.failed:
         print_line(f"The tracebacks are in {log}.")

@@ -6,18 +6,21 @@ import time
 # When this process started: so far it has only used the CPU, so its CPU time is its age.
 BEGAN = time.monotonic() - time.process_time()
 
-# Each command's help. Its function has the same name, in `commands` or in `lab_commands`.
+# Each command's help. Its function has the same name, in the module of its group.
 RUN_COMMANDS = {
     "compare": "Compare the stacking methods on the same held-out rows.",
-    "predict": "Predict new rows with a finished run.",
     "export": "Write a run's submission, its predictions or its recipe.",
     "models": "List the models and the combiners.",
+}
+PREDICT_COMMANDS = {
+    "predict": "Predict new rows with a run or a predictor file.",
+    "evaluate": "Score a run or a predictor file on labelled rows, or compare two.",
 }
 LAB_COMMANDS = {
     "runs": "List, show or compare runs, or save a note or a leaderboard score.",
     "clean": "Show the lab's disk use, and remove runs and unused files.",
 }
-COMMANDS = RUN_COMMANDS | LAB_COMMANDS
+COMMANDS = RUN_COMMANDS | PREDICT_COMMANDS | LAB_COMMANDS
 
 
 def at_terminal() -> bool:

@@ -67,6 +67,15 @@ class FeatureTable:
     def numbers(self, name: str) -> Array:
         return clip_extremes(np.asarray(self.values(name), float))
 
+    def as_floats(self, name: str) -> Array:
+        """Numbers, dates in seconds or categories' codes, with NaN for a missing value."""
+        values = self.values(name)
+        if isinstance(values, pd.Categorical):
+            return np.where(values.codes < 0, np.nan, values.codes)
+        if values.dtype.kind == "M":
+            return np.asarray((values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+        return np.asarray(values, float)
+
     def frame(self) -> pd.DataFrame:
         columns = {name: self.values(name) for name in self.columns}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)), copy=False)

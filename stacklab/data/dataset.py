@@ -1,13 +1,17 @@
 """What the data package hands to a run: typed tables, their roles, and how to read more rows."""
 
 from dataclasses import dataclass
+from typing import Literal, Self
 
 import pandas as pd
 
 from stacklab.core import Array
+from stacklab.core.targets import Targets
 from stacklab.events import Record
 from stacklab.metrics.builtin import Metric
-from stacklab.recipe import Kind, Task
+from stacklab.recipe import Kind, Recipe, Task
+
+LabelType = Literal["bool", "int", "float", "str"]
 
 
 class ParseOptions(Record):
@@ -53,6 +57,27 @@ class SubmissionFormat(Record):
     sep: str = ","
 
 
+class ScoringColumns(Record):
+    """The columns that weigh a score's rows, or tie them together."""
+
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> Self:
+        return cls(weight=recipe.weight, group=recipe.group, time=recipe.time)
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """The rows of a table that have a target, which is only ever scored."""
+
+    rows: Array
+    targets: Targets  # class codes, or values as they are written
+    ids: Array | None
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Rows from --extra follow the training rows, except in `ids` and `fold_codes`."""
@@ -74,3 +99,6 @@ class Dataset:
     test_ids: Array | None = None
     submission_format: SubmissionFormat | None = None
     order: Array | None = None  # the rows of `test` in the order in which the submission lists them
+    has_sample: bool = False
+    test_labels: LabelledRows | None = None
+    label_type: LabelType = "str"  # of the classes, in Python

@@ -54,6 +54,10 @@ def read_frame(data: Any, name: str, schema: Schema, notes: list[str]) -> pd.Dat
     return parser.parse(parser.read())
 
 
+def frame_table(data: Any, name: str) -> TableFile:
+    return _as_table_file(_to_arrow(data), name)
+
+
 def _to_arrow(data: Any) -> Arrow:
     """From a pandas or polars frame, or an array. A column of mixed objects becomes text."""
     if hasattr(data, "to_arrow"):

@@ -11,12 +11,13 @@ from stacklab.core import Array
 from stacklab.data.checks.copies import copy_groups, copy_warnings
 from stacklab.data.checks.drift import time_order_warnings
 from stacklab.data.checks.leaks import leak_warnings
-from stacklab.data.dataset import Dataset, Schema
+from stacklab.data.dataset import Dataset, Schema, ScoringColumns
 from stacklab.data.extra import extra_rows_to_keep, read_extra
 from stacklab.data.infer.roles import Roles, assign_roles, feature_kinds
 from stacklab.data.infer.target import TargetSpec, encode_target, infer_target, labelled_rows
 from stacklab.data.inputs import InputFiles, open_inputs
-from stacklab.data.names import resolve_column
+from stacklab.data.labels import label_type_of, read_test_labels
+from stacklab.data.names import match_names, resolve_column
 from stacklab.data.parse.columns import infer_all_parse_options, parse_features
 from stacklab.data.parse.fold_columns import add_fold_columns, group_copies
 from stacklab.data.parse.new_rows import NewRowParser
@@ -45,7 +46,9 @@ def dataset_of(files: InputFiles, roles: Roles) -> Dataset:
     extra = read_extra(files, roles, kinds, target_spec)
     schema = _infer_schema(files, roles, target_spec, kinds, [train, extra])
     metric, notes = target_spec.metric, files.notes
-    form = infer_submission_format(files.sample, files.train, schema, metric, notes)
+    form = infer_submission_format(
+        files.sample, files.train, schema, metric, notes, files.recipe.answers
+    )
     dataset = _parse_training_rows(files, roles, schema, target_spec, train, extra)
     if files.test:
         dataset = _add_test_rows(replace(dataset, submission_format=form), files.test, files)
@@ -61,13 +64,15 @@ def read_rows(
     recipe: Recipe,
     chunk_rows: int = 100_000,
     notes: list[str] | None = None,
-) -> Iterator[tuple[Array, pd.DataFrame]]:
-    """The ids and features of new rows, chunk by chunk, in the file's order."""
+) -> Iterator[tuple[Array | None, pd.DataFrame]]:
+    """The ids and features of new rows, chunk by chunk, in the file's order. Ids are optional."""
     with release_arrow_memory(), open_table(source_at(path), recipe, list(schema.kinds)) as table:
+        if schema.id and not match_names([schema.id], table.names):
+            schema = schema.model_copy(update={"id": None})
         parser = NewRowParser(table, schema, recipe, [] if notes is None else notes)
         size = max(1, min(chunk_rows, _MAX_CHUNK_CELLS // len(parser.in_file)))
         for columns in parser.chunks(size):
-            yield ids_of(columns, schema.id, schema.first_row).to_numpy(), parser.parse(columns)
+            yield columns[schema.id].to_numpy() if schema.id else None, parser.parse(columns)
         parser.note_new_categories()
 
 
@@ -149,6 +154,8 @@ def _parse_training_rows(
         unused=[name for name in files.train.names if name not in schema.kinds],
         inferred=files.inferred,
         notes=notes,
+        has_sample=files.sample is not None,
+        label_type=label_type_of(schema.classes, files.train.types.get(roles.target)),
     )
     return add_fold_columns(dataset, fold_columns, roles)
 
@@ -164,7 +171,12 @@ def _add_test_rows(dataset: Dataset, table: TableFile, files: InputFiles) -> Dat
     if dataset.times is None and dataset.fold_codes is None:
         files.notes.extend(time_order_warnings(dataset.features[: len(dataset.ids)], test))
     schema = parser.updated_schema()
-    return replace(dataset, schema=schema, test=test, test_ids=test_ids, order=order)
+    labels = read_test_labels(
+        table, schema, dataset.metric, ScoringColumns.of(files.recipe), files.notes
+    )
+    return replace(
+        dataset, schema=schema, test=test, test_ids=test_ids, order=order, test_labels=labels
+    )
 
 
 def _group_copies(dataset: Dataset) -> Dataset:

@@ -46,6 +46,7 @@ class Manifest(Record):
     checksums: dict[str, int] = {}  # noqa: RUF012 (by file name; release 0.1 kept none)
     uses: tuple[str, ...] = ()  # a copy of uses.txt
     combined: list[str] | None = None  # what the combiner reads; in release 0.1, the last layer
+    has_profile: bool = False  # of its training table; release 0.1 kept none
 
 
 def save_artifacts(

@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
-
 from stacklab.core import Array
 from stacklab.data.dataset import Schema, SubmissionFormat
 from stacklab.data.submission import write
+from stacklab.data.submission.answers import answering, check_fit
 from stacklab.lab.artifacts import RunArtifacts
+from stacklab.lab.training_profile import load_profile
 from stacklab.metrics.builtin import Metric
+from stacklab.metrics.objective import Objective
+from stacklab.recipe import Answers
 
 
 @dataclass(frozen=True)
 class Submission:
     schema: Schema
     format: SubmissionFormat
-    metric: Metric
+    metric: Metric  # what it needs is what the file holds
     ids: Array
     answers: Array
 
@@ -29,23 +30,36 @@ class Submission:
 
 
 def assemble_submission(
-    artifacts: RunArtifacts, predicted: Array, decision: Array | None, ids: Array | None = None
+    artifacts: RunArtifacts,
+    predicted: Array,
+    decision: Array | None,
+    answers: Answers | None = None,
 ) -> Submission:
-    """The predictions are of the run's test rows, or else of new rows with these `ids`."""
-    schema, objective = artifacts.schema, artifacts.objective
-    if ids is None:
-        ids, order = artifacts.ids("test_ids"), artifacts.arrays["order"]
-    else:
-        order = _row_order(artifacts, ids)
-    answers = write.final_answers(objective, predicted[order], decision, artifacts.targets.target)
-    layout = artifacts.manifest.layout or write.default_submission_format(schema, objective.metric)
-    return Submission(schema, layout, objective.metric, ids[order], answers)
+    """From predictions of the run's test rows. `answers` overrides the run's own."""
+    schema, order = artifacts.schema, artifacts.arrays["order"]
+    metric = answering(artifacts.objective.metric, answers or artifacts.recipe.answers)
+    layout = submission_format(artifacts)
+    if answers and not _had_sample(artifacts):
+        layout = write.default_submission_format(schema, metric)
+    check_fit(layout, schema, answers)
+    objective = Objective(schema.task, len(schema.classes), metric)
+    values = write.final_answers(objective, predicted[order], decision, digits_of(artifacts))
+    return Submission(schema, layout, metric, artifacts.ids("test_ids")[order], values)
 
 
-def _row_order(artifacts: RunArtifacts, ids: Array) -> Array:
-    """The test file's own rows are listed in the sample's order, and others as they come."""
-    if artifacts.has_test and len(ids) == len(order := artifacts.arrays["order"]):
-        index, wanted = pd.Index(ids, dtype=object), artifacts.ids("test_ids")[order]
-        if index.is_unique and (found := index.get_indexer(wanted)).min() >= 0:
-            return np.asarray(found)
-    return np.arange(len(ids))
+def submission_format(artifacts: RunArtifacts) -> SubmissionFormat:
+    return artifacts.manifest.layout or _default_format(artifacts)
+
+
+def digits_of(artifacts: RunArtifacts) -> int:
+    return write.significant_digits(artifacts.objective, artifacts.targets.target)
+
+
+def _default_format(artifacts: RunArtifacts) -> SubmissionFormat:
+    metric = answering(artifacts.objective.metric, artifacts.recipe.answers)
+    return write.default_submission_format(artifacts.schema, metric)
+
+
+def _had_sample(artifacts: RunArtifacts) -> bool:
+    known = load_profile(artifacts).profile.has_sample
+    return submission_format(artifacts) != _default_format(artifacts) if known is None else known

@@ -1,24 +1,76 @@
 """The predictor of a finished run. Its models stay in the lab until they are needed."""
 
-from stacklab.data.submission.write import default_submission_format
+import numpy as np
+
+from stacklab.core import Array
+from stacklab.data.dataset import ScoringColumns
+from stacklab.data.submission.order import SampleOrder
+from stacklab.engine.conformal import calibrate
+from stacklab.engine.stack import FittedStack
 from stacklab.errors import InputError
-from stacklab.lab.artifacts import RunArtifacts
+from stacklab.events import Result
+from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.model_check import load_checked_model
+from stacklab.lab.saved_model import SavedModel
+from stacklab.lab.submission import digits_of, submission_format
+from stacklab.lab.training_profile import TrainingProfile, load_profile
 from stacklab.predictor.model import StackPredictor
 from stacklab.predictor.pipeline import StackPipeline
+from stacklab.predictor.training import TrainingSummary, hash_ids, hash_target
 
 
 def predictor_of_run(artifacts: RunArtifacts, notes: list[str]) -> StackPredictor:
-    schema, objective, first_layer = artifacts.schema, artifacts.objective, artifacts.records[0]
-    if outside := [label for label, record in first_layer.items() if not record.models]:
+    saved = saved_model_of(artifacts, notes)
+    return predictor_of_stack(saved, saved.stack(), artifacts.oof(STACK), artifacts.result)
+
+
+def saved_model_of(artifacts: RunArtifacts, notes: list[str]) -> SavedModel:
+    if outside := [label for label, record in artifacts.records[0].items() if not record.models]:
         raise InputError(
             f"The run {artifacts.run.id} cannot predict new rows: {', '.join(outside[:3])} came "
             "from --oof, so the lab has the predictions but not the model."
         )
-    saved = load_checked_model(artifacts, notes)
-    stack = saved.stack()
-    schemas = {name: saved.schema_of(first_layer[name]) for name in first_layer}
+    return load_checked_model(artifacts, notes)
+
+
+def predictor_of_stack(
+    saved: SavedModel, stack: FittedStack, oof: Array, result: Result
+) -> StackPredictor:
+    """For any stack of the run's members, given its cross-fitted predictions and its scores."""
+    artifacts = saved.artifacts
+    schema, stored = artifacts.schema, load_profile(artifacts)
+    schemas = {name: saved.schema_of(record) for name, record in artifacts.records[0].items()}
     others = {n: s for n, s in schemas.items() if s is not schema and n in stack.needed}
-    pipeline = StackPipeline(schema, stack, others, artifacts.recipe)
-    layout = artifacts.manifest.layout or default_submission_format(schema, objective.metric)
-    return StackPredictor(pipeline, objective, layout, artifacts.result)
+    intervals, sample_order = None, None
+    if schema.task == "regression" and artifacts.recipe.mode != "naive":
+        intervals = calibrate(artifacts.targets[stored.rows], oof[stored.rows], stored.binned)
+    if artifacts.has_test:
+        sample_order = SampleOrder.of(artifacts.ids("test_ids")[artifacts.arrays["order"]])
+    return StackPredictor(
+        pipeline=StackPipeline(schema, stack, others, artifacts.recipe),
+        objective=artifacts.objective,
+        submission_format=submission_format(artifacts),
+        result=_without_paths(result),
+        answers=artifacts.recipe.answers,
+        digits=digits_of(artifacts),
+        sample_order=sample_order,
+        training=_training_summary(artifacts, stored.profile),
+        intervals=intervals,
+    )
+
+
+def _training_summary(artifacts: RunArtifacts, profile: TrainingProfile) -> TrainingSummary:
+    ids = artifacts.ids()
+    return TrainingSummary(
+        label_type=profile.label_type,
+        ranges=profile.ranges,
+        scoring_columns=ScoringColumns.of(artifacts.recipe),
+        id_hashes=hash_ids(ids if profile.has_ids else np.array([])),
+        target_hash=hash_target(artifacts.targets.target[: len(ids)]),
+    )
+
+
+def _without_paths(result: Result) -> Result:
+    """Notes and the reasons of failures may quote paths, and cells of the training file."""
+    models = [model.model_copy(update={"reason": None}) for model in result.models]
+    return result.model_copy(update={"submission": None, "notes": [], "models": models})

@@ -10,6 +10,7 @@ import tomli_w
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from stacklab.errors import InputError, suggestion
+from stacklab.recipe.parts import Answers as Answers
 from stacklab.recipe.parts import AnyCase, File, Names, Seconds, Section, Seed, Trials, lowercase
 from stacklab.recipe.parts import AutoFeature as AutoFeature
 from stacklab.recipe.parts import Kind as Kind
@@ -40,6 +41,7 @@ class Recipe(Section):
     task: AnyCase[Task] | None = None
     positive: Annotated[str, BeforeValidator(str)] | None = None
     metric: str | None = None
+    answers: AnyCase[Answers] | None = None
     kind: dict[str, AnyCase[Kind]] = {}  # noqa: RUF012 (pydantic copies it)
     drop_unlabelled: bool = False
     sep: str | None = None

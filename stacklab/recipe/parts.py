@@ -15,6 +15,7 @@ from pydantic import (
 
 Task = Literal["binary", "multiclass", "regression"]
 Mode = Literal["holdout", "cv", "multilayer", "naive"]
+Answers = Literal["labels", "probabilities"]
 Kind = Literal["number", "category", "date", "text"]
 AutoFeature = Literal["arithmetic", "target", "crosses", "counts", "splines"]
 Stopping = Literal["parts", "inner", "off"]

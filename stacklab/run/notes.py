@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from stacklab.core import Array
+from stacklab.core.targets import Targets
 from stacklab.data.checks.drift import drift
-from stacklab.engine.ensemble.evaluation import Evaluator
 from stacklab.engine.members import Member, ModelState
 from stacklab.events import StackResult
+from stacklab.metrics.objective import Objective
 from stacklab.models.spec import ModelSpec
 from stacklab.run import oof_checks
 from stacklab.run.prepare import PreparedRun
@@ -86,7 +87,8 @@ def about_stack(
 ) -> Iterator[str]:
     metric, mode = prepared.objective.metric, prepared.recipe.mode
     if stack.score is None:
-        yield why_unscored(prepared.evaluator, "the stack", answers)
+        targets = prepared.targets[prepared.evaluator.scored]
+        yield why_unscored(prepared.objective, targets, "the stack", answers)
     elif metric.fitted and answers.min() == answers.max():
         yield (
             "The stack scores best by giving every row the same label, so either the models "
@@ -106,9 +108,8 @@ def about_answers(prepared: PreparedRun, answers: Array) -> Iterator[str]:
         )
 
 
-def why_unscored(evaluator: Evaluator, name: str, answers: Array) -> str:
-    objective = evaluator.objective
-    cause = objective.why_unscored(evaluator.targets[evaluator.scored], answers).rstrip(".")
+def why_unscored(objective: Objective, targets: Targets, name: str, answers: Array) -> str:
+    cause = objective.why_unscored(targets, answers).rstrip(".")
     return f"{objective.metric.name} cannot score {name}: {cause}."
 
 

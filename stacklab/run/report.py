@@ -4,10 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from stacklab import files
+from stacklab.core import Array
+from stacklab.data.submission.write import final_answers, significant_digits
 from stacklab.engine.ensemble.combiners import MetaLearner
 from stacklab.engine.ensemble.evaluation import FittedEnsemble, StackFit
+from stacklab.engine.ensemble.scoring import score_with_interval
 from stacklab.engine.ensemble.thresholds import decision_fields
 from stacklab.engine.ensemble.verdict import SingleModel, bias_of, compare_with_best_single
 from stacklab.engine.layers import is_optimistic
@@ -24,6 +28,7 @@ from stacklab.events import (
     ModelResult,
     Noted,
     Result,
+    Score,
     StackResult,
 )
 from stacklab.lab.runs import RunFolder
@@ -42,6 +47,7 @@ class RunReport:
         self.models: list[ModelState] = []  # those that have ended
         self.results: dict[str, ModelResult] = {}
         self.fit_counts = Counter[str]()
+        self.test_score: Score | None = None
 
     def emit(self, event: Event) -> None:
         self.run.append(event)
@@ -117,6 +123,18 @@ class RunReport:
         self.note(*notes.about_stack(prepared, result, stack_fit.answers, layers[0]))
         return result
 
+    def score_test(self, predicted: Array, decision: Array | None) -> None:
+        """If the test file has labels. Nothing else in a run reads them."""
+        objective, labelled = self.prepared.objective, self.prepared.data.test_labels
+        if labelled is None:
+            return
+        digits = significant_digits(objective, self.prepared.targets.target)
+        answers = final_answers(objective, predicted[labelled.rows], decision, digits)
+        targets = replace(labelled.targets, target=objective.learned(labelled.targets.target))
+        self.test_score = score_with_interval(objective, targets, answers)
+        if self.test_score.score is None:
+            self.note(notes.why_unscored(objective, targets, "the test rows", answers))
+
     def finish(
         self, stack: StackResult, combined: Sequence[Member], ensemble: FittedEnsemble
     ) -> Result:
@@ -127,6 +145,7 @@ class RunReport:
         labels = [member.label for member in combined]
         weights = ensemble.weights(labels)
         models = sorted(self.results.values(), key=lambda m: (m.layer, self.planned.index(m.label)))
+        answers, scored = prepared.recipe.answers, prepared.objective.metric.needs
         result = Result(
             run=self.run.id,
             task=prepared.objective.task,
@@ -138,6 +157,8 @@ class RunReport:
             notes=self.notes,
             seconds=seconds,
             combined=labels,
+            test=self.test_score,
+            answers=answers if answers != scored and prepared.data.test is not None else None,
         )
         files.write(self.run.folder / "result.json", result.model_dump_json())
         self.emit(Finished(result=result))
@@ -147,7 +168,8 @@ class RunReport:
         evaluator = self.prepared.evaluator
         answers = evaluator.answers(member.oof)
         if (score := evaluator.score(answers)) is None:
-            self.note(notes.why_unscored(evaluator, member.label, answers))
+            targets = evaluator.targets[evaluator.scored]
+            self.note(notes.why_unscored(evaluator.objective, targets, member.label, answers))
         result = ModelResult(
             name=member.name,
             layer=member.layer,

@@ -58,6 +58,7 @@ def execute_run(
             submission = assemble_submission(artifacts, test, stack_fit.final.decision)
             report.note(*notes.about_answers(prepared, submission.answers))
             files.write(run.submission, submission.to_csv())
+            report.score_test(test, stack_fit.final.decision)
 
         return report.finish(stack_result, members, stack_fit.final)
 

@@ -17,6 +17,7 @@ from stacklab.lab.artifacts import Manifest, RunArtifacts, save_artifacts, save_
 from stacklab.lab.model_check import save_check_rows
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.store import MemberRecord, Store, narrowed
+from stacklab.lab.training_profile import save_profile
 from stacklab.recipe import Model
 from stacklab.run.preflight import input_files
 from stacklab.run.prepare import PreparedRun
@@ -67,6 +68,7 @@ def save_run(
         layers=[{member.name: member.stored_as for member in layer} for layer in layers],
         inputs=input_files(prepared.recipe),
         combined=[member.label for member in combined],
+        has_profile=True,
         versions=versions(meta_learner),
         sources=meta_learner.sources if meta_learner else {},
     )
@@ -75,6 +77,7 @@ def save_run(
     save_artifacts(run, manifest, data, prepared.evaluator, stack_fit, test)
     artifacts = RunArtifacts(run, is_finishing=True)
     save_check_rows(artifacts, data)
+    save_profile(artifacts, data, prepared.first_layer.data.features)
     return artifacts
 
 

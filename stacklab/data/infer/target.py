@@ -28,14 +28,18 @@ class TargetSpec:
     metric: Metric
 
 
-def labelled_rows(column: RawColumn, files: InputFiles) -> Array:
-    """Which rows have a target. Without --drop-unlabelled, all rows must have one."""
+def missing_targets(column: RawColumn) -> Array:
     parsed = parse_numbers(column)
     if parsed.unparsed.sum() <= np.isfinite(parsed.values).sum():
-        missing = ~(np.abs(parsed.values) <= LARGEST) & ~parsed.unparsed
-    else:  # among words, these may well be classes
-        texts, codes = column.distinct()
-        missing = (are_missing(texts) & ~matches(texts, r"(?i)^(na|none|nil|missing|-+)$"))[codes]
+        return np.asarray(~(np.abs(parsed.values) <= LARGEST) & ~parsed.unparsed)
+    texts, codes = column.distinct()
+    may_be_class = matches(texts, r"(?i)^(na|none|nil|missing|-+)$")  # among words
+    return np.asarray((are_missing(texts) & ~may_be_class)[codes])
+
+
+def labelled_rows(column: RawColumn, files: InputFiles) -> Array:
+    """Which rows have a target. Without --drop-unlabelled, all rows must have one."""
+    missing = missing_targets(column)
     if missing.all():
         raise InputError(
             f"{column.file.name} has no value in {quote(column.name)}. Check --target."

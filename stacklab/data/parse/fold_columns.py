@@ -29,9 +29,9 @@ def add_fold_columns(dataset: Dataset, tables: Sequence[RawColumns], roles: Role
 
     return replace(
         dataset,
-        weights=_weights(columns(roles.weight), len(dataset.target)) if roles.weight else None,
-        groups=_groups(columns(roles.group), dataset.notes) if roles.group else None,
-        times=_times(columns(roles.time), roles.kinds.get(roles.time)) if roles.time else None,
+        weights=parse_weights(columns(roles.weight), len(dataset.target)) if roles.weight else None,
+        groups=parse_groups(columns(roles.group), dataset.notes) if roles.group else None,
+        times=parse_times(columns(roles.time), roles.kinds.get(roles.time)) if roles.time else None,
         fold_codes=_folds(tables[0][roles.fold]) if roles.fold else None,
     )
 
@@ -50,7 +50,7 @@ def group_copies(dataset: Dataset, copies: Array) -> Array:
     return np.asarray(merged[groups])
 
 
-def _weights(columns: Sequence[RawColumn], n_rows: int) -> Array:
+def parse_weights(columns: Sequence[RawColumn], n_rows: int) -> Array:
     """Extra rows without the column get the mean weight."""
     parts = [parse_numbers(column).values for column in columns]
     for column, values in zip(columns, parts, strict=True):
@@ -62,7 +62,7 @@ def _weights(columns: Sequence[RawColumn], n_rows: int) -> Array:
     return np.concatenate([weights, np.full(n_rows - len(weights), parts[0].mean())])
 
 
-def _groups(columns: Sequence[RawColumn], notes: list[str]) -> Array:
+def parse_groups(columns: Sequence[RawColumn], notes: list[str]) -> Array:
     names = find_categories(columns)
     codes = np.concatenate([category_codes(column, names) for column in columns])
     if len(columns) > 1:
@@ -91,7 +91,7 @@ def _matched_by_value(codes: Array, train: RawColumn, extra: RawColumn) -> Array
     return np.concatenate([train_codes, np.where(stays, extra_codes, matched)])
 
 
-def _times(columns: Sequence[RawColumn], kind: Kind | None) -> Array:
+def parse_times(columns: Sequence[RawColumn], kind: Kind | None) -> Array:
     parts, date_order = [], None
     is_date = (kind or infer_kind(columns[0])) == "date"
     for column in columns:

@@ -65,6 +65,7 @@ def typed_table(name: str, schema: Arrow, rows: int, fetch: Fetch, recipe: Recip
         notes=[f"{name}: columns of lists or records are left out: {nested}."] if nested else [],
         typed=True,
         binary=columns_where(_is_binary),
+        types={column: types[c] for column, c in positions.items()},
     )
 
 

@@ -107,6 +107,7 @@ class TableFile:
     notes: list[str] = field(default_factory=list)
     typed: bool = False  # the format stores numbers as numbers, so the decimal mark is certain
     binary: frozenset[str] = frozenset()  # UUIDs and bytes, which are features only on request
+    types: Mapping[str, Arrow] = field(default_factory=dict)  # if the format stores them
 
     @property
     def names(self) -> list[str]:

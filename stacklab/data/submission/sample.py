@@ -11,11 +11,13 @@ from stacklab.data.dataset import Schema, SubmissionFormat
 from stacklab.data.names import count_of, match_names, quote, quote_list
 from stacklab.data.parse.categories import match_categories
 from stacklab.data.read.table import RawColumn, TableFile
+from stacklab.data.submission.answers import answering, check_fit
 from stacklab.data.submission.class_columns import class_columns, sorted_codes
 from stacklab.data.submission.ids import rows_by_id
 from stacklab.data.submission.write import default_submission_format
 from stacklab.errors import InputError
 from stacklab.metrics.builtin import Metric
+from stacklab.recipe import Answers
 
 
 @dataclass(frozen=True)
@@ -125,21 +127,50 @@ def row_order(sample: SampleFile | None, ids: RawColumn) -> tuple[Array, Array]:
 
 
 def infer_submission_format(
-    sample: SampleFile | None, train: TableFile, schema: Schema, metric: Metric, notes: list[str]
+    sample: SampleFile | None,
+    train: TableFile,
+    schema: Schema,
+    metric: Metric,
+    notes: list[str],
+    answers: Answers | None = None,
 ) -> SubmissionFormat:
-    """Refuses a sample whose columns do not fit the predictions that the metric needs."""
+    """Refuses a sample whose columns do not fit the `answers`, or those that the metric needs."""
+    metric = answering(metric, answers)
     if sample is None:
         return default_submission_format(schema, metric)
     names, width = sample.prediction_names, len(sample.predictions)
     codes: tuple[int, ...] = ()
     if width > 1:
         codes = _class_codes(sample, schema, metric, notes)
-    elif metric.needs == "probabilities" and schema.task == "multiclass":
+    elif not answers:
+        _check_single_column(sample, schema, metric, notes)
+    in_train = match_names(names, train.names)
+    if width == 1 and in_train and schema.target not in in_train.values():
+        notes.append(
+            f"{sample.name} asks for {quote_list(in_train)}, but that column of the submission "
+            f"will have predictions of {quote(schema.target)}. Check --target."
+        )
+    form = SubmissionFormat(
+        columns=tuple(sample.header or [""] * len(sample.columns)),
+        id_at=sample.id_index,
+        classes=codes,
+        header=sample.header is not None,
+        sep=sample.sep,
+    )
+    check_fit(form, schema, answers)
+    return form
+
+
+def _check_single_column(
+    sample: SampleFile, schema: Schema, metric: Metric, notes: list[str]
+) -> None:
+    names = sample.prediction_names
+    if metric.needs == "probabilities" and schema.task == "multiclass":
         raise InputError(
             f"{metric.name} needs a column for each of the {len(schema.classes)} classes, and "
             f"{sample.name} has one. Pass another --metric, such as accuracy, or another --sample."
         )
-    elif metric.needs == "labels":
+    if metric.needs == "labels":
         texts, _ = sample.predictions[0].distinct()
         example = texts[0].as_py()
         if example and (match_categories(texts, schema.classes) < 0).all():
@@ -152,19 +183,6 @@ def infer_submission_format(
         raise InputError(
             f"{sample.name} wants the probability of {label}. Pass --positive {label}."
         )
-    in_train = match_names(names, train.names)
-    if width == 1 and in_train and schema.target not in in_train.values():
-        notes.append(
-            f"{sample.name} asks for {quote_list(in_train)}, but that column of the submission "
-            f"will have predictions of {quote(schema.target)}. Check --target."
-        )
-    return SubmissionFormat(
-        columns=tuple(sample.header or [""] * len(sample.columns)),
-        id_at=sample.id_index,
-        classes=codes,
-        header=sample.header is not None,
-        sep=sample.sep,
-    )
 
 
 def _class_codes(

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,22 +40,23 @@ def default_submission_format(schema: Schema, metric: Metric) -> SubmissionForma
 
 
 def final_answers(
-    objective: Objective, predicted: Array, decision: Array | None, target: Array
+    objective: Objective, predicted: Array, decision: Array | None, digits: int
 ) -> Array:
-    """Rounded, since the last bits of a product depend on how many rows were multiplied at once.
-
-    The training rows' `target`, as models learn it, says how many digits matter.
-    """
+    """Rounded, since the last bits of a product depend on how many rows were multiplied at once."""
     answer = objective.answer(np.asarray(predicted, float), decision)
-    if answer.dtype.kind != "f":
-        return answer
-    digits = _digits(objective.truth(target)) if objective.task == "regression" else _DIGITS
-    rounded = (float(f"{value:.{digits}g}") for value in answer.ravel().tolist())
-    return np.fromiter(rounded, float, answer.size).reshape(answer.shape)
+    return rounded(answer, digits) if answer.dtype.kind == "f" else answer
 
 
-def _digits(values: Array) -> int:
-    """Significant digits to keep: more where all values share their leading digits."""
+def rounded(values: Array, digits: int) -> Array:
+    each = (float(f"{value:.{digits}g}") for value in values.ravel().tolist())
+    return np.fromiter(each, float, values.size).reshape(values.shape)
+
+
+def significant_digits(objective: Objective, target: Array) -> int:
+    """More where all the training rows' values, given as models learn them, start alike."""
+    if objective.task != "regression":
+        return _DIGITS
+    values = objective.truth(target)
     if not len(values) or not 0 < (spread := spread_of(values)) < np.inf:
         return _DIGITS
     shared = np.ceil(np.log10(max(abs(values.mean()) / spread, 1)))
@@ -66,9 +68,12 @@ def render_submission(
 ) -> bytes:
     """The checked rows, in the order given. `answer` is what `metric.needs`."""
     check_submission(schema, form, metric, ids, answer)
-    columns = _answer_columns(schema, form, metric, answer)
+    return render_columns(form, ids, answer_columns(schema, form, metric, answer))
+
+
+def render_columns(form: SubmissionFormat, ids: Array, columns: list[list[object]]) -> bytes:
     if form.id_at is not None:
-        columns.insert(form.id_at, ids.tolist())
+        columns = [*columns[: form.id_at], ids.tolist(), *columns[form.id_at :]]
     return as_csv(form.columns if form.header else None, columns, form.sep)
 
 
@@ -76,21 +81,22 @@ def check_submission(
     schema: Schema, form: SubmissionFormat, metric: Metric, ids: Array, answer: Array
 ) -> list[str]:
     """The checks that were passed, a sentence each. One that fails raises RunError."""
+    passed = check_answers(schema, metric, ids, answer)
+    _require(ids, ~pd.Index(ids, dtype=object).duplicated(), "comes more than once")
+    _require(ids, pd.notna(ids) & (ids.astype(object) != ""), "is blank")
+    return [f"{count_of(len(ids), 'row')}, and every id once.", *passed]
 
-    def require(valid: Array, problem: str) -> None:
-        if not valid.all():
-            row = int(valid.reshape(len(ids), -1).all(axis=1).argmin())
-            raise RunError(f"No submission was written: the id {quote(ids[row])} {problem}.")
 
+def check_answers(schema: Schema, metric: Metric, ids: Array, answer: Array) -> list[str]:
+    """As `check_submission`, for rows whose ids may repeat."""
+    require = partial(_require, ids)
     if answer.shape != _expected_shape(schema, metric, len(ids)):
         raise RunError(
             f"No submission was written: {metric.name} on {count_of(len(ids), 'row')} "
             f"cannot have predictions of shape {answer.shape}."
         )
-    require(~pd.Index(ids, dtype=object).duplicated(), "comes more than once")
-    require(pd.notna(ids) & (ids.astype(object) != ""), "is blank")
     require(np.isfinite(answer), "has no finite prediction")
-    passed = [f"{count_of(len(ids), 'row')}, and every id once.", "No missing or infinite values."]
+    passed = ["No missing or infinite values."]
     if metric.needs == "values":
         if metric.loss == "log":
             require(answer >= 0, f"has a negative prediction, which {metric.name} cannot score")
@@ -124,6 +130,12 @@ def printable_floats(values: Array) -> list[object]:
     return list((values.astype(str) if values.dtype == np.float32 else values).tolist())
 
 
+def _require(ids: Array, valid: Array, problem: str) -> None:
+    if not valid.all():
+        row = int(valid.reshape(len(ids), -1).all(axis=1).argmin())
+        raise RunError(f"No submission was written: the id {quote(ids[row])} {problem}.")
+
+
 def _expected_shape(schema: Schema, metric: Metric, rows: int) -> tuple[int, ...]:
     if metric.needs == "ranking":
         return rows, min(metric.top, len(schema.classes))
@@ -132,7 +144,7 @@ def _expected_shape(schema: Schema, metric: Metric, rows: int) -> tuple[int, ...
     return (rows,)
 
 
-def _answer_columns(
+def answer_columns(
     schema: Schema, form: SubmissionFormat, metric: Metric, answer: Array
 ) -> list[list[object]]:
     if metric.needs in ("labels", "ranking"):

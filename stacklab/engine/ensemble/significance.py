@@ -10,7 +10,7 @@ from stacklab.core import Array
 from stacklab.core.targets import Targets
 from stacklab.metrics.objective import Objective
 
-_FEWEST_ROWS = 10  # informative ones: for classes, those outside the commonest class
+FEWEST_ROWS = 10  # informative ones: for classes, those outside the commonest class
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,10 @@ def paired_gain(
         now, before = (objective.score(kept_targets, answers[kept]) for answers in (new, old))
         return 0.0 if math.isclose(now, before) else objective.metric.sign * (now - before)
 
-    count = 10 if targets.times is not None else 20 if len(targets) > 50_000 else 50
-    blocks = targets.parts(min(count, most_blocks), seed=0)
-    weights = _informative_weights(objective, targets)
-    effective_rows = weights.sum() ** 2 / ((weights**2).sum() or 1)
+    blocks = jackknife_blocks(targets, most_blocks)
+    weights = informative_weights(objective, targets)
     informative_blocks = len(np.unique(blocks[weights > 0]))
-    if round(effective_rows) < _FEWEST_ROWS or informative_blocks < 2:
+    if round(effective_rows(weights)) < FEWEST_ROWS or informative_blocks < 2:
         return None
     without = np.array([gain(np.flatnonzero(blocks != block)) for block in np.unique(blocks)])
     without, whole = without[np.isfinite(without)], gain(np.arange(len(targets)))
@@ -67,7 +65,16 @@ def is_better(
     return gain is not None and gain.value > errors * gain.error
 
 
-def _informative_weights(objective: Objective, targets: Targets) -> Array:
+def jackknife_blocks(targets: Targets, most_blocks: int = 50) -> Array:
+    count = 10 if targets.times is not None else 20 if len(targets) > 50_000 else 50
+    return targets.parts(min(count, most_blocks), seed=0)
+
+
+def effective_rows(weights: Array) -> float:
+    return float(weights.sum() ** 2 / ((weights**2).sum() or 1))
+
+
+def informative_weights(objective: Objective, targets: Targets) -> Array:
     """A rare class decides a score, however many rows the commonest has."""
     if objective.task == "regression":
         return targets.scaled_weights

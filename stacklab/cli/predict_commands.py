@@ -1,0 +1,130 @@
+"""The commands that take a run or a predictor file to new rows."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from stacklab.cli.flags import LAB, AnswersFlag, LabFolder
+from stacklab.cli.output import format_number, print_line, print_table
+from stacklab.errors import InputError, printable
+
+if TYPE_CHECKING:
+    from stacklab.predictor.evaluation import Evaluation
+    from stacklab.predictor.model import StackPredictor
+
+Source = Annotated[
+    str, Parameter(help='A run\'s id, a part of it or "last", or else a predictor file.')
+]
+Trust = Annotated[bool, Parameter(help="Load a predictor file that holds pickles or code.")]
+
+
+def predict(
+    run: Source,
+    file: Annotated[Path, Parameter(help="The rows to predict.")],
+    /,
+    *,
+    proba: Annotated[bool, Parameter(help="Write probabilities.")] = False,
+    threshold: Annotated[
+        float | None, Parameter(help="Write labels: the positive one above this probability.")
+    ] = None,
+    answers: AnswersFlag = None,
+    interval: Annotated[
+        float | None, Parameter(help="Regression: add bounds with this coverage, such as 0.9.")
+    ] = None,
+    out: Annotated[Path, Parameter(help="The file to write.")] = Path("predictions.csv"),
+    trust: Trust = False,
+    lab: LabFolder = LAB,
+) -> None:
+    from stacklab.run.outputs import check_out
+
+    predictor, inputs = _open(run, lab, trust, notes := list[str]())
+    check_out(out, [file, *inputs], lab)
+    from stacklab.analysis.predict import PredictOptions, write_predictions
+    from stacklab.data.load import MOST_NOTES
+
+    options = PredictOptions(proba, answers, threshold, interval)
+    rows = write_predictions(predictor, file, out, options, notes)
+    _print_notes(list(dict.fromkeys(notes))[-MOST_NOTES:])
+    print_line(f"Wrote {out}: {rows:,} rows.")
+
+
+def evaluate(
+    run: Source,
+    /,
+    *rest: Annotated[
+        str,
+        Parameter(
+            name="[OTHER] FILE",
+            help="The labelled rows. Before them, a second run or predictor to compare.",
+        ),
+    ],
+    json: Annotated[bool, Parameter(help="Print the result as JSON.")] = False,
+    trust: Trust = False,
+    lab: LabFolder = LAB,
+) -> None:
+    if len(rest) not in (1, 2):
+        raise InputError(
+            "evaluate takes one or two runs or predictors, and then a file of labelled rows."
+        )
+    names, notes = [run, *rest[:-1]], list[str]()
+    first, *other = (_open(name, lab, trust, notes)[0] for name in names)
+    from stacklab.predictor.evaluation import evaluate
+
+    evaluation = evaluate(first, Path(rest[-1]), *other)
+    evaluation = evaluation.model_copy(update={"notes": [*notes, *evaluation.notes]})
+    _print_notes(evaluation.notes)
+    if json:
+        print(evaluation.model_dump_json())
+    else:
+        _print_evaluation(evaluation, names)
+
+
+def _open(
+    name: str, lab: Path, trust: bool, notes: list[str]
+) -> tuple["StackPredictor", list[Path]]:
+    """The predictor, and the files that it came from, which no output may replace."""
+    from stacklab.engine.executors.pool import one_thread_each
+    from stacklab.lab.runs import Lab
+
+    path = Path(name)
+    is_file = path.is_file() or bool(path.suffix) or len(path.parts) > 1  # no run is named so
+    run = None if is_file else Lab(lab).find(name)
+    one_thread_each()
+    if run is None:
+        from stacklab.predictor.file import load_predictor
+
+        return load_predictor(path, trust), [path]
+    from stacklab.lab.artifacts import RunArtifacts
+    from stacklab.predictor.from_run import predictor_of_run
+
+    artifacts = RunArtifacts(run)
+    return predictor_of_run(artifacts, notes), artifacts.inputs
+
+
+def _print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {printable(note)}", file=sys.stderr)
+
+
+def _print_evaluation(evaluation: "Evaluation", names: list[str]) -> None:
+    from stacklab.events import format_gain
+
+    rows = []
+    for name, scored in zip(names, (evaluation, evaluation.other), strict=False):
+        assert scored
+        remarks = [scored.cv_metric] if scored.cv_metric != evaluation.metric else []
+        remarks += ["optimistic"] if scored.cv_optimistic else []
+        score, cv_score = (format_number(one, "#.6g") for one in (scored.score, scored.cv_score))
+        rows.append(
+            [name, score or "none", scored.describe_interval(), cv_score, ", ".join(remarks)]
+        )
+    print_table(["model", evaluation.metric, "95% interval", "CV score", ""], rows, (1, 3))
+    print(f"\nScored on {evaluation.rows:,} labelled rows.")
+    if evaluation.gain is not None and evaluation.gain_interval:
+        gain = format_gain(evaluation.gain, evaluation.gain_interval, names[0])
+        print_line(f"{names[1]}: {gain} {evaluation.verdict}")
+    elif evaluation.verdict:
+        print_line(f"{names[1]} against {names[0]}: {evaluation.verdict}")

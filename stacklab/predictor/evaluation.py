@@ -1,0 +1,149 @@
+"""Scoring a predictor on labelled rows, or two of them on the same rows."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from stacklab.core import Array
+from stacklab.core.targets import Targets
+from stacklab.data.dataset import LabelledRows
+from stacklab.data.frames import frame_table
+from stacklab.data.labels import read_labels
+from stacklab.data.load import MOST_NOTES
+from stacklab.data.names import normalize_name, quote, quote_list
+from stacklab.data.parse.categories import match_categories
+from stacklab.data.read.formats import open_table
+from stacklab.data.sources import source_at
+from stacklab.data.submission.write import final_answers
+from stacklab.engine.ensemble.scoring import score_with_interval
+from stacklab.engine.ensemble.significance import paired_gain
+from stacklab.engine.ensemble.verdict import verdict_of
+from stacklab.errors import InputError
+from stacklab.events import Score
+from stacklab.metrics.objective import Objective
+from stacklab.predictor.model import Rows, StackPredictor
+
+
+class RunScore(Score):
+    run: str
+    cv_score: float | None
+    cv_metric: str  # the run's own, whatever the rows were scored by
+    cv_optimistic: bool
+
+
+class Evaluation(RunScore):
+    """What `evaluate --json` prints. A positive gain means that the other predictor is better."""
+
+    metric: str
+    other: RunScore | None = None
+    gain: float | None = None
+    gain_interval: tuple[float, float] | None = None
+    verdict: str | None = None
+    notes: list[str]
+
+
+def evaluate(first: StackPredictor, rows: Rows, other: StackPredictor | None = None) -> Evaluation:
+    """Both are scored by the first one's metric, with its weights, groups and positive class."""
+    objective, notes = first.objective, list[str]()
+    predictors = [first, other] if other else [first]
+    codes = [_class_codes(first, predictor) for predictor in predictors]
+    objectives = [_scored_as(objective, predictor) for predictor in predictors]
+    is_path = isinstance(rows, str | os.PathLike)
+    rows = Path(rows).expanduser() if is_path else first._as_frame(rows)
+    labelled = _read_labels(first, rows, notes)
+    truth = labelled.targets.target
+    targets = replace(labelled.targets, target=objective.learned(truth))
+
+    answers, scores = [], []
+    for predictor, own_objective, own_codes in zip(predictors, objectives, codes, strict=True):
+        predicted = predictor._predictions(rows, notes).values[labelled.rows]
+        decision = predictor.pipeline.stack.final.decision
+        own = final_answers(own_objective, predicted, decision, predictor.digits)
+        answers.append(_in_first_order(own, own_codes, objective))
+        scores.append(_score(predictor, objective, targets, answers[-1], notes))
+        own_truth = np.argsort(own_codes)[truth] if len(own_codes) else truth
+        learned = predictor.objective.learned(own_truth)
+        for note in predictor.training.overlap_notes(labelled, learned):
+            notes.append(f"The run {predictor.result.run}: {note}" if other else note)
+
+    evaluation = Evaluation(
+        **dict(scores[0]),
+        metric=objective.metric.name,
+        notes=list(dict.fromkeys(notes))[-MOST_NOTES:],
+    )
+    if other is None:
+        return evaluation
+    gain = paired_gain(objective, targets, new=answers[1], old=answers[0])
+    interval = gain.interval() if gain else None
+    comparison = {"other": scores[1], "gain_interval": interval, "verdict": verdict_of(interval)}
+    before, after = (score.score for score in scores)
+    if before is None or after is None:
+        comparison["verdict"] = f"no verdict: {objective.metric.name} cannot score both"
+    else:
+        comparison["gain"] = gain.value if gain else objective.metric.sign * (after - before)
+    return evaluation.model_copy(update=comparison)
+
+
+def _read_labels(predictor: StackPredictor, rows: Rows, notes: list[str]) -> LabelledRows:
+    schema, metric = predictor.pipeline.schema, predictor.objective.metric
+    columns = predictor.training.scoring_columns
+    if not isinstance(rows, Path):
+        return read_labels(frame_table(rows, "rows"), schema, metric, columns, notes)
+    with open_table(source_at(rows), predictor.pipeline.read_options, list(schema.kinds)) as table:
+        return read_labels(table, schema, metric, columns, notes)
+
+
+def _class_codes(first: StackPredictor, predictor: StackPredictor) -> Array:
+    """For each of a predictor's classes, the first one's code."""
+    ours, theirs = first.pipeline.schema, predictor.pipeline.schema
+    if normalize_name(ours.target) != normalize_name(theirs.target):
+        raise InputError(
+            f"One predicts {quote(ours.target)} and the other {quote(theirs.target)}, "
+            "so they cannot be compared."
+        )
+    codes = match_categories(theirs.classes, ours.classes)
+    if sorted(codes) != list(range(len(ours.classes))):
+        one, another = (quote_list(schema.classes, 12) or "numbers" for schema in (ours, theirs))
+        raise InputError(f"One predicts {one} and the other {another}, so they cannot be compared.")
+    return codes
+
+
+def _scored_as(objective: Objective, predictor: StackPredictor) -> Objective:
+    """The predictor's own objective, made to give the answers that another's metric needs."""
+    wanted, own = objective.metric, predictor.objective.metric
+    if wanted.needs in ("probabilities", "ranking"):
+        predictor._answering("probabilities", f"Scoring the run {predictor.result.run}")
+    return replace(predictor.objective, metric=replace(own, needs=wanted.needs, top=wanted.top))
+
+
+def _in_first_order(answers: Array, codes: Array, objective: Objective) -> Array:
+    needs = objective.metric.needs
+    if needs == "values":
+        return answers
+    if needs != "probabilities":
+        return np.asarray(codes[answers])
+    if answers.ndim == 2:
+        return answers[:, np.argsort(codes)]
+    return answers if codes[1] == 1 else 1 - answers
+
+
+def _score(
+    predictor: StackPredictor,
+    objective: Objective,
+    targets: Targets,
+    answers: Array,
+    notes: list[str],
+) -> RunScore:
+    score, result = score_with_interval(objective, targets, answers), predictor.result
+    if score.score is None:
+        cause = objective.why_unscored(targets, answers).rstrip(".")
+        notes.append(f"{objective.metric.name} cannot score these rows: {cause}.")
+    return RunScore(
+        **dict(score),
+        run=result.run,
+        cv_score=result.stack.score,
+        cv_metric=result.metric,
+        cv_optimistic=result.stack.optimistic,
+    )
