@@ -7,7 +7,7 @@ from stacklab.core import Array
 from stacklab.data.dataset import Dataset
 from stacklab.data.load import load
 from stacklab.engine.ensemble import greedy
-from stacklab.engine.ensemble.combiners import BUILT_IN, MetaLearner
+from stacklab.engine.ensemble.combiners import BUILT_IN, Combiner, MetaLearner
 from stacklab.engine.ensemble.evaluation import StackFit
 from stacklab.engine.ensemble.thresholds import fit_decision
 from stacklab.engine.ensemble.verdict import SingleModel, bias_of, compare_with_best_single
@@ -15,6 +15,7 @@ from stacklab.engine.layers import is_optimistic
 from stacklab.engine.members import Member, meta_features
 from stacklab.engine.meta_features import MetaFeatures
 from stacklab.errors import InputError
+from stacklab.events import StackResult
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.runs import RunFolder
 from stacklab.recipe import Recipe
@@ -30,17 +31,22 @@ def restack(
     """By default, the run's own members and combiner."""
     artifacts = RunArtifacts(run)
     recipe = artifacts.recipe.replace(combiner=combiner) if combiner else artifacts.recipe
-    name, labels = combiner_name(recipe), artifacts.combined if labels is None else labels
+    labels = artifacts.combined if labels is None else labels
     members = artifacts.members(labels)
     stack_fit, _ = combine(artifacts, members, recipe)
+    result = score_stack(artifacts, members, combiner_name(recipe), stack_fit)
+    return Restacked(result, stack_fit.final.weights(labels))
 
+
+def score_stack(
+    artifacts: RunArtifacts, members: Sequence[Member], combiner: str, stack_fit: StackFit
+) -> StackResult:
     scores = {model.label: model.score for model in artifacts.result.models}
     singles = [SingleModel(n, scores[n], artifacts.oof(n)) for n in artifacts.layers[0]]
     singles.sort(key=lambda single: single.label != artifacts.result.stack.best_single)  # for a tie
-    needs_nested = artifacts.folds_overlap and name not in BUILT_IN
-    bias = bias_of(recipe.mode, is_optimistic(members, needs_nested=needs_nested))
-    result = compare_with_best_single(artifacts.evaluator, name, stack_fit, singles, bias)
-    return Restacked(result, stack_fit.final.weights(labels))
+    needs_nested = artifacts.folds_overlap and combiner not in BUILT_IN
+    bias = bias_of(artifacts.recipe.mode, is_optimistic(members, needs_nested=needs_nested))
+    return compare_with_best_single(artifacts.evaluator, combiner, stack_fit, singles, bias)
 
 
 def combine(
@@ -50,13 +56,19 @@ def combine(
     if not members:
         raise InputError("A stack needs at least one member.")
     combiner = make_combiner(recipe, artifacts.objective, artifacts.schema.classes)
-    features, test_features = None, None
-    if recipe.passthrough and isinstance(combiner, MetaLearner):
-        training, test_features, _ = engine_tables(reload_data(artifacts), artifacts.objective)
-        features = training.features
-    inputs, test_inputs = meta_features(members, features, test_features)
+    inputs, test_inputs = combiner_inputs(artifacts, members, combiner)
     stack_fit = artifacts.evaluator.cross_fit(combiner, inputs)
     return stack_fit, stack_fit.final.blend(test_inputs) if test_inputs else None
+
+
+def combiner_inputs(
+    artifacts: RunArtifacts, members: Sequence[Member], combiner: Combiner
+) -> tuple[MetaFeatures, MetaFeatures | None]:
+    """For the training rows, and any test rows. With passthrough, a model needs the run's data."""
+    if not (artifacts.recipe.passthrough and isinstance(combiner, MetaLearner)):
+        return meta_features(members)
+    training, test_features, _ = engine_tables(reload_data(artifacts), artifacts.objective)
+    return meta_features(members, training.features, test_features)
 
 
 def reload_data(artifacts: RunArtifacts) -> Dataset:

@@ -1,7 +1,7 @@
 """A few rows kept with each run, on which its models must still predict what they did."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -63,7 +63,9 @@ def save_check_rows(artifacts: RunArtifacts, data: Dataset) -> None:
     )
 
 
-def load_checked_model(artifacts: RunArtifacts, notes: list[str]) -> SavedModel:
+def load_checked_model(
+    artifacts: RunArtifacts, notes: list[str], also_needed: Iterable[str] = ()
+) -> SavedModel:
     """The run's models, unless they no longer predict as they did."""
     libraries, code = _changes(artifacts)
     changes = ", ".join([*libraries, *code])
@@ -80,7 +82,7 @@ def load_checked_model(artifacts: RunArtifacts, notes: list[str]) -> SavedModel:
         return InputError(f"{cause} {problem}. Restore that, or train afresh: {retrain}")
 
     try:
-        model = SavedModel(artifacts)
+        model = SavedModel(artifacts, also_needed=also_needed)
         now = _predictions(model, reference) if reference else {}
     except StacklabError:
         raise
@@ -105,6 +107,12 @@ def load_checked_model(artifacts: RunArtifacts, notes: list[str]) -> SavedModel:
     elif changes:
         notes.append(f"{since} The run keeps no rows on which to check its models.")
     return model
+
+
+def load_check_rows(artifacts: RunArtifacts) -> pd.DataFrame | None:
+    """As the run parsed them. Release 0.1 kept none."""
+    reference = _load_reference(artifacts) if artifacts.manifest.checksums else None
+    return reference.rows if reference else None
 
 
 def _evenly_spaced(rows: int) -> Array:
@@ -160,8 +168,9 @@ def _predictions(model: SavedModel, then: _Reference) -> dict[str, Array]:
     """
     stack, table, now = model.stack(), FeatureTable.of(then.rows), {}
     unknown = np.zeros((len(table), *model.artifacts.objective.problem.shape))
+    checked = stack.needed | model.also_needed.intersection(then.predictions)
     for layer, records in enumerate(model.artifacts.records, 1):
-        for label in filter(stack.needed.__contains__, records):
+        for label in filter(checked.__contains__, records):
             if layer == 1 and not _can_check(model, records[label], then):
                 now[label] = then.predictions.get(label, unknown)
             else:
@@ -178,7 +187,8 @@ def _can_check(model: SavedModel, record: MemberRecord, reference: _Reference) -
 
 def _can_check_all(model: SavedModel, reference: _Reference) -> bool:
     records = model.artifacts.records[0].values()
-    return all(_can_check(model, record, reference) for record in records)
+    has_predictions = model.also_needed.issubset(reference.predictions)
+    return has_predictions and all(_can_check(model, record, reference) for record in records)
 
 
 def _differing(artifacts: RunArtifacts, now: dict[str, Array], then: _Reference) -> list[str]:

@@ -2,7 +2,7 @@
 
 import pickle
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,8 +51,12 @@ class LabModel:
 class SavedModel:
     """`model_check.load_checked_model` gives one that is known to predict as it did."""
 
-    def __init__(self, artifacts: RunArtifacts, *, keep_loaded: bool = True) -> None:
+    def __init__(
+        self, artifacts: RunArtifacts, *, keep_loaded: bool = True, also_needed: Iterable[str] = ()
+    ) -> None:
+        """`also_needed` are members that will predict whatever their weight in the run."""
         self.artifacts, self.keep_loaded = artifacts, keep_loaded
+        self.also_needed = set(also_needed)
         records = [record for layer in artifacts.records for record in layer.values()]
         versions = [artifacts.manifest.versions, *(record.versions for record in records)]
         self.pythons = {each.get("python") for each in versions}

@@ -22,7 +22,12 @@ def greedy(inputs: MetaFeatures, targets: Targets, objective: Objective) -> Weig
     return WeightedAverage(np.bincount(picks, minlength=len(inputs)) / len(picks))
 
 
-def selection_order(inputs: MetaFeatures, targets: Targets, objective: Objective) -> list[int]:
+def selection_order(
+    inputs: MetaFeatures,
+    targets: Targets,
+    objective: Objective,
+    may_follow: Callable[[int, list[int]], bool] = lambda _member, _picks: True,
+) -> list[int]:
     """The members in the order in which they are picked, up to the best step.
 
     On large inputs, all are tried at steps 1, 2, 4, 8 and so on, and between those the best few.
@@ -47,6 +52,9 @@ def selection_order(inputs: MetaFeatures, targets: Targets, objective: Objective
     for step in range(1, STEPS + 1):
         if tries_all := exhaustive or step & (step - 1) == 0:
             tried = all_members
+        tried = tried[[may_follow(index, picks) for index in tried.tolist()]]
+        if not len(tried):
+            break
         candidate_scores = np.array([score(total + member(i), step) for i in tried.tolist()])
         picks.append(int(tried[candidate_scores.argmax()]))
         scores.append(candidate_scores.max())
