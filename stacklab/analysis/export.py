@@ -1,4 +1,4 @@
-"""Writing out a run's submission, predictions or recipe.
+"""Writing out a run's submission, predictions, recipe or predictor.
 
 `what` is "stack", a model's label, or "layer:N" for that layer under the run's combiner.
 """
@@ -18,10 +18,13 @@ from stacklab.data.submission.oof import predictions_table
 from stacklab.engine.ensemble.thresholds import decision_of
 from stacklab.errors import InputError
 from stacklab.lab.artifacts import STACK, RunArtifacts
+from stacklab.lab.model_check import check_rows
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.submission import Submission, assemble_submission
+from stacklab.predictor.file import is_predictor_file, save_predictor
+from stacklab.predictor.model import StackPredictor
 from stacklab.recipe import Answers
-from stacklab.run.outputs import check_out, check_recipe_out, relative_paths
+from stacklab.run.outputs import check_out, check_recipe_out, check_writable, relative_paths
 
 _PREVIEW_LINES = 8
 
@@ -90,6 +93,22 @@ def export_recipe(run: RunFolder, out: Path) -> None:
     relative = relative_paths(recipe, out.resolve().parent)
     defaults = {key: type(recipe).model_fields[key].default for key in left_out}
     files.write(out, recipe.model_copy(update=relative | defaults).to_toml())
+
+
+def check_predictor_out(artifacts: RunArtifacts, out: Path, flag: str = "--predictor") -> None:
+    """A predictor may replace only another predictor, or an empty file."""
+    named = f"{flag} {out}".lstrip()
+    check_writable(out, artifacts.inputs, artifacts.run.lab.folder, named, is_text=False)
+    if out.is_file() and out.stat().st_size and not is_predictor_file(out):
+        raise InputError(f"{named} exists, and is not a predictor file. Name another file.")
+
+
+def export_predictor(
+    artifacts: RunArtifacts, predictor: StackPredictor, out: Path, flag: str = "--predictor"
+) -> list[str]:
+    """Write the run's `predictor`, and return what in it needs trust."""
+    check_predictor_out(artifacts, out, flag)
+    return save_predictor(predictor, out, check_rows(artifacts))
 
 
 def _layer(artifacts: RunArtifacts, what: str) -> list[str]:

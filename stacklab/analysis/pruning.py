@@ -14,7 +14,7 @@ from stacklab.engine.stack import FittedStack
 from stacklab.errors import InputError
 from stacklab.events import Result, format_gain, label
 from stacklab.lab.artifacts import STACK, RunArtifacts
-from stacklab.lab.model_check import load_check_rows, load_checked_model
+from stacklab.lab.model_check import check_rows, load_checked_model
 from stacklab.lab.saved_model import SavedModel
 from stacklab.predictor.from_run import predictor_of_stack
 from stacklab.predictor.model import StackPredictor
@@ -169,7 +169,7 @@ def _with_gain(
 
 def _with_times(report: PruningReport, saved: SavedModel, smaller: StackPipeline) -> PruningReport:
     """The rows are kept as this run read them, which a member from the lab may not have."""
-    artifacts, rows = saved.artifacts, load_check_rows(saved.artifacts)
+    artifacts, rows = saved.artifacts, check_rows(saved.artifacts)
     first_layer = artifacts.records[0].values()
     if rows is None or any(saved.schema_of(one) is not artifacts.schema for one in first_layer):
         return report

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
@@ -16,6 +16,9 @@ from stacklab.cli.flags import LAB, AnswersFlag, Flags, LabFolder
 from stacklab.cli.output import print_line, print_table
 from stacklab.cli.startup import BEGAN, COMMANDS, LAB_COMMANDS, PREDICT_COMMANDS, at_terminal
 from stacklab.errors import InputError, printable, unknown
+
+if TYPE_CHECKING:
+    from stacklab.lab.runs import RunFolder
 
 Data = Annotated[Path | None, Parameter(help="A competition folder, its zip, or a training file.")]
 RunName = Annotated[str, Parameter(help='A run\'s id, a part of it, or "last".')]
@@ -86,6 +89,7 @@ def export(
     answers: AnswersFlag = None,
     oof: Annotated[Path | None, Parameter(help="A folder for OOF and test predictions.")] = None,
     recipe: Annotated[Path | None, Parameter(help="Write a recipe that repeats the run.")] = None,
+    predictor: Annotated[Path | None, Parameter(help="Write the stack as one file.")] = None,
     lab: LabFolder = LAB,
 ) -> None:
     from stacklab.engine.executors.pool import one_thread_each
@@ -94,6 +98,8 @@ def export(
 
     if model and layer is not None:
         raise InputError("Pass either --model or --layer, not both.")
+    if predictor and (model or layer is not None):
+        raise InputError("--predictor holds the whole stack, so it takes no --model or --layer.")
     found = Lab(lab).find(run)
     what = model or ("stack" if layer is None else f"layer:{layer}")
     one_thread_each()
@@ -102,7 +108,9 @@ def export(
     if recipe:  # refused before anything else is written
         check_recipe_out(recipe, found.lab.folder)
     print(printable(f"From the run {found.id}, on {found.recipe().data_name}."), file=sys.stderr)
-    if out or answers or not (oof or recipe):
+    if predictor:
+        _export_predictor(found, predictor)
+    if out or answers or not (oof or recipe or predictor):
         export.export_submission(found, out := out or Path("submission.csv"), what, answers=answers)
         print_line(f"Wrote {out}.")
     for path in export.export_predictions(found, oof, what) if oof else ():
@@ -110,6 +118,24 @@ def export(
     if recipe:
         export.export_recipe(found, recipe)
         print_line(f"Wrote {recipe}.")
+
+
+def _export_predictor(run: "RunFolder", out: Path) -> None:
+    from rich.filesize import decimal
+
+    from stacklab.analysis.export import check_predictor_out, export_predictor
+    from stacklab.lab.artifacts import RunArtifacts
+    from stacklab.predictor.from_run import predictor_of_run
+
+    artifacts = RunArtifacts(run)
+    check_predictor_out(artifacts, out)  # before the models take their time to load
+    notes: list[str] = []
+    predictor = predictor_of_run(artifacts, notes)
+    if pickled := export_predictor(artifacts, predictor, out):
+        notes.append(f"These are pickled, and load only with --trust: {', '.join(pickled)}.")
+    for note in notes:
+        print(f"note: {printable(note)}", file=sys.stderr)
+    print_line(f"Wrote {out}: {decimal(out.stat().st_size)}.")
 
 
 def models() -> None:

@@ -109,10 +109,13 @@ def load_checked_model(
     return model
 
 
-def load_check_rows(artifacts: RunArtifacts) -> pd.DataFrame | None:
-    """As the run parsed them. Release 0.1 kept none."""
-    reference = _load_reference(artifacts) if artifacts.manifest.checksums else None
-    return reference.rows if reference else None
+def check_rows(artifacts: RunArtifacts) -> pd.DataFrame | None:
+    """The rows that the run keeps, or for a run of release 0.1 some of its test file."""
+    if artifacts.manifest.checksums:
+        reference = _load_reference(artifacts)
+        return reference.rows if reference else None
+    test = _unchanged_test(artifacts)
+    return None if test is None else test.iloc[_evenly_spaced(len(test))]
 
 
 def _evenly_spaced(rows: int) -> Array:

@@ -12,7 +12,7 @@ _NOT_TEXT = (".zip", ".gz", ".parquet", ".xlsx", ".xls", ".npy")
 
 def check_out(out: Path, inputs: Iterable[Path], lab: Path, flag: str = "--out") -> None:
     """Refuse a file of predictions that would destroy something, or could not be written."""
-    _check_writable(out, inputs, lab, named := f"{flag} {out}".lstrip())
+    check_writable(out, inputs, lab, named := f"{flag} {out}".lstrip())
     if out.is_file() and out.suffix.lower() in (".py", ".toml"):
         raise InputError(f"{named} holds code or a recipe. Name another file.")
 
@@ -23,7 +23,7 @@ def check_recipe_out(out: Path, lab: Path, flag: str = "--recipe") -> None:
         raise InputError(
             f"{flag or 'That'} would replace {out}, which is not a recipe. Name a new .toml file."
         )
-    _check_writable(out, (), lab, f"{flag} {out}".lstrip())
+    check_writable(out, (), lab, f"{flag} {out}".lstrip())
 
 
 def relative_paths(keys: Iterable[tuple[str, object]], folder: Path) -> dict[str, Path]:
@@ -39,12 +39,14 @@ def _is_recipe(path: Path) -> bool:
         return False
 
 
-def _check_writable(out: Path, inputs: Iterable[Path], lab: Path, named: str) -> None:
+def check_writable(
+    out: Path, inputs: Iterable[Path], lab: Path, named: str, *, is_text: bool = True
+) -> None:
     try:
         for path in inputs:
             if out.exists() and path.exists() and out.samefile(path):
                 raise InputError(f"{named} is one of the input files. Name another file.")
-        if out.suffix.lower() in _NOT_TEXT:
+        if is_text and out.suffix.lower() in _NOT_TEXT:
             raise InputError(f"{named}: stacklab writes plain text, not {out.suffix} files.")
         if out.is_dir():
             raise InputError(f"{named} is a folder. Name a file in it.")
