@@ -21,6 +21,13 @@ def label(name: str, layer: int) -> str:
     return name if layer == 1 else f"{name}@{layer}"
 
 
+def format_number(value: float | None, spec: str = ".6g") -> str:
+    if value is None:
+        return ""
+    text = format(value, spec).removesuffix(".")
+    return f"{float(text):.0f}" if "e+0" in text else text
+
+
 def _signed(gain: float, digits: int) -> str:
     """Rounded first, so that 3512 reads +3500 and not +3.5e+03."""
     rounded = float(f"{gain:.{digits}g}") or 0
@@ -101,6 +108,11 @@ class StackResult(Decision):
         if not self.gain:
             return f"the stack scores the same as {self.best_single} alone: {self.verdict}"
         return f"{format_gain(self.gain, self.gain_interval, self.best_single)} {self.verdict}"
+
+
+def score_notes(scored: ModelResult | StackResult) -> str:
+    notes = ["optimistic" if scored.optimistic else "", scored.describe_decision()]
+    return ", ".join(filter(None, notes))
 
 
 class FitCounts(Record):

@@ -31,7 +31,7 @@ def compare(recipe: Recipe, progress: Progress = lambda _: None) -> Comparison:
             "Comparing trains every model again without the outer rows, so it cannot use --oof "
             "or --from-lab."
         )
-    add_to_path(recipe.code)
+    add_to_path(*recipe.code_folders)
     data, lab = load(recipe), Lab(recipe.lab)
     prepared = prepare_run(recipe, data)
     for note in data.notes:

@@ -25,7 +25,7 @@ from stacklab.user_code.modules import add_to_path
 
 
 def plan(recipe: Recipe) -> Plan:
-    add_to_path(recipe.code)
+    add_to_path(*recipe.code_folders)
     stats = [path.stat() for path in find_sources(recipe).paths]
     file_versions = tuple((stat.st_mtime_ns, stat.st_size) for stat in stats)
     data = _load(recipe.for_reading().model_dump_json(), file_versions)

@@ -8,14 +8,15 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from stacklab import files
-from stacklab.cli.output import format_number, print_table
-from stacklab.cli.progress import show_progress, stderr_printer
+from stacklab.cli.output import print_table
 from stacklab.cli.results import print_result
+from stacklab.events import format_number
 from stacklab.lab.runs import Lab, RunFolder
 from stacklab.recipe import Recipe
 from stacklab.run.failures import recording_failure
 from stacklab.run.outputs import check_out
 from stacklab.run.preflight import input_files, interruptible, preflight
+from stacklab.run.progress import show_progress, stderr_printer
 
 
 @interruptible()

@@ -13,11 +13,11 @@ from cyclopts import Parameter
 from rich.filesize import decimal
 
 from stacklab.cli.flags import LAB, LabFolder
-from stacklab.cli.output import format_number, print_line, print_table
+from stacklab.cli.output import print_line, print_table
 from stacklab.cli.results import print_result
 from stacklab.data.names import count_of
 from stacklab.errors import InputError
-from stacklab.events import Failed, format_gain
+from stacklab.events import Failed, format_gain, format_number
 from stacklab.lab import cleaning
 from stacklab.lab.runs import Annotations, Lab, RunFolder
 

@@ -12,13 +12,6 @@ def print_line(text: str) -> None:
     print("\n" * text.startswith("\n") + printable(text.removeprefix("\n")))
 
 
-def format_number(value: float | None, spec: str = ".6g") -> str:
-    if value is None:
-        return ""
-    text = format(value, spec).removesuffix(".")
-    return f"{float(text):.0f}" if "e+0" in text else text
-
-
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], align_right: Container[int] = ()
 ) -> None:

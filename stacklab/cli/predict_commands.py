@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from stacklab.cli.flags import LAB, AnswersFlag, LabFolder
-from stacklab.cli.output import format_number, print_line, print_table
+from stacklab.cli.output import print_line, print_table
 from stacklab.errors import InputError, printable
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def _print_notes(notes: Iterable[str]) -> None:
 
 
 def _print_evaluation(evaluation: "Evaluation", names: list[str]) -> None:
-    from stacklab.events import format_gain
+    from stacklab.events import format_gain, format_number
 
     rows = []
     for name, scored in zip(names, (evaluation, evaluation.other), strict=False):

@@ -3,8 +3,8 @@
 from pathlib import Path
 from shlex import quote
 
-from stacklab.cli.output import format_number, print_line, print_table
-from stacklab.events import ModelResult, Result, StackResult
+from stacklab.cli.output import print_line, print_table
+from stacklab.events import ModelResult, Result, format_number, score_notes
 
 _MAX_ROWS = 40
 
@@ -27,11 +27,6 @@ def print_result(result: Result, log: Path) -> None:
         print_line(f"The tracebacks are in {log}.")
     if result.submission:
         print_line(f"Wrote {result.submission}.")
-
-
-def score_notes(scored: ModelResult | StackResult) -> str:
-    notes = ["optimistic" if scored.optimistic else "", scored.describe_decision()]
-    return ", ".join(filter(None, notes))
 
 
 def _most_important(result: Result) -> list[ModelResult]:

@@ -12,7 +12,7 @@ from stacklab.data.dataset import Schema
 from stacklab.data.names import match_names, quote
 from stacklab.data.parse.columns import infer_all_parse_options, infer_kind, parse_features
 from stacklab.data.parse.new_rows import NewRowParser
-from stacklab.data.read.arrow import typed_table
+from stacklab.data.read.arrow import CATEGORICAL, typed_table
 from stacklab.data.read.limits import check_table_size
 from stacklab.data.read.table import Arrow, TableFile
 from stacklab.errors import InputError
@@ -21,11 +21,8 @@ from stacklab.recipe import Recipe
 
 def infer_schema(data: Any, name: str, notes: list[str]) -> tuple[Schema, pd.DataFrame]:
     """The schema of a frame that has only features, and its parsed rows."""
-    arrow = _to_arrow(data)
-    table = _as_table_file(arrow, name)
-    categorical = {
-        field.name.strip() for field in arrow.schema if pa.types.is_dictionary(field.type)
-    }
+    table = _as_table_file(_with_categories_marked(_to_arrow(data)), name)
+    categorical = table.categorical
     usable = [column for column in table.names if column not in table.binary]
     columns = table.read(usable, numbers=set(usable) - categorical)
     kinds = {n: "category" if n in categorical else infer_kind(columns[n]) for n in columns}
@@ -56,6 +53,29 @@ def read_frame(data: Any, name: str, schema: Schema, notes: list[str]) -> pd.Dat
 
 def frame_table(data: Any, name: str) -> TableFile:
     return _as_table_file(_to_arrow(data), name)
+
+
+def as_stored_table(frame: Any) -> Arrow:
+    """A frame that a run will read from a file. A named pandas index becomes a column."""
+    levels = frame.index.names if isinstance(frame, pd.DataFrame) else []
+    if named := [name for name in levels if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    return _with_categories_marked(_to_arrow(frame))
+
+
+def _with_categories_marked(table: Arrow) -> Arrow:
+    """Categories by their dtype, and digits that are kept as strings, such as postal codes."""
+
+    def is_categorical(values: Arrow) -> bool:
+        if values.type not in (pa.string(), pa.large_string(), pa.string_view()):
+            return bool(pa.types.is_dictionary(values.type))
+        return pc.all(pc.ascii_is_decimal(values.cast(pa.large_string()))).as_py() is True
+
+    fields = [
+        field.with_metadata(CATEGORICAL) if is_categorical(values) else field
+        for field, values in zip(table.schema, table.columns, strict=True)
+    ]
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
 
 
 def _to_arrow(data: Any) -> Arrow:

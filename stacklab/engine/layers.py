@@ -1,7 +1,7 @@
 """Training a stack's layers in turn. Each model is trained once, however many read it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stacklab.core.targets import Targets
 from stacklab.engine.cache_keys import digest
@@ -43,6 +43,8 @@ def train_layers(
 
     `external_members` is shown the first layer's trained members, and gives those that join them.
     """
+    if context.budget and context.budget.resolve:  # it chooses the first layer as it goes
+        stack_spec = replace(stack_spec, layers=[{}, *stack_spec.layers[1:]])
     for number, specs in enumerate(stack_spec.layers, 1):
         nested = folds.nested_indexes(number)
         for name, spec in specs.items():

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
 
 from stacklab.compat import allow_old_pickles
 from stacklab.core import Array
 from stacklab.errors import InputError
 from stacklab.estimators.base import BaseStack
-from stacklab.metrics.builtin import METRICS
 from stacklab.metrics.objective import Objective
+from stacklab.recipe import Task
 
 allow_old_pickles()  # a pickled estimator names its own class first, which imports this module
 
@@ -30,19 +31,25 @@ class StackClassifier(ClassifierMixin, BaseStack):  # type: ignore[misc]
     """
 
     def predict_proba(self, X: Any) -> Array:
-        predicted = self._predicted(X)
+        predicted = self._exported(self._predicted(X))
         return predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
 
     def predict(self, X: Any) -> Array:
-        best = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        """With a `metric` on labels, by the threshold or the cut points that were fitted for it."""
+        check_is_fitted(self, "oof_predictions_")
+        if self._objective and self._objective.metric.needs == "labels":
+            codes = self._objective.answer(self._predicted(X), self._stack.final.decision)
+        else:
+            codes = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[codes])
 
     def _encode_target(self, y: Array) -> tuple[Objective, Array]:
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if (count := len(self.classes_)) < 2:
             raise InputError("y holds only one class, so there is nothing to learn.")
-        return Objective("binary" if count == 2 else "multiclass", count, METRICS["logloss"]), codes
+        task: Task = "binary" if count == 2 else "multiclass"
+        return Objective(task, count, self._metric(task)), codes
 
 
 class StackRegressor(RegressorMixin, BaseStack):  # type: ignore[misc]
@@ -56,7 +63,10 @@ class StackRegressor(RegressorMixin, BaseStack):  # type: ignore[misc]
     """
 
     def predict(self, X: Any) -> Array:
-        return self._predicted(X)
+        return self._exported(self._predicted(X))
 
     def _encode_target(self, y: Array) -> tuple[Objective, Array]:
-        return Objective("regression", 0, METRICS["rmse"]), np.asarray(y, float)
+        metric, values = self._metric("regression"), np.asarray(y, float)
+        if metric.loss == "log" and values.min() < 0:
+            raise InputError(f"y has negative values, which the metric {metric.name} cannot score.")
+        return Objective("regression", 0, metric), values

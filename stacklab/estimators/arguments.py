@@ -1,35 +1,38 @@
 """The estimators' arguments, and what each means to the engine."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn import model_selection
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
-from sklearn.compose import ColumnTransformer
 from sklearn.utils import get_tags
 
-from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Split, Targets
 from stacklab.engine.ensemble.combiners import BUILT_IN, Combiner, MetaLearner
 from stacklab.engine.folds import CVConfig, Folds, layer_folds, make_folds
-from stacklab.engine.layers import StackSpec, needs_refit
+from stacklab.engine.layers import StackSpec
 from stacklab.engine.nesting import nest
 from stacklab.errors import InputError, unknown
 from stacklab.events import label
-from stacklab.metrics.objective import Objective
+from stacklab.metrics.builtin import Metric
+from stacklab.metrics.lookup import metric_from, metric_named
 from stacklab.models import portfolio
 from stacklab.models.catalogue import CATALOGUE, PRESETS, model_definition
-from stacklab.models.learners.estimator import EstimatorLearner
+from stacklab.models.learners.estimator import EstimatorLearner, selects_columns
 from stacklab.models.spec import ModelSpec
 from stacklab.models.stats import DatasetStats
-from stacklab.recipe import MODES, Model
+from stacklab.recipe import MODES, Model, Task, model_keys, parse
 from stacklab.recipe.names import combiner_in_effect
+from stacklab.run.model_specs import ModelResolver
 
 
 class Arguments(BaseEstimator):  # type: ignore[misc]
+    metric: Any = None  # an estimator that release 0.1 pickled has neither
+    budget: float | None = None
+
     def __init__(
         self,
         estimators: Any = None,
@@ -40,6 +43,8 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         cv: Any = 5,
         refit: bool = False,
         passthrough: bool = False,
+        metric: Any = None,
+        budget: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -50,6 +55,8 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         self.cv = cv
         self.refit = refit
         self.passthrough = passthrough
+        self.metric = metric
+        self.budget = budget
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -58,17 +65,19 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         params: dict[str, Any] = super().get_params(deep)
         for name, estimator in self._labelled() if deep else ():
             inner = estimator.get_params() if hasattr(estimator, "get_params") else {}
+            inner = estimator if isinstance(estimator, Mapping) else inner
             params |= {name: estimator} | {f"{name}__{key}": value for key, value in inner.items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
         self.estimators = params.pop("estimators", self.estimators)
         self.layers = params.pop("layers", self.layers)
-        if swapped := {name: params.pop(name) for name, _ in self._labelled() if name in params}:
-            first, *later = (
-                [(i[0], swapped.get(label(i[0], n), i[1])) if _is_pair(i) else i for i in items]
-                for n, items in enumerate(self._listed(), 1)
-            )
+        asked = len(params)
+        first, *later = (
+            [_updated(item, layer, params) for item in items]
+            for layer, items in enumerate(self._listed(), 1)
+        )
+        if len(params) < asked:
             self.estimators, self.layers = first or self.estimators, later or self.layers
         super().set_params(**params)
         return self
@@ -96,27 +105,35 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         if self.passthrough:
             passed_to = [estimator for layer in later or [first] for estimator in layer]
             passed_to.append(self._combiner_name() or self.final_estimator)
-        named = [e for e in (*first, *passed_to) if isinstance(e, str)]
-        catalogue = self.estimators is None or bool(set(named) - {"drop", *BUILT_IN})
-        return catalogue, any(map(_selects_columns, passed_to))
+        named = [e for e in (*first, *passed_to) if isinstance(e, str | Mapping)]
+        catalogue = self.estimators is None or any(e not in ("drop", *BUILT_IN) for e in named)
+        return catalogue, any(map(selects_columns, passed_to))
 
-    def _stack_spec(
-        self, features: FeatureTable, targets: Targets, objective: Objective, seed: int
-    ) -> StackSpec:
+    def _metric(self, task: Task) -> Metric:
+        metric = self.metric or ("rmse" if task == "regression" else "logloss")
+        if isinstance(metric, str):
+            found = metric_named(metric, task)
+        else:
+            found = metric_from(getattr(metric, "__name__", "metric"), metric, task)
+        if task not in found.tasks:
+            raise InputError(f"The metric {found.name} cannot score a {task} task.")
+        return found
+
+    def _stack_spec(self, resolver: ModelResolver, stats: DatasetStats) -> StackSpec:
         first, later = self.estimators, self.layers
         if self.mode not in MODES:
             raise unknown("mode", str(self.mode), MODES)
         if later and self.mode not in ("cv", "multilayer"):
             raise InputError(f"layers needs mode='multilayer', not {self.mode!r}.")
         if first is None:
-            first = portfolio.default_models(DatasetStats.of(features, targets, objective.problem))
+            first = portfolio.default_models(stats)
         if not later and self.mode == "multilayer":
             later = [portfolio.second_layer(_as_list(self.estimators))]
-        layers = [self._layer(items, objective, seed) for items in (first, *(later or ()))]
-        refit = needs_refit(self.refit, self.mode, targets)
-        return StackSpec(layers, refit, self.passthrough, self._combiner_name() == "auto")
+        listed = enumerate((first, *(later or ())), 1)
+        layers = [self._layer(items, resolver, layer) for layer, items in listed]
+        return StackSpec(layers, resolver.refit, self.passthrough, self._combiner_name() == "auto")
 
-    def _layer(self, items: Any, objective: Objective, seed: int) -> dict[str, ModelSpec]:
+    def _layer(self, items: Any, resolver: ModelResolver, layer: int) -> dict[str, ModelSpec]:
         pairs = [(item, item) if isinstance(item, str) else item for item in _as_list(items)]
         if not isinstance(items, list | tuple) or not all(map(_is_pair, pairs)):
             odd = next((item for item in pairs if not _is_pair(item)), items)
@@ -130,23 +147,30 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         for name, estimator in pairs:
             if estimator != "drop":
                 use = estimator if isinstance(estimator, str) else f"{name}__"
-                specs[name] = self._spec(name, estimator, objective, (seed + uses[use]) % 2**32)
+                seed = (resolver.recipe.seed + uses[use]) % 2**32
+                specs[name] = self._spec(name, estimator, resolver, seed, layer)
                 uses[use] += 1  # a catalogue model that comes again gets another seed
         if not specs:
             raise InputError("A layer needs at least one estimator.")
         return specs
 
     def _spec(
-        self, name: str, estimator: Any, objective: Objective, seed: int, final: bool = False
+        self, name: str, estimator: Any, resolver: ModelResolver, seed: int, layer: int | None
     ) -> ModelSpec:
-        if isinstance(estimator, str):
-            spec = ModelSpec.of(model_definition(estimator, {}).model_copy(update={"seed": seed}))
-            spec.check(name, objective.problem)
+        """The final estimator is in no layer."""
+        objective = resolver.objective
+        if isinstance(estimator, str | Mapping):
+            keys = {"use": estimator} if isinstance(estimator, str) else model_keys(name, estimator)
+            model = model_definition(
+                "model", parse({"model": {"model": {"seed": seed, **keys}}}).model
+            )
+            spec = (resolver.first_layer if layer == 1 else resolver.later_layer)(name, model)
+            spec.check_parameters(name, objective.problem)
             return spec
         if isinstance(estimator, type) or not hasattr(estimator, "fit"):
             raise InputError(f"{name} is not an instance of an estimator.")
         # As in scikit-learn, decision values will do for an estimator to learn from.
-        scores = not final and not isinstance(self.final_estimator, str | None)
+        scores = bool(layer) and not isinstance(self.final_estimator, str | Mapping | None)
         if objective.task == "regression" and is_classifier(estimator):
             raise InputError(f"{name} must be a regressor.")
         if objective.task != "regression" and is_regressor(estimator) and not scores:
@@ -165,11 +189,13 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         multilayer = bool(self.layers) or self.mode == "multilayer"
         return combiner_in_effect(name, passthrough=self.passthrough, multilayer=multilayer)
 
-    def _combiner(self, objective: Objective, seed: int) -> Combiner:
+    def _combiner(self, resolver: ModelResolver) -> Combiner:
         if (name := self._combiner_name()) in BUILT_IN:
             return BUILT_IN[name]
         final = name or self.final_estimator
-        return MetaLearner(self._spec("final_estimator", final, objective, seed, final=True))
+        return MetaLearner(
+            self._spec("final_estimator", final, resolver, resolver.recipe.seed, None)
+        )
 
     def _folds(self, X: Any, targets: Targets, groups: Any, depth: int, seed: int) -> Folds:
         classes = is_classifier(self)
@@ -195,9 +221,23 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
         return nest(folds, targets, model_combiner=False)  # no score is given for the combiner
 
 
-def _selects_columns(estimator: Any) -> bool:
-    inner = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
-    return any(isinstance(step, ColumnTransformer) for step in inner)
+def _updated(item: Any, layer: int, params: dict[str, Any]) -> Any:
+    """A layer's item after `set_params`. What applies to it is taken out of `params`."""
+    name, estimator = item if _is_pair(item) else (item, item)
+    if not isinstance(name, str):
+        return item
+    key = label(name, layer)
+    updated = params.pop(key, estimator)
+    nested = [param for param in params if param.startswith(f"{key}__")]
+    if nested and isinstance(updated, str | Mapping):  # scikit-learn sets those of an estimator
+        values = {p.removeprefix(f"{key}__"): _plain(params.pop(p)) for p in nested}
+        updated = {**({"use": updated} if isinstance(updated, str) else updated), **values}
+    return item if updated is estimator else (name, updated)
+
+
+def _plain(value: Any) -> Any:
+    """A search may give NumPy's numbers, or tuples, where a recipe has plain values."""
+    return np.array(value).tolist() if isinstance(value, np.generic | tuple) else value
 
 
 def _as_list(items: Any) -> list[Any]:

@@ -1,16 +1,22 @@
 """Fitting and predicting, as StackClassifier and StackRegressor both do."""
 
+import time
+from itertools import chain
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.base import TransformerMixin
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import Bunch, check_array, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from stacklab.core import Array
+from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Targets
+from stacklab.data.dataset import Schema
+from stacklab.engine.budget import TimeBudget
 from stacklab.engine.ensemble.combiners import Combiner, MetaLearner
 from stacklab.engine.ensemble.evaluation import FittedEnsemble, fit_ensemble
 from stacklab.engine.executors.in_process import InProcessExecutor
@@ -24,39 +30,53 @@ from stacklab.estimators.arguments import Arguments
 from stacklab.estimators.tables import TableReader, checked
 from stacklab.metrics.objective import Objective
 from stacklab.models.fitted import FittedModel
+from stacklab.models.stats import DatasetStats
 from stacklab.models.training import TrainingData
+from stacklab.recipe import parse
+from stacklab.run.model_specs import ModelResolver
 
 
 class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
-    _reader: TableReader | None = None  # an estimator of release 0.1 has none
+    _reader: TableReader | None = None  # an estimator of release 0.1 has neither
+    _objective: Objective | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train the stack. `groups` reach `cv`, and no inner split parts one of them."""
+        began = time.monotonic()
         objective, target = self._encode_target(validate_data(self, y=y, multi_output=False))
         X = checked(self, X, reset=True)
         check_consistent_length(X, target, sample_weight, groups)
         rows = Targets(
-            target,
+            objective.learned(target),
             _weights(sample_weight),
             None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1],
             np.arange(len(target)) if isinstance(self.cv, TimeSeriesSplit) else None,
         )
         seed = _seed(self.random_state)
         self._reader, features = TableReader.fitted(X, *self._readers_of_features())
-        stack_spec = self._stack_spec(features, rows, objective, seed)
-        combiner = self._combiner(objective, seed)
+        resolver = self._resolver(features, rows, objective, seed)
+        stats = DatasetStats.of(features, rows, objective.problem)
+        stack_spec, combiner = self._stack_spec(resolver, stats), self._combiner(resolver)
         folds = self._folds(X, rows, groups, len(stack_spec.layers), seed)
 
         data = TrainingData(features, rows)
         first = LayerData(data, None, folds.layers[0], objective, nested=folds.nested_in(1))
+        objective.check(rows[folds.combined])
         context = TrainingContext(InProcessExecutor(self.n_jobs))
+        if seconds := resolver.recipe.budget:
+            resolve = resolver.first_layer if self.estimators is None else None
+            depth, name = len(stack_spec.layers), self._combiner_name() or ""
+            budget = TimeBudget(began + seconds, first, stats, depth, name, seed, resolve)
+            executor = InProcessExecutor(self.n_jobs, slots=effective_n_jobs(self.n_jobs))
+            context = TrainingContext(executor, budget=budget)
         layers = train_layers(context, first, folds, stack_spec)
         inputs, _ = stack_spec.meta_features(stack_spec.combined(layers), first)
         final = _fit_combiner(combiner, inputs[folds.combined], rows[folds.combined], objective)
 
         models = [{member.name: member.models for member in layer} for layer in layers]
         self._stack = FittedStack(models, final, stack_spec.passthrough, stack_spec.combines_all)
-        self.oof_predictions_ = {member.label: member.oof for layer in layers for member in layer}
+        self._objective = objective
+        self.oof_predictions_ = {m.label: objective.restore(m.oof) for m in chain(*layers)}
         self.weights_ = final.weights(self._stack.combined) or None
         self.final_estimator_ = _unwrapped(getattr(final.blend, "fitted", None))
         self.named_estimators_ = Bunch()
@@ -89,9 +109,26 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
     def _encode_target(self, y: Array) -> tuple[Objective, Array]:
         raise NotImplementedError
 
+    def _resolver(
+        self, features: FeatureTable, targets: Targets, objective: Objective, seed: int
+    ) -> ModelResolver:
+        """Catalogue models are checked against the labels and the columns as in a run."""
+        recipe = parse({"seed": seed, "refit": bool(self.refit), "budget": self.budget})
+        labels = tuple(map(str, getattr(self, "classes_", ())))
+        schema = Schema(
+            target="", id=None, task=objective.task, classes=labels, kinds=features.kinds
+        )
+        return ModelResolver(
+            recipe.model_copy(update={"mode": self.mode}), schema, objective, targets
+        )
+
     def _predicted(self, X: Any) -> Array:
+        """On the scale that the models learn."""
         features = self._read(self._checked(X))
         return self._stack.predict(features)
+
+    def _exported(self, predicted: Array) -> Array:
+        return self._objective.exported(predicted) if self._objective else predicted
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self, "oof_predictions_")

@@ -113,7 +113,7 @@ class RunArtifacts:
             for layer, members in enumerate(self.manifest.layers, 1)
         ]
         self.combined = self.manifest.combined or list(self.layers[-1])
-        add_to_path(self.recipe.code)
+        add_to_path(*self.recipe.code_folders)
 
     def file(self, name: str) -> bytes:
         """A file of the run's folder, if it is as the run wrote it."""

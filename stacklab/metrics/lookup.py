@@ -23,14 +23,18 @@ _EQUIVALENTS = {
 }
 
 
+def metric_from(name: str, function: object, task: Task | None) -> Metric:
+    """From the user's function, or from a scorer of scikit-learn."""
+    from stacklab.metrics.custom import infer_metric
+
+    is_scorer = type(function).__module__.startswith("sklearn.")
+    return infer_metric(name, function, task, is_scorer=is_scorer)
+
+
 def metric_named(name: str, task: Task | None = None) -> Metric:
     """Any metric that a recipe may name. Without a `task`, rely on its `tasks` alone."""
     if ":" in name:
-        from stacklab.metrics.custom import infer_metric
-
-        custom = import_object(name)
-        is_scorer = type(custom).__module__.startswith("sklearn.")
-        return infer_metric(name, custom, task, is_scorer=is_scorer)
+        return metric_from(name, import_object(name), task)
     name = name.strip().lower()
     if name == "f1" and task == "multiclass":
         return replace(METRICS["f1_macro"], name=name)
@@ -45,11 +49,9 @@ def metric_named(name: str, task: Task | None = None) -> Metric:
         return replace(ours, name=name, function=function, greater_is_better=True)
     from sklearn.metrics import get_scorer, get_scorer_names
 
-    from stacklab.metrics.custom import infer_metric
-
     if name not in get_scorer_names():
         raise unknown("metric", name, [*METRICS, *get_scorer_names()])
-    return infer_metric(name, get_scorer(name), task, is_scorer=True)
+    return metric_from(name, get_scorer(name), task)
 
 
 @dataclass(frozen=True)

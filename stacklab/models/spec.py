@@ -218,4 +218,5 @@ def _naming(name: str) -> Iterator[None]:
 
 def _is_regressor(factory: Any) -> bool:
     """By name, since importing scikit-learn for this would slow every refusal."""
-    return any(base.__name__ == "RegressorMixin" for base in getattr(factory, "__mro__", ()))
+    bases = [base.__name__ for base in getattr(factory, "__mro__", ())]
+    return "RegressorMixin" in bases or getattr(factory, "is_regressor", False) is True

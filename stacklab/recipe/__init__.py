@@ -22,7 +22,7 @@ from stacklab.recipe.parts import Task as Task
 
 # The keys that have no say in how the data is read.
 TRAINING_KEYS = frozenset(
-    {"mode", "models", "layer", "combiner", "passthrough", "refit", "tune", "model"}
+    {"mode", "models", "layer", "features", "combiner", "passthrough", "refit", "tune", "model"}
     | {"repeats", "seed", "budget", "fit_timeout", "jobs", "cluster", "lab", "out"}
 )
 
@@ -54,6 +54,7 @@ class Recipe(Section):
     mode: AnyCase[Mode] = "cv"
     models: Names | None = None
     layer: tuple[Names, ...] = ()
+    features: str | None = None
     combiner: str = "auto"
     passthrough: bool = False
     refit: bool = False
@@ -142,6 +143,16 @@ class Recipe(Section):
             return ""
         return data.parent.name if data.name.lower().startswith("train.") else data.name
 
+    @property
+    def notebook_code(self) -> Path:
+        """Where `stacklab.train` keeps the objects of notebooks, as modules."""
+        return self.lab / "code"
+
+    @property
+    def code_folders(self) -> list[Path]:
+        """Those that hold the modules which it names."""
+        return [path for path in (self.code, self.notebook_code) if path and path.is_dir()]
+
     def anchored(self, folder: Path) -> "Recipe":
         """A copy whose relative paths are read from `folder`, so that it runs from anywhere."""
         paths = {key: value for key, value in self if isinstance(value, Path)}
@@ -159,6 +170,13 @@ def parse(keys: Mapping[str, Any], source: str = "", **overrides: Any) -> Recipe
         overridden = any(_field_name(str(key)) in overrides for key in error.errors()[0]["loc"][:1])
         prefix = f"{source}: " if source and not overridden else ""
         raise InputError(prefix + _explain(error)) from None
+
+
+def model_keys(name: str, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """A model as Python code gives it: `use` may be left out, and other keys are its parameters."""
+    known = {key: value for key, value in keys.items() if _field(key) in Model.model_fields}
+    params = {key: value for key, value in keys.items() if key not in known}
+    return {"use": name, **known, "params": {**known.get("params", {}), **params}}
 
 
 def load(path: Path, **overrides: Any) -> Recipe:

@@ -55,12 +55,13 @@ class ModelResolver:
         if not schema.kinds:
             raise InputError("No column is left for models to learn from. Pass --models none.")
 
-        def features(names: tuple[str, ...]) -> tuple[str, ...]:
+        def columns(names: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(column_named(column, schema) for column in names)
 
         resolved = {
-            "columns": None if model.columns is None else features(model.columns),
-            "fill": {column_named(c, schema): features(by) for c, by in model.fill.items()},
+            "columns": None if model.columns is None else columns(model.columns),
+            "fill": {column_named(c, schema): columns(by) for c, by in model.fill.items()},
+            "features": model.features or recipe.features,
             "also_refit": model.also_refit and not self.refit and recipe.mode != "naive",
         }
         spec = _spec(name, model.model_copy(update=resolved), recipe, self.objective, recipe.tune)

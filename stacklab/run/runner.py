@@ -1,7 +1,6 @@
 """A whole run, in order. `--batch` and the app both come here."""
 
 from contextlib import AbstractContextManager, closing
-from dataclasses import replace
 from pathlib import Path
 
 from stacklab import files
@@ -35,7 +34,7 @@ def execute_run(
 ) -> Result:
     """`run_folder` is entered once the input has proved sound. A budget counts from `began`."""
     # Read the files, split the rows and choose the models.
-    add_to_path(recipe.code)
+    add_to_path(*recipe.code_folders)
     data = load(recipe)
     prepared = prepare_run(recipe, data)
 
@@ -95,9 +94,6 @@ def _train(run: RunFolder, prepared: PreparedRun, report: RunReport) -> list[lis
         budget = _time_budget(prepared, report.began, len(external))
         report.note(*notes.about_drift(prepared))
 
-        stack_spec = prepared.stack_spec
-        if budget and budget.resolve:  # it chooses the first layer as it goes
-            stack_spec = replace(stack_spec, layers=[{}, *stack_spec.layers[1:]])
         context = TrainingContext(
             executor,
             store,
@@ -108,7 +104,7 @@ def _train(run: RunFolder, prepared: PreparedRun, report: RunReport) -> list[lis
             budget,
         )
         layers = train_layers(
-            context, prepared.first_layer, prepared.folds, stack_spec, join_external
+            context, prepared.first_layer, prepared.folds, prepared.stack_spec, join_external
         )
     if layers:
         return layers

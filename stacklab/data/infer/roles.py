@@ -40,7 +40,7 @@ class Roles:
     group: str | None
     time: str | None
     fold: str | None
-    kinds: dict[str, Kind]  # those that the recipe sets
+    kinds: dict[str, Kind]  # those that the recipe or a frame's dtypes set
     by_column: dict[str, Role]  # of every training column
     features: list[str]  # includes the id, which `feature_kinds` keeps only if it is a date
 
@@ -104,6 +104,8 @@ def assign_roles(files: InputFiles) -> Roles:
         notes.append(f"Left out, as UUIDs or bytes: {quote_list(binary)}. To use one, pass --kind.")
     usable = [name for name in train.names if name in in_test and name not in dropped]
     features = [name for name in usable if by_column[name] in ("feature", "time", "id")]
+    categorical = [name for name in train.categorical if by_column[name] == "feature"]
+    kinds = {**dict.fromkeys(categorical, "category"), **kinds}
     return Roles(target, id_name, weight, group, time, fold, kinds, by_column, features)
 
 

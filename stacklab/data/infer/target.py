@@ -54,11 +54,11 @@ def labelled_rows(column: RawColumn, files: InputFiles) -> Array:
 
 
 def infer_target(column: RawColumn, files: InputFiles) -> TargetSpec:
-    recipe, sample, inferred = files.recipe, files.sample, files.inferred
+    recipe, inferred = files.recipe, files.inferred
     requested = metric_named(recipe.metric) if recipe.metric else None
     if len(column.distinct()[0]) < 2:
         raise _constant_target_error(column)
-    is_regression, reason = _is_regression(column, sample, recipe, requested)
+    is_regression, reason = _is_regression(column, files, requested)
     classes = () if is_regression else _find_classes(column, recipe, files.notes)
     task: Task = "regression" if is_regression else "binary" if len(classes) == 2 else "multiclass"
     if recipe.task == "binary" and task != "binary":
@@ -115,10 +115,9 @@ def _constant_target_error(column: RawColumn) -> InputError:
     )
 
 
-def _is_regression(
-    column: RawColumn, sample: SampleFile | None, recipe: Recipe, metric: Metric | None
-) -> tuple[bool, str]:
+def _is_regression(column: RawColumn, files: InputFiles, metric: Metric | None) -> tuple[bool, str]:
     """Whether the task is regression, and the reason."""
+    sample, recipe = files.sample, files.recipe
     if metric and metric.fitted == "cuts":
         return False, f"{metric.name} is a metric for ordered classes"
     parsed = parse_numbers(column)
@@ -131,6 +130,8 @@ def _is_regression(
         return True, f"{metric.name} is a regression metric"
     if (metric and "regression" not in metric.tasks) or count == 2 or parsed.unparsed.mean() > 0.5:
         return False, n_values
+    if column.name in files.train.categorical:
+        return False, f"{quote(column.name)} has a dtype for labels"
     names_target = sample and match_names([column.name], sample.prediction_names)
     if sample and len(sample.predictions) > 1 and not names_target:
         return False, f"{sample.name} has a column for each class"

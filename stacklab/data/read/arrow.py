@@ -12,6 +12,7 @@ from stacklab.data.read.table import Arrow, FileInfo, TableFile
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 
+CATEGORICAL = {b"stacklab": b"category"}  # the metadata of a field that holds categories
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 # Given column positions and a batch size, or None for all rows at once, yields those columns.
@@ -66,6 +67,7 @@ def typed_table(name: str, schema: Arrow, rows: int, fetch: Fetch, recipe: Recip
         typed=True,
         binary=columns_where(_is_binary),
         types={column: types[c] for column, c in positions.items()},
+        categorical=frozenset(n for n, c in positions.items() if schema[c].metadata == CATEGORICAL),
     )
 
 

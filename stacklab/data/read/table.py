@@ -108,6 +108,7 @@ class TableFile:
     typed: bool = False  # the format stores numbers as numbers, so the decimal mark is certain
     binary: frozenset[str] = frozenset()  # UUIDs and bytes, which are features only on request
     types: Mapping[str, Arrow] = field(default_factory=dict)  # if the format stores them
+    categorical: frozenset[str] = frozenset()  # those whose dtype in a data frame said so
 
     @property
     def names(self) -> list[str]:

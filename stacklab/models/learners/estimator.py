@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from stacklab.core import Array
@@ -93,6 +94,12 @@ class ImportedLearner:
         if not hasattr(estimator, "get_params"):  # so `fit_estimator` cannot reach its parameters
             estimator = self.factory(**inputs.params | _class_params(inputs.params, inputs))
         yield Checkpoint(1, fit_estimator(with_seed(estimator, inputs.seed), inputs))
+
+
+def selects_columns(estimator: Any) -> bool:
+    """Whether it has a step that picks columns, and so needs a frame."""
+    steps = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return any(isinstance(step, ColumnTransformer) for step in steps)
 
 
 def with_seed(estimator: Any, seed: int) -> Any:

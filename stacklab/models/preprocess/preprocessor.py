@@ -1,10 +1,12 @@
 """What happens to the columns before a model reads them: all of it is fitted inside the fold."""
 
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import FunctionTransformer
 
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable
@@ -47,7 +49,7 @@ def fit_preprocessor(
     fills = [GroupImputer.fitted(name, by, table) for name, by in model.fill.items()]
     table = impute(table, fills).select(model.columns)
     if model.features:
-        transformer = with_seed(spec.code[model.features](), spec.seed)
+        transformer = with_seed(_transformer(spec.code[model.features]), spec.seed)
         frame, options = table.frame(), weight_options(transformer, targets.weights)
         if hasattr(transformer, "fit_transform"):
             output = transformer.fit_transform(frame, targets.target, **options)
@@ -56,6 +58,15 @@ def fit_preprocessor(
         table = _output(output, len(frame))
     encoder = fit_encoder(encoding, table, targets, problem, spec.seed)
     return Preprocessor(fills, model.columns, transformer, encoder, table.kinds), encoder(table)
+
+
+def _transformer(features: Any) -> Any:
+    """`features` makes a transformer, or else is a function from frame to frame."""
+    try:
+        signature(features).bind()
+    except TypeError:
+        return FunctionTransformer(features)
+    return features()
 
 
 def _output(output: Any, rows: int) -> FeatureTable:

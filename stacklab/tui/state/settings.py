@@ -54,6 +54,7 @@ STACK = (
     Setting("repeats", "Repeats of the cross-validation", ("1", "2", "3", "5"), free_text=True),
     Setting("refit", "Predict with models retrained on all rows", ("no", "yes")),
     Setting("passthrough", "Give later layers the features too", ("no", "yes")),
+    Setting("features", "Features for every model, as module:function", (), "none", free_text=True),
     Setting("seed", "The seed of the folds and the models", ("0", "1", "42"), free_text=True),
 )
 MAIN = [setting for setting in STACK if setting.key in ("mode", "combiner", "budget")]

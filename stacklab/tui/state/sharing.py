@@ -34,7 +34,9 @@ def _toml(recipe: Recipe, path: Path) -> str:
 
 def needs_file(recipe: Recipe) -> bool:
     """Whether the recipe has settings that no flag can express."""
-    own_code = ":" in f"{recipe.metric}{recipe.combiner}{recipe.models}{recipe.layer}"
+    own_code = (
+        ":" in f"{recipe.metric}{recipe.combiner}{recipe.models}{recipe.layer}{recipe.features}"
+    )
     return bool(
         recipe.model
         or isinstance(recipe.from_lab, tuple)

@@ -4,14 +4,12 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from stacklab import events
-from stacklab.cli.output import format_number
-from stacklab.cli.results import score_notes
 from stacklab.errors import printable
-from stacklab.events import Emit, Event
+from stacklab.events import Emit, Event, format_number, score_notes
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -19,12 +17,13 @@ if TYPE_CHECKING:
 
 @contextmanager
 def show_progress() -> Iterator[Emit]:
-    with _stderr_copy() as stream:
-        if stream.isatty() and os.environ.get("TERM") != "dumb":
-            with _progress_bars(stream) as show:
-                yield show
-        else:
-            yield _LinePrinter(stream)
+    with _stderr_copy() as stream, progress_on(stream) as show:
+        yield show
+
+
+def progress_on(stream: TextIO) -> AbstractContextManager[Emit]:
+    is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+    return _progress_bars(stream) if is_terminal else nullcontext(_LinePrinter(stream))
 
 
 @contextmanager

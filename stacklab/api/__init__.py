@@ -1,0 +1,1 @@
+"""`stacklab.train` and `stacklab.open_run`. See docs/python.md."""

@@ -1,0 +1,126 @@
+"""From the arguments of `train` to a recipe. Frames and objects become files in the lab."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from sklearn.base import is_regressor
+from sklearn.pipeline import Pipeline
+
+from stacklab import files
+from stacklab import recipe as recipes
+from stacklab.data.frames import as_stored_table
+from stacklab.errors import InputError, unknown
+from stacklab.models.learners.estimator import selects_columns
+from stacklab.models.learners.instance import CloneFactory
+from stacklab.recipe import Recipe
+from stacklab.user_code.objects import reference_to
+
+_TABLES = ("data", "test", "sample", "extra")
+
+
+def base_recipe(arguments: Mapping[str, Any]) -> Recipe:
+    """Just what says where the lab is, so that it can be locked before anything is put there."""
+    for name in arguments:
+        if name not in (known := [*Recipe.model_fields, "config"]):
+            raise unknown("argument", name, known)
+    return _parse({key: arguments[key] for key in ("config", "lab") if key in arguments})
+
+
+def full_recipe(arguments: Mapping[str, Any], base: Recipe) -> Recipe:
+    keys, objects = dict(arguments), _Objects(base.notebook_code)
+    for name in _TABLES:
+        if name in keys and not isinstance(keys[name], str | os.PathLike):
+            keys[name] = _store_frame(keys[name], name, base.lab)
+    for name in ("metric", "features"):
+        if name in keys:
+            keys[name] = objects.reference(keys[name], name)
+
+    for name, model in dict(keys.pop("model", {})).items():
+        objects.define(name, model)
+    if "models" in keys:
+        keys["models"] = objects.layer(keys["models"])
+    if "layer" in keys:
+        layers = keys["layer"]
+        is_one_layer = not isinstance(layers, list | tuple) or not all(map(_is_layer, layers))
+        keys["layer"] = [objects.layer(layer) for layer in ([layers] if is_one_layer else layers)]
+    if "combiner" in keys:
+        keys["combiner"] = objects.model(keys["combiner"])
+    return _parse({**keys, "model": {**base.model, **objects.definitions}})
+
+
+@dataclass
+class _Objects:
+    """Gives names to Python objects, and gathers the definitions of the models among them."""
+
+    folder: Path
+    definitions: dict[str, Any] = field(default_factory=dict)
+
+    def layer(self, models: Any) -> str | list[str]:
+        if isinstance(models, str):
+            return models
+        return [self.model(model) for model in (models if _is_layer(models) else [models])]
+
+    def model(self, model: Any) -> str:
+        """A name, a (name, model) pair, or an estimator that is named after its class."""
+        if isinstance(model, str):
+            return model
+        if not _is_pair(model):
+            last = model[-1] if isinstance(model, Pipeline) else model
+            model = getattr(last, "__name__", type(last).__name__).lower(), model
+        self.define(*model)
+        return str(model[0])
+
+    def define(self, name: str, model: Any) -> None:
+        keys = recipes.model_keys(name, model) if isinstance(model, Mapping) else {"use": model}
+        if isinstance(use := keys.get("use"), Pipeline) and selects_columns(use[:-1]):
+            keys = {"features": use[:-1], **keys, "use": use[-1]}  # only features get the frame
+        for key in keys.keys() & {"use", "features"}:
+            keys[key] = self.reference(keys[key], f"The model {name!r}")
+        if self.definitions.setdefault(name, keys) != keys:
+            raise InputError(f"Two different models are named {name!r}. Give each its own name.")
+
+    def reference(self, value: Any, description: str) -> str:
+        if isinstance(value, str):
+            return value
+        if hasattr(value, "fit") and not isinstance(value, type):
+            regressor = hasattr(value, "__sklearn_tags__") and is_regressor(value)
+            value = CloneFactory(value, regressor)
+        if not callable(value):
+            kind = type(value).__name__
+            raise InputError(f"{description} must be a name, an estimator or a function: {kind}.")
+        return reference_to(value, description, self.folder)
+
+
+def _parse(keys: dict[str, Any]) -> Recipe:
+    config = keys.pop("config", None)
+    recipe = recipes.load(Path(config), **keys) if config else recipes.parse(keys)
+    return recipe.anchored(Path.cwd())
+
+
+def _store_frame(frame: Any, name: str, lab: Path) -> Path:
+    """As a Parquet file, in a folder that is named by its content."""
+    if not hasattr(frame, "columns"):
+        kind = type(frame).__name__
+        raise InputError(f"`{name}` must be a pandas or polars data frame or a path, not {kind}.")
+    stream = pa.BufferOutputStream()
+    pq.write_table(as_stored_table(frame), stream)
+    content = stream.getvalue()
+    path = lab / "frames" / hashlib.sha256(content).hexdigest()[:32] / f"{name}.frame.parquet"
+    if not path.exists():
+        files.write(path, content)
+    return path
+
+
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str)
+
+
+def _is_layer(item: Any) -> bool:
+    """Two names in a tuple are a layer, where within a list they would be a pair."""
+    return isinstance(item, list) or (isinstance(item, tuple) and not _is_pair(item))

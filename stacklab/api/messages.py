@@ -1,0 +1,39 @@
+"""The command line's messages in Python's terms: arguments in place of flags."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from stacklab.errors import StacklabError
+from stacklab.recipe import Recipe
+
+_FLAG = re.compile(
+    r"--(?P<name>[a-z]+(?:-[a-z]+)*)"
+    r"(?: (?P<value>FILE|DIR|N|\d+|cv|holdout|multilayer|naive|binary|multiclass|regression|"
+    r"none|local|rmsle)\b)?"
+)
+_DASHED_KEY = re.compile(r"^[a-z]+(-[a-z]+)+(?=:)")
+_FRAME_FILE = re.compile(r"\b(data|test|sample|extra)\.frame\.parquet")
+
+
+def in_python_terms(message: str) -> str:
+    """For example, "Pass --mode cv or --fold-column" becomes 'Pass mode="cv" or `fold_column`'."""
+
+    def argument(flag: re.Match[str]) -> str:
+        name, value = flag["name"].replace("-", "_"), flag["value"] or ""
+        if name not in Recipe.model_fields:
+            return flag[0]
+        if not value or value.isupper():
+            return f"`{name}`"
+        return f"{name}={value}" if value.isdigit() else f'{name}="{value}"'
+
+    message = _DASHED_KEY.sub(lambda key: key[0].replace("-", "_"), message)
+    return _FRAME_FILE.sub(r"`\1`", _FLAG.sub(argument, message))
+
+
+@contextmanager
+def python_errors() -> Iterator[None]:
+    try:
+        yield
+    except StacklabError as error:
+        raise type(error)(in_python_terms(str(error))) from error.__cause__
