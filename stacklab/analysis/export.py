@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from stacklab import files
+from stacklab.analysis.pruning import smaller_predictor
 from stacklab.analysis.restack import combine
 from stacklab.analysis.results import Preview
 from stacklab.core import Array
@@ -22,7 +23,7 @@ from stacklab.lab.model_check import check_rows
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.submission import Submission, assemble_submission
 from stacklab.predictor.file import is_predictor_file, save_predictor
-from stacklab.predictor.model import StackPredictor
+from stacklab.predictor.from_run import predictor_of_run
 from stacklab.recipe import Answers
 from stacklab.run.outputs import check_out, check_recipe_out, check_writable, relative_paths
 
@@ -95,20 +96,25 @@ def export_recipe(run: RunFolder, out: Path) -> None:
     files.write(out, recipe.model_copy(update=relative | defaults).to_toml())
 
 
-def check_predictor_out(artifacts: RunArtifacts, out: Path, flag: str = "--predictor") -> None:
-    """A predictor may replace only another predictor, or an empty file."""
+def export_predictor(
+    artifacts: RunArtifacts,
+    out: Path,
+    notes: list[str],
+    max_models: int | None = None,
+    flag: str = "--predictor",
+) -> list[str]:
+    """Write the file, and return what `max_models` cost and saved, a sentence each."""
     named = f"{flag} {out}".lstrip()
     check_writable(out, artifacts.inputs, artifacts.run.lab.folder, named, is_text=False)
     if out.is_file() and out.stat().st_size and not is_predictor_file(out):
         raise InputError(f"{named} exists, and is not a predictor file. Name another file.")
-
-
-def export_predictor(
-    artifacts: RunArtifacts, predictor: StackPredictor, out: Path, flag: str = "--predictor"
-) -> list[str]:
-    """Write the run's `predictor`, and return what in it needs trust."""
-    check_predictor_out(artifacts, out, flag)
-    return save_predictor(predictor, out, check_rows(artifacts))
+    if max_models is None:
+        predictor, report = predictor_of_run(artifacts, notes), None
+    else:
+        predictor, report = smaller_predictor(artifacts, max_models, notes)
+    if pickled := save_predictor(predictor, out, check_rows(artifacts)):
+        notes.append(f"These are pickled, and load only with --trust: {', '.join(pickled)}.")
+    return report.lines() if report else []
 
 
 def _layer(artifacts: RunArtifacts, what: str) -> list[str]:

@@ -21,7 +21,9 @@ def in_python_terms(message: str) -> str:
 
     def argument(flag: re.Match[str]) -> str:
         name, value = flag["name"].replace("-", "_"), flag["value"] or ""
-        if name not in Recipe.model_fields:
+        if name == "trust":
+            return "trust=True"
+        if name not in (*Recipe.model_fields, "max_models"):
             return flag[0]
         if not value or value.isupper():
             return f"`{name}`"

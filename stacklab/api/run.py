@@ -12,13 +12,15 @@ from typing import Any
 
 import pandas as pd
 
+from stacklab.analysis.export import export_predictor
 from stacklab.analysis.importance import importance
 from stacklab.api import tables
 from stacklab.api.messages import in_python_terms, python_errors
+from stacklab.core import Array
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.runs import Lab, RunFolder
 from stacklab.predictor.from_run import predictor_of_run
-from stacklab.predictor.model import StackPredictor
+from stacklab.predictor.model import Rows, StackPredictor
 
 
 @python_errors()
@@ -69,6 +71,45 @@ class Run:
         with self._in_use():
             losses = importance(self._artifacts.run)
         return pd.DataFrame(losses, columns=["column", "importance"]).set_index("column")
+
+    def predict(self, rows: Rows, threshold: float | None = None) -> Array:
+        """Values, or labels by the threshold that the run fitted."""
+        with self._in_use():
+            return self._predictor.predict(rows, threshold)
+
+    def predict_proba(self, rows: Rows) -> Array:
+        """A column of probabilities for each of `classes_`."""
+        with self._in_use():
+            return self._predictor.predict_proba(rows)
+
+    def predict_interval(self, rows: Rows, coverage: float = 0.9) -> pd.DataFrame:
+        """The columns "lower" and "upper", between which this share of true values should lie."""
+        with self._in_use():
+            return self._predictor.predict_interval(rows, coverage)
+
+    def evaluate(self, rows: Rows, other: "Run | StackPredictor | None" = None) -> dict[str, Any]:
+        """The "score" on labelled rows and its "interval". With `other`, also the paired "gain"."""
+        with self._in_use():
+            return self._predictor.evaluate(rows, other)
+
+    @property
+    def classes_(self) -> Array:
+        with self._in_use():
+            return self._predictor.classes_
+
+    def save(self, path: str | os.PathLike[str], max_models: int | None = None) -> None:
+        """Write a predictor file, which `stacklab.load` reads without the lab.
+
+        With `max_models` it holds the best stack of at most so many, and prints what that costs.
+        """
+        notes: list[str] = []
+        with self._in_use():
+            out = Path(path).expanduser()
+            report = export_predictor(self._artifacts, out, notes, max_models, flag="")
+        for note in notes:
+            warnings.warn(in_python_terms(note), stacklevel=2)
+        for line in report:
+            print(line)
 
     def __repr__(self) -> str:
         table = self.leaderboard.to_string(index=False, na_rep="")

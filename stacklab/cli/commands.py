@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from stacklab.cli.flags import LAB, AnswersFlag, Flags, LabFolder
-from stacklab.cli.output import print_line, print_table
+from stacklab.cli.output import print_line, print_notes, print_table
 from stacklab.cli.startup import BEGAN, COMMANDS, LAB_COMMANDS, PREDICT_COMMANDS, at_terminal
 from stacklab.errors import InputError, printable, unknown
 
@@ -90,6 +90,7 @@ def export(
     oof: Annotated[Path | None, Parameter(help="A folder for OOF and test predictions.")] = None,
     recipe: Annotated[Path | None, Parameter(help="Write a recipe that repeats the run.")] = None,
     predictor: Annotated[Path | None, Parameter(help="Write the stack as one file.")] = None,
+    max_models: Annotated[int | None, Parameter(help="Keep at most so many in that file.")] = None,
     lab: LabFolder = LAB,
 ) -> None:
     from stacklab.engine.executors.pool import one_thread_each
@@ -100,6 +101,8 @@ def export(
         raise InputError("Pass either --model or --layer, not both.")
     if predictor and (model or layer is not None):
         raise InputError("--predictor holds the whole stack, so it takes no --model or --layer.")
+    if max_models is not None and not predictor:
+        raise InputError("--max-models shrinks a predictor file, so it needs --predictor FILE.")
     found = Lab(lab).find(run)
     what = model or ("stack" if layer is None else f"layer:{layer}")
     one_thread_each()
@@ -109,7 +112,7 @@ def export(
         check_recipe_out(recipe, found.lab.folder)
     print(printable(f"From the run {found.id}, on {found.recipe().data_name}."), file=sys.stderr)
     if predictor:
-        _export_predictor(found, predictor)
+        _export_predictor(found, predictor, max_models)
     if out or answers or not (oof or recipe or predictor):
         export.export_submission(found, out := out or Path("submission.csv"), what, answers=answers)
         print_line(f"Wrote {out}.")
@@ -120,22 +123,16 @@ def export(
         print_line(f"Wrote {recipe}.")
 
 
-def _export_predictor(run: "RunFolder", out: Path) -> None:
+def _export_predictor(run: "RunFolder", out: Path, max_models: int | None) -> None:
     from rich.filesize import decimal
 
-    from stacklab.analysis.export import check_predictor_out, export_predictor
+    from stacklab.analysis.export import export_predictor
     from stacklab.lab.artifacts import RunArtifacts
-    from stacklab.predictor.from_run import predictor_of_run
 
-    artifacts = RunArtifacts(run)
-    check_predictor_out(artifacts, out)  # before the models take their time to load
-    notes: list[str] = []
-    predictor = predictor_of_run(artifacts, notes)
-    if pickled := export_predictor(artifacts, predictor, out):
-        notes.append(f"These are pickled, and load only with --trust: {', '.join(pickled)}.")
-    for note in notes:
-        print(f"note: {printable(note)}", file=sys.stderr)
-    print_line(f"Wrote {out}: {decimal(out.stat().st_size)}.")
+    report = export_predictor(RunArtifacts(run), out, notes := list[str](), max_models)
+    print_notes(notes)
+    for line in (*report, f"Wrote {out}: {decimal(out.stat().st_size)}."):
+        print_line(line)
 
 
 def models() -> None:

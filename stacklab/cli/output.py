@@ -1,5 +1,6 @@
 """Lines, numbers and tables on stdout."""
 
+import sys
 from collections.abc import Container, Iterable, Sequence
 
 from rich.cells import cell_len
@@ -23,3 +24,8 @@ def print_table(
             padding = " " * (widths[index] - cell_len(cell))
             line[index] = padding + cell if index in align_right else cell + padding
         print("  ".join(line).rstrip())
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {printable(note)}", file=sys.stderr)

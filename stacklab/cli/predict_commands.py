@@ -1,15 +1,13 @@
 """The commands that take a run or a predictor file to new rows."""
 
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from stacklab.cli.flags import LAB, AnswersFlag, LabFolder
-from stacklab.cli.output import print_line, print_table
-from stacklab.errors import InputError, printable
+from stacklab.cli.output import print_line, print_notes, print_table
+from stacklab.errors import InputError
 
 if TYPE_CHECKING:
     from stacklab.predictor.evaluation import Evaluation
@@ -47,7 +45,7 @@ def predict(
 
     options = PredictOptions(proba, answers, threshold, interval)
     rows = write_predictions(predictor, file, out, options, notes)
-    _print_notes(list(dict.fromkeys(notes))[-MOST_NOTES:])
+    print_notes(list(dict.fromkeys(notes))[-MOST_NOTES:])
     print_line(f"Wrote {out}: {rows:,} rows.")
 
 
@@ -75,7 +73,7 @@ def evaluate(
 
     evaluation = evaluate(first, Path(rest[-1]), *other)
     evaluation = evaluation.model_copy(update={"notes": [*notes, *evaluation.notes]})
-    _print_notes(evaluation.notes)
+    print_notes(evaluation.notes)
     if json:
         print(evaluation.model_dump_json())
     else:
@@ -96,17 +94,12 @@ def _open(
     if run is None:
         from stacklab.predictor.file import load_predictor
 
-        return load_predictor(path, trust), [path]
+        return load_predictor(path, trust, notes), [path]
     from stacklab.lab.artifacts import RunArtifacts
     from stacklab.predictor.from_run import predictor_of_run
 
     artifacts = RunArtifacts(run)
     return predictor_of_run(artifacts, notes), artifacts.inputs
-
-
-def _print_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(f"note: {printable(note)}", file=sys.stderr)
 
 
 def _print_evaluation(evaluation: "Evaluation", names: list[str]) -> None:

@@ -96,15 +96,16 @@ class StackPredictor:
         index = rows.index if isinstance(rows, pd.DataFrame) else None
         return pd.DataFrame({"lower": lower, "upper": upper}, index=index)
 
-    def evaluate(self, rows: Rows, other: "StackPredictor | None" = None) -> dict[str, Any]:
+    def evaluate(self, rows: Rows, other: Any = None) -> dict[str, Any]:
         """The "score" on labelled rows and its 95% "interval", beside the "cv_score".
 
-        Given an `other` predictor, also its score, and its paired "gain" over this one.
+        Given an `other` predictor or run, also its score, and its paired "gain" over this one.
         """
         from stacklab.predictor.evaluation import evaluate  # it imports this module
 
+        other = getattr(other, "_predictor", other)
         if not isinstance(other, StackPredictor | None):
-            raise InputError(f"other must be a predictor, not {type(other).__name__}.")
+            raise InputError(f"other must be a predictor or a run, not {type(other).__name__}.")
         evaluation = evaluate(self, rows, other)
         _warn(evaluation.notes, stacklevel=3)
         return evaluation.model_dump()

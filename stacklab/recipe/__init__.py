@@ -174,7 +174,7 @@ def parse(keys: Mapping[str, Any], source: str = "", **overrides: Any) -> Recipe
 
 def model_keys(name: str, keys: Mapping[str, Any]) -> dict[str, Any]:
     """A model as Python code gives it: `use` may be left out, and other keys are its parameters."""
-    known = {key: value for key, value in keys.items() if _field(key) in Model.model_fields}
+    known = {key: value for key, value in keys.items() if _field_name(key) in Model.model_fields}
     params = {key: value for key, value in keys.items() if key not in known}
     return {"use": name, **known, "params": {**known.get("params", {}), **params}}
 

@@ -22,10 +22,10 @@ from stacklab.errors import InputError, RunError, StacklabError, printable
 from stacklab.events import Record, label
 from stacklab.lab.saved_metric import LoadedOnUse
 from stacklab.models.learners.estimator import SklearnPredictor
-from stacklab.predictor import file_check, file_zip
-from stacklab.predictor.file_classes import FORMAT_VERSION, Contents
-from stacklab.predictor.file_objects import ObjectReader, ObjectWriter, UnknownPart
-from stacklab.predictor.file_pickles import PickleInfo, dump_pickle, load_pickle
+from stacklab.predictor.file import archive, check
+from stacklab.predictor.file.classes import FORMAT_VERSION, Contents
+from stacklab.predictor.file.objects import ObjectReader, ObjectWriter, UnknownPart
+from stacklab.predictor.file.pickles import PickleInfo, dump_pickle, load_pickle
 from stacklab.predictor.model import StackPredictor
 
 _FORMAT = "stacklab predictor"
@@ -52,21 +52,21 @@ def save_predictor(
     made-up rows and on `check_rows`. Those are not stored.
     """
     predictor = _without_unneeded(predictor)
-    made_up = pd.DataFrame(columns := file_check.made_up_rows(predictor))
+    made_up = pd.DataFrame(columns := check.made_up_rows(predictor))
     checks = [(made_up, _repeatable_predictions(predictor, made_up))]
     if check_rows is not None:  # they lack the columns that only members from the lab read
         real = check_rows.reset_index(drop=True)
         real = real.join(made_up.drop(columns=real.columns, errors="ignore"))
         checks.append((real, _repeatable_predictions(predictor, real)))
     entries, manifest = _entries(Contents(predictor, columns, checks[0][1]))
-    content = file_zip.pack(entries)
+    content = archive.pack(entries)
     try:
         loaded = _read(io.BytesIO(content), path, trust=True)[0].predictor
         for rows, then in checks:
             if then is None:
                 continue
-            now = file_check.predict_rows(loaded, rows)
-            if file_check.count_differing(now, then, _EXPORT_TOLERANCE):
+            now = check.predict_rows(loaded, rows)
+            if check.count_differing(now, then, _EXPORT_TOLERANCE):
                 raise RunError("It predicts differently from the run.")
     except StacklabError as error:
         raise RunError(f"{path} was not written, since it failed its check. {error}") from error
@@ -123,8 +123,8 @@ def _without_unneeded(predictor: StackPredictor) -> StackPredictor:
 def _repeatable_predictions(predictor: StackPredictor, rows: pd.DataFrame) -> Array | None:
     """A user's model may refuse these rows, or predict by chance."""
     with suppress(StacklabError), warnings.catch_warnings(action="ignore"):
-        first, second = (file_check.predict_rows(predictor, rows) for _ in range(2))
-        return None if file_check.count_differing(second, first, _EXPORT_TOLERANCE) else first
+        first, second = (check.predict_rows(predictor, rows) for _ in range(2))
+        return None if check.count_differing(second, first, _EXPORT_TOLERANCE) else first
     return None
 
 
@@ -205,8 +205,8 @@ def _read(file: BinaryIO, path: Path, *, trust: bool) -> tuple[Contents, _Manife
 
 def _unzip(file: BinaryIO, path: Path) -> Mapping[str, bytes]:
     size = file.seek(0, os.SEEK_END)
-    if zipfile.is_zipfile(file) and _MANIFEST in (archive := zipfile.ZipFile(file)).namelist():
-        return file_zip.unpack(archive, size)
+    if zipfile.is_zipfile(file) and _MANIFEST in (zipped := zipfile.ZipFile(file)).namelist():
+        return archive.unpack(zipped, size)
     if is_predictor_file(path):
         raise ValueError("its end is missing or changed")
     raise InputError("It is not a predictor file. `stacklab export --predictor` writes those.")
@@ -264,10 +264,10 @@ def _check_loaded(contents: Contents, manifest: _Manifest, path: Path) -> str | 
         return changes and f"{path} has no rows on which to check its models. {changes}"
     with _refusing(path):
         try:
-            now = file_check.predict_rows(contents.predictor, pd.DataFrame(contents.check_rows))
+            now = check.predict_rows(contents.predictor, pd.DataFrame(contents.check_rows))
         except StacklabError as error:
             raise InputError(f"{error} {changes}".strip()) from error
-        if file_check.count_differing(now, then, _LOAD_TOLERANCE) > _STRAY_ROWS:
+        if check.count_differing(now, then, _LOAD_TOLERANCE) > _STRAY_ROWS:
             raise InputError(f"Here it predicts its check rows differently. {changes}".strip())
     return None
 

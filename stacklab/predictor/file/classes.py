@@ -13,6 +13,8 @@ from stacklab import events
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
 from stacklab.data import dataset
+from stacklab.data.submission.order import SampleOrder
+from stacklab.engine import conformal
 from stacklab.engine.ensemble import combiners, weights
 from stacklab.engine.ensemble.evaluation import FittedEnsemble
 from stacklab.engine.stack import FittedStack
@@ -34,6 +36,7 @@ from stacklab.models.preprocess.impute import GroupImputer
 from stacklab.models.preprocess.preprocessor import Preprocessor
 from stacklab.predictor.model import StackPredictor
 from stacklab.predictor.pipeline import StackPipeline
+from stacklab.predictor.training import TrainingSummary
 from stacklab.recipe import Recipe
 
 FORMAT_VERSION = 1
@@ -56,6 +59,11 @@ CLASSES: dict[str, type] = {
     "parse-options": dataset.ParseOptions,
     "read-options": Recipe,
     "submission-format": dataset.SubmissionFormat,
+    "sample-order": SampleOrder,
+    "training-summary": TrainingSummary,
+    "scoring-columns": dataset.ScoringColumns,
+    "conformal-intervals": conformal.ConformalIntervals,
+    "step-function": conformal.StepFunction,
     "objective": Objective,
     "metric": Metric,
     "problem": ProblemType,

@@ -18,9 +18,9 @@ from stacklab.metrics.builtin import Metric
 from stacklab.metrics.lookup import metric_named
 from stacklab.metrics.objective import Objective
 from stacklab.models.learners.arrays import Vocabulary
-from stacklab.predictor.file_boosters import FORMATS, NativeModel, load_booster
-from stacklab.predictor.file_classes import CLASSES, OPERATIONS, stored_fields
-from stacklab.predictor.file_forms import stored_form
+from stacklab.predictor.file.boosters import FORMATS, NativeModel, load_booster
+from stacklab.predictor.file.classes import CLASSES, OPERATIONS, stored_fields
+from stacklab.predictor.file.forms import stored_form
 
 _NAMES = {kind: name for name, kind in CLASSES.items()}
 _MISSING = {"NA": pd.NA, "NaT": pd.NaT}

@@ -17,7 +17,7 @@ from stacklab.models.learners.lightgbm import LGBMPredictor
 from stacklab.models.learners.mlp import MLPPredictor
 from stacklab.models.learners.xgboost import XGBoostPredictor
 from stacklab.models.preprocess.features import WordPresence
-from stacklab.predictor.file_boosters import dump_booster
+from stacklab.predictor.file.boosters import dump_booster
 
 # By exact class, since a subclass may predict in its own way.
 _AS_ARRAYS: dict[type, Callable[[Any], Network | Forest]] = {
