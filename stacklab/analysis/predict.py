@@ -13,7 +13,9 @@ from stacklab.data.submission import write
 from stacklab.data.submission.answers import why_unfit
 from stacklab.errors import InputError
 from stacklab.metrics.builtin import Metric
-from stacklab.predictor.model import StackPredictor
+from stacklab.predictor.options import check_coverage, decision_for, objective_for
+from stacklab.predictor.predictions import predict_rows
+from stacklab.predictor.trained import TrainedStack
 from stacklab.recipe import Answers
 
 
@@ -44,17 +46,17 @@ class PredictOptions:
 
 
 def write_predictions(
-    predictor: StackPredictor, path: Path, out: Path, options: PredictOptions, notes: list[str]
+    predictor: TrainedStack, path: Path, out: Path, options: PredictOptions, notes: list[str]
 ) -> int:
     """Write the predictions for the rows of `path`, and return how many there are."""
-    schema, coverage = predictor.pipeline.schema, options.interval
+    schema, coverage = predictor.schema, options.interval
     asked, flag = options.asked_answers()
-    decision = predictor._decision(options.threshold, "--threshold")
-    objective = predictor._answering(asked or predictor.answers, flag)
+    decision = decision_for(predictor, options.threshold, "--threshold")
+    objective = objective_for(predictor, asked or predictor.answers, flag)
     if coverage is not None:
-        predictor._check_coverage(coverage, "--interval", "--interval")
+        check_coverage(predictor, coverage, "--interval")
 
-    predictions = predictor._predictions(path, notes, coverage)
+    predictions = predict_rows(predictor, path, notes, coverage)
     form = _format(predictor, objective.metric, asked)
     ids, order = predictions.ids, np.arange(len(predictions.values))
     if ids is None:
@@ -72,15 +74,15 @@ def write_predictions(
     write.check_answers(schema, objective.metric, ids[order], answers)
     columns = write.answer_columns(schema, form, objective.metric, answers)
     if coverage is not None:
-        columns += [_printable(ends[order], predictor) for ends in predictor._bounds(predictions)]
+        columns += [_printable(ends[order], predictor) for ends in predictions.bounds.values()]
         form = _with_bounds(form, predictor)
     files.write(out, write.render_columns(form, ids[order], columns))
     return len(ids)
 
 
-def _format(predictor: StackPredictor, metric: Metric, asked: Answers | None) -> SubmissionFormat:
+def _format(predictor: TrainedStack, metric: Metric, asked: Answers | None) -> SubmissionFormat:
     """That of the run's submission, unless flags ask for answers that it was not made for."""
-    form, schema = predictor.submission_format, predictor.pipeline.schema
+    form, schema = predictor.submission_format, predictor.schema
     usual = predictor.answers or predictor.objective.metric.needs
     if asked not in (None, usual) and (form.classes or why_unfit(form, schema, asked)):
         return write.default_submission_format(schema, metric)
@@ -93,9 +95,9 @@ def _with_id_heading(form: SubmissionFormat, heading: str) -> SubmissionFormat:
     return form.model_copy(update={"columns": columns})
 
 
-def _with_bounds(form: SubmissionFormat, predictor: StackPredictor) -> SubmissionFormat:
+def _with_bounds(form: SubmissionFormat, predictor: TrainedStack) -> SubmissionFormat:
     """With a header, and with the id first, so that the bounds follow the prediction."""
-    schema = predictor.pipeline.schema
+    schema = predictor.schema
     headings = [schema.target] if form.id_at is None else [write.id_column(schema), schema.target]
     if form.header:
         headings = sorted(form.columns, key=lambda name: form.columns.index(name) != form.id_at)
@@ -103,5 +105,5 @@ def _with_bounds(form: SubmissionFormat, predictor: StackPredictor) -> Submissio
     return SubmissionFormat(columns=columns, id_at=None if form.id_at is None else 0, sep=form.sep)
 
 
-def _printable(values: Array, predictor: StackPredictor) -> list[object]:
+def _printable(values: Array, predictor: TrainedStack) -> list[object]:
     return write.printable_floats(write.rounded(values, predictor.digits))

@@ -41,11 +41,11 @@ def predict(
     predictor, inputs = _open(run, lab, trust, notes := list[str]())
     check_out(out, [file, *inputs], lab)
     from stacklab.analysis.predict import PredictOptions, write_predictions
-    from stacklab.data.load import MOST_NOTES
+    from stacklab.predictor.predictions import notes_to_show
 
     options = PredictOptions(proba, answers, threshold, interval)
     rows = write_predictions(predictor, file, out, options, notes)
-    print_notes(list(dict.fromkeys(notes))[-MOST_NOTES:])
+    print_notes(notes_to_show(notes))
     print_line(f"Wrote {out}: {rows:,} rows.")
 
 

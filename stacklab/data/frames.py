@@ -56,11 +56,16 @@ def frame_table(data: Any, name: str) -> TableFile:
 
 
 def as_stored_table(frame: Any) -> Arrow:
-    """A frame that a run will read from a file. A named pandas index becomes a column."""
+    """A frame that a run will read from a file."""
+    return _with_categories_marked(_to_arrow(with_index_columns(frame)))
+
+
+def with_index_columns(frame: Any) -> Any:
+    """A named pandas index becomes a column."""
     levels = frame.index.names if isinstance(frame, pd.DataFrame) else []
     if named := [name for name in levels if name is not None and name not in frame.columns]:
-        frame = frame.reset_index(named)
-    return _with_categories_marked(_to_arrow(frame))
+        return frame.reset_index(named)
+    return frame
 
 
 def _with_categories_marked(table: Arrow) -> Arrow:

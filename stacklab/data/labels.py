@@ -40,6 +40,15 @@ def label_type_of(classes: Sequence[str], stored: Arrow = None) -> LabelType:
     return "str"
 
 
+def typed_labels(classes: Sequence[str], label_type: LabelType) -> Array:
+    """By class code, in the type that they had in training."""
+    if label_type == "bool":
+        return np.array([label.lower() == "true" for label in classes])
+    if label_type == "str":
+        return np.array(classes, object)
+    return np.array(list(map(int if label_type == "int" else float, classes)))
+
+
 def read_labels(
     table: TableFile, schema: Schema, metric: Metric, columns: ScoringColumns, notes: list[str]
 ) -> LabelledRows:

@@ -1,8 +1,8 @@
 """Scoring a predictor on labelled rows, or two of them on the same rows."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from stacklab.core.targets import Targets
 from stacklab.data.dataset import LabelledRows
 from stacklab.data.frames import frame_table
 from stacklab.data.labels import read_labels
-from stacklab.data.load import MOST_NOTES
 from stacklab.data.names import normalize_name, quote, quote_list
 from stacklab.data.parse.categories import match_categories
 from stacklab.data.read.formats import open_table
@@ -23,7 +22,9 @@ from stacklab.engine.ensemble.verdict import verdict_of
 from stacklab.errors import InputError
 from stacklab.events import Score
 from stacklab.metrics.objective import Objective
-from stacklab.predictor.model import Rows, StackPredictor
+from stacklab.predictor.options import objective_for
+from stacklab.predictor.predictions import notes_to_show, predict_rows
+from stacklab.predictor.trained import TrainedStack
 
 
 class RunScore(Score):
@@ -44,21 +45,22 @@ class Evaluation(RunScore):
     notes: list[str]
 
 
-def evaluate(first: StackPredictor, rows: Rows, other: StackPredictor | None = None) -> Evaluation:
-    """Both are scored by the first one's metric, with its weights, groups and positive class."""
+def evaluate(first: TrainedStack, rows: Any, other: TrainedStack | None = None) -> Evaluation:
+    """`rows` is a path or a frame.
+
+    Both are scored by the first one's metric, with its weights, groups and positive class.
+    """
     objective, notes = first.objective, list[str]()
     predictors = [first, other] if other else [first]
     codes = [_class_codes(first, predictor) for predictor in predictors]
     objectives = [_scored_as(objective, predictor) for predictor in predictors]
-    is_path = isinstance(rows, str | os.PathLike)
-    rows = Path(rows).expanduser() if is_path else first._as_frame(rows)
     labelled = _read_labels(first, rows, notes)
     truth = labelled.targets.target
     targets = replace(labelled.targets, target=objective.learned(truth))
 
     answers, scores = [], []
     for predictor, own_objective, own_codes in zip(predictors, objectives, codes, strict=True):
-        predicted = predictor._predictions(rows, notes).values[labelled.rows]
+        predicted = predict_rows(predictor, rows, notes).values[labelled.rows]
         decision = predictor.pipeline.stack.final.decision
         own = final_answers(own_objective, predicted, decision, predictor.digits)
         answers.append(_in_first_order(own, own_codes, objective))
@@ -71,7 +73,7 @@ def evaluate(first: StackPredictor, rows: Rows, other: StackPredictor | None = N
     evaluation = Evaluation(
         **dict(scores[0]),
         metric=objective.metric.name,
-        notes=list(dict.fromkeys(notes))[-MOST_NOTES:],
+        notes=notes_to_show(notes),
     )
     if other is None:
         return evaluation
@@ -86,8 +88,8 @@ def evaluate(first: StackPredictor, rows: Rows, other: StackPredictor | None = N
     return evaluation.model_copy(update=comparison)
 
 
-def _read_labels(predictor: StackPredictor, rows: Rows, notes: list[str]) -> LabelledRows:
-    schema, metric = predictor.pipeline.schema, predictor.objective.metric
+def _read_labels(predictor: TrainedStack, rows: Any, notes: list[str]) -> LabelledRows:
+    schema, metric = predictor.schema, predictor.objective.metric
     columns = predictor.training.scoring_columns
     if not isinstance(rows, Path):
         return read_labels(frame_table(rows, "rows"), schema, metric, columns, notes)
@@ -95,9 +97,9 @@ def _read_labels(predictor: StackPredictor, rows: Rows, notes: list[str]) -> Lab
         return read_labels(table, schema, metric, columns, notes)
 
 
-def _class_codes(first: StackPredictor, predictor: StackPredictor) -> Array:
+def _class_codes(first: TrainedStack, predictor: TrainedStack) -> Array:
     """For each of a predictor's classes, the first one's code."""
-    ours, theirs = first.pipeline.schema, predictor.pipeline.schema
+    ours, theirs = first.schema, predictor.schema
     if normalize_name(ours.target) != normalize_name(theirs.target):
         raise InputError(
             f"One predicts {quote(ours.target)} and the other {quote(theirs.target)}, "
@@ -110,11 +112,11 @@ def _class_codes(first: StackPredictor, predictor: StackPredictor) -> Array:
     return codes
 
 
-def _scored_as(objective: Objective, predictor: StackPredictor) -> Objective:
+def _scored_as(objective: Objective, predictor: TrainedStack) -> Objective:
     """The predictor's own objective, made to give the answers that another's metric needs."""
     wanted, own = objective.metric, predictor.objective.metric
     if wanted.needs in ("probabilities", "ranking"):
-        predictor._answering("probabilities", f"Scoring the run {predictor.result.run}")
+        objective_for(predictor, "probabilities", f"Scoring the run {predictor.result.run}")
     return replace(predictor.objective, metric=replace(own, needs=wanted.needs, top=wanted.top))
 
 
@@ -130,7 +132,7 @@ def _in_first_order(answers: Array, codes: Array, objective: Objective) -> Array
 
 
 def _score(
-    predictor: StackPredictor,
+    predictor: TrainedStack,
     objective: Objective,
     targets: Targets,
     answers: Array,
