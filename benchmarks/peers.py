@@ -10,19 +10,25 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+AUTOGLUON_PRESETS = {"autogluon_best": "best_quality_v150", "autogluon": "medium_quality"}
+
 
 def autogluon(preset, train, target, test, seconds):
+    with TemporaryDirectory() as folder:
+        predictor = fit_autogluon(preset, train, target, seconds, folder)
+        if has_classes(target):
+            return predictor.predict_proba(test).sort_index(axis=1)
+        return predictor.predict(test)
+
+
+def fit_autogluon(preset, train, target, seconds, folder):
     from autogluon.tabular import TabularPredictor
 
     classes = has_classes(target)
     task = "regression" if not classes else "binary" if target.nunique() == 2 else "multiclass"
-    with TemporaryDirectory() as folder:
-        metric = "log_loss" if classes else "rmse"
-        predictor = TabularPredictor(target.name, task, metric, folder, verbosity=0)
-        predictor.fit(pd.concat([train, target], axis=1), time_limit=seconds, presets=preset)
-        if classes:
-            return predictor.predict_proba(test).sort_index(axis=1)
-        return predictor.predict(test)
+    metric = "log_loss" if classes else "rmse"
+    predictor = TabularPredictor(target.name, task, metric, folder, verbosity=0)
+    return predictor.fit(pd.concat([train, target], axis=1), time_limit=seconds, presets=preset)
 
 
 def flaml(train, target, test, seconds):
@@ -79,8 +85,7 @@ def predicted(model, train, target, test):
 
 
 PEERS = {
-    "autogluon_best": partial(autogluon, "best_quality_v150"),
-    "autogluon": partial(autogluon, "medium_quality"),
+    **{name: partial(autogluon, preset) for name, preset in AUTOGLUON_PRESETS.items()},
     "flaml": flaml,
     "sklearn_stack": sklearn_stack,
     "lightgbm": lightgbm,

@@ -1,0 +1,141 @@
+"""How fast a predictor file loads and predicts, beside AutoGluon's predictor from the same 60 s.
+
+python benchmarks/serving.py train TOOL KEPT FOLDER... [--python PEERS_ENV/bin/python]
+python benchmarks/serving.py export KEPT FOLDER...
+python benchmarks/serving.py time KEPT FOLDER... [--python PEERS_ENV/bin/python]
+
+KEPT is the folder that holds what was trained, so that it can be timed again.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from accuracy import loss
+from peers import AUTOGLUON_PRESETS, fit_autogluon, has_classes
+from watching import STACKLAB
+
+SECONDS, SINGLE_ROWS, MANY_ROWS = 60, 50, 100_000
+EXPORTS = {"whole.stacklab": [], "three.stacklab": ["--max-models", "3"]}
+HEADER = "| table | predictor | test loss | one row, ms | 100,000 rows, s | load, s | size, MB |"
+
+
+def read(folder: Path, name: str) -> pd.DataFrame:
+    return pd.read_csv(folder / f"{name}.csv", index_col="id")
+
+
+def run(*command: object) -> None:
+    subprocess.run(list(map(str, command)), check=True)
+
+
+def train(tool: str, kept: Path, folders: list[Path], python: str) -> None:
+    for folder in folders:
+        own = kept / folder.name
+        if tool == "stacklab":
+            metric = "logloss" if has_classes(read(folder, "answers").iloc[:, 0]) else "rmse"
+            options = ["--metric", metric, "--budget", SECONDS, "--lab", own / "lab"]
+            own.mkdir(parents=True, exist_ok=True)
+            run(*STACKLAB, folder, "--batch", *options, "--out", own / "submission.csv")
+        else:
+            run(python, __file__, "train-peer", own / tool, folder)
+
+
+def train_peer(path: Path, folder: Path) -> None:
+    """It keeps only what predicting needs, as AutoGluon advises for deployment."""
+    rows = read(folder, "train")
+    target = rows.pop(read(folder, "answers").columns[0])
+    with TemporaryDirectory() as scratch:
+        predictor = fit_autogluon(AUTOGLUON_PRESETS[path.name], rows, target, SECONDS, scratch)
+        predictor.clone_for_deployment(str(path))
+
+
+def export(kept: Path, folders: list[Path]) -> None:
+    for own in (kept / folder.name for folder in folders):
+        for name, options in EXPORTS.items():
+            run(*STACKLAB, "export", "--lab", own / "lab", "--predictor", own / name, *options)
+
+
+def time_all(kept: Path, folders: list[Path], python: str) -> None:
+    """Each predictor gets a new process."""
+    print(HEADER, "| --- | --- |" + " ---: |" * 5, sep="\n", flush=True)
+    for folder in folders:
+        for name in [*AUTOGLUON_PRESETS, *EXPORTS]:
+            if (path := kept / folder.name / name).exists():
+                run(
+                    sys.executable if name in EXPORTS else python,
+                    __file__,
+                    "time-one",
+                    path,
+                    folder,
+                )
+
+
+def load(path: Path):
+    if path.name in EXPORTS:
+        import stacklab
+
+        return stacklab.load(path)
+    from autogluon.tabular import TabularPredictor
+
+    predictor = TabularPredictor.load(str(path), verbosity=0)
+    predictor.persist()
+    return predictor
+
+
+def seconds(predict, rows: pd.DataFrame) -> float:
+    started = time.perf_counter()
+    predict(rows)
+    return time.perf_counter() - started
+
+
+def time_one(path: Path, folder: Path) -> None:
+    """Loading counts the imports and the first prediction, since both tools put work off."""
+    warnings.simplefilter("ignore")
+    test, answers = read(folder, "test"), read(folder, "answers").iloc[:, 0]
+    started = time.perf_counter()
+    model = load(path)
+    predict = model.predict_proba if has_classes(answers) else model.predict
+    predict(test.iloc[:1])
+    loading = time.perf_counter() - started
+
+    predicted = pd.DataFrame(predict(test)).sort_index(axis=1).set_axis(test.index)
+    found = loss(answers, predicted.iloc[:, -1:] if predicted.shape[1] == 2 else predicted)
+    one = statistics.median(seconds(predict, test.iloc[[row]]) for row in range(SINGLE_ROWS))
+    rows = test.sample(MANY_ROWS, replace=True, random_state=0, ignore_index=True)
+    many = [seconds(predict, rows)]
+    while len(many) < 3 and sum(many) < 3:
+        many.append(seconds(predict, rows))
+    size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
+    figures = f"{found:.4g} | {1000 * one:.1f} | {min(many):.2f} | {loading:.1f} | {size / 1e6:.1f}"
+    print(f"| {folder.name} | {path.stem} | {figures} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(required=True)
+    for name, command in {"train": train, "export": export, "time": time_all}.items():
+        step = commands.add_parser(name)
+        if command is train:
+            step.add_argument("tool", choices=["stacklab", *AUTOGLUON_PRESETS])
+        step.add_argument("kept", type=Path)
+        step.add_argument("folders", type=Path, nargs="+")
+        if command is not export:
+            step.add_argument("--python", default=sys.executable, help="that of the peer")
+        step.set_defaults(command=command)
+    for name, command in {"train-peer": train_peer, "time-one": time_one}.items():
+        step = commands.add_parser(name)
+        step.add_argument("path", type=Path)
+        step.add_argument("folder", type=Path)
+        step.set_defaults(command=command)
+    options = vars(parser.parse_args())
+    options.pop("command")(**options)
+
+
+if __name__ == "__main__":
+    main()
