@@ -64,6 +64,7 @@ class Configuration(NamedTuple):
     oof: bool = False
     tune: bool = False
     budget: bool = False
+    features: bool = False
     task: str = "binary"
 
     def __str__(self) -> str:
@@ -92,6 +93,7 @@ FACTORS = {
     "oof": SWITCH,
     "tune": SWITCH,
     "budget": SWITCH,
+    "features": SWITCH,
     "task": ("binary", "multiclass", "regression"),
 }
 # Two leaks that take more than a pair of options to show. The design starts from them.
@@ -215,6 +217,7 @@ FOLD_FLAGS = {
     "own": "--fold-column part",
     "copies": "--group-copies",
 }
+FEATURES = {"features": "noise_features:TargetMean", "code": str(Path(__file__).resolve().parent)}
 MODELS = {
     # It stops early on noise, and learns a copy by heart if a copy reaches it.
     "small-lgbm": {
@@ -243,6 +246,7 @@ def write_recipe(c: Configuration) -> None:
     keys = {"mode": c.mode, "layer": later, "combiner": c.combiner, "passthrough": c.passthrough}
     keys |= {"budget": BUDGET_SECONDS} if c.budget else {"models": first}  # a budget picks its own
     keys |= {"tune": 2} if c.tune else {}
+    keys |= FEATURES if c.features else {}
     keys |= {"oof": "outside"} if c.oof else {}
     used = [c.combiner, *(later[0] if later else []), *([] if c.budget else first)]
     keys["model"] = {name: MODELS[name] for name in used if name in MODELS}

@@ -1,7 +1,7 @@
 """Is the model that predicts the test file the one that was scored?
 
-Each case draws a model, ordinary parameters, a task, kinds of column and perhaps a features
-transformer. It runs in holdout mode, so that one fitted model gives every prediction, and its test
+Each case draws a model, ordinary parameters, a task, kinds of column and perhaps features of
+its own. It runs in holdout mode, so that one fitted model gives every prediction, and its test
 file holds the training rows and fresh ones. Only the command line is used, so any release will do.
 """
 
@@ -108,6 +108,10 @@ class Deck(TransformerMixin, BaseEstimator):
     def transform(self, X):
         deck = X["cabin"].astype(object).str.split("/").str[0]
         return X.drop(columns="cabin").assign(deck=deck, far=(X["a"] - self.centre_).abs())
+
+
+def deck(frame):
+    return frame.assign(cabin=frame["cabin"].astype(object).str.split("/").str[0])
 """
 
 Command = Callable[..., tuple[int, str, str]]  # gives the status, the output and the errors
@@ -120,6 +124,7 @@ class Case:
     kinds: list[str]
     level: float  # of a regression's target
     model: dict[str, Any]
+    for_the_run: bool  # its features, if it has any, are a plain function given as --features
 
 
 def draw_case(seed: int, name: str | None = None) -> Case | None:
@@ -137,7 +142,7 @@ def draw_case(seed: int, name: str | None = None) -> Case | None:
     if random.random() < 0.4:
         model["features"] = "same_model_hook:Deck"
     kinds = [kind for kind in KINDS if random.random() < 0.4]
-    return Case(seed, task, kinds, random.choice([20, 20, 20, 1e9]), model)
+    return Case(seed, task, kinds, random.choice([20, 20, 20, 1e9]), model, random.random() < 0.5)
 
 
 def table(case: Case) -> pd.DataFrame:
@@ -172,9 +177,12 @@ def first_failure(case: Case, command: Command) -> tuple[str, str] | None:
     test.to_csv("test.csv", index=False)
     test[::-7].to_csv("some.csv", index=False)
     Path("same_model_hook.py").write_text(HOOK, encoding="utf-8")
-    Path("recipe.toml").write_text(f"model.own = {_toml(case.model)}", encoding="utf-8")
+    model = dict(case.model)
+    features = case.for_the_run and model.pop("features", None)
+    Path("recipe.toml").write_text(f"model.own = {_toml(model)}", encoding="utf-8")
     metric = "rmse" if case.task == "regression" else "logloss"
     flags = f"--test test.csv --target y --id id --metric {metric} --mode holdout --folds 3"
+    flags += " --features same_model_hook:deck" if features else ""
     outputs = []
     for line in (
         f"train.csv {flags} --config recipe.toml --combiner mean --jobs 1 --batch --json",

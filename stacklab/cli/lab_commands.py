@@ -143,7 +143,8 @@ def clean(
     unannotated = [run for run in older if run.annotations() == Annotations()]
     to_remove = [*map(Lab(lab).find, names), *unannotated]
     cleanup = cleaning.plan_cleanup(Lab(lab), to_remove, models=models)
-    sizes = [[name, decimal(cleaning.size(lab / name))] for name in cleaning.FOLDERS]
+    folders = [name for name in cleaning.FOLDERS if (lab / name).exists()]
+    sizes = [[name, decimal(cleaning.size(lab / name))] for name in folders]
     print_table([str(lab), ""], sizes, align_right=[1])
     if not (cleanup.runs or cleanup.files):
         print("\nNothing is unused. --keep N removes older runs, and --models the fitted models.")

@@ -1,4 +1,4 @@
-"""The stack as a scikit-learn estimator. See docs/python.md for the arguments."""
+"""The stack as a scikit-learn estimator. See docs/estimators.md for the arguments."""
 
 from typing import Any
 

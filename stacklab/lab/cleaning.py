@@ -16,7 +16,8 @@ from stacklab.lab.runs import Lab, RunFolder
 from stacklab.lab.store import Store
 
 STORE_FOLDERS = ("fits", "members", "models")
-FOLDERS = ("runs", *STORE_FOLDERS)
+FOLDERS = ("runs", *STORE_FOLDERS, "frames")
+_FRAMES = "frames/*/*.frame.parquet"  # the data frames that `stacklab.train` was given
 # Only these names are removed, since --lab may name a folder that has its owner's files too.
 _STORED = re.compile(rf"(\w+-|\.)?[0-9a-f]{{32}}(\.npz|\.[0-9a-f]{{8}}\.pkl|{PARTIAL})")
 
@@ -66,14 +67,21 @@ def plan_cleanup(
 
 
 def _unneeded(lab: Lab, dropped: Sequence[RunFolder], *, models: bool) -> list[Path]:
-    needed = {key for run in lab.runs() if run not in dropped for key in _needs(run)}
-    return [
+    kept = [run for run in lab.runs() if run not in dropped]
+    needed = {key for run in kept for key in _needs(run)}
+    return _unneeded_frames(lab, kept) + [
         path
         for folder in STORE_FOLDERS
         for path in (lab.folder / folder).glob("*")
         if _STORED.fullmatch(path.name)
         if path.name.partition(".")[0] not in needed or (models and folder == "models")
     ]
+
+
+def _unneeded_frames(lab: Lab, kept: list[RunFolder]) -> list[Path]:
+    """A frame's folder is named by its hash, which even a damaged recipe is likely to hold."""
+    recipes = b"".join((run.folder / "recipe.toml").read_bytes() for run in kept)
+    return [path for path in lab.folder.glob(_FRAMES) if path.parent.name.encode() not in recipes]
 
 
 def _needs(run: RunFolder) -> list[str]:

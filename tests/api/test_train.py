@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import accuracy_score, log_loss, root_mean_squared_log_error
 from sklearn.pipeline import make_pipeline
 
-from stacklab import InputError, open_run
+from stacklab import InputError, load, open_run
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.runs import Lab
 
@@ -172,3 +172,27 @@ def test_a_name_stays_text_in_the_table_that_a_notebook_shows(train, make_folder
     data, _ = frames(make_folder())
     html = train(data, target="y", models="linear", oof="outside")._repr_html_()
     assert "&lt;b&gt;x" in html and "<b>" not in html
+
+
+def test_a_run_predicts_scores_and_saves_itself(train, make_folder, capsys):
+    data, test = frames(make_folder("regression"))
+    run = train(data, test, models=["linear", "knn"])
+    assert run.predict(test) == pytest.approx(run.submission.y.to_numpy(), rel=1e-6)
+    bounds = run.predict_interval(test)
+    assert (bounds.lower < run.predict(test)).all() and (run.predict(test) < bounds.upper).all()
+    assert run.evaluate(data, other=open_run())["gain"] == 0
+
+    run.save("one.stacklab", max_models=1)
+    assert "linear" in capsys.readouterr().out
+    assert load("one.stacklab").predict(test) == pytest.approx(run.predict(test), abs=0.5)
+    with pytest.raises(InputError, match="`max_models` must be at least 1"):
+        run.save("none.stacklab", max_models=0)
+
+
+def test_cleaning_removes_a_frame_with_the_last_run_that_used_it(train, stacklab, make_folder):
+    data, test = frames(make_folder())
+    train(data, test, models="linear")
+    kept = train(data[:100], test, models="linear")
+    assert stacklab("clean", "--keep", "1", "--yes").status == 0
+    assert sorted(map(len, map(pd.read_parquet, Path().glob(".stacklab/frames/*/*")))) == [30, 100]
+    assert len(kept.importance()) == 3
