@@ -37,7 +37,7 @@ def _frame_of_dict(rows: Mapping[str, Any]) -> pd.DataFrame:
         return pd.DataFrame([rows])
     if len(lengths := set(map(len, rows.values()))) > 1:
         raise InputError(f"The columns of rows have from {min(lengths)} to {max(lengths)} values.")
-    return pd.DataFrame({name: list(values) for name, values in rows.items()})
+    return pd.DataFrame(rows)
 
 
 def _frame_of_array(rows: Any, columns: Sequence[str]) -> pd.DataFrame:

@@ -182,6 +182,7 @@ def _details(entry: HistoryEntry) -> list[Span]:
         "stack": f"{result.metric} {fmt.number(stack.score, 6)}, combined by {stack.combiner}",
         "labels": stack.describe_decision(),
         "gain": stack.sentence(len(models)),
+        "test": " ".join(result.remarks()),
         "models": ", ".join(model.label for model in models),
         "work": f"{result.fits.summary()}, in {fmt.duration(result.seconds)}",
         "note": entry.annotations.note,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from stacklab.recipe import MODES, Recipe, Task
+from stacklab.recipe import MODES, Answers, Recipe, Task
 from stacklab.recipe.names import COMBINERS, METRIC_NAMES
 
 
@@ -35,7 +35,7 @@ class Setting:
         if self.key == "mode" and text != "multilayer":
             changes["layer"] = ()
         if self.key == "target":  # these were about the old target
-            changes |= {"task": None, "positive": None}
+            changes |= {"task": None, "positive": None, "answers": None}
         return recipe.replace(**changes)
 
     def step(self, recipe: Recipe, by: int) -> Recipe:
@@ -82,4 +82,5 @@ def roles(columns: Sequence[str], classes: Sequence[str]) -> list[Setting]:
         Setting("metric", "The scoring metric", tuple(METRIC_NAMES), "(auto)", free_text=True),
         Setting("task", "The kind of target", get_args(Task), "(auto)"),
         Setting("positive", "The class whose probability is predicted", classes, "(auto)"),
+        Setting("answers", "What the submission holds", get_args(Answers), "(auto)"),
     ]

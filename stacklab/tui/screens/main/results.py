@@ -148,4 +148,6 @@ def conclusion(run_view: RunView | None, width: int) -> Cell:
         line = [(gain, ""), fmt.verdict(stack.verdict)]
     # A single threshold has its column. Several cut points or factors do not fit in one.
     decision = stack.describe_decision() if stack.threshold is None else ""
+    remarks = [] if run_view.left_out else run_view.progress.result.remarks()  # of the whole stack
+    line += [(f"\n{remark}", "") for remark in remarks]
     return [*line, (decision and f"\n{decision}", MUTED)]

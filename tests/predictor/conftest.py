@@ -1,0 +1,3 @@
+from tests.lab.conftest import batch
+
+__all__ = ["batch"]
