@@ -84,7 +84,8 @@ def _format(predictor: TrainedStack, metric: Metric, asked: Answers | None) -> S
     """That of the run's submission, unless flags ask for answers that it was not made for."""
     form, schema = predictor.submission_format, predictor.schema
     usual = predictor.answers or predictor.objective.metric.needs
-    if asked not in (None, usual) and (form.classes or why_unfit(form, schema, asked)):
+    is_unfit = form.classes if asked == "labels" else why_unfit(form, schema, asked)
+    if asked != usual and is_unfit:
         return write.default_submission_format(schema, metric)
     return form
 

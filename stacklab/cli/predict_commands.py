@@ -103,6 +103,7 @@ def _open(
 
 
 def _print_evaluation(evaluation: "Evaluation", names: list[str]) -> None:
+    from stacklab.data.names import count_of
     from stacklab.events import format_gain, format_number
 
     rows = []
@@ -115,7 +116,7 @@ def _print_evaluation(evaluation: "Evaluation", names: list[str]) -> None:
             [name, score or "none", scored.describe_interval(), cv_score, ", ".join(remarks)]
         )
     print_table(["model", evaluation.metric, "95% interval", "CV score", ""], rows, (1, 3))
-    print(f"\nScored on {evaluation.rows:,} labelled rows.")
+    print(f"\nScored on {count_of(evaluation.rows, 'labelled row')}.")
     if evaluation.gain is not None and evaluation.gain_interval:
         gain = format_gain(evaluation.gain, evaluation.gain_interval, names[0])
         print_line(f"{names[1]}: {gain} {evaluation.verdict}")

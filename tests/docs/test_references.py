@@ -8,6 +8,7 @@ import pytest
 from stacklab.cli import COMMANDS
 from stacklab.cli.commands import app
 from stacklab.events import FitCounts, ModelResult, Result, StackResult
+from stacklab.predictor.evaluation import Evaluation
 from stacklab.recipe import Model, Recipe
 from tests.docs.manual import PAGES, ROOT, blocks_of, name_of, prose_of
 
@@ -111,5 +112,7 @@ def test_the_recipe_keys_in_the_manual_are_those_that_exist():
 
 def test_the_json_keys_in_the_manual_are_those_that_exist():
     _, section = prose_of(DOCS / "cli.md").split("\n## JSON\n")
+    section, of_evaluate = section.split("\n## JSON of evaluate\n")
+    assert first_column(of_evaluate) == keys_of(Evaluation)
     assert first_column(section) == keys_of(Result) | keys_of(ModelResult) | keys_of(StackResult)
     assert all(f"`{key}`" in section for key in keys_of(FitCounts))
