@@ -44,3 +44,8 @@ def printable(text: str) -> str:
     return "".join(
         char if char.isprintable() or char == "\u3000" else repr(char)[1:-1] for char in text
     )
+
+
+def first_line(error: Exception) -> str:
+    """Of another library's error, or of one that the user's code raised."""
+    return f"{type(error).__name__}: {error}".partition("\n")[0][:200]

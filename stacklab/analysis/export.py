@@ -117,6 +117,12 @@ def export_predictor(
     return report.lines() if report else []
 
 
+def export_whole_predictor(run: RunFolder, out: Path) -> list[str]:
+    """For the app. It returns the notes."""
+    export_predictor(RunArtifacts(run), out, notes := list[str](), flag="")
+    return notes
+
+
 def _layer(artifacts: RunArtifacts, what: str) -> list[str]:
     if not (match := re.fullmatch(r"layer:(-?\d+)", what)):
         return []

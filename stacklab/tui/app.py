@@ -43,7 +43,7 @@ class StacklabApp(App[None]):
         key("r", "run", "run", "Run the recipe"),
         key("u", "resume", "resume", "Resume this run, reusing its finished fits"),
         key("x", "stop_run", "stop", "Stop the run, and stack the models that have finished"),
-        key("e", "export", "export", "Export a submission"),
+        key("e", "export", "export", "Export a submission or a predictor file"),
         key("p", "open_page('plots')", "plots", "Plots of the finished run"),
         key("o", "open_page('start')", "open", "Open other data"),
         key("d", "open_page('data')", "data", "Data: columns, roles and the metric"),

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import stacklab
 from stacklab.lab.runs import Annotations, Lab
 from stacklab.recipe import Recipe
 from tests.tui.driving import QUICK, User, using
@@ -45,7 +46,17 @@ async def test_members_are_sorted_left_out_and_exported_without_training(
         await user.press("e", "f")
         await user.enter("shop/train.csv")
         await user.sees("one of the input files")
+        await user.press("escape", "p")
+        await user.enter("shop/train.csv")
+        await user.sees("Replace")
+        await user.press("y")
+        await user.is_notified("one of the input files")
         assert Path("shop/train.csv").read_bytes() == train
+
+        await user.press("e", "p")
+        await user.enter(str(predictor := tmp_path / "shop.stacklab"))
+        await user.is_notified("shop.stacklab")
+        assert len(stacklab.load(predictor, trust=True).predict("shop/test.csv")) == 30
     assert lab.runs() == runs
 
 

@@ -3,9 +3,16 @@
 import io
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
 
 from stacklab.errors import InputError
 
+MANIFEST, OBJECTS = "stacklab.json", "objects.json"
+MODELS_PICKLE, METRIC_PICKLE = "models.pkl", "metric.pkl"
+
+_HEADER = 30  # bytes, before an entry's name
 _MAX_EXPANSION = 100  # models shrink to a half or a tenth
 _ALWAYS_SMALL = 10_000_000  # bytes
 _METHODS = (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED)
@@ -24,19 +31,37 @@ def pack(entries: Mapping[str, bytes]) -> bytes:
     return packed.getvalue()
 
 
-def unpack(archive: zipfile.ZipFile, size: int) -> dict[str, bytes]:
-    """All the entries, each tested against its checksum. `size` is that of the file."""
-    if _expands_hugely(archive, size):
+def unpack(file: BinaryIO) -> dict[str, bytes]:
+    """All the entries, each tested against its checksum."""
+    archive = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None
+    if archive is None or MANIFEST not in archive.namelist():
+        if _starts_with_manifest(file):
+            raise ValueError("its end is missing or changed")
+        raise InputError("It is not a predictor file. `stacklab export --predictor` writes those.")
+    if _expands_hugely(archive, file.seek(0, io.SEEK_END)):
         raise InputError(
             f"It would expand to over {_MAX_EXPANSION} times its size, as no predictor file does."
         )
     entries = {}
     for info in archive.infolist():
         if info.compress_type not in _METHODS:  # the others expand without a limit
-            raise zipfile.BadZipFile(f"{info.filename} is compressed in an unknown way")
+            raise ValueError(f"{info.filename} is compressed in an unknown way")
         with archive.open(info) as entry:
             entries[info.filename] = entry.read(info.file_size + 1)
     return entries
+
+
+def is_predictor_file(path: Path) -> bool:
+    """A file whose end is lost counts too."""
+    with suppress(OSError), path.open("rb") as file:
+        return _starts_with_manifest(file)
+    return False
+
+
+def _starts_with_manifest(file: BinaryIO) -> bool:
+    file.seek(0)
+    start = file.read(_HEADER + len(MANIFEST))
+    return start.startswith(b"PK") and start.endswith(MANIFEST.encode())
 
 
 def _expands_hugely(archive: zipfile.ZipFile, size: int) -> bool:

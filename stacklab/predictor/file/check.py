@@ -1,5 +1,7 @@
 """Made-up rows, on which a loaded predictor has to predict what the saved one did."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -7,29 +9,35 @@ from stacklab.core import Array
 from stacklab.data.dataset import Schema
 from stacklab.predictor.model import StackPredictor
 
-ROWS = 64
-_DAYS = (10_957, 21_915)  # the years 2000 to 2029
+_ROWS = 64
+_ROWS_WITH_GAPS = 16
+_SECONDS = (946_684_800, 1_893_456_000)  # the years 2000 to 2029
 
 
 def made_up_rows(predictor: StackPredictor) -> dict[str, Array]:
-    """Each column is drawn by itself, from what the predictor holds anyway."""
-    random = np.random.default_rng(0)
+    """Each column is drawn by itself, from the range or the categories that the predictor holds."""
+    random, ranges = np.random.default_rng(0), predictor.training.ranges
 
     def column(schema: Schema, name: str) -> Array:
         kind, categories = schema.kinds[name], schema.options_for(name).categories
         if kind == "number":
-            return random.normal(size=ROWS)
-        if kind == "date":
-            return (random.integers(*_DAYS, ROWS) * 86_400).astype("datetime64[s]")
-        choices = np.array(categories or [f"text {number}" for number in range(ROWS)], object)
-        return random.choice(choices, ROWS)
+            values = np.interp(random.random(_ROWS), (0, 1), ranges.get(name, (-2, 2)))
+        elif kind == "date":
+            seconds = np.interp(random.random(_ROWS), (0, 1), ranges.get(name, _SECONDS))
+            values = seconds.astype(np.int64).astype("datetime64[s]")
+        else:
+            choices = categories or [f"text {number}" for number in range(_ROWS)]
+            values = random.choice(np.array(choices, object), _ROWS)
+        values[random.choice(_ROWS_WITH_GAPS, 3)] = None
+        return values
 
     schemas = reversed(predictor.pipeline.schemas)  # the run's own has the last word
     return {name: column(schema, name) for schema in schemas for name in schema.kinds}
 
 
 def predict_rows(predictor: StackPredictor, rows: pd.DataFrame) -> Array:
-    return predictor.pipeline.predict(predictor.pipeline.read_frame(rows, []))
+    with warnings.catch_warnings(action="ignore"):  # about rows that the user never gave
+        return predictor.pipeline.predict(predictor.pipeline.read_frame(rows, []))
 
 
 def count_differing(now: Array, then: Array, tolerance: float) -> int:

@@ -39,8 +39,6 @@ from stacklab.predictor.pipeline import StackPipeline
 from stacklab.predictor.training import TrainingSummary
 from stacklab.recipe import Recipe
 
-FORMAT_VERSION = 1
-
 
 @dataclass(frozen=True)
 class Contents:
@@ -71,6 +69,7 @@ CLASSES: dict[str, type] = {
     "model-result": events.ModelResult,
     "stack-result": events.StackResult,
     "fit-counts": events.FitCounts,
+    "score": events.Score,
     # Combining
     "stack": FittedStack,
     "ensemble": FittedEnsemble,

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn import ensemble, linear_model, tree
 from sklearn.feature_extraction.text import CountVectorizer
 
-from stacklab.events import Result
 from stacklab.lab.saved_model import LabModel
 from stacklab.models.learners.arrays import ArrayPredictor, Forest, Network, Vocabulary
 from stacklab.models.learners.catboost import CatBoostPredictor
@@ -16,7 +15,6 @@ from stacklab.models.learners.estimator import RescaledPredictor, SklearnPredict
 from stacklab.models.learners.lightgbm import LGBMPredictor
 from stacklab.models.learners.mlp import MLPPredictor
 from stacklab.models.learners.xgboost import XGBoostPredictor
-from stacklab.models.preprocess.features import WordPresence
 from stacklab.predictor.file.boosters import dump_booster
 
 # By exact class, since a subclass may predict in its own way.
@@ -32,11 +30,8 @@ _AS_ARRAYS: dict[type, Callable[[Any], Network | Forest]] = {
 }
 
 
-def stored_form(value: Any, counters: dict[Any, Vocabulary]) -> Any:
-    """What stands for `value` in a file: for most values, itself.
-
-    `counters` has the vectorisers that were met so far, since a column's words share one.
-    """
+def stored_form(value: Any) -> Any:
+    """What stands for `value` in a file: for most values, itself."""
     match value:
         case LabModel():
             return value.load()
@@ -56,9 +51,6 @@ def stored_form(value: Any, counters: dict[Any, Vocabulary]) -> Any:
         case SklearnPredictor(exact=True) if type(value.estimator) in _AS_ARRAYS:
             model = _AS_ARRAYS[type(value.estimator)](value.estimator)
             return ArrayPredictor(model, value.problem, value.classes)
-        case WordPresence(counter=CountVectorizer() as counter):
-            return replace(value, counter=counters.setdefault(counter, Vocabulary.of(counter)))
-        case Result():  # its free text may name files
-            models = [model.model_copy(update={"reason": None}) for model in value.models]
-            return value.model_copy(update={"models": models, "submission": None, "notes": []})
+        case _ if type(value) is CountVectorizer:  # a text column's: it cannot be one's `features`
+            return Vocabulary.of(value)
     return value

@@ -5,7 +5,7 @@ Objects stand in one list, each after those that it refers to, so what is shared
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,6 @@ from stacklab.lab.saved_metric import LoadedOnUse
 from stacklab.metrics.builtin import Metric
 from stacklab.metrics.lookup import metric_named
 from stacklab.metrics.objective import Objective
-from stacklab.models.learners.arrays import Vocabulary
 from stacklab.predictor.file.boosters import FORMATS, NativeModel, load_booster
 from stacklab.predictor.file.classes import CLASSES, OPERATIONS, stored_fields
 from stacklab.predictor.file.forms import stored_form
@@ -34,7 +33,6 @@ class ObjectWriter:
         self.metric: Any = None  # the function of a user's metric
         self._parts: dict[str, list[Array]] = defaultdict(list)  # of the one array for each dtype
         self._sizes: dict[str, int] = defaultdict(int)
-        self._counters: dict[Any, Vocabulary] = {}
         self._seen: dict[int, tuple[Any, Any]] = {}  # each value is kept, so its id stays its own
 
     @property
@@ -48,7 +46,7 @@ class ObjectWriter:
         if type(value) is float:
             return value if math.isfinite(value) else {"float": str(value)}
         if id(value) not in self._seen:
-            self._seen[id(value)] = value, self._write_new(stored_form(value, self._counters))
+            self._seen[id(value)] = value, self._write_new(stored_form(value))
         return self._seen[id(value)][1]
 
     def _write_new(self, value: Any) -> Any:
@@ -111,11 +109,11 @@ class ObjectReader:
     def __init__(
         self,
         arrays: Mapping[str, Array],
-        entry: Callable[[str], bytes],
+        entries: Mapping[str, bytes],
         foreign: Sequence[Any],
         users_metric: LoadedOnUse,
     ) -> None:
-        self.arrays, self.entry = arrays, entry
+        self.arrays, self.entries = arrays, entries
         self.foreign, self.users_metric = foreign, users_metric
         self.objects: list[Any] = []
 
@@ -170,7 +168,7 @@ class ObjectReader:
             case "operation":
                 return OPERATIONS[content]
             case "booster":
-                return load_booster(NativeModel(content.partition("/")[0], self.entry(content)))
+                return load_booster(NativeModel(content.partition("/")[0], self.entries[content]))
             case "pickled":
                 return self.foreign[content]
         raise UnknownPart(f"kind of value {tag!r}")

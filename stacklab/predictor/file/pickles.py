@@ -18,42 +18,49 @@ import cloudpickle
 
 from stacklab.compat import allow_old_pickles
 from stacklab.engine.cache_keys import installed
-from stacklab.errors import InputError
-from stacklab.events import Record
+from stacklab.errors import InputError, RunError, first_line
+from stacklab.predictor.file.manifest import PickleInfo, describe_changes, versions_of
 from stacklab.user_code.modules import own_modules
 
 _LOCATIONS = ("__file__", "__cached__", "__spec__", "__loader__")  # of a module
 
 
-class PickleInfo(Record):
-    holds: list[str]  # for the user who has to decide whether to trust it
-    python: str | None  # the version that compiled its code, if it has any
-    libraries: dict[str, str | None]  # the versions of those that it imports
-
-
 def dump_pickle(value: Any, holds: list[str]) -> tuple[bytes, PickleInfo]:
     with ExitStack() as cleanup:
         pickler = _Pickler(content := io.BytesIO(), cleanup)
-        pickler.dump(value)
-        # A function that imports in its body looks the module up by name, and only when it runs.
-        dumped: set[str] = set()
-        while waiting := sorted(pickler.imported_late - dumped):
-            pickler.dump([import_module(name) for name in waiting])
-            dumped.update(waiting)
+        try:
+            pickler.dump(value)
+            pickler.dump_late_imports()
+        except Exception as error:  # a user's object may raise anything
+            raise RunError(f"Cannot store {', '.join(holds)}: {first_line(error)}") from error
     distributions = metadata.packages_distributions()
     names = {name for package in pickler.packages for name in distributions.get(package, [])}
-    libraries = {name: installed(name) for name in sorted(names - {"stacklab"})}
+    libraries = versions_of(names - {"stacklab"})
     python = installed("python") if pickler.has_code else None
     return content.getvalue(), PickleInfo(holds=holds, python=python, libraries=libraries)
 
 
-def load_pickle(content: bytes, info: PickleInfo) -> Any:
+def load_pickle(content: bytes, info: PickleInfo, *, trust: bool) -> Any:
     """This runs whatever code the pickle holds."""
+    holds = ", ".join(info.holds)
+    if not trust:
+        raise InputError(
+            f"It holds a pickle, and loading that can run any code: {holds}. "
+            "If you trust whoever made the file, pass --trust, or trust=True in Python."
+        )
     if info.python not in (None, installed("python")):  # its byte code would crash the process
         raise InputError(
             f"It holds code that Python {info.python} compiled, which Python "
             f"{installed('python')} cannot run. Load it under Python {info.python}."
         )
+    try:
+        return _unpickle(content)
+    except Exception as error:  # a user's object, or another version of a library
+        problem = f"{holds} did not load ({first_line(error)})."
+        raise InputError(f"{problem} {describe_changes(info.libraries)}".strip()) from error
+
+
+def _unpickle(content: bytes) -> Any:
     allow_old_pickles()
     unpickler = pickle.Unpickler(file := io.BytesIO(content))
     with warnings.catch_warnings(action="ignore"):  # about versions, which are checked
@@ -82,6 +89,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.packages: set[str] = set()
         self.imported_late: set[str] = set()
         self.is_own = cache(lambda name: bool(own_modules(name)))
+
+    def dump_late_imports(self) -> None:
+        """A function that imports in its body looks the module up by name, when it runs."""
+        dumped: set[str] = set()
+        while waiting := sorted(self.imported_late - dumped):
+            self.dump([import_module(name) for name in waiting])
+            dumped.update(waiting)
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):

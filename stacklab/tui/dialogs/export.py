@@ -1,5 +1,8 @@
 """Choosing what to submit, seeing its first rows, and writing it."""
 
+from functools import partial
+from pathlib import Path
+
 from textual import work
 from textual.containers import Horizontal, VerticalScroll
 
@@ -22,6 +25,7 @@ class ExportDialog(Dialog[None]):
     BINDINGS = [
         enter("write", "write", "Write the submission"),
         key("f", "rename", "change file", "Write to another file"),
+        key("p", "predictor", "predictor file", "Write the stack as a file that predicts new rows"),
     ]
 
     def __init__(self, run_view: RunView) -> None:
@@ -92,6 +96,20 @@ class ExportDialog(Dialog[None]):
 
         current = fmt.path(self.session.recipe.out)
         self.app.push_screen(InputDialog("Export to", "The submission's file", current, rename))
+
+    def action_predictor(self) -> None:
+        def write(out: Path) -> None:
+            self.session.export_predictor(self._run_view, out)
+            self.close_with(None)
+
+        def confirm(text: str | None) -> None:
+            if text:
+                ask_before_replacing(self, out := output_path(text), partial(write, out))
+
+        prompt = "The file for the run's whole stack"
+        self.app.push_screen(
+            InputDialog("Predictor", prompt, "model.stacklab", output_path), confirm
+        )
 
     def action_write(self) -> None:
         out = self.session.recipe.out

@@ -43,6 +43,9 @@ preview: Callable[[RunFolder, str, list[str] | None], Preview] = _job("analysis.
 export: Callable[[RunFolder, Path, str, list[str] | None], None] = _job(
     "analysis.export:export_submission"
 )
+export_predictor: Callable[[RunFolder, Path], list[str]] = _job(
+    "analysis.export:export_whole_predictor"
+)
 
 roc: Callable[[RunFolder], Curves] = _job("analysis.plots:roc")
 calibration: Callable[[RunFolder], Curves] = _job("analysis.plots:calibration")

@@ -232,6 +232,13 @@ class Session:
 
         self._start_task(f"export {out}", write(run_view.kept if what == "stack" else None))
 
+    def export_predictor(self, run_view: RunView, out: Path) -> None:
+        async def write() -> None:
+            notes = await self.backend.call(jobs.export_predictor, run_view.run, out)
+            self._notify(" ".join([f"Wrote {fmt.path(out)}.", *notes]), bool(notes))
+
+        self._start_task(f"export {out}", write())
+
     async def finish_exports(self) -> None:
         exports = [task for name, task in self._tasks.items() if name.startswith("export")]
         await asyncio.gather(*exports, return_exceptions=True)

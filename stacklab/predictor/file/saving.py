@@ -1,0 +1,121 @@
+"""Writing a predictor file."""
+
+import io
+import json
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stacklab import files
+from stacklab.core import Array
+from stacklab.errors import RunError, StacklabError
+from stacklab.events import label
+from stacklab.models.learners.estimator import SklearnPredictor
+from stacklab.predictor.file import check
+from stacklab.predictor.file.archive import MANIFEST, METRIC_PICKLE, MODELS_PICKLE, OBJECTS, pack
+from stacklab.predictor.file.classes import Contents
+from stacklab.predictor.file.loading import read_contents
+from stacklab.predictor.file.manifest import FORMAT, FORMAT_VERSION, FileManifest, versions_of
+from stacklab.predictor.file.objects import ObjectWriter
+from stacklab.predictor.file.pickles import dump_pickle
+from stacklab.predictor.model import StackPredictor
+
+_LIBRARIES = {"stacklab", "numpy", "scipy", "pandas"}
+_TOLERANCE = 1e-8
+
+
+def save_predictor(
+    predictor: StackPredictor, path: Path, real_rows: pd.DataFrame | None = None
+) -> list[str]:
+    """Write the file, and return what in it needs trust.
+
+    It replaces `path` only once it has been loaded again and predicts as `predictor` does, on
+    made-up rows and on `real_rows`. The real ones are not stored.
+    """
+    predictor = _without_unneeded(predictor)
+    tables = [made_up := pd.DataFrame(columns := check.made_up_rows(predictor))]
+    if real_rows is not None:  # they lack the columns that only members from the lab read
+        others = made_up.drop(columns=real_rows.columns, errors="ignore")
+        tables.append(real_rows.reset_index(drop=True).join(others))
+    expected = [_repeatable_predictions(predictor, rows) for rows in tables]
+    content = pack(_entries(Contents(predictor, columns, expected[0])))
+    try:
+        loaded, manifest = read_contents(io.BytesIO(content), path, trust=True)
+        for rows, then in zip(tables, expected, strict=True):
+            if then is not None:
+                now = check.predict_rows(loaded.predictor, rows)
+                if check.count_differing(now, then, _TOLERANCE):
+                    raise RunError("It predicts differently from the run.")
+    except StacklabError as error:
+        raise RunError(f"{path} was not written, since it failed its check. {error}") from error
+    files.write(path, content)
+    return [name for info in manifest.pickles.values() for name in info.holds]
+
+
+def _without_unneeded(predictor: StackPredictor) -> StackPredictor:
+    """Members of weight 0 keep their places, which the combiner counts on, but lose their fits."""
+    stack = predictor.pipeline.stack
+    layers = [
+        {name: fits if label(name, number) in stack.needed else [] for name, fits in layer.items()}
+        for number, layer in enumerate(stack.layers, 1)
+    ]
+    pipeline = replace(predictor.pipeline, stack=replace(stack, layers=layers))
+    return replace(predictor, pipeline=pipeline)
+
+
+def _repeatable_predictions(predictor: StackPredictor, rows: pd.DataFrame) -> Array | None:
+    """A user's model may refuse these rows, or predict by chance."""
+    with suppress(StacklabError):
+        first, second = (check.predict_rows(predictor, rows) for _ in range(2))
+        return None if check.count_differing(second, first, _TOLERANCE) else first
+    return None
+
+
+def _entries(contents: Contents) -> dict[str, bytes]:
+    writer, pickles = ObjectWriter(), {}
+    if foreign := _write_parts(contents, writer):
+        pickles[MODELS_PICKLE] = dump_pickle(writer.foreign, foreign)
+    if writer.metric:
+        name = contents.predictor.objective.metric.name.rpartition(":")[2]
+        pickles[METRIC_PICKLE] = dump_pickle(writer.metric, [f"the metric {name} (only to score)"])
+    boosters = {name.partition("/")[0] for name in writer.boosters}
+    manifest = FileManifest(
+        format=FORMAT,
+        version=FORMAT_VERSION,
+        libraries=versions_of(_LIBRARIES | boosters | {f"{name}-cpu" for name in boosters}),
+        pickles={name: info for name, (_, info) in pickles.items()},
+    )
+    entries = {
+        MANIFEST: manifest.model_dump_json(indent=2).encode(),
+        OBJECTS: json.dumps(writer.objects, separators=(",", ":"), allow_nan=False).encode(),
+    }
+    for dtype, array in writer.arrays.items():
+        np.save(packed := io.BytesIO(), array, allow_pickle=False)
+        entries[f"arrays/{dtype}.npy"] = packed.getvalue()
+    return entries | writer.boosters | {name: content for name, (content, _) in pickles.items()}
+
+
+def _write_parts(contents: Contents, writer: ObjectWriter) -> list[str]:
+    """Member by member, so as to name those that leave something to a pickle."""
+    stack, named = contents.predictor.pipeline.stack, []
+    members = [
+        (label(name, number), fits)
+        for number, layer in enumerate(stack.layers, 1)
+        for name, fits in layer.items()
+    ]
+    for name, part in [*members, ("the combiner", stack.final), ("the run", contents)]:
+        before = len(writer.foreign)
+        writer.write(part)
+        if objects := dict.fromkeys(map(_name_of, writer.foreign[before:])):
+            named.append(f"{name} ({', '.join(objects)})")
+    return named
+
+
+def _name_of(value: Any) -> str:
+    """That of an estimator's class, or of the function inside a FunctionTransformer."""
+    value = value.estimator if isinstance(value, SklearnPredictor) else value
+    return str(getattr(getattr(value, "func", None), "__name__", type(value).__name__))
