@@ -137,7 +137,7 @@ def test_the_bytes_are_the_same_at_any_jobs_even_after_lightgbm_has_run_here(wit
     stack = ["--models", "lgbm,tree,linear", "--layer", "linear", "--refit", "--metric", "logloss"]
     for jobs in (1, 2):
         flags = ["--jobs", jobs, "--lab", f"lab{jobs}", "--out", f"{jobs}.csv", "--json"]
-        assert with_workers("data", "--batch", *stack, *flags).json["fits"]["trained"] == 24
+        assert with_workers("data", "--batch", *stack, *flags).json["fits"]["trained"] == 54
     assert Path("1.csv").read_bytes() == Path("2.csv").read_bytes()
 
 
@@ -149,7 +149,7 @@ def test_a_finished_recipe_trains_nothing_and_starts_no_process(stacklab, monkey
         "stacklab.engine.executors.pool.start_fork_server", lambda: pytest.fail("a process started")
     )
     again = stacklab(*flags, "--out", "again.csv", "--jobs", 1).json
-    assert again["fits"] == {"trained": 0, "reused": 15, "failed": 0}
+    assert again["fits"] == {"trained": 0, "reused": 35, "failed": 0}
     assert Path("again.csv").read_bytes() == Path("submission.csv").read_bytes()
 
 
