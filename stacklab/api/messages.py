@@ -14,6 +14,7 @@ _FLAG = re.compile(
 )
 _DASHED_KEY = re.compile(r"^[a-z]+(-[a-z]+)+(?=:)")
 _FRAME_FILE = re.compile(r"\b(data|test|sample|extra)\.frame\.parquet")
+_NOTEBOOK_MODULE = re.compile(r"\bnotebook_[0-9a-f]{16}:")
 
 
 def in_python_terms(message: str) -> str:
@@ -30,6 +31,7 @@ def in_python_terms(message: str) -> str:
         return f"{name}={value}" if value.isdigit() else f'{name}="{value}"'
 
     message = _DASHED_KEY.sub(lambda key: key[0].replace("-", "_"), message)
+    message = _NOTEBOOK_MODULE.sub("", message)
     return _FRAME_FILE.sub(r"`\1`", _FLAG.sub(argument, message))
 
 

@@ -37,8 +37,8 @@ def _reworded(event: Event) -> Event:
     if isinstance(event, events.Noted):
         return event.model_copy(update={"text": in_python_terms(event.text)})
     if isinstance(event, events.Loaded):
-        name, *inferred = map(in_python_terms, [event.name, *event.inferred])
-        return event.model_copy(update={"name": name, "inferred": inferred})
+        name, metric, *inferred = map(in_python_terms, [event.name, event.metric, *event.inferred])
+        return event.model_copy(update={"name": name, "metric": metric, "inferred": inferred})
     return event
 
 

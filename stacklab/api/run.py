@@ -122,7 +122,8 @@ class Run:
     @property
     def _title(self) -> str:
         result = self._artifacts.result
-        return f"Run {result.run}: {result.task}, {result.metric}, {result.fits.summary()}"
+        metric = in_python_terms(result.metric)
+        return f"Run {result.run}: {result.task}, {metric}, {result.fits.summary()}"
 
     @property
     def _verdict(self) -> str:

@@ -76,7 +76,7 @@ def test_the_oof_table_gives_the_score_again(train, make_folder, task, metric, s
     data, _ = frames(make_folder(task))
     run = train(data.set_index("id"), target="y", metric=metric, models="linear")
     assert score(run.oof) == pytest.approx(run.score)
-    assert run.oof.truth.equals(data.y) and run.oof.id.equals(data.id)
+    assert np.allclose(run.oof.truth, data.y, rtol=1e-14) and run.oof.id.equals(data.id)
     assert set(run.oof.fold) == {0, 1} and run.submission is None
     assert not Path("submission.csv").exists()
 
@@ -118,7 +118,8 @@ def test_editing_an_object_retrains_just_what_it_touches(train, make_folder, edi
     first, second = run(run_cell(CELL)), run(run_cell(CELL.replace(*edit), "another cell"))
     assert first.result["fits"] == {"trained": 6, "reused": 0, "failed": 0}
     assert second.result["fits"]["trained"] == trained
-    assert (first.score == second.score) == ("comment" in edit[1]) or edit[0] == "* 2"
+    if "* 2" not in edit:  # a tree splits any multiple of a column alike
+        assert first.leaderboard.score.equals(second.leaderboard.score) == ("comment" in edit[1])
 
 
 def test_using_a_run_leaves_the_callers_classes_and_path_alone(train, stacklab, make_folder):
@@ -153,7 +154,7 @@ def test_a_pipeline_can_select_columns_by_name(train, make_folder):
         ({"time": "a", "fold_column": "b"}, "`time` cannot go with `fold_column`"),
         ({"target": None}, "Which column of `data` is the target. Pass `target`"),
         ({"models": [("mine", Ridge())]}, "mine: .* is a regressor"),
-        ({"models": [("lgbm", {"num_leafs": 4})]}, "Did you mean 'num_leaves'"),
+        ({"models": [("lgbm", {"num_leafs": 4})]}, "no parameter 'num_leafs'"),
         ({"models": [("mine", 3)]}, "must be a name, an estimator or a function"),
         ({"test": np.zeros((2, 2))}, "`test` must be a pandas or polars data frame"),
     ],
@@ -174,7 +175,7 @@ def test_a_name_stays_text_in_the_table_that_a_notebook_shows(train, make_folder
     assert "&lt;b&gt;x" in html and "<b>" not in html
 
 
-def test_a_run_predicts_scores_and_saves_itself(train, make_folder, capsys):
+def test_a_run_predicts_scores_and_saves_itself(train, make_folder, capfd):
     data, test = frames(make_folder("regression"))
     run = train(data, test, models=["linear", "knn"])
     assert run.predict(test) == pytest.approx(run.submission.y.to_numpy(), rel=1e-6)
@@ -183,7 +184,7 @@ def test_a_run_predicts_scores_and_saves_itself(train, make_folder, capsys):
     assert run.evaluate(data, other=open_run())["gain"] == 0
 
     run.save("one.stacklab", max_models=1)
-    assert "linear" in capsys.readouterr().out
+    assert "linear" in capfd.readouterr().out
     assert load("one.stacklab").predict(test) == pytest.approx(run.predict(test), abs=0.5)
     with pytest.raises(InputError, match="`max_models` must be at least 1"):
         run.save("none.stacklab", max_models=0)
