@@ -5,6 +5,7 @@ import hashlib
 import pkgutil
 import sys
 from contextlib import suppress
+from functools import lru_cache
 from importlib import metadata
 from importlib.util import find_spec, resolve_name
 from itertools import accumulate
@@ -126,14 +127,17 @@ def _own_source(name: str) -> Path | None:
 
 
 def _imports_of(name: str, path: Path) -> list[str]:
-    if path.suffix != ".py":
-        return []
     package = name if path.stem == "__init__" else name.rpartition(".")[0]
+    return list(_imports_in(path.read_bytes(), package)) if path.suffix == ".py" else []
+
+
+@lru_cache(maxsize=1000)
+def _imports_in(source: bytes, package: str) -> tuple[str, ...]:
     names = []
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             base = resolve_name("." * node.level + (node.module or ""), package)
             names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
-    return names
+    return tuple(names)
