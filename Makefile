@@ -26,30 +26,34 @@ define create
 @$(or $($2),$(PYTHON)) -m venv $1
 endef
 
-# $(call install,FOLDER,ARGUMENTS OF PIP). pip compiles on one core, and the libraries' tests too.
+# $(call install,FOLDER,ARGUMENTS OF PIP). Python compiles just what is imported, when it first is.
 define install
 @echo "Installing into $1 ..." >&2
 @$1/bin/python -m pip install --quiet --no-compile $2 >&2
-@$1/bin/python -m compileall -qq -j 0 -x '/tests/' $1/lib >/dev/null 2>&1 || true
 endef
 
-# $(call pytest,FOLDER). Unlike pytest's own count of cores, joblib's heeds a container's quota.
+# $(call pytest,FOLDER,FLAGS). Unlike pytest's own count of cores, joblib's heeds a container's quota.
 define pytest
-$1/bin/pytest --dist worksteal \
+$1/bin/pytest --dist worksteal $2 \
 --numprocesses $$($1/bin/python -c 'import joblib; print(min(joblib.cpu_count(), 8))') $(ARGS)
 endef
 
-.PHONY: run test test-oldest test-newest
+.PHONY: run lint test test-slow test-oldest test-newest
 
 run: .venv/.run
 	@if [ -t 0 ] && [ -t 1 ]; then $(RUN); else $(RUN) $(if $(filter --batch,$(ARGS)),,--batch); fi
 
-test: .venv/.test
+lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(call pytest,.venv)
+
+test: lint
+	$(call pytest,.venv,-m "not slow")
+
+test-slow: .venv/.test
+	$(call pytest,.venv,-m slow)
 
 test-oldest: .venv-oldest/.$(EXTRAS)
 	$(call pytest,.venv-oldest)
@@ -66,6 +70,7 @@ $(BIN)/pip:
 
 .venv/.run: pyproject.toml | $(BIN)/pip
 	$(call install,.venv,--editable .)
+	@$(BIN)/python -m compileall -qq -j 0 -x '/tests/' .venv/lib >/dev/null 2>&1 || true
 	@touch $@
 
 .venv/.test: pyproject.toml | $(BIN)/pip

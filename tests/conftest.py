@@ -1,10 +1,12 @@
 """Small made-up competitions, and two ways to run stacklab on them."""
 
+import gc
 import json
 import subprocess
 import sys
 from concurrent.futures import Future
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,11 @@ from threadpoolctl import threadpool_limits
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _one_thread():
-    with threadpool_limits(1):
+def _quick_process():
+    """One thread, no waiting for the disk, and no search for garbage among the imports."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    with threadpool_limits(1), patch("os.fsync", lambda _: None):
         yield
 
 

@@ -43,6 +43,7 @@ def test_the_score_is_that_of_fresh_rows_and_no_gain_is_claimed(configuration):
     assert len(found.excess) == 4
 
 
+@pytest.mark.slow
 def test_the_design_holds_every_pair_that_is_not_listed_as_left_out():
     every = {
         ((one, a), (other, b))

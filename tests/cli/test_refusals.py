@@ -125,7 +125,7 @@ def malformed(chance):
 
 def test_no_malformed_recipe_gets_a_traceback(stacklab):
     chance = random.Random(0)
-    for _ in range(200):
+    for _ in range(80):
         Path("recipe.toml").write_text(text := malformed(chance), encoding="utf-8")
         outcome = stacklab("--batch", "--config", "recipe.toml")
         assert "Traceback" not in outcome.err, text

@@ -163,6 +163,7 @@ def test_a_budget_chooses_its_models_on_a_cluster_too(dask, run, stacklab, monke
     assert [model["status"] for model in result["models"]] == ["done", "done"]
 
 
+@pytest.mark.slow
 def test_a_killed_worker_costs_only_its_running_fit(dask, run):
     def kill_one():
         try:
@@ -206,6 +207,7 @@ def test_workers_keep_nothing_of_a_finished_run(dask, run):
     assert "the new code ran" in run(dask.scheduler.address, "gated").err
 
 
+@pytest.mark.slow
 def test_a_local_cluster_listens_on_loopback_and_dies_with_the_run(run, tmp_path):
     Path("gate").touch()
     flags = ("--config", "recipe.toml", "--models", "gated", "--batch", "--cluster", "local")

@@ -71,6 +71,7 @@ def test_every_combiner_makes_a_submission_that_beats_a_guess(run, make_folder, 
     assert set(ran.submission["y"]) == {0, 1, 2}
 
 
+@pytest.mark.slow
 def test_the_kdd_cup_shape_trains_each_of_its_81_models_once_for_all_that_read_it(run, make_folder):
     names = [
         [f"{side}{n}" for n in range(count)] for side, count in zip("abc", (64, 15, 2), strict=True)

@@ -85,6 +85,7 @@ def test_a_large_table_gets_fewer_fits_at_once_but_never_none(host):
     assert resources.slots(None, 100 * CELLS)[0] == 1
 
 
+@pytest.mark.slow
 def test_svm_and_knn_take_their_shortcuts_on_a_large_table(stacklab, make_folder):
     folder = make_folder(rows=44_000)
     result = stacklab(folder, "--batch", "--json", "--models", "svm,knn", "--folds", 2).json

@@ -53,6 +53,7 @@ def test_a_category_keeps_its_meaning_beside_an_unknown_one(run, write_folder):
         assert known == pytest.approx(10.5, abs=1) and -1 < unknown < 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lgbm", "tree", "linear"])
 def test_20000_different_strings_take_little_memory(name):
     words = pd.Series([f"w{n % 20_000}" for n in range(40_000)])
@@ -86,6 +87,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_no_ids_prediction_depends_on_order_names_or_labels(run, write_folder, seed):
     random = np.random.default_rng(seed)

@@ -81,6 +81,7 @@ def test_a_pickle_and_a_clone_predict_as_the_original_does(members, layers):
     np.testing.assert_array_equal(clone(stack).fit(X, Y).predict_proba(X), expected)
 
 
+@pytest.mark.slow
 def test_the_number_of_jobs_changes_no_prediction():
     alone, shared = (classifier(n_jobs=jobs).fit(X, Y).predict_proba(X) for jobs in (None, 2))
     np.testing.assert_array_equal(alone, shared)

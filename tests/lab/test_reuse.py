@@ -75,6 +75,7 @@ def install(tmp_path, stacklab):
     return install
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", ["tools", "mine"])
 def test_another_release_or_build_of_a_users_package_reuses_nothing(batch, install, module):
     Path("mine.py").write_text(FEATURES.format(module="constants"))

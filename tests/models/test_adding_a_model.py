@@ -32,6 +32,7 @@ def python(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_one_file_adds_a_model_that_is_listed_tuned_and_predicts(python, make_folder, tmp_path):
     assert "hist-gbm" in python("-m", "stacklab", "models")
     flags = "--batch --json --models hist-gbm --tune 2 --folds 2 --jobs 1 --metric auc"

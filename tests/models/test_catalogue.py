@@ -98,6 +98,7 @@ def test_a_model_still_learns_by_its_shortcut_for_large_tables(name, limit, prob
     assert explained(problem, sample[VALIDATION], predicted) > 0.25
 
 
+@pytest.mark.slow
 def test_workers_start_with_the_slow_imports_of_the_default_models():
     code = "import sys, stacklab.engine.executors.preload; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

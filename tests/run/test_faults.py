@@ -62,6 +62,7 @@ def test_every_way_to_fail_costs_one_model_and_no_noise_reaches_the_screen(
     assert not list(temp.iterdir())
 
 
+@pytest.mark.slow
 def test_without_openmp_the_other_models_work_and_a_hint_says_what_to_install(
     stacklab_process, tmp_path
 ):

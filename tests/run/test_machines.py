@@ -9,6 +9,7 @@ import pytest
 from stacklab.engine.executors import resources
 
 
+@pytest.mark.slow
 def test_a_run_works_under_a_long_temp_folder(stacklab_process, make_folder, tmp_path):
     (temp := tmp_path / ("long" * 40)).mkdir()
     flags = ["--batch", "--json", "--models", "linear", "--folds", 2, "--jobs", 1]

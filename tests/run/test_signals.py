@@ -20,8 +20,8 @@ COMMAND = [sys.executable, "-P", "-m", "stacklab"]
     ("number", "send", "status", "state"),
     [
         (signal.SIGINT, os.killpg, 130, "failed"),  # as a terminal sends it: to the whole group
-        (signal.SIGTERM, os.kill, 130, "failed"),
-        (signal.SIGHUP, os.killpg, 130, "failed"),
+        pytest.param(signal.SIGTERM, os.kill, 130, "failed", marks=pytest.mark.slow),
+        pytest.param(signal.SIGHUP, os.killpg, 130, "failed", marks=pytest.mark.slow),
         (signal.SIGKILL, os.kill, -signal.SIGKILL, "died"),
     ],
     ids=["int", "term", "hup", "kill"],
@@ -81,6 +81,7 @@ def test_a_detached_run_and_a_batch_run_store_the_same_fits_at_once(
     assert with_workers("predict", detached.id, "data/test.csv").status == 0
 
 
+@pytest.mark.slow
 def test_a_short_soak_holds():
     script = Path(__file__).parents[2] / "benchmarks" / "soak.py"
     flags = ["--kills", "3", "--folds", "3", "--interrupts", "0", "--seed", "0"]

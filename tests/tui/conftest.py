@@ -1,6 +1,7 @@
 """A small competition, a lab with real runs in it, and a way to drive the app."""
 
 import csv
+import pickle
 import random
 from collections.abc import Iterator
 from contextlib import chdir
@@ -8,8 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from stacklab.errors import StacklabError
 from stacklab.lab.runs import Lab
 from stacklab.run.launch import launch
+from stacklab.tui.state import backend
+from tests.conftest import Inline
 from tests.tui.driving import QUICK, ended
 
 GATED = '''
@@ -52,6 +56,25 @@ def write_competition(folder: Path) -> None:
         with (folder / "shop" / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows(table)
     (folder / "mine.py").write_text(GATED)
+
+
+class ThreadBackend(backend.Backend):
+    """It saves a process's imports. test_state.py and test_terminal.py use the real one."""
+
+    def _exchange(self, request, loop):
+        try:
+            return pickle.loads(pickle.dumps(pickle.loads(request)()))
+        except Exception as error:
+            raise StacklabError(str(error)) from error
+
+
+@pytest.fixture(autouse=True)
+def _jobs_in_a_thread(monkeypatch):
+    for module in ("state.session", "screens.plots.screen"):
+        monkeypatch.setattr(f"stacklab.tui.{module}.Backend", ThreadBackend)
+    monkeypatch.setattr(backend, "_send", lambda *_: None)
+    monkeypatch.setattr("stacklab.engine.executors.pool.start_fork_server", lambda: None)
+    monkeypatch.setattr("stacklab.engine.executors.pool.WorkerPool", Inline)
 
 
 @pytest.fixture

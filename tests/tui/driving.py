@@ -85,7 +85,7 @@ class User:
         try:
             async with asyncio.timeout(TIMEOUT):
                 while not happened():
-                    await self.pilot.pause(0.03)
+                    await self.pilot.pause(0.1)
         except TimeoutError:
             raise AssertionError(f"It did not happen. The screen shows:\n{self.text}") from None
 

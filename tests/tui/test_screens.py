@@ -3,6 +3,7 @@
 from contextlib import chdir
 from pathlib import Path
 
+import pytest
 from rich.cells import cell_len
 
 from stacklab import recipe
@@ -102,6 +103,7 @@ async def test_help_the_palette_and_the_bar_all_press_keys(home: Path):
         await user.sees("There are no runs")
 
 
+@pytest.mark.slow
 async def test_every_screen_outlives_a_window_that_shrinks_and_grows_back(used_home: Path):
     async with using(QUICK, size=(160, 48)) as user:
         await user.sees("★ stack", "90 rows")

@@ -45,6 +45,7 @@ def test_the_app_leaves_a_dead_terminal_even_if_it_ignores_the_signal(home: Path
         terminal.process.wait(TIMEOUT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variables", "absent"),
     [
