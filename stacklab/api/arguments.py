@@ -105,9 +105,13 @@ def _parse(keys: dict[str, Any]) -> Recipe:
 
 def _store_frame(frame: Any, name: str, lab: Path) -> Path:
     """As a Parquet file, in a folder that is named by its content."""
+    frame = frame.collect() if hasattr(type(frame), "collect") else frame  # a lazy polars one
     if not hasattr(frame, "columns"):
         kind = type(frame).__name__
-        raise InputError(f"`{name}` must be a pandas or polars data frame or a path, not {kind}.")
+        hint = " The target is a column of `data`: name it with `target`." * (name == "test")
+        raise InputError(
+            f"`{name}` must be a pandas or polars data frame or a path, not {kind}.{hint}"
+        )
     stream = pa.BufferOutputStream()
     pq.write_table(as_stored_table(frame), stream)
     content = stream.getvalue()

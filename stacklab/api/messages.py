@@ -9,11 +9,11 @@ from stacklab.recipe import Recipe
 
 _FLAG = re.compile(
     r"--(?P<name>[a-z]+(?:-[a-z]+)*)"
-    r"(?: (?P<value>FILE|DIR|N|\d+|cv|holdout|multilayer|naive|binary|multiclass|regression|"
-    r"none|local|rmsle)\b)?"
+    r"(?: (?P<value>'[^']*'|(?:FILE|DIR|N|\d+|cv|holdout|multilayer|naive|binary|multiclass|"
+    r"regression|none|local|rmsle|labels|probabilities)\b))?"
 )
 _DASHED_KEY = re.compile(r"^[a-z]+(-[a-z]+)+(?=:)")
-_FRAME_FILE = re.compile(r"\b(data|test|sample|extra)\.frame\.parquet")
+_FRAME_FILE = re.compile(r"\b(data|test|sample|extra)\.frame(\.parquet|$)")
 _NOTEBOOK_MODULE = re.compile(r"\bnotebook_[0-9a-f]{16}:")
 
 
@@ -26,9 +26,9 @@ def in_python_terms(message: str) -> str:
             return "trust=True"
         if name not in (*Recipe.model_fields, "max_models"):
             return flag[0]
-        if not value or value.isupper():
-            return f"`{name}`"
-        return f"{name}={value}" if value.isdigit() else f'{name}="{value}"'
+        if value.isdigit() or value.startswith("'"):
+            return f"{name}={value}"
+        return f'{name}="{value}"' if value.islower() else f"`{name}`"
 
     message = _DASHED_KEY.sub(lambda key: key[0].replace("-", "_"), message)
     message = _NOTEBOOK_MODULE.sub("", message)

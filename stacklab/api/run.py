@@ -112,12 +112,19 @@ class Run:
             print(line)
 
     def __repr__(self) -> str:
-        table = self.leaderboard.to_string(index=False, na_rep="")
+        table = self._table.to_string(index=False, na_rep="")
         return f"{self._title}\n{table}\n{self._verdict}"
 
     def _repr_html_(self) -> str:
-        table = self.leaderboard.to_html(index=False, na_rep="")
+        table = self._table.to_html(index=False, na_rep="")
         return f"<p>{escape(self._title)}</p>{table}<p>{escape(self._verdict)}</p>"
+
+    @property
+    def _table(self) -> pd.DataFrame:
+        """The leaderboard, without the columns that have nothing to say."""
+        table = self.leaderboard
+        usual = {"status": "done", "optimistic": False, "decision": ""}
+        return table.drop(columns=[name for name in usual if (table[name] == usual[name]).all()])
 
     @property
     def _title(self) -> str:
@@ -128,7 +135,7 @@ class Run:
     @property
     def _verdict(self) -> str:
         result = self._artifacts.result
-        return result.stack.sentence(len(result.finished_models))
+        return " ".join([result.stack.sentence(len(result.finished_models)), *result.remarks()])
 
     @cached_property
     def _predictor(self) -> StackPredictor:

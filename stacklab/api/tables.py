@@ -13,11 +13,12 @@ _WHOLE_NUMBER = r"0|-?[1-9]\d{0,17}"
 
 
 def leaderboard(result: Result) -> pd.DataFrame:
-    """The stack, and then its members in their order."""
+    """The stack, and then its members. `decision` is a threshold or the like, in words."""
     stack = {"model": STACK, "status": "done", **result.stack.model_dump()}
     models = [{"model": model.label, **model.model_dump()} for model in result.models]
     numbers = ["score", "spread", "weight", "seconds"]
     table = pd.DataFrame([stack, *models], columns=["model", *numbers, "status", "optimistic"])
+    table["decision"] = [scored.describe_decision() for scored in (result.stack, *result.models)]
     return table.astype(dict.fromkeys(numbers, float))
 
 

@@ -13,6 +13,7 @@ from sklearn.metrics import accuracy_score, log_loss, root_mean_squared_log_erro
 from sklearn.pipeline import make_pipeline
 
 from stacklab import InputError, load, open_run
+from stacklab.api.messages import in_python_terms
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.runs import Lab
 
@@ -51,7 +52,7 @@ def schema_of(run):
     return RunArtifacts(Lab(Path(".stacklab")).find(run.id)).schema
 
 
-@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv, str], ids=["pandas", "polars", "paths"])
+@pytest.mark.parametrize("read", [pd.read_csv, pl.scan_csv, str], ids=["pandas", "polars", "paths"])
 def test_it_gives_the_result_and_the_file_of_the_command_line(train, stacklab, make_folder, read):
     folder = make_folder()
     flags = "--batch --json --folds 2 --models linear,tree --metric auc --lab other"
@@ -181,7 +182,8 @@ def test_a_run_predicts_scores_and_saves_itself(train, make_folder, capfd):
     assert run.predict(test) == pytest.approx(run.submission.y.to_numpy(), rel=1e-6)
     bounds = run.predict_interval(test)
     assert (bounds.lower < run.predict(test)).all() and (run.predict(test) < bounds.upper).all()
-    assert run.evaluate(data, other=open_run())["gain"] == 0
+    with pytest.warns(match="those of the training rows"):
+        assert run.evaluate(data, other=open_run())["gain"] == 0
 
     run.save("one.stacklab", max_models=1)
     assert "linear" in capfd.readouterr().out
@@ -197,3 +199,9 @@ def test_cleaning_removes_a_frame_with_the_last_run_that_used_it(train, stacklab
     assert stacklab("clean", "--keep", "1", "--yes").status == 0
     assert sorted(map(len, map(pd.read_parquet, Path().glob(".stacklab/frames/*/*")))) == [30, 100]
     assert len(kept.importance()) == 3
+
+
+def test_flags_in_a_message_become_arguments():
+    message = "data.frame.parquet: pass --time 'a b', --mode cv, --oof DIR or --folds 3."
+    expected = "`data`: pass time='a b', mode=\"cv\", `oof` or folds=3."
+    assert in_python_terms(message) == expected
