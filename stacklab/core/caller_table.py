@@ -19,7 +19,7 @@ class CallerTable(FeatureTable):
     by_name: bool = field(kw_only=True)  # beside predictions, a frame stays a frame
 
     def __getitem__(self, rows: Array) -> "CallerTable":
-        return replace(self, rows=self.rows[rows], cache={})
+        return replace(self, rows=self.rows[rows], cache={}, shared={})
 
     def as_given(self) -> Any:
         is_whole = np.array_equal(self.rows, np.arange(row_count(self.table)))
@@ -35,7 +35,7 @@ class CallerTable(FeatureTable):
                 table = pd.concat([pd.DataFrame(first, index=table.index), table], axis=1)
             else:  # polars
                 table = type(table)(first).hstack(table)
-        return replace(self, columns=typed.columns, rows=typed.rows, cache={}, table=table)
+        return CallerTable(typed.columns, typed.rows, table=table, by_name=self.by_name)
 
 
 def as_given(features: Any) -> Any:

@@ -1,6 +1,6 @@
 """A table as models read it: column by column, so that a fold is never copied whole."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ class FeatureTable:
     columns: dict[str, Any]  # with all the table's rows
     rows: Array
     cache: dict[object, Any] = field(default_factory=dict)  # what was derived from these very rows
+    shared: dict[object, Any] = field(default_factory=dict)  # likewise, but by no fitted step
 
     @classmethod
     def of(cls, table: Any) -> "FeatureTable":
@@ -43,7 +44,15 @@ class FeatureTable:
     def select(self, names: Iterable[str] | None) -> "FeatureTable":
         if names is None:
             return self
-        return FeatureTable({name: self.columns[name] for name in names}, self.rows)
+        columns = {name: self.columns[name] for name in names}
+        return FeatureTable(columns, self.rows, shared=self.shared)
+
+    def chunks(self, size: int) -> Iterator["FeatureTable"]:
+        """Of equal lengths, up to `size` rows. Each has a new `cache`."""
+        if len(self) <= size:
+            return iter([FeatureTable(self.columns, self.rows, shared=self.shared)])
+        parts = np.array_split(self.rows, len(self) // size + 1)
+        return (FeatureTable(self.columns, rows) for rows in parts)
 
     def with_predictions(self, predictions: Array) -> "FeatureTable":
         """With passthrough, what a later step reads: the predictions, then these columns."""
@@ -89,7 +98,7 @@ def take(table: Any, rows: Array) -> Any:
 
 
 def clip_extremes(values: Array) -> Array:
-    return np.asarray(np.clip(values, -_MAX_VALUE, _MAX_VALUE, out=values))
+    return np.asarray(values.clip(-_MAX_VALUE, _MAX_VALUE, out=values))
 
 
 def _typed(column: pd.Series) -> Any:

@@ -46,8 +46,7 @@ class FittedModel:
             return self.predictor(as_given(features))
         table = FeatureTable.of(features)
         size = max(CHUNK_CELLS // max(len(table.columns), 20), 1)
-        chunks = np.array_split(np.arange(len(table)), len(table) // size + 1)
-        return np.concatenate([self._predict(self.preparation, table[rows]) for rows in chunks])
+        return np.concatenate([self._predict(self.preparation, c) for c in table.chunks(size)])
 
     def _predict(self, preprocessor: Preprocessor, table: FeatureTable) -> Array:
         predicted = self.predictor(preprocessor(table))

@@ -61,7 +61,10 @@ def category_codes(column: RawColumn, names: Sequence[str]) -> Array:
 def match_categories(texts: Sequence[str] | Arrow, names: Sequence[str] | Arrow) -> Array:
     """Each text's index in `names`, or -1. Another spelling matches if it fits only one name."""
     texts, names = pa.array(texts, pa.large_string()), pa.array(names, pa.large_string())
-    codes = np.array(pc.index_in(texts, names).fill_null(-1), np.int64)
+    exact = pc.index_in(texts, names)
+    if not exact.null_count:
+        return np.array(exact, np.int64)
+    codes = np.array(exact.fill_null(-1), np.int64)
     unmatched = np.flatnonzero((codes < 0) & np.asarray(pc.not_equal(texts, "")))
     if len(unmatched):
         keys = _normalize(names)

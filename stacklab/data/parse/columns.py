@@ -1,6 +1,7 @@
 """Inferring a column's kind from the training file, and parsing any file's column as that kind."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from stacklab.data.parse.numbers import (
     matches,
     parse_numbers,
 )
-from stacklab.data.read.table import FileInfo, RawColumn, RawColumns
+from stacklab.data.read.table import Arrow, FileInfo, RawColumn, RawColumns
 from stacklab.recipe import Kind
 
 Values = Any  # a numpy or a pandas array
@@ -148,11 +149,19 @@ def _blank_column(rows: Array) -> RawColumn:
 def _categorical(column: RawColumn, known: tuple[str, ...]) -> Values:
     """New categories are appended, so that those of training keep their codes."""
     texts, rows = column.distinct()
-    codes = match_categories(texts, known)
+    known_texts, dtype = _known_categories(known)
+    codes = match_categories(texts, known_texts)
+    if (codes >= 0).all():
+        return pd.Categorical.from_codes(codes[rows], dtype=dtype, validate=False)
     is_new = (codes < 0) & np.asarray(pc.not_equal(texts, ""))
     codes[is_new] = len(known) + np.arange(is_new.sum())
     names = pd.Index([*known, *texts.filter(is_new).to_pylist()], dtype="str")
     return pd.Categorical.from_codes(codes[rows], names)
+
+
+@lru_cache(maxsize=64)  # to a server of single rows, making these costs more than the parsing
+def _known_categories(known: tuple[str, ...]) -> tuple[Arrow, pd.CategoricalDtype]:
+    return pa.array(known, pa.large_string()), pd.CategoricalDtype(pd.Index(known, dtype="str"))
 
 
 def _reject_if_mostly_unparsed(column: RawColumn, parsed: Parsed, kind: Kind) -> None:

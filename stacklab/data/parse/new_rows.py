@@ -52,8 +52,8 @@ class NewRowParser:
     def parse(self, columns: RawColumns) -> pd.DataFrame:
         """The features of some rows. Categories that training lacks are counted on the way."""
         features = parse_features(columns, self.schema, self.notes)
-        for name in features.select_dtypes("category"):
-            column, n_known = features[name].cat, len(self.schema.options_for(name).categories)
+        for name in self.schema.features_of("category"):
+            column, n_known = features[name].array, len(self.schema.options_for(name).categories)
             if len(column.categories) > n_known:
                 self._new_counts[name] += int((column.codes >= n_known).sum())
                 self._new_examples.setdefault(name, column.categories[n_known])
@@ -98,8 +98,11 @@ class NewRowParser:
     def _find_decimals(self, recipe: Recipe) -> dict[str, str | None]:
         """Each number's decimal mark. None if it is unknown, so that "1,250" is refused."""
         table, schema = self.table, self.schema
-        shows_another = file_decimal(table.head.values()) not in (None, schema.decimal)
-        is_certain = recipe.decimal or table.typed or shows_another
+        is_certain = (
+            recipe.decimal
+            or table.typed
+            or file_decimal(table.head.values()) not in (None, schema.decimal)
+        )
         decimals = {}
         for name in schema.features_of("number"):
             decimal = table.info.decimal

@@ -41,7 +41,7 @@ class KernelPredictor:
 
     def __call__(self, matrix: Array, precision: type[np.floating[Any]] = np.float64) -> Array:
         points, stretch = np.asarray(self.points, precision), np.asarray(self.stretch, precision)
-        chunks = np.array_split(matrix, len(matrix) // 200 + 1)
+        chunks = np.array_split(matrix, len(matrix) // 64 + 1)  # each stays in the CPU's cache
         scores = [np.exp(-_distances(chunk @ stretch, points)) @ self.weights for chunk in chunks]
         return self.predictions(np.concatenate(scores))
 

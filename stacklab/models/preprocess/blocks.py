@@ -39,7 +39,9 @@ class Centred:
         values = self.number(table) - self.centre
         if self.unit != 1:
             values = clip_extremes(values / self.unit)
-        return (values if self.keep_gaps else np.nan_to_num(values, copy=False))[None]
+        if not self.keep_gaps:
+            values[np.isnan(values)] = 0
+        return values[None]
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Standardised:
         values = (self.number(table) - self.mean) / self.spread
         missing = np.isnan(values)
         values[missing] = 0
-        np.clip(values, *self.limits, out=values)
+        values.clip(*self.limits, out=values)
         if self.soft:
             values /= np.sqrt(1 + values**2 / 9)
         return np.array([values, missing]) if self.mark_gaps else values[None]
@@ -78,9 +80,13 @@ class LinearSpline:
         return len(self.knots) - 1
 
     def __call__(self, table: FeatureTable) -> Array:
-        values = np.nan_to_num(self.number(table), nan=self.centre, copy=False)
-        ramps = (values - self.knots[:-1, None]) / np.diff(self.knots)[:, None]
-        return np.asarray(np.clip(ramps, 0, 1, out=ramps) - 0.5)
+        values, starts = self.number(table), self.knots[:-1, None]
+        values[np.isnan(values)] = self.centre
+        ramps: Array = values - starts
+        ramps /= self.knots[1:, None] - starts
+        ramps.clip(0.0, 1.0, out=ramps)
+        ramps -= 0.5
+        return ramps
 
 
 @dataclass(frozen=True)

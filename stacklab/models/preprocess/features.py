@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -46,8 +47,10 @@ class DatePart:
     part: str
 
     def __call__(self, table: FeatureTable) -> Array:
-        dates = pd.DatetimeIndex(table.values(self.column))
-        return np.asarray(_DATE_PARTS[self.part](dates), float)
+        if self not in table.shared:
+            dates = pd.DatetimeIndex(table.values(self.column))
+            table.shared[self] = _DATE_PARTS[self.part](dates)
+        return np.array(table.shared[self], float)
 
 
 @dataclass(frozen=True)
@@ -127,10 +130,26 @@ class Category:
 
     def __call__(self, table: FeatureTable) -> Array:
         if self not in table.cache:
-            codes, values = _factorize(self.read(table))
-            lookup = (self.seen.get_indexer(values) % self.size).astype(np.int32)
-            table.cache[self] = lookup[codes]
+            codes, values = self._distinct(table)
+            known, other = self._codes, len(self.seen)
+            lookup = np.array([known.get(value, other) for value in values], np.int32)
+            table.cache[self] = lookup.take(codes)
         return np.asarray(table.cache[self])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"read": self.read, "seen": self.seen}
+
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        return {value: code for code, value in enumerate(_as_keys(self.seen))}
+
+    def _distinct(self, table: FeatureTable) -> tuple[Array, list[Any]]:
+        """Those of a column serve every model."""
+        if not isinstance(self.read, CategoryColumn):
+            return _distinct_keys(self.read(table))
+        if self.read not in table.shared:
+            table.shared[self.read] = _distinct_keys(self.read(table))
+        return cast(tuple[Array, list[Any]], table.shared[self.read])
 
 
 @dataclass(frozen=True)
@@ -245,6 +264,19 @@ def _factorize(values: Any) -> tuple[Array, pd.Index]:
     codes, distinct = pd.Series(values, copy=False).factorize(use_na_sentinel=False)
     is_numpy = isinstance(values, np.ndarray)
     return codes, distinct if is_numpy else pd.Index(np.asarray(distinct), dtype=object)
+
+
+def _distinct_keys(values: Any) -> tuple[Array, list[Any]]:
+    """Each row's index into the distinct values, and those values."""
+    if len(values) == 1 and values.dtype.kind != "M":  # pandas takes long to find just one
+        return np.zeros(1, np.intp), [None if pd.isna(value := values[0]) else value]
+    codes, distinct = _factorize(values)
+    return codes, _as_keys(distinct)
+
+
+def _as_keys(values: pd.Index) -> list[Any]:
+    """A missing value becomes None, since NaN equals nothing."""
+    return [None if gap else v for v, gap in zip(values.tolist(), values.isna(), strict=True)]
 
 
 def _texts(table: FeatureTable, name: str) -> pd.Series:
