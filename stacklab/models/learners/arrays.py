@@ -99,7 +99,7 @@ class Forest:
         return cls(
             numbers[starts],
             joined("feature")[~is_leaf].astype(np.int32),
-            _rounded_down(joined("threshold")[~is_leaf]),
+            rounded_down(joined("threshold")[~is_leaf]),
             numbers[children[~is_leaf]],
             joined("value")[is_leaf, 0],
         )
@@ -141,7 +141,7 @@ class Forest:
         return np.pad(self.columns, padding), np.pad(self.thresholds, padding), children
 
 
-def _rounded_down(thresholds: Array) -> Array:
+def rounded_down(thresholds: Array) -> Array:
     """In float32. Rounded down, each splits float32 values just as it did."""
     nearest = thresholds.astype(np.float32)
     return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)

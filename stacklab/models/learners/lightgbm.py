@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from stacklab.core.targets import ProblemType
 from stacklab.errors import RunError
 from stacklab.models.catalogue.lightgbm import LGBM, default_leaves
 from stacklab.models.learners.base import Checkpoint, FitInputs, Predictor
+from stacklab.models.learners.bitwise_trees import BitwiseTrees
 from stacklab.models.learners.boosting import (
     NormalisedPredictor,
     given_params,
@@ -21,6 +23,7 @@ from stacklab.models.learners.boosting import (
 
 _FIXED_ROUNDS = 300  # without early stopping, where the recipe gives no n_estimators
 _MAX_TREES = 10_000
+_BITWISE_ROWS = 5_000  # fewer do not pay for reading the trees
 
 
 def lightgbm() -> Any:
@@ -42,8 +45,15 @@ class LGBMPredictor:
     raw: bool  # it adds to another model's scores
 
     def __call__(self, matrix: Array) -> Array:
+        if len(matrix) >= _BITWISE_ROWS and matrix.dtype == np.float32 and self._bitwise:
+            return self._bitwise(matrix)
         options = {"num_iteration": self.rounds, "raw_score": self.raw, "num_threads": 1}
         return np.asarray(self.booster.predict(matrix, **options))
+
+    @cached_property
+    def _bitwise(self) -> BitwiseTrees | None:
+        text = self.booster.model_to_string(num_iteration=self.rounds)
+        return BitwiseTrees.parse(text, raw=self.raw)
 
     def __reduce__(self) -> tuple[Any, ...]:
         text = self.booster.model_to_string(num_iteration=self.rounds)
