@@ -15,6 +15,7 @@ from stacklab.data.frames import read_frame
 from stacklab.data.load import read_rows
 from stacklab.engine.stack import FittedStack, mean_prediction
 from stacklab.errors import RunError, StacklabError
+from stacklab.predictor.parallel import predict_in_threads
 from stacklab.recipe import Recipe
 
 _CHUNK_ROWS = 100_000
@@ -65,6 +66,8 @@ class StackPipeline:
                 name: mean_prediction(members[name], tables[self.schemas.index(schema)])
                 for name, schema in self.member_schemas.items()
             }
+            rest = self.stack.needed.intersection(members).difference(known)
+            known |= predict_in_threads({name: members[name] for name in rest}, tables[0])
             return self.stack.predict(tables[0], known)
         except StacklabError:
             raise
