@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from stacklab import load
 from stacklab.analysis.pruning import smaller_predictor
 from stacklab.core.targets import Targets
 from stacklab.engine.ensemble.combiners import auto, mean
@@ -79,6 +80,18 @@ def test_one_model_predicts_as_that_model_and_has_its_score_and_threshold(batch)
     assert report.is_full and whole.result.stack == artifacts.result.stack
     with pytest.raises(InputError, match="at least 1"):
         pruned(0)
+
+
+def test_export_writes_the_smaller_stack_and_says_what_it_costs_and_saves(batch, stacklab):
+    full = batch("--combiner mean", "linear,tree")
+    done = stacklab("export", "--predictor", "one.stacklab", "--max-models", 1)
+    kept, score, time, _ = done.out.splitlines()
+    assert kept == "Kept 1 of 2 models: linear."
+    assert f"{full['stack']['score']:.5g} for the full stack: a gain of" in score
+    assert time.startswith("Predicting 30 rows takes")
+    stacklab("export", "--model", "linear", "--out", "linear.csv", "--answers", "probabilities")
+    found = load("one.stacklab").predict_proba("data/test.csv")[:, 1]
+    np.testing.assert_allclose(found, pd.read_csv("linear.csv")["y"], atol=1e-5)
 
 
 @pytest.mark.parametrize(
