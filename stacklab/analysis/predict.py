@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from stacklab import files
-from stacklab.core import Array
 from stacklab.data.dataset import SubmissionFormat
 from stacklab.data.names import quote, unique_names
 from stacklab.data.submission import write
@@ -58,6 +57,8 @@ def write_predictions(
 
     predictions = predict_rows(predictor, path, notes, coverage)
     form = _format(predictor, objective.metric, asked)
+    if predictions.bounds:
+        form = _with_bounds(form, predictor)
     ids, order = predictions.ids, np.arange(len(predictions.values))
     if ids is None:
         ids = (order + schema.first_row).astype(str).astype(object)
@@ -73,9 +74,8 @@ def write_predictions(
     answers = write.final_answers(objective, predictions.values[order], decision, predictor.digits)
     write.check_answers(schema, objective.metric, ids[order], answers)
     columns = write.answer_columns(schema, form, objective.metric, answers)
-    if coverage is not None:
-        columns += [_printable(ends[order], predictor) for ends in predictions.bounds.values()]
-        form = _with_bounds(form, predictor)
+    for ends in predictions.bounds.values():
+        columns.append(write.printable_floats(write.rounded(ends[order], predictor.digits)))
     files.write(out, write.render_columns(form, ids[order], columns))
     return len(ids)
 
@@ -104,7 +104,3 @@ def _with_bounds(form: SubmissionFormat, predictor: TrainedStack) -> SubmissionF
         headings = sorted(form.columns, key=lambda name: form.columns.index(name) != form.id_at)
     columns = tuple(unique_names([*headings, "lower", "upper"]))
     return SubmissionFormat(columns=columns, id_at=None if form.id_at is None else 0, sep=form.sep)
-
-
-def _printable(values: Array, predictor: TrainedStack) -> list[object]:
-    return write.printable_floats(write.rounded(values, predictor.digits))

@@ -40,7 +40,9 @@ def infer_schema(data: Any, name: str, notes: list[str]) -> tuple[Schema, pd.Dat
     return schema, parse_features(columns, schema, notes)
 
 
-def read_frame(data: Any, name: str, schema: Schema, notes: list[str]) -> pd.DataFrame:
+def read_frame(
+    data: Any, name: str, schema: Schema, notes: list[str], *, note_new_categories: bool = False
+) -> pd.DataFrame:
     """New rows, parsed as the training rows were. Columns are matched by name."""
     arrow = _to_arrow(data)
     for feature, column in match_names(schema.kinds, arrow.column_names).items():
@@ -48,7 +50,10 @@ def read_frame(data: Any, name: str, schema: Schema, notes: list[str]) -> pd.Dat
         arrow = arrow.set_column(index, column, _as_trained(arrow.column(index), feature, schema))
     without_id = schema.model_copy(update={"id": None})
     parser = NewRowParser(_as_table_file(arrow, name), without_id, Recipe(), notes)
-    return parser.parse(parser.read())
+    features = parser.parse(parser.read())
+    if note_new_categories:
+        parser.note_new_categories()
+    return features
 
 
 def frame_table(data: Any, name: str) -> TableFile:
@@ -85,6 +90,8 @@ def _with_categories_marked(table: Arrow) -> Arrow:
 
 def _to_arrow(data: Any) -> Arrow:
     """From a pandas or polars frame, or an array. A column of mixed objects becomes text."""
+    if isinstance(data, pa.Table):
+        return data
     if hasattr(data, "to_arrow"):
         return data.to_arrow()
     data = pd.DataFrame(data)

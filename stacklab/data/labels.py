@@ -14,6 +14,7 @@ from stacklab.data.infer.target import TargetSpec, encode_target, missing_target
 from stacklab.data.names import count_of, match_names, quote, quote_list
 from stacklab.data.parse.categories import category_codes
 from stacklab.data.parse.fold_columns import parse_groups, parse_times, parse_weights
+from stacklab.data.parse.numbers import are_missing
 from stacklab.data.read.table import Arrow, RawColumn, TableFile
 from stacklab.errors import InputError
 from stacklab.metrics.builtin import Metric
@@ -55,9 +56,7 @@ def read_labels(
     """As training's were read. Rows without one are left out."""
     if (column := _column(table, schema.target)) is None:
         raise InputError(f"{table} lacks the target {quote(schema.target)}, so it has no score.")
-    is_labelled = ~missing_targets(column)
-    if schema.classes:
-        is_labelled |= category_codes(column, schema.classes) >= 0  # "none" may be a class
+    is_labelled = _is_labelled(column, schema)
     if not is_labelled.any():
         raise InputError(f"{table} has no value in {quote(column.name)}, so it has no score.")
     column = column.filter(is_labelled)
@@ -100,18 +99,19 @@ def read_test_labels(
     """A test file need not have labels, so nothing that its target column holds ends a run."""
     try:
         column = _column(table, schema.target)
-        if column is None or not _has_two_values(column, schema):
-            return None
+        if column is None or len(column.filter(_is_labelled(column, schema)).distinct()[0]) < 2:
+            return None  # at most a placeholder for the predictions
         return read_labels(table, schema, metric, columns, notes)
     except InputError as error:
         notes.append(f"The test rows are not scored. {error}")
         return None
 
 
-def _has_two_values(column: RawColumn, schema: Schema) -> bool:
-    """If not, it is a placeholder for the predictions."""
-    is_filled = ~missing_targets(column) | (category_codes(column, schema.classes) >= 0)
-    return len(column.filter(is_filled).distinct()[0]) > 1
+def _is_labelled(column: RawColumn, schema: Schema) -> Array:
+    """A word such as "NA" or "none" is a label only if training had it as a class."""
+    texts, codes = column.distinct()
+    is_missing = missing_targets(column) | are_missing(texts)[codes]
+    return np.asarray(~is_missing | (category_codes(column, schema.classes) >= 0))
 
 
 def _times(columns: list[RawColumn], schema: Schema) -> Array | None:

@@ -56,7 +56,9 @@ class StackPipeline:
             yield NewRows([frame for _, frame in chunks], ids=chunks[0][0])
 
     def read_frame(self, frame: Any, notes: list[str]) -> NewRows:
-        return NewRows([read_frame(frame, "rows", schema, notes) for schema in self.schemas])
+        return NewRows(
+            [read_frame(frame, "rows", s, notes, note_new_categories=True) for s in self.schemas]
+        )
 
     def predict(self, rows: NewRows) -> Array:
         """On the scale that the models learn."""

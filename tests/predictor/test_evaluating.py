@@ -135,16 +135,16 @@ def test_copies_within_a_group_do_not_narrow_the_interval(batch, split, evaluate
 
 
 def test_it_says_what_a_score_leaves_out_or_flatters(batch, split, evaluate):
-    rows, train = split(), pd.read_csv("data/train.csv")
+    rows, train = split(labels=["none", "some"]), pd.read_csv("data/train.csv")
     batch("--metric auc --drop day,site")
     assert evaluate().json["notes"] == []
-    partly = evaluate(rows=rows.assign(y=rows.y.where(rows.id % 2 == 0))).json
+    partly = evaluate(rows=rows.assign(y=rows.y.where(rows.id % 2 == 0, "NA"))).json
     assert partly["score"] == evaluate(rows=rows[::2]).json["score"]
     assert "has no 'y' in 60 rows" in partly["notes"][0]
     assert "flatters" in evaluate(rows=train.drop(columns="id")).json["notes"][0]
     assert "About 50% of the ids" in evaluate(rows=pd.concat([rows, train])).json["notes"][0]
     assert evaluate(rows=rows[:8]).json["interval"] is None
-    one_class = evaluate(rows=rows[rows.y == 1]).json
+    one_class = evaluate(rows=rows[rows.y == "none"]).json
     assert one_class["score"] is None and "same target" in one_class["notes"][0]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from stacklab import InputError, load, open_run
@@ -116,6 +117,12 @@ def test_a_column_in_another_unit_gets_a_warning_at_the_callers_line(batch, stac
     assert [warning.filename for warning in warned] == [__file__]
 
 
+def test_a_new_category_gets_a_warning(batch):
+    batch()
+    with pytest.warns(UserWarning, match="'rde' is in no training row"):
+        open_run().predict({"a": 0, "b": 0, "colour": "rde"})
+
+
 def test_every_form_of_rows_gives_a_runs_predictions_from_its_file(batch, make_folder):
     make_folder("regression")
     batch()
@@ -123,7 +130,7 @@ def test_every_form_of_rows_gives_a_runs_predictions_from_its_file(batch, make_f
     model, rows = load("model.stacklab"), pd.read_csv(TEST)
     expected = pd.read_csv("submission.csv").y.to_numpy()
     forms = [TEST, Path(TEST), rows.iloc[:, ::-1], rows.set_index("a"), rows.to_dict("records")]
-    for form in [*forms, rows.to_dict("list"), rows.to_dict(), pl.scan_csv(TEST)]:
+    for form in [*forms, rows.to_dict("list"), rows.to_dict(), pl.scan_csv(TEST), pa.table(rows)]:
         assert model.predict(form) == pytest.approx(expected)
     for row in (rows.iloc[0], rows.iloc[0].to_dict(), pl.read_csv(TEST)[0]):
         assert model.predict(row) == pytest.approx(expected[:1])

@@ -17,6 +17,7 @@ from stacklab.recipe import Recipe
 
 _FEW_CATEGORIES = 20  # among so few, a single new one is probably a typo or another spelling
 _NOTABLE_SHARE = 0.1
+_FEWEST_ROWS = 10  # of fewer, any one row is that share
 
 
 class NewRowParser:
@@ -64,7 +65,8 @@ class NewRowParser:
         notable = {}
         for name, count in self._new_counts.most_common():
             share, known = count / self.table.n_rows, self.schema.options_for(name).categories
-            if len(known) <= _FEW_CATEGORIES or share >= _NOTABLE_SHARE:
+            is_common = share >= _NOTABLE_SHARE and self.table.n_rows >= _FEWEST_ROWS
+            if len(known) <= _FEW_CATEGORIES or is_common:
                 percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
                 notable[name] = f"{quote(name)} ({percent} of rows)"
         if notable:
