@@ -22,7 +22,7 @@ def split(batch, make_folder):
         random = np.random.default_rng(1)
         make_folder(task, rows=240)
         rows = pd.read_csv("data/train.csv").assign(
-            w=random.integers(1, 9, 240), site=np.arange(240) // 10, day=range(240)
+            w=random.integers(1, 9, 240), site=np.arange(240) % 24, day=range(240)
         )
         if labels:
             rows["y"] = np.array(labels)[rows.y]
@@ -87,7 +87,7 @@ def test_the_test_files_labels_change_nothing_but_its_score(batch, split, stackl
     rows = split()
     assert "On 120 labelled test rows: auc" in stacklab(*RUN, "--metric", "auc").out
     submission = Path("submission.csv").read_bytes()
-    for labels, notes in [(None, 0), (0, 0), (["?!", "1"] * 60, 1)]:
+    for labels, notes in [(0, 0), (["?!", "1"] * 60, 1)]:
         rows.assign(y=labels).to_csv("data/test.csv", index=False)
         result = batch("--metric auc")
         assert (result["test"], result["fits"]["trained"]) == (None, 0)

@@ -106,7 +106,7 @@ def test_rows_need_no_id_and_may_repeat_one(batch, predict):
     assert predict(file="bare.csv").to_dict("list") == {"row": [0, 1, 2], "y": list(expected.y)}
 
 
-def test_a_column_in_another_unit_gets_a_warning_at_the_callers_line(batch, stacklab):
+def test_another_unit_or_a_new_category_gets_a_warning_at_the_callers_line(batch, stacklab):
     batch()
     rows = pd.read_csv(TEST)
     assert stacklab("predict", "last", TEST).err == ""
@@ -115,10 +115,6 @@ def test_a_column_in_another_unit_gets_a_warning_at_the_callers_line(batch, stac
     with pytest.warns(UserWarning, match="'a' lies far outside .* as far as 500") as warned:
         open_run().predict({"a": 500, "b": 0, "colour": "red"})
     assert [warning.filename for warning in warned] == [__file__]
-
-
-def test_a_new_category_gets_a_warning(batch):
-    batch()
     with pytest.warns(UserWarning, match="'rde' is in no training row"):
         open_run().predict({"a": 0, "b": 0, "colour": "rde"})
 

@@ -65,11 +65,11 @@ async def test_an_optimistic_score_is_marked_wherever_it_stands(home, stacklab):
 
 
 async def test_a_labelled_test_files_score_shows_and_the_answers_can_be_set(home, stacklab):
-    flags = "shop --test shop/train.csv --sample shop/ids.csv --models linear --folds 2 --batch"
-    pd.read_csv("shop/train.csv", dtype=str)[["id", "bought"]].to_csv("shop/ids.csv", index=False)
-    test = stacklab(*flags.split(), "--json").json["test"]
+    rows = pd.read_csv("shop/test.csv", dtype=str)
+    rows.assign(bought=["yes", "no"] * 15).to_csv("shop/test.csv", index=False)
+    test = stacklab("shop", "--models", "linear", "--folds", 2, "--batch", "--json").json["test"]
     async with using(SHOP) as user:
-        await user.sees("On 90 labelled test rows", f"{test['score']:.6g}")
+        await user.sees("On 30 labelled test rows", f"{test['score']:.6g}")
         await user.press("d")
         await user.sees("‹ bought ›", "answers")
         await user.press("tab", "end", "left")
