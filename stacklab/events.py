@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, model
 FitStatus = Literal["done", "reused", "failed", "skipped"]
 ModelStatus = Literal["done", "failed", "skipped"]
 Source = Literal["trained", "outside", "stored"]
+ALL_MODELS = ""  # in place of a label, in a request to stop
 _NAIVE = "flattered"  # how the verdict of a naive run begins
 
 

@@ -51,8 +51,8 @@ class LayerData:
     @cached_property
     def handle(self) -> str:
         """What workers know it by. Its key leaves out the splits, which differ between modes."""
-        sides = [side for split in self.all_splits for side in (split.train, split.validation)]
-        return f"{self.key} {[crc32(side.tobytes()) for side in sides]}"
+        indexes = [rows for split in self.all_splits for rows in (split.train, split.validation)]
+        return f"{self.key} {[crc32(rows.tobytes()) for rows in indexes]}"
 
     def out_of_fold(self, validation: Sequence[Array]) -> Array:
         """Each split's predictions, put back in the rows' order. Repeats are averaged."""
@@ -80,7 +80,7 @@ class LayerData:
         """None for a refit."""
         return self.all_splits[job.index] if job.index < len(self.all_splits) else None
 
-    def sides(self, split: Split | None) -> tuple[TrainingData, TrainingData | None]:
+    def train_and_validation(self, split: Split | None) -> tuple[TrainingData, TrainingData | None]:
         """The training and validation rows of a fit. A refit has no split, and no validation."""
         data = self.data
         if split is None:
@@ -158,7 +158,7 @@ def train_fit(
 ) -> tuple[TrainResult, dict[str, JsonValue]]:
     """The trained model, and what was chosen for it: tuned parameters and the stopping round."""
     split = layer_data.split_of(job)
-    training, validation = layer_data.sides(split)
+    training, validation = layer_data.train_and_validation(split)
     weights = training.targets.scaled_weights
     if job.spec.given is None and not weights.all():  # an inner split might get only weights of 0
         training = training[np.flatnonzero(weights)]
@@ -194,11 +194,13 @@ class _FitMonitor:
         self.job, self.report = job, report
         self.reported, self.sent, self.cut = time.monotonic(), 0, 0
         targets = layer_data.data.targets
-        # What follows the search: predicting the test rows, or training again on all rows.
-        after = 0.15 + (0 if layer_data.test is None else 0.3 * len(layer_data.test) / len(targets))
+        # The time to keep for after the search, as a multiple of the search's own: for predicting
+        # the test rows, and for training again on all rows.
+        test_rows = 0 if layer_data.test is None else len(layer_data.test)
+        reserve = 0.15 + 0.3 * test_rows / len(targets)
         inner = targets.times is not None or job.spec.model.stopping == "inner"
-        after += 1.3 if inner or job.spec.trials else 0
-        self.deadline = self.reported + job.seconds / (1 + after) if job.seconds else np.inf
+        reserve += 1.3 if inner or job.spec.trials else 0
+        self.deadline = self.reported + job.seconds / (1 + reserve) if job.seconds else np.inf
 
     def after_trial(self, number: int) -> bool:
         self._report_progress("trial", number, [])

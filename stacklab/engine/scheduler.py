@@ -14,7 +14,16 @@ from stacklab.engine.cache_keys import fit_key
 from stacklab.engine.executors.base import Executor
 from stacklab.engine.fit import FitError, FitJob, FitResult, Outcome, refit_rounds
 from stacklab.engine.members import LayerState, Member, ModelState, count_fits
-from stacklab.events import Emit, FitEnded, FitStarted, FitStatus, ModelPlanned, ModelStatus, label
+from stacklab.events import (
+    ALL_MODELS,
+    Emit,
+    FitEnded,
+    FitStarted,
+    FitStatus,
+    ModelPlanned,
+    ModelStatus,
+    label,
+)
 from stacklab.models.spec import ModelSpec
 
 _POLL_SECONDS = 0.1
@@ -34,7 +43,7 @@ class TrainingContext:
     store: FitStore | None = None
     emit: Emit = lambda _: None
     on_model_end: Callable[[ModelState], None] = lambda _: None
-    stop_requests: Callable[[], set[str]] = set  # labels; "" stands for all
+    stop_requests: Callable[[], set[str]] = set  # labels, or ALL_MODELS
     timeout: float | None = None  # for one fit
     budget: TimeBudget | None = None
     announced: set[str] = field(default_factory=set)
@@ -150,7 +159,7 @@ class Scheduler:
         """End what the user, the budget or the timeout of a fit says to end."""
         layer, budget, timeout = self.layer, self.context.budget, self.context.timeout
         requests = self.context.stop_requests()
-        self.stopped = "" in requests
+        self.stopped = ALL_MODELS in requests
         has_stack = layer.number > 1 or any(state.status == "done" for state in layer.models)
         out_of_time = bool(budget and budget.is_over(layer) and has_stack)
         for state in layer.models:
@@ -195,12 +204,14 @@ class Scheduler:
                 curve=fit.curve,
             )
         )
+        refit_index = state.nested.stop  # it comes after the folds and the nested fits
+        only_refit_is_left = len(state.fits) == state.fit_count - 1 == refit_index
         if len(state.fits) == state.fit_count:
             self._end_model(state, "done")
-        elif len(state.fits) == state.fit_count - 1 == state.nested.stop and state.spec.unit:
+        elif only_refit_is_left and state.spec.unit:  # it waited for the rounds of its folds
             folds = [state.fits[index] for index in range(state.nested.start)]
             rounds = refit_rounds(state.spec, folds)
-            self._reuse_or_queue(state, FitJob(job.label, job.spec, state.nested.stop, rounds))
+            self._reuse_or_queue(state, FitJob(job.label, job.spec, refit_index, rounds))
 
     def _fold_score(self, job: FitJob, fit: FitResult) -> float | None:
         if fit.validation is None:

@@ -16,7 +16,7 @@ from urllib.parse import quote, unquote
 
 from stacklab import events, files, recipe
 from stacklab.errors import InputError, unknown
-from stacklab.events import Event, Record, Result
+from stacklab.events import ALL_MODELS, Event, Record, Result
 from stacklab.lab.locks import is_held, locked
 from stacklab.recipe import Recipe
 
@@ -145,8 +145,8 @@ class RunFolder:
                 found.append(events.parse(line))
         return found, offset + len(whole) + len(end)
 
-    def request_stop(self, model: str = "") -> None:
-        """Ask the run to give up one model, by its label, or with "" all that is unfinished."""
+    def request_stop(self, model: str = ALL_MODELS) -> None:
+        """Ask the run to give up one model, by its label, or all that are unfinished."""
         (self.folder / f"stop-{quote(model, safe='')}").touch()
 
     def stop_requests(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""The process of a run that the app has launched: `python -m stacklab.run FOLDER`."""
+"""The process of a run that the app or `train` started: `python -m stacklab.run FOLDER`."""
 
 import sys
 import time

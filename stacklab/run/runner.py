@@ -1,4 +1,4 @@
-"""A whole run, in order. `--batch` and the app both come here."""
+"""A whole run, in order. `--batch`, the app and `stacklab.train` all come here."""
 
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
@@ -12,7 +12,7 @@ from stacklab.engine.layers import train_layers
 from stacklab.engine.members import Member, ModelState
 from stacklab.engine.scheduler import TrainingContext
 from stacklab.errors import RunError, Stopped
-from stacklab.events import Emit, Result
+from stacklab.events import ALL_MODELS, Emit, Result
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.store import Store
 from stacklab.lab.submission import assemble_submission
@@ -108,7 +108,7 @@ def _train(run: RunFolder, prepared: PreparedRun, report: RunReport) -> list[lis
         )
     if layers:
         return layers
-    if "" in run.stop_requests():
+    if ALL_MODELS in run.stop_requests():
         raise Stopped("The run was stopped before any model had finished.")
     reasons = [f"{state.name}: {state.reason}" for state in report.models] or ["there was none."]
     raise RunError(f"No model finished, so there is nothing to stack. {reasons[0]}")
