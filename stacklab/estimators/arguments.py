@@ -63,7 +63,7 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Each named estimator, and its own parameters, can be reached by its label."""
         params: dict[str, Any] = super().get_params(deep)
-        for name, estimator in self._labelled() if deep else ():
+        for name, estimator in self._labelled_estimators() if deep else ():
             inner = estimator.get_params() if hasattr(estimator, "get_params") else {}
             inner = estimator if isinstance(estimator, Mapping) else inner
             params |= {name: estimator} | {f"{name}__{key}": value for key, value in inner.items()}
@@ -72,35 +72,38 @@ class Arguments(BaseEstimator):  # type: ignore[misc]
     def set_params(self, **params: Any) -> Self:
         self.estimators = params.pop("estimators", self.estimators)
         self.layers = params.pop("layers", self.layers)
-        asked = len(params)
+        count_before = len(params)
         first, *later = (
             [_updated(item, layer, params) for item in items]
-            for layer, items in enumerate(self._listed(), 1)
+            for layer, items in enumerate(self._items_by_layer(), 1)
         )
-        if len(params) < asked:
+        if len(params) < count_before:  # `_updated` took some out, so an item has changed
             self.estimators, self.layers = first or self.estimators, later or self.layers
         super().set_params(**params)
         return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        members = [item[1] for item in self._listed()[0] if _is_pair(item)]
+        members = [item[1] for item in self._items_by_layer()[0] if _is_pair(item)]
         given = [get_tags(e).input_tags for e in members if hasattr(e, "__sklearn_tags__")]
         tags.input_tags.allow_nan = all(member.allow_nan for member in given)
         tags.input_tags.sparse = all(member.sparse for member in given)
         return tags
 
-    def _listed(self) -> list[list[Any]]:
+    def _items_by_layer(self) -> list[list[Any]]:
         """Each layer's items. Only `fit` may complain of an argument, so this never does."""
         return [_as_list(items) for items in (self.estimators, *_as_list(self.layers))]
 
-    def _labelled(self) -> Iterator[tuple[str, Any]]:
-        for layer, items in enumerate(self._listed(), 1):
+    def _labelled_estimators(self) -> Iterator[tuple[str, Any]]:
+        for layer, items in enumerate(self._items_by_layer(), 1):
             yield from ((label(item[0], layer), item[1]) for item in items if _is_pair(item))
 
-    def _readers_of_features(self) -> tuple[bool, bool]:
+    def _feature_needs(self) -> tuple[bool, bool]:
         """Whether a catalogue model reads them, and whether a later step picks columns by name."""
-        first, *later = ([i[1] if _is_pair(i) else i for i in items] for items in self._listed())
+        first, *later = (
+            [item[1] if _is_pair(item) else item for item in items]
+            for items in self._items_by_layer()
+        )
         passed_to = []
         if self.passthrough:
             passed_to = [estimator for layer in later or [first] for estimator in layer]

@@ -41,7 +41,7 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
     _objective: Objective | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Train the stack. `groups` reach `cv`, and no inner split parts one of them."""
+        """Train the stack. `groups` reach `cv`, and inner splits keep each group together."""
         began = time.monotonic()
         objective, target = self._encode_target(validate_data(self, y=y, multi_output=False))
         X = checked(self, X, reset=True)
@@ -53,7 +53,7 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
             np.arange(len(target)) if isinstance(self.cv, TimeSeriesSplit) else None,
         )
         seed = _seed(self.random_state)
-        self._reader, features = TableReader.fitted(X, *self._readers_of_features())
+        self._reader, features = TableReader.fitted(X, *self._feature_needs())
         resolver = self._resolver(features, rows, objective, seed)
         stats = DatasetStats.of(features, rows, objective.problem)
         stack_spec, combiner = self._stack_spec(resolver, stats), self._combiner(resolver)
