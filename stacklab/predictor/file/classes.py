@@ -1,7 +1,7 @@
 """The classes that a predictor file may hold, by their names in the format.
 
 A class may move or be renamed here. Its name in the format and its fields may not change without
-a new `FORMAT_VERSION`: see docs/predictor-file.md. None of them may import, open or call
+a new version: see docs/predictor-file.md. None of them may import, open or call
 anything by a name that it finds in its fields.
 """
 

@@ -36,13 +36,14 @@ def save_predictor(
     It replaces `path` only once it has been loaded again and predicts as `predictor` does, on
     made-up rows and on `real_rows`. The real ones are not stored.
     """
-    predictor = _without_unneeded(predictor)
+    predictor, writer = _without_unneeded(predictor), ObjectWriter()
+    pickled = _write_parts(predictor, writer)
     tables = [made_up := pd.DataFrame(columns := check.made_up_rows(predictor))]
     if real_rows is not None:  # they lack the columns that only members from the lab read
         others = made_up.drop(columns=real_rows.columns, errors="ignore")
         tables.append(real_rows.reset_index(drop=True).join(others))
-    expected = [_repeatable_predictions(predictor, rows) for rows in tables]
-    content = pack(_entries(Contents(predictor, columns, expected[0])))
+    expected = [_expected(predictor, rows, may_vary=bool(pickled)) for rows in tables]
+    content = pack(_entries(Contents(predictor, columns, expected[0]), writer, pickled))
     try:
         loaded, manifest = read_contents(io.BytesIO(content), path, trust=True)
         for rows, then in zip(tables, expected, strict=True):
@@ -67,18 +68,20 @@ def _without_unneeded(predictor: StackPredictor) -> StackPredictor:
     return replace(predictor, pipeline=pipeline)
 
 
-def _repeatable_predictions(predictor: StackPredictor, rows: pd.DataFrame) -> Array | None:
+def _expected(predictor: StackPredictor, rows: pd.DataFrame, *, may_vary: bool) -> Array | None:
     """A user's model may refuse these rows, or predict by chance."""
     with suppress(StacklabError):
-        first, second = (check.predict_rows(predictor, rows) for _ in range(2))
+        first = check.predict_rows(predictor, rows)
+        second = check.predict_rows(predictor, rows) if may_vary else first
         return None if check.count_differing(second, first, _TOLERANCE) else first
     return None
 
 
-def _entries(contents: Contents) -> dict[str, bytes]:
-    writer, pickles = ObjectWriter(), {}
-    if foreign := _write_parts(contents, writer):
-        pickles[MODELS_PICKLE] = dump_pickle(writer.foreign, foreign)
+def _entries(contents: Contents, writer: ObjectWriter, pickled: list[str]) -> dict[str, bytes]:
+    writer.write(contents)
+    pickles = {}
+    if pickled:
+        pickles[MODELS_PICKLE] = dump_pickle(writer.foreign, pickled)
     if writer.metric:
         name = contents.predictor.objective.metric.name.rpartition(":")[2]
         pickles[METRIC_PICKLE] = dump_pickle(writer.metric, [f"the metric {name} (only to score)"])
@@ -99,15 +102,15 @@ def _entries(contents: Contents) -> dict[str, bytes]:
     return entries | writer.boosters | {name: content for name, (content, _) in pickles.items()}
 
 
-def _write_parts(contents: Contents, writer: ObjectWriter) -> list[str]:
+def _write_parts(predictor: StackPredictor, writer: ObjectWriter) -> list[str]:
     """Member by member, so as to name those that leave something to a pickle."""
-    stack, named = contents.predictor.pipeline.stack, []
+    stack, named = predictor.pipeline.stack, []
     members = [
         (label(name, number), fits)
         for number, layer in enumerate(stack.layers, 1)
         for name, fits in layer.items()
     ]
-    for name, part in [*members, ("the combiner", stack.final), ("the run", contents)]:
+    for name, part in [*members, ("the combiner", stack.final), ("the run", predictor)]:
         before = len(writer.foreign)
         writer.write(part)
         if objects := dict.fromkeys(map(_name_of, writer.foreign[before:])):
