@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.data.dataset import Schema
-from stacklab.data.names import match_names, quote
+from stacklab.data.names import match_names
+from stacklab.data.parse.changed_types import as_trained
 from stacklab.data.parse.columns import infer_all_parse_options, infer_kind, parse_features
 from stacklab.data.parse.new_rows import NewRowParser
 from stacklab.data.read.arrow import CATEGORICAL, typed_table
 from stacklab.data.read.limits import check_table_size
 from stacklab.data.read.table import Arrow, TableFile
-from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 
 
@@ -47,7 +46,7 @@ def read_frame(
     arrow = _to_arrow(data)
     for feature, column in match_names(schema.kinds, arrow.column_names).items():
         index = arrow.column_names.index(column)
-        arrow = arrow.set_column(index, column, _as_trained(arrow.column(index), feature, schema))
+        arrow = arrow.set_column(index, column, as_trained(arrow.column(index), feature, schema))
     without_id = schema.model_copy(update={"id": None})
     parser = NewRowParser(_as_table_file(arrow, name), without_id, Recipe(), notes)
     features = parser.parse(parser.read())
@@ -113,24 +112,3 @@ def _arrow_column(column: pd.Series) -> Arrow:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
         return pa.array(column.astype(object).map(str, na_action="ignore"), from_pandas=True)
-
-
-def _as_trained(values: Arrow, name: str, schema: Schema) -> Arrow:
-    """Booleans and 0 or 1 stand in for each other. Another change of type would be misread."""
-    kind, known = schema.kinds[name], schema.options_for(name).categories
-    if kind == "number" and pa.types.is_boolean(values.type):
-        return values.cast(pa.float64())
-    holds_numbers = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-    if not holds_numbers or kind == "number":
-        return values
-    numbers = pc.unique(values).drop_null().to_numpy()
-    numbers = numbers[~np.isnan(numbers)]
-    if known and set(known) <= {"True", "False"} and set(numbers) <= {0, 1}:
-        return pc.if_else(pc.is_nan(values), None, pc.equal(values, 1))
-    had_no_numbers = pd.to_numeric(pd.Series(known), "coerce").isna().all()
-    if len(numbers) and kind != "text" and had_no_numbers:
-        raise InputError(
-            f"The column {quote(name)} holds numbers, and in training it held "
-            f"{'dates' if kind == 'date' else 'words'}. Pass it with the same type as in training."
-        )
-    return values

@@ -131,3 +131,26 @@ def test_a_vast_sparse_matrix_stays_sparse_or_is_refused():
     for options in ({}, {"estimators": [("r", Ridge())], "passthrough": True}):
         with pytest.raises(ValueError, match="sparse"):
             StackRegressor(**options).fit(wide, ROW % 2)
+
+
+CODES = pd.Series(np.arange(90) % 3)
+TYPES = {
+    "numbers": CODES,
+    "words": CODES.map("shop {}".format),
+    "dates": pd.Timestamp("2020-01-01") + pd.to_timedelta(CODES, "D"),
+    "durations": pd.to_timedelta(CODES, "D"),
+}
+
+
+@pytest.mark.parametrize("held", TYPES)
+def test_a_column_of_another_type_is_refused(held):
+    stack = StackRegressor(["tree"], cv=2).fit(TYPES[held].to_frame("a"), CODES)
+    for holds in sorted(TYPES.keys() - {held, "words"}):
+        with pytest.raises(ValueError, match=f"holds {holds}, and in training it held {held}"):
+            stack.predict(TYPES[holds].to_frame("a"))
+
+
+@pytest.mark.parametrize("dtype", [int, float])
+def test_codes_that_lost_their_zeros_keep_their_meaning(dtype):
+    stack = StackRegressor(["tree"], cv=2).fit(CODES.map("{:02}".format).to_frame("a"), CODES)
+    assert stack.predict(CODES.astype(dtype).to_frame("a")) == pytest.approx(CODES.to_numpy())
