@@ -21,14 +21,15 @@ from stacklab.models.learners.instance import CloneFactory
 from stacklab.recipe import Recipe
 from stacklab.user_code.objects import reference_to
 
+_ARGUMENTS = ["config", *(key for key in Recipe.model_fields if key != "json_")]
 _TABLES = ("data", "test", "sample", "extra")
 
 
 def base_recipe(arguments: Mapping[str, Any]) -> Recipe:
     """Just what says where the lab is, so that it can be locked before anything is put there."""
     for name in arguments:
-        if name not in (known := [*Recipe.model_fields, "config"]):
-            raise unknown("argument", name, known)
+        if name not in _ARGUMENTS:
+            raise unknown("argument", name, _ARGUMENTS)
     return _parse({key: arguments[key] for key in ("config", "lab") if key in arguments})
 
 
@@ -41,7 +42,9 @@ def full_recipe(arguments: Mapping[str, Any], base: Recipe) -> Recipe:
         if name in keys:
             keys[name] = objects.reference(keys[name], name)
 
-    for name, model in dict(keys.pop("model", {})).items():
+    if not isinstance(defined := keys.pop("model", {}), Mapping):
+        raise InputError("`model` defines models in a dict. To pick some, pass `models`.")
+    for name, model in defined.items():
         objects.define(name, model)
     if "models" in keys:
         keys["models"] = objects.layer(keys["models"])
@@ -126,5 +129,6 @@ def _is_pair(item: Any) -> bool:
 
 
 def _is_layer(item: Any) -> bool:
-    """Two names in a tuple are a layer, where within a list they would be a pair."""
-    return isinstance(item, list) or (isinstance(item, tuple) and not _is_pair(item))
+    """A tuple of two names is a layer here, though as an item of `models` it would be a pair."""
+    is_one_model = _is_pair(item) and not isinstance(item[1], str)
+    return isinstance(item, list | tuple) and not is_one_model

@@ -18,7 +18,10 @@ _NOTEBOOK_MODULE = re.compile(r"\bnotebook_[0-9a-f]{16}:")
 
 
 def in_python_terms(message: str) -> str:
-    """For example, "Pass --mode cv or --fold-column" becomes 'Pass mode="cv" or `fold_column`'."""
+    """For example, "Pass --mode cv or --fold-column" becomes 'Pass mode="cv" or `fold_column`'.
+
+    A command to type, which ends a message, stays as it is.
+    """
 
     def argument(flag: re.Match[str]) -> str:
         name, value = flag["name"].replace("-", "_"), flag["value"] or ""
@@ -30,9 +33,10 @@ def in_python_terms(message: str) -> str:
             return f"{name}={value}"
         return f'{name}="{value}"' if value.islower() else f"`{name}`"
 
+    message, *command = re.split(r"(?=\bstacklab (?:--|clean |runs |export ))", message, maxsplit=1)
     message = _DASHED_KEY.sub(lambda key: key[0].replace("-", "_"), message)
     message = _NOTEBOOK_MODULE.sub("", message)
-    return _FRAME_FILE.sub(r"`\1`", _FLAG.sub(argument, message))
+    return _FRAME_FILE.sub(r"`\1`", _FLAG.sub(argument, message)) + "".join(command)
 
 
 @contextmanager

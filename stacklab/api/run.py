@@ -97,6 +97,11 @@ class Run:
         with self._in_use():
             return self._predictor.classes_
 
+    @property
+    def feature_names_in_(self) -> Array:
+        with self._in_use():
+            return self._predictor.feature_names_in_
+
     def save(self, path: str | os.PathLike[str], max_models: int | None = None) -> None:
         """Write a predictor file, which `stacklab.load` reads without the lab.
 

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from stacklab.core import Array
+from stacklab.data.labels import typed_labels
 from stacklab.events import Result
 from stacklab.lab.artifacts import STACK, RunArtifacts
+from stacklab.lab.training_profile import load_profile
 
 _WHOLE_NUMBER = r"0|-?[1-9]\d{0,17}"
 
@@ -31,7 +33,7 @@ def oof(artifacts: RunArtifacts) -> pd.DataFrame:
     truth, prediction = objective.truth(artifacts.targets.target[rows]), artifacts.answers()
     probabilities = {}
     if schema.classes:
-        labels = _typed(pd.Series(schema.classes)).to_numpy()
+        labels = _labels(artifacts)
         truth, prediction = labels[truth], _as_labels(prediction, labels, objective.metric.needs)
     if objective.problem.has_classes:
         predicted = artifacts.oof(STACK)[rows]
@@ -51,7 +53,7 @@ def submission(artifacts: RunArtifacts) -> pd.DataFrame | None:
     content = io.BytesIO(artifacts.run.submission.read_bytes())
     header = 0 if form.header else None
     cells = pd.read_csv(content, sep=form.sep, header=header, dtype=str, keep_default_na=False)
-    labels = _typed(pd.Series(artifacts.schema.classes, dtype=str))
+    labels = _labels(artifacts)
     columns = []
     for index, (_, column) in enumerate(cells.items()):
         if index == form.id_at:
@@ -64,6 +66,10 @@ def submission(artifacts: RunArtifacts) -> pd.DataFrame | None:
     return pd.concat(columns, axis=1).set_axis(form.columns, axis=1)
 
 
+def _labels(artifacts: RunArtifacts) -> Array:
+    return typed_labels(artifacts.schema.classes, load_profile(artifacts).profile.label_type)
+
+
 def _as_labels(answers: Array, labels: Array, needs: str) -> Array:
     if needs == "labels":
         return np.asarray(labels[answers])
@@ -73,9 +79,7 @@ def _as_labels(answers: Array, labels: Array, needs: str) -> Array:
 
 
 def _typed(texts: pd.Series, *, floats: bool = False) -> pd.Series:
-    """As integers or booleans where nothing is lost by that, such as the zeros of "007"."""
+    """As integers where nothing is lost by that, such as the zeros of "007"."""
     if texts.str.fullmatch(_WHOLE_NUMBER).all():
         return texts.astype("int64")
-    if texts.isin(["True", "False"]).all():
-        return texts == "True"
     return texts.map(float) if floats else texts

@@ -233,14 +233,9 @@ def _updated(item: Any, layer: int, params: dict[str, Any]) -> Any:
     updated = params.pop(key, estimator)
     nested = [param for param in params if param.startswith(f"{key}__")]
     if nested and isinstance(updated, str | Mapping):  # scikit-learn sets those of an estimator
-        values = {p.removeprefix(f"{key}__"): _plain(params.pop(p)) for p in nested}
+        values = {p.removeprefix(f"{key}__"): params.pop(p) for p in nested}
         updated = {**({"use": updated} if isinstance(updated, str) else updated), **values}
     return item if updated is estimator else (name, updated)
-
-
-def _plain(value: Any) -> Any:
-    """A search may give NumPy's numbers, or tuples, where a recipe has plain values."""
-    return np.array(value).tolist() if isinstance(value, np.generic | tuple) else value
 
 
 def _as_list(items: Any) -> list[Any]:

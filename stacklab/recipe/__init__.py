@@ -176,7 +176,15 @@ def model_keys(name: str, keys: Mapping[str, Any]) -> dict[str, Any]:
     """A model as Python code gives it: `use` may be left out, and other keys are its parameters."""
     known = {key: value for key, value in keys.items() if _field_name(key) in Model.model_fields}
     params = {key: value for key, value in keys.items() if key not in known}
-    return {"use": name, **known, "params": {**known.get("params", {}), **params}}
+    params = {key: _plain(value) for key, value in {**known.get("params", {}), **params}.items()}
+    return {"use": name, **known, "params": params}
+
+
+def _plain(value: Any) -> Any:
+    """A search may give NumPy's numbers, or tuples, where a recipe has plain values."""
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def load(path: Path, **overrides: Any) -> Recipe:

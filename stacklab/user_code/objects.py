@@ -4,11 +4,13 @@ The object is pickled into a small module. That module is named by a hash of the
 data, so the same definition has the same name in every session, and an edit gives a new one.
 """
 
+import dis
 import hashlib
 import importlib
 import io
 import re
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -22,6 +24,8 @@ _MODULE = '''"""Written by stacklab.train, for an object of a notebook or a scri
 
 import pickle
 import sys
+
+if False:  # read by stacklab, which retrains after a change in one of these
 {imports}
 if sys.version_info[:2] != {python}:  # byte code of another Python would crash the process
     raise ImportError("Another version of Python saved this object.")
@@ -46,9 +50,9 @@ def reference_to(value: Any, name: str, folder: Path) -> str:
     identifier = re.sub(r"\W|^(?=\d)", "_", getattr(value, "__name__", "").strip("<>")) or "value"
     identifier += "_" if identifier in ("lambda", "sys", "pickle") else ""
     if not (path := folder / f"{module}.py").exists():
+        imported = sorted(pickler.modules - {"__main__"})
         source = _MODULE.format(
-            # With these, an edit of the user's modules or a new release of a library is noticed.
-            imports="".join(f"import {used}\n" for used in sorted(pickler.modules - {"__main__"})),
+            imports="".join(f"    import {used}\n" for used in imported),
             python=tuple(sys.version_info[:2]),
             name=identifier,
             pickled=pickler.file.getvalue(),
@@ -65,16 +69,18 @@ def _is_importable(value: Any) -> bool:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Pickles a value, and lists the modules that the pickle imports."""
+    """Pickles a value, and lists the modules that it imports, when it is loaded or called."""
 
     def __init__(self, value: Any) -> None:
-        self.file, self.modules = io.BytesIO(), set[str]()
+        self.file, self.modules = io.BytesIO(), {"builtins"}
         super().__init__(self.file)
         self.dump(value)
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType) and value.__spec__:
             self.modules.add(value.__name__)
+        elif isinstance(value, CodeType):
+            self.modules.update(imports_in_body(value, package=""))
         elif _is_importable(value) and not value.__module__.startswith("cloudpickle"):
             self.modules.add(value.__module__)
         reduced = super().reducer_override(value)
@@ -105,3 +111,16 @@ class _HashPickler(_Pickler):
         if isinstance(value, set | frozenset):  # the order of strings in it is random
             return sorted(_HashPickler(item).hash() for item in value)
         return None
+
+
+def imports_in_body(code: CodeType, package: str) -> list[str]:
+    """The modules that a function's body may import."""
+    names, steps = [], [step for step in dis.get_instructions(code) if "EXT" not in step.opname]
+    for index, step in enumerate(steps):
+        if step.opname == "IMPORT_NAME":
+            level, members = steps[index - 2].argval, steps[index - 1].argval or ()
+            if package or not level:
+                base = resolve_name("." * level + step.argval, package)
+                names += [base, *(f"{base}.{member}" for member in members)]
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return names + [name for each in inner for name in imports_in_body(each, package)]

@@ -205,3 +205,22 @@ def test_flags_in_a_message_become_arguments():
     message = "data.frame.parquet: pass --time 'a b', --mode cv, --oof DIR or --folds 3."
     expected = "`data`: pass time='a b', mode=\"cv\", `oof` or folds=3."
     assert in_python_terms(message) == expected
+
+
+def test_editing_a_module_that_a_function_imports_retrains_it(train, make_folder, monkeypatch):
+    data, _ = frames(make_folder("regression"))
+    cell = run_cell("def pick(frame):\n    from helpers import COLUMN\n    return frame[[COLUMN]]")
+    monkeypatch.syspath_prepend(Path.cwd())
+    scores = []
+    for column in ("a", "colour"):
+        Path("helpers.py").write_text(f"COLUMN = {column!r}")
+        sys.modules.pop("helpers", None)
+        scores.append(train(data, target="y", models="linear", features=cell["pick"]).score)
+    assert scores[0] < scores[1]
+
+
+def test_a_tuple_of_two_names_is_two_models_and_labels_keep_their_type(train, make_folder):
+    data, test = frames(make_folder())
+    run = train(data.assign(y=data.y.astype(str)), test, models=("linear", "tree"))
+    assert run.leaderboard.model.tolist() == ["stack", "linear", "tree"]
+    assert set(run.oof.truth) == set(run.submission.y) == set(run.predict(test)) == {"0", "1"}

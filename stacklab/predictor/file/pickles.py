@@ -1,6 +1,5 @@
 """The pickles of a predictor file. They carry the user's own code along, but not its paths."""
 
-import dis
 import io
 import pickle
 import sys
@@ -8,7 +7,7 @@ import warnings
 from contextlib import ExitStack
 from functools import cache
 from importlib import import_module, metadata
-from importlib.util import find_spec, resolve_name
+from importlib.util import find_spec
 from itertools import accumulate
 from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
@@ -21,6 +20,7 @@ from stacklab.engine.cache_keys import installed
 from stacklab.errors import InputError, RunError, first_line
 from stacklab.predictor.file.manifest import PickleInfo, describe_changes, versions_of
 from stacklab.user_code.modules import own_modules
+from stacklab.user_code.objects import imports_in_body
 
 _LOCATIONS = ("__file__", "__cached__", "__spec__", "__loader__")  # of a module
 
@@ -124,21 +124,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
 
     def _note_imports(self, code: CodeType, package: str) -> None:
-        for name in filter(self.is_own, _imports_in(code, package)):
+        for name in filter(self.is_own, imports_in_body(code, package)):
             self.imported_late.update(accumulate(name.split("."), "{}.{}".format))
-
-
-def _imports_in(code: CodeType, package: str) -> list[str]:
-    """The modules that a function's body may import."""
-    names, steps = [], [step for step in dis.get_instructions(code) if "EXT" not in step.opname]
-    for index, step in enumerate(steps):
-        if step.opname == "IMPORT_NAME":
-            level, members = steps[index - 2].argval, steps[index - 1].argval or ()
-            if package or not level:
-                base = resolve_name("." * level + step.argval, package)
-                names += [base, *(f"{base}.{member}" for member in members)]
-    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return names + [name for each in inner for name in _imports_in(each, package)]
 
 
 def _without_locations(reduced: tuple[Any, ...]) -> tuple[Any, ...]:
