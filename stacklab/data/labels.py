@@ -14,10 +14,12 @@ from stacklab.data.infer.target import TargetSpec, encode_target, missing_target
 from stacklab.data.names import count_of, match_names, quote, quote_list
 from stacklab.data.parse.categories import category_codes
 from stacklab.data.parse.fold_columns import parse_groups, parse_times, parse_weights
+from stacklab.data.parse.new_rows import NewRowParser
 from stacklab.data.parse.numbers import are_missing
 from stacklab.data.read.table import Arrow, RawColumn, TableFile
 from stacklab.errors import InputError
 from stacklab.metrics.builtin import Metric
+from stacklab.recipe import Recipe
 
 _FEWEST_TIMES = 10  # fewer cannot be cut into the spans that an interval is taken over
 
@@ -56,6 +58,8 @@ def read_labels(
     """As training's were read. Rows without one are left out."""
     if (column := _column(table, schema.target)) is None:
         raise InputError(f"{table} lacks the target {quote(schema.target)}, so it has no score.")
+    if not schema.classes:
+        column = _with_decimal_mark(column, table, schema)
     is_labelled = _is_labelled(column, schema)
     if not is_labelled.any():
         raise InputError(f"{table} has no value in {quote(column.name)}, so it has no score.")
@@ -112,6 +116,12 @@ def _is_labelled(column: RawColumn, schema: Schema) -> Array:
     texts, codes = column.distinct()
     is_missing = missing_targets(column) | are_missing(texts)[codes]
     return np.asarray(~is_missing | (category_codes(column, schema.classes) >= 0))
+
+
+def _with_decimal_mark(column: RawColumn, table: TableFile, schema: Schema) -> RawColumn:
+    """As for a feature, "1.250" means what it did in training unless the file shows otherwise."""
+    alone = schema.model_copy(update={"id": None, "kinds": {column.name: "number"}})
+    return replace(column, file=NewRowParser(table, alone, Recipe(), []).read()[column.name].file)
 
 
 def _times(columns: list[RawColumn], schema: Schema) -> Array | None:

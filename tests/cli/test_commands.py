@@ -78,7 +78,7 @@ def terminal(monkeypatch):
     """Takes the place of stderr for a run's progress."""
     stream = io.StringIO()
     stream.isatty, stream.close = lambda: True, lambda: None
-    monkeypatch.setattr("stacklab.cli.progress._stderr_copy", lambda: stream)
+    monkeypatch.setattr("stacklab.run.progress._stderr_copy", lambda: stream)
     for name, value in {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}.items():
         monkeypatch.setenv(name, value)
     return stream

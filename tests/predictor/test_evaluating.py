@@ -114,13 +114,28 @@ def test_the_other_is_scored_by_the_first_ones_metric_and_classes(batch, split, 
     assert "over old.stacklab" in printed and printed.endswith("clear gain\n")
 
 
+def test_a_target_that_could_be_read_two_ways_is_read_as_in_training(batch, split, evaluate):
+    rows, train = split("regression").assign(a=1, b=0), pd.read_csv("data/train.csv")
+
+    def write_with_points_for_thousands(frame, path):
+        frame = frame.assign(y=frame.y.map("{:.3f}".format))
+        frame.to_csv(path, sep=";", decimal=",", index=False)
+
+    write_with_points_for_thousands(train, "data/train.csv")
+    write_with_points_for_thousands(rows, "data/test.csv")
+    result = batch()
+    expected = metrics.root_mean_squared_error(1000 * rows.y, pd.read_csv("submission.csv").y)
+    assert evaluate().json["score"] == result["test"]["score"] == pytest.approx(expected)
+
+
 def test_a_lower_loss_is_a_positive_gain(batch, split, evaluate):
-    split("regression")
+    rows = split("regression")
     first = batch("--drop a,b")["run"]
     batch("--metric rmsle")
     found = evaluate(first, "last").json
     assert found["gain"] == pytest.approx(found["score"] - found["other"]["score"])
     assert 0 < found["gain_interval"][0] < found["gain"]
+    assert evaluate(first, "last", rows=rows.assign(y=rows.y[:100])).json["other"]["rows"] == 100
 
 
 def test_copies_within_a_group_do_not_narrow_the_interval(batch, split, evaluate):
