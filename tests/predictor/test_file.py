@@ -193,7 +193,8 @@ NOTEBOOK = f"""{MINE}
 import stacklab
 models = [("mine", Shifted()), "knn"]
 options = dict(target="y", folds=2, jobs=1, combiner="mean", progress=False, out="submission.csv")
-run = stacklab.train("data", drop={WIDE}, models=models, metric=worst, features=with_ratio, **options)
+code = dict(models=models, metric=worst, features=with_ratio)
+run = stacklab.train("data", drop={WIDE}, **code, **options)
 run.save("notebook.stacklab")
 """
 COLLEAGUE = """
