@@ -20,7 +20,8 @@ from stacklab.core import Array
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.runs import Lab, RunFolder
 from stacklab.predictor.from_run import predictor_of_run
-from stacklab.predictor.model import Rows, StackPredictor
+from stacklab.predictor.model import StackPredictor
+from stacklab.predictor.rows import Rows
 
 
 @python_errors()
@@ -144,7 +145,7 @@ class Run:
 
     @cached_property
     def _predictor(self) -> StackPredictor:
-        predictor = predictor_of_run(self._artifacts, notes := [])
+        predictor = predictor_of_run(self._artifacts, notes := list[str]())
         for note in notes:
             warnings.warn(in_python_terms(note), stacklevel=4)
         return predictor

@@ -79,12 +79,13 @@ def evaluate(first: TrainedStack, rows: Any, other: TrainedStack | None = None) 
         return evaluation
     gain = paired_gain(objective, targets, new=answers[1], old=answers[0])
     interval = gain.interval() if gain else None
-    comparison = {"other": scores[1], "gain_interval": interval, "verdict": verdict_of(interval)}
     before, after = (score.score for score in scores)
     if before is None or after is None:
-        comparison["verdict"] = f"no verdict: {objective.metric.name} cannot score both"
+        value, verdict = None, f"no verdict: {objective.metric.name} cannot score both"
     else:
-        comparison["gain"] = gain.value if gain else objective.metric.sign * (after - before)
+        value = gain.value if gain else objective.metric.sign * (after - before)
+        verdict = verdict_of(interval)
+    comparison = {"other": scores[1], "gain": value, "gain_interval": interval, "verdict": verdict}
     return evaluation.model_copy(update=comparison)
 
 

@@ -101,7 +101,8 @@ class StackPredictor(TrainedStack):
         return typed_labels(self.schema.classes, self.training.label_type)
 
     def _predict(self, rows: Rows, coverage: float | None = None) -> Predictions:
-        predictions = predict_rows(self, path_or_frame(rows, self._columns), notes := [], coverage)
+        notes: list[str] = []
+        predictions = predict_rows(self, path_or_frame(rows, self._columns), notes, coverage)
         _warn(notes)
         return predictions
 

@@ -66,4 +66,5 @@ def _interval(
 def _wilson(share: float, trials: float, t: float) -> Array:
     shrink = t**2 / trials
     half = np.sqrt(shrink * share * (1 - share) + shrink**2 / 4)
-    return np.clip((share + shrink / 2 + np.array([-half, half])) / (1 + shrink), 0, 1)
+    ends = (share + shrink / 2 + np.array([-half, half])) / (1 + shrink)
+    return np.asarray(np.clip(ends, 0, 1))
