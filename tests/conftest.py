@@ -23,6 +23,17 @@ def _quick_process():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _forget_users_modules(tmp_path_factory, monkeypatch):
+    """Those that a test wrote, since the next one may use the same names."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    before, temp = set(sys.modules), str(tmp_path_factory.getbasetemp())
+    yield
+    for name in sys.modules.keys() - before:
+        if str(vars(sys.modules[name]).get("__file__") or "").startswith(temp):
+            del sys.modules[name]
+
+
 @pytest.fixture
 def make_folder(tmp_path):
     """Write train.csv and test.csv with the columns id, a, b, colour and, in train, y."""
@@ -93,17 +104,13 @@ def stacklab(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("stacklab.engine.executors.pool.start_fork_server", lambda: None)
     monkeypatch.setattr("stacklab.engine.executors.pool.WorkerPool", Inline)
-    monkeypatch.setattr(sys, "path", [*sys.path])
 
     def run(*arguments):
         capfd.readouterr()
         status = cli.main([str(argument) for argument in arguments])
         return Outcome(status, *capfd.readouterr())
 
-    yield run
-    for name, module in list(sys.modules.items()):  # the user's modules that a test wrote
-        if str(vars(module).get("__file__") or "").startswith(str(tmp_path)):
-            del sys.modules[name]
+    return run
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def reference_to(value: Any, name: str, folder: Path) -> str:
     if _is_importable(value):
         return f"{value.__module__}:{value.__qualname__}"
     try:
-        pickler = _Pickler(value)
+        pickler = _ListingPickler(value)
         module = f"notebook_{_HashPickler(value).hash()}"
     except Exception as error:  # pickling calls the user's code
         raise InputError(f"{name} cannot be sent to a worker process: {error}") from error
@@ -68,7 +68,7 @@ def _is_importable(value: Any) -> bool:
     return getattr(sys.modules.get(value.__module__), value.__qualname__, None) is value
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _ListingPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Pickles a value, and lists the modules that it imports, when it is loaded or called."""
 
     def __init__(self, value: Any) -> None:
@@ -94,7 +94,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return make_class, (*arguments, None, extra), (attributes, slots), *rest
 
 
-class _HashPickler(_Pickler):
+class _HashPickler(_ListingPickler):
     """Leaves out what differs between two runs of one cell. Its pickle cannot be loaded."""
 
     def hash(self) -> str:
