@@ -94,7 +94,7 @@ def test_the_code_that_the_architecture_names_exists():
 
 
 def test_the_readme_links_every_page():
-    linked = set(re.findall(r"\((docs/\w+\.md)", prose_of(ROOT / "README.md")))
+    linked = set(re.findall(r"\((docs/[\w-]+\.md)", prose_of(ROOT / "README.md")))
     assert linked == {name_of(page) for page in DOCS.glob("*.md")}
 
 
