@@ -49,7 +49,7 @@ class DatePart:
     def __call__(self, table: FeatureTable) -> Array:
         if self not in table.shared:
             dates = pd.DatetimeIndex(table.values(self.column))
-            table.shared[self] = _DATE_PARTS[self.part](dates)
+            table.shared[self] = np.asarray(_DATE_PARTS[self.part](dates), float)
         return np.array(table.shared[self], float)
 
 
