@@ -6,6 +6,7 @@ anything by a name that it finds in its fields.
 """
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -122,7 +123,7 @@ OPERATIONS = {each.__name__: each for each in (np.add, np.subtract, np.multiply,
 _READ_OPTIONS = ["sep", "encoding", "decimal", "date_order", "header_row", "sheet"]
 
 
-def stored_fields(kind: type) -> list[str]:
+def stored_fields(kind: type[Any]) -> list[str]:
     if kind is Recipe:  # its other keys are about training, and name paths
         return _READ_OPTIONS
     if issubclass(kind, events.Record):
