@@ -17,8 +17,8 @@ from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.model_check import check_rows, load_checked_model
 from stacklab.lab.saved_model import SavedModel
 from stacklab.predictor.from_run import predictor_of_stack
-from stacklab.predictor.model import StackPredictor
 from stacklab.predictor.pipeline import NewRows, StackPipeline
+from stacklab.predictor.trained import TrainedStack
 from stacklab.run.model_names import combiner_name
 from stacklab.run.model_specs import make_combiner
 
@@ -67,7 +67,7 @@ class PruningReport:
 
 def smaller_predictor(
     artifacts: RunArtifacts, max_models: int, notes: list[str]
-) -> tuple[StackPredictor, PruningReport]:
+) -> tuple[TrainedStack, PruningReport]:
     """A later layer's member counts with all that it reads. Members from --oof are left out."""
     if max_models < 1:
         raise InputError(f"--max-models must be at least 1, not {max_models}.")
@@ -144,7 +144,7 @@ def _result_of(
 
 
 def _report(
-    predictor: StackPredictor, full_stack: FittedStack, artifacts: RunArtifacts
+    predictor: TrainedStack, full_stack: FittedStack, artifacts: RunArtifacts
 ) -> PruningReport:
     smaller, full = predictor.result.stack, artifacts.result.stack
     return PruningReport(

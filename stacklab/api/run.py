@@ -148,7 +148,7 @@ class Run:
         predictor = predictor_of_run(self._artifacts, notes := list[str]())
         for note in notes:
             warnings.warn(in_python_terms(note), stacklevel=4)
-        return predictor
+        return StackPredictor(predictor)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

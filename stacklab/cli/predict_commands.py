@@ -11,7 +11,7 @@ from stacklab.errors import InputError
 
 if TYPE_CHECKING:
     from stacklab.predictor.evaluation import Evaluation
-    from stacklab.predictor.model import StackPredictor
+    from stacklab.predictor.trained import TrainedStack
 
 Source = Annotated[
     str, Parameter(help='A run\'s id, a part of it or "last", or else a predictor file.')
@@ -80,9 +80,7 @@ def evaluate(
         _print_evaluation(evaluation, names)
 
 
-def _open(
-    name: str, lab: Path, trust: bool, notes: list[str]
-) -> tuple["StackPredictor", list[Path]]:
+def _open(name: str, lab: Path, trust: bool, notes: list[str]) -> tuple["TrainedStack", list[Path]]:
     """The predictor, and the files that it came from, which no output may replace."""
     from stacklab.engine.executors.pool import one_thread_each
     from stacklab.lab.runs import Lab

@@ -14,12 +14,12 @@ from stacklab.lab.model_check import load_checked_model
 from stacklab.lab.saved_model import SavedModel
 from stacklab.lab.submission import digits_of, submission_format
 from stacklab.lab.training_profile import TrainingProfile, load_profile
-from stacklab.predictor.model import StackPredictor
 from stacklab.predictor.pipeline import StackPipeline
+from stacklab.predictor.trained import TrainedStack
 from stacklab.predictor.training import TrainingSummary, hash_ids, hash_target
 
 
-def predictor_of_run(artifacts: RunArtifacts, notes: list[str]) -> StackPredictor:
+def predictor_of_run(artifacts: RunArtifacts, notes: list[str]) -> TrainedStack:
     saved = saved_model_of(artifacts, notes)
     return predictor_of_stack(saved, saved.stack(), artifacts.oof(STACK), artifacts.result)
 
@@ -35,7 +35,7 @@ def saved_model_of(artifacts: RunArtifacts, notes: list[str]) -> SavedModel:
 
 def predictor_of_stack(
     saved: SavedModel, stack: FittedStack, oof: Array, result: Result
-) -> StackPredictor:
+) -> TrainedStack:
     """For any stack of the run's members, given its cross-fitted predictions and its scores."""
     artifacts = saved.artifacts
     schema, stored = artifacts.schema, load_profile(artifacts)
@@ -46,7 +46,7 @@ def predictor_of_stack(
         intervals = calibrate(artifacts.targets[stored.rows], oof[stored.rows], stored.binned)
     if artifacts.has_test:
         sample_order = SampleOrder.of(artifacts.ids("test_ids")[artifacts.arrays["order"]])
-    return StackPredictor(
+    return TrainedStack(
         pipeline=StackPipeline(schema, stack, others, artifacts.recipe),
         objective=artifacts.objective,
         submission_format=submission_format(artifacts),

@@ -19,17 +19,20 @@ from stacklab.predictor.rows import Rows, path_or_frame
 from stacklab.predictor.trained import TrainedStack
 
 
-class StackPredictor(TrainedStack):
-    """A trained stack that needs neither its lab nor its training rows.
+class StackPredictor:
+    """A trained stack that needs neither its lab nor its training file.
 
     Its methods take a pandas or polars frame, one dict, a list of dicts, or the path of a file.
     Columns are matched by name, and those that the stack does not read are ignored.
     """
 
+    def __init__(self, stack: TrainedStack) -> None:
+        self._stack = stack
+
     @property
     def classes_(self) -> Array:
         """The labels, sorted as scikit-learn does. They head the columns of `predict_proba`."""
-        if not self.schema.classes:
+        if not self._stack.schema.classes:
             raise AttributeError("A regression has no classes_.")
         return np.sort(self._labels)
 
@@ -43,16 +46,16 @@ class StackPredictor(TrainedStack):
 
         Of two classes, a row gets the positive one if its probability is above `threshold`.
         """
-        decision = decision_for(self, threshold, "threshold")
+        decision = decision_for(self._stack, threshold, "threshold")
         predicted = self._predict(rows).values
-        if not self.schema.classes:
-            return self.objective.restore(predicted)
-        codes = objective_for(self, "labels", "predict").answer(predicted, decision)
+        if not self._stack.schema.classes:
+            return self._stack.objective.restore(predicted)
+        codes = objective_for(self._stack, "labels", "predict").answer(predicted, decision)
         return np.asarray(self._labels[codes])
 
     def predict_proba(self, rows: Rows) -> Array:
         """A column of probabilities for each of `classes_`."""
-        objective = objective_for(self, "probabilities", "predict_proba")
+        objective = objective_for(self._stack, "probabilities", "predict_proba")
         proba = objective.answer(self._predict(rows).values)
         if proba.ndim == 1:
             proba = np.column_stack([1 - proba, proba])
@@ -60,7 +63,7 @@ class StackPredictor(TrainedStack):
 
     def predict_interval(self, rows: Rows, coverage: float = 0.9) -> pd.DataFrame:
         """The columns "lower" and "upper", between which this share of true values should lie."""
-        check_coverage(self, coverage, "coverage")
+        check_coverage(self._stack, coverage, "coverage")
         index = rows.index if isinstance(rows, pd.DataFrame) else None
         return pd.DataFrame(self._predict(rows, coverage).bounds, index=index)
 
@@ -72,12 +75,13 @@ class StackPredictor(TrainedStack):
         other = getattr(other, "_predictor", other)  # a run is of a layer above, so not named here
         if not isinstance(other, StackPredictor | None):
             raise InputError(f"other must be a predictor or a run, not {type(other).__name__}.")
-        evaluation = evaluate(self, path_or_frame(rows, self._columns), other)
+        table = path_or_frame(rows, self._columns)
+        evaluation = evaluate(self._stack, table, other._stack if other else None)
         _warn(evaluation.notes)
         return evaluation.model_dump(mode="json")
 
     def __repr__(self) -> str:
-        schema, stack = self.schema, self.result.stack
+        schema, stack = self._stack.schema, self._stack.result.stack
         task: str = schema.task
         if task == "binary":
             task += f", positive {self._labels.tolist()[1]!r}"
@@ -86,23 +90,25 @@ class StackPredictor(TrainedStack):
         score = "unknown" if stack.score is None else f"{stack.score:.6g}"
         parts = [
             f"predicts {schema.target!r} ({task}) from {len(self._columns)} columns",
-            f"CV {self.result.metric} {score}" + " (optimistic)" * stack.optimistic,
+            f"CV {self._stack.result.metric} {score}" + " (optimistic)" * stack.optimistic,
             stack.describe_decision(),
-            f"run {self.result.run}",
+            f"run {self._stack.result.run}",
         ]
         return f"<StackPredictor: {'; '.join(filter(None, parts))}>"
 
     @cached_property
     def _columns(self) -> list[str]:
-        return list(dict.fromkeys(name for one in self.pipeline.schemas for name in one.kinds))
+        return list(
+            dict.fromkeys(name for one in self._stack.pipeline.schemas for name in one.kinds)
+        )
 
     @cached_property
     def _labels(self) -> Array:
-        return typed_labels(self.schema.classes, self.training.label_type)
+        return typed_labels(self._stack.schema.classes, self._stack.training.label_type)
 
     def _predict(self, rows: Rows, coverage: float | None = None) -> Predictions:
         notes: list[str] = []
-        predictions = predict_rows(self, path_or_frame(rows, self._columns), notes, coverage)
+        predictions = predict_rows(self._stack, path_or_frame(rows, self._columns), notes, coverage)
         _warn(notes)
         return predictions
 

@@ -14,7 +14,7 @@ from stacklab.recipe import Answers
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TrainedStack:
-    """It holds no training rows, and no path of the machine that trained it."""
+    """It holds no path of the machine that trained it."""
 
     pipeline: StackPipeline
     objective: Objective

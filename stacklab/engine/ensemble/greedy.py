@@ -48,7 +48,8 @@ def selection_order(
         values = whole if inputs.rows is None else whole.take(inputs.rows, axis=0)
         return np.asarray(values, np.float32 if fast else float)
 
-    total, tried, picks, scores = np.zeros_like(member(0)), all_members, [], []
+    total, tried = np.zeros_like(member(0)), all_members
+    picks, scores = list[int](), list[float]()
     for step in range(1, STEPS + 1):
         if tries_all := exhaustive or step & (step - 1) == 0:
             tried = all_members

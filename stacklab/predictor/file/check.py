@@ -7,14 +7,14 @@ import pandas as pd
 
 from stacklab.core import Array
 from stacklab.data.dataset import Schema
-from stacklab.predictor.model import StackPredictor
+from stacklab.predictor.trained import TrainedStack
 
 _ROWS = 64
 _ROWS_WITH_GAPS = 16
 _SECONDS = (946_684_800, 1_893_456_000)  # the years 2000 to 2029
 
 
-def made_up_rows(predictor: StackPredictor) -> dict[str, Array]:
+def made_up_rows(predictor: TrainedStack) -> dict[str, Array]:
     """Each column is drawn by itself, from the range or the categories that the predictor holds."""
     random, ranges = np.random.default_rng(0), predictor.training.ranges
 
@@ -35,7 +35,7 @@ def made_up_rows(predictor: StackPredictor) -> dict[str, Array]:
     return {name: column(schema, name) for schema in schemas for name in schema.kinds}
 
 
-def predict_rows(predictor: StackPredictor, rows: pd.DataFrame) -> Array:
+def predict_rows(predictor: TrainedStack, rows: pd.DataFrame) -> Array:
     with warnings.catch_warnings(action="ignore"):  # about rows that the user never gave
         return predictor.pipeline.predict(predictor.pipeline.read_frame(rows, []))
 

@@ -35,8 +35,8 @@ from stacklab.models.preprocess import blocks, features, target_scale
 from stacklab.models.preprocess.encoder import Encoder
 from stacklab.models.preprocess.impute import GroupImputer
 from stacklab.models.preprocess.preprocessor import Preprocessor
-from stacklab.predictor.model import StackPredictor
 from stacklab.predictor.pipeline import StackPipeline
+from stacklab.predictor.trained import TrainedStack
 from stacklab.predictor.training import TrainingSummary
 from stacklab.recipe import Recipe
 
@@ -45,14 +45,14 @@ from stacklab.recipe import Recipe
 class Contents:
     """The root of a file."""
 
-    predictor: StackPredictor
+    predictor: TrainedStack
     check_rows: dict[str, Array]  # made up, by column
     check_predictions: Array | None  # None if the stack does not predict them, or not repeatably
 
 
 CLASSES: dict[str, type] = {
     "contents": Contents,
-    "predictor": StackPredictor,
+    "predictor": TrainedStack,
     "pipeline": StackPipeline,
     "schema": dataset.Schema,
     "parse-options": dataset.ParseOptions,

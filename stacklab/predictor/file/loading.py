@@ -22,6 +22,7 @@ from stacklab.predictor.file.manifest import FileManifest, describe_changes, rea
 from stacklab.predictor.file.objects import ObjectReader, UnknownPart
 from stacklab.predictor.file.pickles import load_pickle
 from stacklab.predictor.model import StackPredictor
+from stacklab.predictor.trained import TrainedStack
 
 _TOLERANCE = 1e-4
 _STRAY_ROWS = 2  # under other libraries, a last digit may cross a split or settle a tie
@@ -36,10 +37,10 @@ def load(path: str | os.PathLike[str], trust: bool = False) -> StackPredictor:
     predictor = load_predictor(Path(path).expanduser(), trust, notes := list[str]())
     for note in notes:
         warnings.warn(note, stacklevel=2)
-    return predictor
+    return StackPredictor(predictor)
 
 
-def load_predictor(path: Path, trust: bool, notes: list[str]) -> StackPredictor:
+def load_predictor(path: Path, trust: bool, notes: list[str]) -> TrainedStack:
     """With pickled models or under other libraries, it must first predict its check rows."""
     try:
         with path.open("rb") as file:
@@ -78,7 +79,7 @@ def read_contents(file: BinaryIO, path: Path, *, trust: bool) -> tuple[Contents,
             foreign = load_pickle(*pickles[MODELS_PICKLE], trust=trust)
         reader = ObjectReader(arrays, entries, foreign, LoadedOnUse(users_metric))
         contents = reader.read_all(json.loads(entries[OBJECTS]))
-        if not isinstance(contents, Contents) or not isinstance(contents.predictor, StackPredictor):
+        if not isinstance(contents, Contents) or not isinstance(contents.predictor, TrainedStack):
             raise ValueError("it holds no predictor")
     return contents, manifest
 

@@ -22,14 +22,14 @@ from stacklab.predictor.file.loading import read_contents
 from stacklab.predictor.file.manifest import FORMAT, FORMAT_VERSION, FileManifest, versions_of
 from stacklab.predictor.file.objects import ObjectWriter
 from stacklab.predictor.file.pickles import dump_pickle
-from stacklab.predictor.model import StackPredictor
+from stacklab.predictor.trained import TrainedStack
 
 _LIBRARIES = {"stacklab", "numpy", "scipy", "pandas"}
 _TOLERANCE = 1e-8
 
 
 def save_predictor(
-    predictor: StackPredictor, path: Path, real_rows: pd.DataFrame | None = None
+    predictor: TrainedStack, path: Path, real_rows: pd.DataFrame | None = None
 ) -> list[str]:
     """Write the file, and return what in it needs trust.
 
@@ -57,7 +57,7 @@ def save_predictor(
     return [name for info in manifest.pickles.values() for name in info.holds]
 
 
-def _without_unneeded(predictor: StackPredictor) -> StackPredictor:
+def _without_unneeded(predictor: TrainedStack) -> TrainedStack:
     """Members of weight 0 keep their places, which the combiner counts on, but lose their fits."""
     stack = predictor.pipeline.stack
     layers = [
@@ -68,7 +68,7 @@ def _without_unneeded(predictor: StackPredictor) -> StackPredictor:
     return replace(predictor, pipeline=pipeline)
 
 
-def _expected(predictor: StackPredictor, rows: pd.DataFrame, *, may_vary: bool) -> Array | None:
+def _expected(predictor: TrainedStack, rows: pd.DataFrame, *, may_vary: bool) -> Array | None:
     """A user's model may refuse these rows, or predict by chance."""
     with suppress(StacklabError):
         first = check.predict_rows(predictor, rows)
@@ -102,7 +102,7 @@ def _entries(contents: Contents, writer: ObjectWriter, pickled: list[str]) -> di
     return entries | writer.boosters | {name: content for name, (content, _) in pickles.items()}
 
 
-def _write_parts(predictor: StackPredictor, writer: ObjectWriter) -> list[str]:
+def _write_parts(predictor: TrainedStack, writer: ObjectWriter) -> list[str]:
     """Member by member, so as to name those that leave something to a pickle."""
     stack, named = predictor.pipeline.stack, []
     members = [
