@@ -16,12 +16,13 @@ import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 from accuracy import loss
 from peers import AUTOGLUON_PRESETS, fit_autogluon, has_classes
 from watching import STACKLAB
 
-SECONDS, SINGLE_ROWS, MANY_ROWS = 60, 50, 100_000
+SECONDS, SINGLE_ROWS, MANY_ROWS = 60, 21, 100_000
 EXPORTS = {"whole.stacklab": [], "three.stacklab": ["--max-models", "3"]}
 HEADER = "| table | predictor | test loss | one row, ms | 100,000 rows, s | load, s | size, MB |"
 
@@ -59,6 +60,9 @@ def export(kept: Path, folders: list[Path]) -> None:
     for own in (kept / folder.name for folder in folders):
         for name, options in EXPORTS.items():
             run(*STACKLAB, "export", "--lab", own / "lab", "--predictor", own / name, *options)
+        whole, three = (own / name for name in EXPORTS)
+        if three.read_bytes() == whole.read_bytes():  # the stack was small enough already
+            three.unlink()
 
 
 def time_all(kept: Path, folders: list[Path], python: str) -> None:
@@ -88,10 +92,10 @@ def load(path: Path):
     return predictor
 
 
-def seconds(predict, rows: pd.DataFrame) -> float:
+def timed(predict, rows: pd.DataFrame):
     started = time.perf_counter()
-    predict(rows)
-    return time.perf_counter() - started
+    predicted = predict(rows)
+    return time.perf_counter() - started, predicted
 
 
 def time_one(path: Path, folder: Path) -> None:
@@ -104,15 +108,13 @@ def time_one(path: Path, folder: Path) -> None:
     predict(test.iloc[:1])
     loading = time.perf_counter() - started
 
-    predicted = pd.DataFrame(predict(test)).sort_index(axis=1).set_axis(test.index)
+    one = statistics.median(timed(predict, test.iloc[[row]])[0] for row in range(SINGLE_ROWS))
+    rows = test.iloc[np.arange(MANY_ROWS) % len(test)].reset_index(drop=True)
+    many, predicted = timed(predict, rows)
+    predicted = pd.DataFrame(predicted)[: len(test)].sort_index(axis=1).set_axis(test.index)
     found = loss(answers, predicted.iloc[:, -1:] if predicted.shape[1] == 2 else predicted)
-    one = statistics.median(seconds(predict, test.iloc[[row]]) for row in range(SINGLE_ROWS))
-    rows = test.sample(MANY_ROWS, replace=True, random_state=0, ignore_index=True)
-    many = [seconds(predict, rows)]
-    while len(many) < 3 and sum(many) < 3:
-        many.append(seconds(predict, rows))
     size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
-    figures = f"{found:.4g} | {1000 * one:.1f} | {min(many):.2f} | {loading:.1f} | {size / 1e6:.1f}"
+    figures = f"{found:.4g} | {1000 * one:.0f} | {many:.1f} | {loading:.1f} | {size / 1e6:.1f}"
     print(f"| {folder.name} | {path.stem} | {figures} |")
 
 
