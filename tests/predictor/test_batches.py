@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from stacklab import open_run
 
@@ -29,6 +30,7 @@ def features(frame):
 """
 
 
+@pytest.mark.filterwarnings("ignore:rows has new categories")
 def test_the_size_of_a_batch_changes_nothing_and_a_users_code_stays_in_its_thread(
     stacklab, make_folder, monkeypatch
 ):
