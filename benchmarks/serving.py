@@ -23,7 +23,8 @@ from peers import AUTOGLUON_PRESETS, fit_autogluon, has_classes
 from watching import STACKLAB
 
 SECONDS, SINGLE_ROWS, MANY_ROWS = 60, 21, 100_000
-EXPORTS = {"whole.stacklab": [], "three.stacklab": ["--max-models", "3"]}
+RUNS = {"stacklab": [], "stacklab_refit": ["--refit"]}
+EXPORTS = {"whole": [], "three": ["--max-models", "3"]}
 HEADER = "| table | predictor | test loss | one row, ms | 100,000 rows, s | load, s | size, MB |"
 
 
@@ -38,9 +39,9 @@ def run(*command: object) -> None:
 def train(tool: str, kept: Path, folders: list[Path], python: str) -> None:
     for folder in folders:
         own = kept / folder.name
-        if tool == "stacklab":
+        if tool in RUNS:
             metric = "logloss" if has_classes(read(folder, "answers").iloc[:, 0]) else "rmse"
-            options = ["--metric", metric, "--budget", SECONDS, "--lab", own / "lab"]
+            options = ["--metric", metric, "--budget", SECONDS, "--lab", own / tool, *RUNS[tool]]
             own.mkdir(parents=True, exist_ok=True)
             run(*STACKLAB, folder, "--batch", *options, "--out", own / "submission.csv")
         else:
@@ -57,10 +58,10 @@ def train_peer(path: Path, folder: Path) -> None:
 
 
 def export(kept: Path, folders: list[Path]) -> None:
-    for own in (kept / folder.name for folder in folders):
-        for name, options in EXPORTS.items():
-            run(*STACKLAB, "export", "--lab", own / "lab", "--predictor", own / name, *options)
-        whole, three = (own / name for name in EXPORTS)
+    for lab in (kept / folder.name / tool for folder in folders for tool in RUNS):
+        whole, three = paths = [Path(f"{lab}-{name}.stacklab") for name in EXPORTS]
+        for path, options in zip(paths, EXPORTS.values(), strict=True):
+            run(*STACKLAB, "export", "--lab", lab, "--predictor", path, *options)
         if three.read_bytes() == whole.read_bytes():  # the stack was small enough already
             three.unlink()
 
@@ -69,19 +70,14 @@ def time_all(kept: Path, folders: list[Path], python: str) -> None:
     """Each predictor gets a new process."""
     print(HEADER, "| --- | --- |" + " ---: |" * 5, sep="\n", flush=True)
     for folder in folders:
-        for name in [*AUTOGLUON_PRESETS, *EXPORTS]:
-            if (path := kept / folder.name / name).exists():
-                run(
-                    sys.executable if name in EXPORTS else python,
-                    __file__,
-                    "time-one",
-                    path,
-                    folder,
-                )
+        for path in sorted((kept / folder.name).glob("autogluon*")):
+            run(python, __file__, "time-one", path, folder)
+        for path in sorted((kept / folder.name).glob("*.stacklab")):
+            run(sys.executable, __file__, "time-one", path, folder)
 
 
 def load(path: Path):
-    if path.name in EXPORTS:
+    if path.suffix == ".stacklab":
         import stacklab
 
         return stacklab.load(path)
@@ -124,7 +120,7 @@ def main() -> None:
     for name, command in {"train": train, "export": export, "time": time_all}.items():
         step = commands.add_parser(name)
         if command is train:
-            step.add_argument("tool", choices=["stacklab", *AUTOGLUON_PRESETS])
+            step.add_argument("tool", choices=[*RUNS, *AUTOGLUON_PRESETS])
         step.add_argument("kept", type=Path)
         step.add_argument("folders", type=Path, nargs="+")
         if command is not export:

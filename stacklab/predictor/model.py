@@ -98,9 +98,8 @@ class StackPredictor:
 
     @cached_property
     def _columns(self) -> list[str]:
-        return list(
-            dict.fromkeys(name for one in self._stack.pipeline.schemas for name in one.kinds)
-        )
+        schemas = self._stack.pipeline.schemas
+        return list(dict.fromkeys(name for schema in schemas for name in schema.kinds))
 
     @cached_property
     def _labels(self) -> Array:
