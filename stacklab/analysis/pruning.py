@@ -23,6 +23,9 @@ from stacklab.run.model_names import combiner_name
 from stacklab.run.model_specs import make_combiner
 
 
+_ABOUT_PICKS = "Each fold was scored with the models that the other folds picked, which may differ."
+
+
 @dataclass(frozen=True)
 class PruningReport:
     """The smaller stack beside the run's full one. A positive gain is better, as everywhere."""
@@ -44,7 +47,7 @@ class PruningReport:
         if self.is_full:
             return [f"The stack needs only {', '.join(self.members)}, so nothing is given up."]
         kept = f"Kept {len(self.members)} of {self.full_members} models: {', '.join(self.members)}."
-        return [kept, self._about_score(), self._about_time()]
+        return [kept, self._about_score(), _ABOUT_PICKS, self._about_time()]
 
     def _about_score(self) -> str:
         if self.score is None or self.full_score is None:

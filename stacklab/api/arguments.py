@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from sklearn.base import is_regressor
+from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from stacklab import files
@@ -22,12 +22,15 @@ from stacklab.recipe import Recipe
 from stacklab.user_code.objects import reference_to
 
 _ARGUMENTS = ["config", *(key for key in Recipe.model_fields if key != "json_")]
+_SKLEARN_NAMES = {"cv": "folds", "scoring": "metric", "n_jobs": "jobs", "random_state": "seed"}
 _TABLES = ("data", "test", "sample", "extra")
 
 
 def base_recipe(arguments: Mapping[str, Any]) -> Recipe:
     """Just what says where the lab is, so that it can be locked before anything is put there."""
     for name in arguments:
+        if name in _SKLEARN_NAMES:
+            raise InputError(f"Unknown argument {name!r}. Here it is `{_SKLEARN_NAMES[name]}`.")
         if name not in _ARGUMENTS:
             raise unknown("argument", name, _ARGUMENTS)
     return _parse({key: arguments[key] for key in ("config", "lab") if key in arguments})
@@ -38,6 +41,8 @@ def full_recipe(arguments: Mapping[str, Any], base: Recipe) -> Recipe:
     for name in _TABLES:
         if name in keys and not isinstance(keys[name], str | os.PathLike):
             keys[name] = _store_frame(keys[name], name, base.lab)
+    if isinstance(keys.get("features"), list | tuple):
+        raise InputError("`features` is a function or a transformer. `drop` leaves out columns.")
     for name in ("metric", "features"):
         if name in keys:
             keys[name] = objects.reference(keys[name], name)
@@ -92,8 +97,10 @@ class _Objects:
         if isinstance(value, str):
             return value
         if hasattr(value, "fit") and not isinstance(value, type):
-            regressor = hasattr(value, "__sklearn_tags__") and is_regressor(value)
-            value = CloneFactory(value, regressor)
+            tagged = hasattr(value, "__sklearn_tags__")
+            value = CloneFactory(
+                value, tagged and is_regressor(value), tagged and is_classifier(value)
+            )
         if not callable(value):
             kind = type(value).__name__
             raise InputError(f"{description} must be a name, an estimator or a function: {kind}.")

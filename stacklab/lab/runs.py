@@ -211,6 +211,8 @@ class Lab:
         matching = [run for run in runs if name in run.id]
         if len(matching) > 1:
             raise InputError(f"{name!r} fits {len(matching)} runs. `stacklab runs` lists them.")
+        if not matching and name.endswith(".stacklab"):
+            raise InputError(f"{name} names a predictor file, and this needs a run.")
         if not matching:
             raise unknown("run", name, [run.id for run in reversed(runs)])
         return matching[0]

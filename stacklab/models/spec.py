@@ -133,6 +133,8 @@ class ModelSpec:
                 raise InputError(f"{name}: {reference} is not a class or a function.")
         if problem.has_classes and _is_regressor(self.code.get(model.use)):
             raise InputError(f"{name}: {model.use} is a regressor, and the target has classes.")
+        if not problem.has_classes and getattr(self.code.get(model.use), "is_classifier", False):
+            raise InputError(f"{name} is a classifier, and here the models learn numbers.")
         if model.log_target and problem.has_classes:
             raise InputError(f"{name} takes the log of the target, which needs a regression.")
         start = self.entry and self.entry.start

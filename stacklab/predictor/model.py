@@ -74,7 +74,10 @@ class StackPredictor:
         """
         other = getattr(other, "_predictor", other)  # a run is of a layer above, so not named here
         if not isinstance(other, StackPredictor | None):
-            raise InputError(f"other must be a predictor or a run, not {type(other).__name__}.")
+            raise InputError(
+                f"other must be a predictor or a run, not {type(other).__name__}. "
+                "The target belongs in rows, as a column."
+            )
         table = path_or_frame(rows, self._columns)
         evaluation = evaluate(self._stack, table, other._stack if other else None)
         _warn(evaluation.notes)

@@ -16,6 +16,8 @@ Rows = Any  # a pandas or polars frame, a dict or a list of them, or a path
 
 def path_or_frame(rows: Rows, columns: Sequence[str]) -> Any:
     """`columns` are those that the stack reads."""
+    if isinstance(rows, str) and rows.lstrip().startswith(("{", "[{")):
+        raise InputError("rows looks like JSON. Parse it first, with json.loads.")
     if isinstance(rows, str | os.PathLike):
         return Path(rows).expanduser()
     if isinstance(rows, pd.DataFrame):

@@ -141,6 +141,8 @@ class Recipe(Section):
     def data_name(self) -> str:
         if not (data := self.data):
             return ""
+        if data.name.endswith(".frame.parquet"):  # from `stacklab.train`, in a folder for its hash
+            return f"frame {data.parent.name[:6]}"
         return data.parent.name if data.name.lower().startswith("train.") else data.name
 
     @property

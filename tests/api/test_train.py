@@ -10,6 +10,7 @@ import pytest
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import Ridge
 from sklearn.metrics import accuracy_score, log_loss, root_mean_squared_log_error
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from stacklab import InputError, load, open_run
@@ -157,6 +158,8 @@ def test_a_pipeline_can_select_columns_by_name(train, make_folder):
         ({"models": [("mine", Ridge())]}, "mine: .* is a regressor"),
         ({"models": [("lgbm", {"num_leafs": 4})]}, "no parameter 'num_leafs'"),
         ({"models": [("mine", 3)]}, "must be a name, an estimator or a function"),
+        ({"cv": 3}, "Here it is `folds`"),
+        ({"target": "a", "models": [GaussianNB()]}, "gaussiannb is a classifier"),
         ({"test": np.zeros((2, 2))}, "`test` must be a pandas or polars data frame"),
     ],
 )
@@ -184,6 +187,9 @@ def test_a_run_predicts_scores_and_saves_itself(train, make_folder, capfd):
     assert (bounds.lower < run.predict(test)).all() and (run.predict(test) < bounds.upper).all()
     with pytest.warns(match="those of the training rows"):
         assert run.evaluate(data, other=open_run())["gain"] == 0
+
+    with pytest.warns(match="No row has a value in 'b'"):
+        run.predict(test.assign(b=np.nan))
 
     run.save("one.stacklab", max_models=1)
     assert "linear" in capfd.readouterr().out

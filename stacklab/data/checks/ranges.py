@@ -1,4 +1,4 @@
-"""Noticing new rows whose numbers or dates lie far outside those of the training rows."""
+"""Noticing new rows whose numbers or dates are blank, or far outside the training rows'."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -15,6 +15,7 @@ Ranges = dict[str, tuple[float, float]]  # the lowest and highest value; of date
 _NOTABLE_SHARE = 0.01  # a long tail puts the odd row far outside in any large file
 _WILD_SPANS = 10  # so far outside, a single row is worth a note
 _MOST_COLUMNS = 5
+_FEWEST_BLANK_ROWS = 30  # fewer may all lack a value by chance
 
 
 def column_ranges(features: FeatureTable) -> Ranges:
@@ -31,6 +32,7 @@ class RangeCheck:
         self.ranges, self.kinds = ranges, kinds
         self.rows = 0
         self.counts: Counter[str] = Counter()
+        self.blank = dict.fromkeys(ranges)  # the columns that have had no value so far
         self.farthest: dict[str, float] = {}
 
     def add(self, features: FeatureTable) -> None:
@@ -41,12 +43,17 @@ class RangeCheck:
             if self.kinds[name] == "number" and low > high / 100:
                 floor = max(floor, low / 10)  # amounts in a larger unit stay within a span of these
             least, most = _extremes(values)
+            if not np.isnan(least):
+                self.blank.pop(name, None)
             if least < floor or most > high + span:
                 self.counts[name] += int(((values < floor) | (values > high + span)).sum())
                 candidates = [least, most, self.farthest.get(name, low)]
                 self.farthest[name] = max(candidates, key=lambda v: self._spans_outside(name, v))
 
     def notes(self) -> Iterator[str]:
+        all_are_blank = 1 < len(self.blank) == len(self.ranges)
+        if all_are_blank or (self.blank and self.rows >= _FEWEST_BLANK_ROWS):
+            yield f"No row has a value in {quote_list(self.blank)}. They count as missing."
         notable = [
             name
             for name, count in self.counts.most_common()

@@ -10,6 +10,7 @@ from sklearn.base import clone
 class CloneFactory:
     estimator: Any
     is_regressor: bool
+    is_classifier: bool
 
     def __call__(self, **params: Any) -> Any:
         estimator = clone(self.estimator, safe=False)

@@ -70,6 +70,8 @@ def _transformer(features: Any) -> Any:
 
 
 def _output(output: Any, rows: int) -> FeatureTable:
+    if output is None:
+        raise RunError("Its features returned None. They have to return the new frame.")
     if len(table := FeatureTable.of(output)) != rows:
         raise RunError(f"Its features transformer returned {len(table)} rows for {rows}.")
     return table

@@ -235,7 +235,7 @@ class Session:
     def export_predictor(self, run_view: RunView, out: Path) -> None:
         async def write() -> None:
             notes = await self.backend.call(jobs.export_predictor, run_view.run, out)
-            self._notify(" ".join([f"Wrote {fmt.path(out)}.", *notes]), bool(notes))
+            self._notify(" ".join([f"Wrote {fmt.path(out)}.", *notes]), False)
 
         self._start_task(f"export {out}", write())
 
