@@ -22,7 +22,6 @@ from stacklab.predictor.trained import TrainedStack
 from stacklab.run.model_names import combiner_name
 from stacklab.run.model_specs import make_combiner
 
-
 _ABOUT_PICKS = "Each fold was scored with the models that the other folds picked, which may differ."
 
 

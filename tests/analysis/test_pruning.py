@@ -85,7 +85,7 @@ def test_one_model_predicts_as_that_model_and_has_its_score_and_threshold(batch)
 def test_export_writes_the_smaller_stack_and_says_what_it_costs_and_saves(batch, stacklab):
     full = batch("--combiner mean", "linear,tree")
     done = stacklab("export", "--predictor", "one.stacklab", "--max-models", 1)
-    kept, score, time, _ = done.out.splitlines()
+    kept, score, _, time, _ = done.out.splitlines()
     assert kept == "Kept 1 of 2 models: linear."
     assert f"{full['stack']['score']:.5g} for the full stack: a gain of" in score
     assert time.startswith("Predicting 30 rows takes")
