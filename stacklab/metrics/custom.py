@@ -40,7 +40,8 @@ class _CustomFunction:
     needs: Needs
 
     def __call__(self, truth: Array, answer: Array, weights: Weights) -> float:
-        options = {} if weights is None else {"sample_weight": weights}
+        truth, answer = truth.copy(), answer.copy()  # it may clip or sort them in place
+        options = {} if weights is None else {"sample_weight": weights.copy()}
         if self.is_scorer:
             return float(self.function(self._echo(truth, answer), answer, truth, **options))
         if options and not {"sample_weight", "kwargs"} & set(signature(self.function).parameters):
