@@ -109,7 +109,9 @@ class NewRowParser:
         for name in schema.features_of("number"):
             decimal = table.info.decimal
             trained = schema.options_for(name).decimal or schema.decimal or decimal
-            if trained != decimal and not is_certain:
+            if table.stores_text(self.in_file[name]) and not recipe.decimal:
+                decimal = trained
+            elif trained != decimal and not is_certain:
                 decimal = trained if table.sep == schema.sep else None
             if self.in_file[name] not in table.numeric:
                 decimal = column_decimal(table.column(self.in_file[name])) or decimal

@@ -117,6 +117,10 @@ class TableFile:
     def __str__(self) -> str:
         return self.info.name
 
+    def stores_text(self, name: str) -> bool:
+        """Whether a format with types, which could have held numbers there, holds none."""
+        return name in self.types and name not in self.numeric
+
     def column(self, name: str) -> RawColumn:
         return self.read([name])[name]
 
