@@ -12,6 +12,7 @@ from stacklab.core.feature_table import FeatureTable
 from stacklab.data.checks.ranges import RangeCheck
 from stacklab.data.load import MOST_NOTES
 from stacklab.errors import InputError
+from stacklab.predictor.messages import without_training_flags
 from stacklab.predictor.trained import TrainedStack
 
 
@@ -22,6 +23,7 @@ class Predictions:
     bounds: dict[str, Array]  # "lower" and "upper" on the target's scale, if they were asked for
 
 
+@without_training_flags()
 def predict_rows(
     stack: TrainedStack, rows: Any, notes: list[str], coverage: float | None = None
 ) -> Predictions:

@@ -57,7 +57,7 @@ def parse_weights(columns: Sequence[RawColumn], n_rows: int) -> Array:
         valid = (values >= 0) & (values <= LARGEST)
         column.reject(~valid, "cannot be a weight. --weight needs 0 or more in every row.")
     if not parts[0].any():
-        raise InputError(f"--weight {quote(columns[0].name)} is 0 in every row.")
+        raise InputError(f"The weight {quote(columns[0].name)} is 0 in every row (--weight).")
     weights = np.concatenate(parts)
     return np.concatenate([weights, np.full(n_rows - len(weights), parts[0].mean())])
 
