@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from stacklab import files
 from stacklab import recipe as recipes
-from stacklab.data.frames import as_stored_table
+from stacklab.data.frames import FRAME_SUFFIX, as_stored_table
 from stacklab.errors import InputError, unknown
 from stacklab.models.learners.estimator import selects_columns
 from stacklab.models.learners.instance import CloneFactory
@@ -125,7 +125,7 @@ def _store_frame(frame: Any, name: str, lab: Path) -> Path:
     stream = pa.BufferOutputStream()
     pq.write_table(as_stored_table(frame), stream)
     content = stream.getvalue()
-    path = lab / "frames" / hashlib.sha256(content).hexdigest()[:32] / f"{name}.frame.parquet"
+    path = lab / "frames" / hashlib.sha256(content).hexdigest()[:32] / f"{name}{FRAME_SUFFIX}"
     if not path.exists():
         files.write(path, content)
     return path

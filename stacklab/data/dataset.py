@@ -33,7 +33,7 @@ class Schema(Record):
     task: Task
     classes: tuple[str, ...]  # as written in training; code i is classes[i]; binary: positive last
     kinds: dict[str, Kind]  # the features, in order
-    # By feature, without default ones. Like every field here, its name is a key in stored labs.
+    # By column, without default ones. Like every field here, its name is a key in stored labs.
     readings: dict[str, ParseOptions] = {}  # noqa: RUF012 (pydantic copies it)
     first_row: int = 0  # without an id column, new rows are numbered from here
     sep: str = ","  # of the training file, as is the decimal mark

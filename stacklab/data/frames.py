@@ -1,6 +1,6 @@
 """Data frames from Python code, typed as the command line types the same table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -8,14 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.data.dataset import Schema
-from stacklab.data.names import match_names
-from stacklab.data.parse.changed_types import as_trained
+from stacklab.data.names import match_names, quote
+from stacklab.data.parse.changed_types import as_trained, is_like
 from stacklab.data.parse.columns import infer_all_parse_options, infer_kind, parse_features
 from stacklab.data.parse.new_rows import NewRowParser
-from stacklab.data.read.arrow import CATEGORICAL, typed_table
+from stacklab.data.read.arrow import CATEGORICAL, stored_columns, typed_table
 from stacklab.data.read.limits import check_table_size
 from stacklab.data.read.table import Arrow, TableFile
 from stacklab.recipe import Recipe
+
+FRAME_SUFFIX = ".frame.parquet"  # of the file that a run reads a frame from
+# The words that pandas.read_csv takes for missing values, and stacklab for categories.
+_MISSING_TO_PANDAS = frozenset(
+    {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "None", "NULL", "null"}
+)
 
 
 def infer_schema(data: Any, name: str, notes: list[str]) -> tuple[Schema, pd.DataFrame]:
@@ -43,16 +49,33 @@ def read_frame(
     data: Any, name: str, schema: Schema, notes: list[str], *, note_new_categories: bool = False
 ) -> pd.DataFrame:
     """New rows, parsed as the training rows were. Columns are matched by name."""
-    arrow = _to_arrow(data)
-    for feature, column in match_names(schema.kinds, arrow.column_names).items():
-        index = arrow.column_names.index(column)
-        arrow = arrow.set_column(index, column, as_trained(arrow.column(index), feature, schema))
+    arrow = _converted(_to_arrow(data), schema.kinds, schema)
     without_id = schema.model_copy(update={"id": None})
     parser = NewRowParser(_as_table_file(arrow, name), without_id, Recipe(), notes)
     features = parser.parse(parser.read())
     if note_new_categories:
         parser.note_new_categories()
+        notes += _lost_category_notes(arrow, name, schema)
     return features
+
+
+def with_trained_types(
+    test: TableFile, train: TableFile, schema: Schema, recipe: Recipe, notes: list[str]
+) -> TableFile:
+    """A run's test frame gets the conversions and refusals of `read_frame`. A file stays as is."""
+    if not str(test).endswith(FRAME_SUFFIX):
+        return test
+    changed = [
+        feature
+        for feature, column in match_names(schema.kinds, test.names).items()
+        if not is_like(test.types[column], train.types.get(feature, pa.string()))
+    ]
+    if not changed and train.types:
+        return test
+    arrow = _converted(stored_columns(test), changed, schema)
+    if not train.types:
+        notes += _lost_category_notes(arrow, str(test), schema)
+    return _as_table_file(arrow, str(test), recipe)
 
 
 def frame_table(data: Any, name: str) -> TableFile:
@@ -70,6 +93,27 @@ def with_index_columns(frame: Any) -> Any:
     if named := [name for name in levels if name is not None and name not in frame.columns]:
         return frame.reset_index(named)
     return frame
+
+
+def _converted(table: Arrow, features: Iterable[str], schema: Schema) -> Arrow:
+    for feature, column in match_names(features, table.column_names).items():
+        index = table.column_names.index(column)
+        table = table.set_column(index, column, as_trained(table.column(index), feature, schema))
+    return table
+
+
+def _lost_category_notes(table: Arrow, name: str, schema: Schema) -> Iterator[str]:
+    """For a category such as "NA" that the frame lacks, while it has missing values."""
+    for feature in schema.features_of("category"):
+        words = _MISSING_TO_PANDAS.intersection(schema.options_for(feature).categories)
+        for column in match_names([feature], table.column_names).values() if words else ():
+            values = set(table.column(table.column_names.index(column)).to_pylist())
+            if None in values and values.isdisjoint(words):
+                yield (
+                    f"{name} has missing values in {quote(feature)}, where training had the "
+                    f"category {quote(min(words))}. They do not count as that category. If "
+                    "pandas.read_csv made them from it, pass the path or keep_default_na=False."
+                )
 
 
 def _with_categories_marked(table: Arrow) -> Arrow:
@@ -98,16 +142,20 @@ def _to_arrow(data: Any) -> Arrow:
     return pa.table(columns, names=list(map(str, data.columns)))
 
 
-def _as_table_file(table: Arrow, name: str) -> TableFile:
+def _as_table_file(table: Arrow, name: str, recipe: Recipe | None = None) -> TableFile:
     def fetch(columns: list[int], size: int | None) -> Iterator[list[Arrow]]:
         for start in range(0, len(table), size or len(table)):
             yield [table.column(column).slice(start, size) for column in columns]
 
     check_table_size(len(table), table.num_columns, name)
-    return typed_table(name, table.schema, len(table), fetch, Recipe())
+    return typed_table(name, table.schema, len(table), fetch, recipe or Recipe())
 
 
 def _arrow_column(column: pd.Series) -> Arrow:
+    if isinstance(column.dtype, pd.IntervalDtype):
+        column = column.astype("category")
+    if isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex):  # from pandas.cut
+        column = column.cat.rename_categories(str)
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):

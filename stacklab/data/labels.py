@@ -64,7 +64,8 @@ def read_labels(
     if not is_labelled.any():
         raise InputError(f"{table} has no value in {quote(column.name)}, so it has no score.")
     column = column.filter(is_labelled)
-    target = encode_target(column, TargetSpec(schema.task, schema.classes, metric))
+    reading = schema.options_for(schema.target)
+    target = encode_target(column, TargetSpec(schema.task, schema.classes, metric, reading))
     if schema.classes:
         known = quote_list(schema.classes, 12)
         column.reject(target < 0, f"is not among the labels of the training rows: {known}.")
@@ -120,8 +121,8 @@ def _is_labelled(column: RawColumn, schema: Schema) -> Array:
 
 def _with_decimal_mark(column: RawColumn, table: TableFile, schema: Schema) -> RawColumn:
     """As for a feature, "1.250" means what it did in training unless the file shows otherwise."""
-    alone = schema.model_copy(update={"id": None, "kinds": {column.name: "number"}})
-    return replace(column, file=NewRowParser(table, alone, Recipe(), []).read()[column.name].file)
+    alone = schema.model_copy(update={"id": None, "kinds": {schema.target: "number"}})
+    return replace(column, file=NewRowParser(table, alone, Recipe(), []).read()[schema.target].file)
 
 
 def _times(columns: list[RawColumn], schema: Schema) -> Array | None:

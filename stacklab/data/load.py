@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from stacklab.core import Array
-from stacklab.data.checks.copies import copy_groups, copy_warnings
+from stacklab.data.checks.copies import copy_groups, copy_warnings, seen_row_warnings
 from stacklab.data.checks.drift import time_order_warnings
 from stacklab.data.checks.leaks import leak_warnings
-from stacklab.data.dataset import Dataset, Schema, ScoringColumns
+from stacklab.data.dataset import Dataset, ParseOptions, Schema, ScoringColumns
 from stacklab.data.extra import extra_rows_to_keep, read_extra
+from stacklab.data.frames import with_trained_types
 from stacklab.data.infer.roles import Roles, assign_roles, feature_kinds
 from stacklab.data.infer.target import TargetSpec, encode_target, infer_target, labelled_rows
 from stacklab.data.inputs import InputFiles, open_inputs
@@ -104,13 +105,16 @@ def _infer_schema(
     first_row = 0
     if files.sample and files.test and roles.id is None:
         first_row = first_row_number(files.sample, files.test.n_rows)
+    readings = infer_all_parse_options(kinds, tables, files.notes)
+    if target_spec.reading != ParseOptions():
+        readings[roles.target] = target_spec.reading
     return Schema(
         target=roles.target,
         id=roles.id,
         task=target_spec.task,
         classes=target_spec.classes,
         kinds=kinds,
-        readings=infer_all_parse_options(kinds, tables, files.notes),
+        readings=readings,
         first_row=first_row,
         sep=files.train.sep,
         decimal=files.train.info.decimal,
@@ -161,6 +165,7 @@ def _parse_training_rows(
 
 
 def _add_test_rows(dataset: Dataset, table: TableFile, files: InputFiles) -> Dataset:
+    table = with_trained_types(table, files.train, dataset.schema, files.recipe, files.notes)
     parser = NewRowParser(table, dataset.schema, files.recipe, files.notes)
     columns = parser.read()
     ids = ids_of(columns, dataset.schema.id, dataset.schema.first_row)
@@ -174,6 +179,9 @@ def _add_test_rows(dataset: Dataset, table: TableFile, files: InputFiles) -> Dat
     labels = read_test_labels(
         table, schema, dataset.metric, ScoringColumns.of(files.recipe), files.notes
     )
+    if labels:
+        labelled = test.iloc[labels.rows], labels.targets.target
+        files.notes.extend(seen_row_warnings(dataset.features, dataset.target, *labelled))
     return replace(
         dataset, schema=schema, test=test, test_ids=test_ids, order=order, test_labels=labels
     )

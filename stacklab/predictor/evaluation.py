@@ -12,7 +12,7 @@ from stacklab.data.dataset import LabelledRows
 from stacklab.data.frames import frame_table
 from stacklab.data.labels import read_labels
 from stacklab.data.names import normalize_name, quote, quote_list
-from stacklab.data.parse.categories import match_categories
+from stacklab.data.parse.categories import match_labels
 from stacklab.data.read.formats import open_table
 from stacklab.data.sources import source_at
 from stacklab.data.submission.write import final_answers
@@ -22,6 +22,7 @@ from stacklab.engine.ensemble.verdict import verdict_of
 from stacklab.errors import InputError
 from stacklab.events import Score
 from stacklab.metrics.objective import Objective
+from stacklab.predictor.messages import without_training_flags
 from stacklab.predictor.options import objective_for
 from stacklab.predictor.predictions import notes_to_show, predict_rows
 from stacklab.predictor.trained import TrainedStack
@@ -89,6 +90,7 @@ def evaluate(first: TrainedStack, rows: Any, other: TrainedStack | None = None) 
     return evaluation.model_copy(update=comparison)
 
 
+@without_training_flags()
 def _read_labels(predictor: TrainedStack, rows: Any, notes: list[str]) -> LabelledRows:
     schema, metric = predictor.schema, predictor.objective.metric
     columns = predictor.training.scoring_columns
@@ -106,7 +108,7 @@ def _class_codes(first: TrainedStack, predictor: TrainedStack) -> Array:
             f"One predicts {quote(ours.target)} and the other {quote(theirs.target)}, "
             "so they cannot be compared."
         )
-    codes = match_categories(theirs.classes, ours.classes)
+    codes = match_labels(theirs.classes, ours.classes)
     if sorted(codes) != list(range(len(ours.classes))):
         one, another = (quote_list(schema.classes, 12) or "numbers" for schema in (ours, theirs))
         raise InputError(f"One predicts {one} and the other {another}, so they cannot be compared.")

@@ -188,6 +188,27 @@ def copy_warnings(
     ]
 
 
+def seen_row_warnings(
+    features: pd.DataFrame, target: Array, test: pd.DataFrame, test_target: Array
+) -> list[str]:
+    """For labelled test rows that equal rows which train, more often than chance explains."""
+    if features.columns.empty:
+        return []
+    hashes = [
+        pd.util.hash_pandas_object(frame, index=False).to_numpy() ^ pd.util.hash_array(truth)
+        for frame, truth in ((features, target), (test, test_target))
+    ]
+    codes = pd.factorize(np.concatenate(hashes))[0]
+    is_test = np.arange(len(codes)) >= len(target)
+    if not _ExcessMatches.of(codes, is_test).is_copying(n_known=0):
+        return []
+    share = np.isin(codes[is_test], codes[~is_test]).mean()
+    return [
+        f"About {max(share, 0.01):.0%} of the labelled test rows equal rows that the models train "
+        "on, target and all. That flatters the score on the test rows."
+    ]
+
+
 def _local_sample(features: pd.DataFrame, random: np.random.Generator) -> Array:
     """Rows with similar values. Unlike a random sample, they keep their copies and neighbours."""
     rows = np.arange(len(features))

@@ -1,14 +1,20 @@
 """The target: its task, its classes and the metric that scores it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow.compute as pc
 
 from stacklab.core import Array
+from stacklab.data.dataset import ParseOptions
 from stacklab.data.inputs import InputFiles
 from stacklab.data.names import count_of, match_names, quote, quote_list
-from stacklab.data.parse.categories import category_codes, find_categories, match_categories
+from stacklab.data.parse.categories import (
+    category_codes,
+    find_categories,
+    match_labels,
+)
+from stacklab.data.parse.columns import in_ticks, infer_parse_options
 from stacklab.data.parse.numbers import LARGEST, are_missing, matches, parse_numbers
 from stacklab.data.read.limits import check_limit
 from stacklab.data.read.table import RawColumn
@@ -26,6 +32,7 @@ class TargetSpec:
     task: Task
     classes: tuple[str, ...]
     metric: Metric
+    reading: ParseOptions = field(default_factory=ParseOptions)  # of a regression's target
 
 
 def missing_targets(column: RawColumn) -> Array:
@@ -72,7 +79,8 @@ def infer_target(column: RawColumn, files: InputFiles) -> TargetSpec:
         classes = _positive_last(classes, recipe.positive, task)
     elif task == "binary":
         inferred.append(f"The positive class is {quote(classes[1])}: it sorts last (--positive).")
-    return TargetSpec(task, classes, _find_metric(column, task, classes, files))
+    reading = infer_parse_options("number", [column], []) if is_regression else ParseOptions()
+    return TargetSpec(task, classes, _find_metric(column, task, classes, files), reading)
 
 
 def _find_metric(
@@ -98,14 +106,15 @@ def _find_metric(
 def encode_target(column: RawColumn, target_spec: TargetSpec) -> Array:
     """The values, or the class codes with -1 for a label that training does not have."""
     if target_spec.task != "regression":
-        return category_codes(column, target_spec.classes)
+        texts, rows = column.distinct()
+        return np.asarray(match_labels(texts, target_spec.classes)[rows])
     parsed, metric = parse_numbers(column), target_spec.metric
     advice = "Fix the value, or check --target, --task and --metric."
     column.reject(parsed.unparsed, f"is not a number, and regression needs numbers. {advice}")
     if metric.loss == "log":
         advice = "Pass another --metric, such as rmse."
         column.reject(parsed.values < 0, f"is negative, which {metric.name} cannot score. {advice}")
-    return parsed.values
+    return in_ticks(parsed.values, column, target_spec.reading)
 
 
 def _constant_target_error(column: RawColumn) -> InputError:
@@ -164,7 +173,7 @@ def _find_classes(column: RawColumn, recipe: Recipe, notes: list[str]) -> tuple[
 def _positive_last(classes: tuple[str, ...], positive: str, task: Task) -> tuple[str, ...]:
     if task != "binary":
         raise InputError(f"--positive is for binary tasks, and this one is {task}.")
-    code = match_categories([positive.strip()], classes)[0]
+    code = match_labels([positive.strip()], classes)[0]
     if code < 0:
         raise InputError(
             f"--positive {quote(positive)} is not a label. Choose from {quote_list(classes)}."

@@ -12,6 +12,7 @@ from stacklab.data.parse.numbers import matches
 from stacklab.data.read.table import Arrow, RawColumn
 
 _NUMERAL = r"^[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?$"
+_STAND_INS = {"0": "false", "1": "true", "false": "0", "true": "1"}
 
 
 def find_categories(
@@ -73,6 +74,15 @@ def match_categories(texts: Sequence[str] | Arrow, names: Sequence[str] | Arrow)
         found = pc.index_in(_normalize(texts.take(unmatched)), pc.if_else(is_ambiguous, None, keys))
         codes[unmatched] = np.asarray(found.fill_null(-1))
     return codes
+
+
+def match_labels(texts: Sequence[str] | Arrow, classes: Sequence[str]) -> Array:
+    """As `match_categories`, but 0 and 1 stand in for the classes False and True, and back."""
+    codes = match_categories(texts, classes)
+    keys = _normalize(pa.array(classes, pa.large_string())).to_pylist()
+    if set(keys) not in ({"0", "1"}, {"false", "true"}):
+        return codes
+    return np.where(codes < 0, match_categories(texts, [_STAND_INS[key] for key in keys]), codes)
 
 
 def _normalize(texts: Arrow) -> Arrow:

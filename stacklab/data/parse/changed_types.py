@@ -32,6 +32,12 @@ def as_trained(values: Arrow, name: str, schema: Schema) -> Arrow:
     return values
 
 
+def is_like(one: Arrow, other: Arrow) -> bool:
+    """Whether two Arrow types hold the same sort of values."""
+    are_booleans = pa.types.is_boolean(one), pa.types.is_boolean(other)
+    return _contents(one) == _contents(other) and all(are_booleans) == any(are_booleans)
+
+
 def _contents(arrow_type: Arrow) -> str | None:
     """None for text and the like, which is parsed as a file's cells are."""
     if pa.types.is_integer(arrow_type) or pa.types.is_floating(arrow_type):
@@ -42,8 +48,8 @@ def _contents(arrow_type: Arrow) -> str | None:
 
 
 def _as_codes(values: Arrow, name: str, known: pd.Series, numbers: pd.Series) -> Arrow:
-    """Numbers as the categories that have their value, if those have leading zeros."""
-    if not known.str.match(r"0\d").any():
+    """Numbers as the categories that have their value, if those are padded with zeros."""
+    if not known.str.match(r"0\d|-?\d+\.\d*[1-9]0+$").any():
         return values
     if numbers.dropna().duplicated().any():
         raise _changed(name, "numbers", 'codes such as "1" and "01"')

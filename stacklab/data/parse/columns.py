@@ -130,8 +130,7 @@ def parse_column(column: RawColumn, kind: Kind, options: ParseOptions, notes: li
         parsed = parse_dates(column, options.date_order)
     else:
         parsed = parse_numbers(column, options.unit)
-        if options.ticks and (ticks := column.file.ticks.get(column.name)):
-            parsed.values[:] = parsed.values * options.ticks / ticks
+        parsed.values[:] = in_ticks(parsed.values, column, options)
         if (too_large := np.abs(parsed.values) > LARGEST).any():
             notes.append(_missing_note(column, too_large, "is infinite or too large"))
             parsed.values[too_large] = np.nan
@@ -139,6 +138,12 @@ def parse_column(column: RawColumn, kind: Kind, options: ParseOptions, notes: li
         _reject_if_mostly_unparsed(column, parsed, kind)
         notes.append(_missing_note(column, parsed.unparsed, f"is not a {kind}"))
     return parsed.values
+
+
+def in_ticks(values: Array, column: RawColumn, options: ParseOptions) -> Array:
+    """A column's durations in training's unit. Other numbers stay as they are."""
+    ticks = column.file.ticks.get(column.name)
+    return values * options.ticks / ticks if ticks and options.ticks else values
 
 
 def _blank_column(rows: Array) -> RawColumn:

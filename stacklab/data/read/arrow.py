@@ -71,6 +71,13 @@ def typed_table(name: str, schema: Arrow, rows: int, fetch: Fetch, recipe: Recip
     )
 
 
+def stored_columns(table: TableFile) -> Arrow:
+    """Those of a `typed_table`, in their own types."""
+    assert isinstance(table.reader, _ArrowReader)
+    columns = next(table.reader.fetch(list(table.positions.values()), None))
+    return pa.table(columns, names=table.names)
+
+
 def _storage_type(dtype: Arrow) -> Arrow:
     """The type under a dictionary, or under an extension type such as UUID."""
     if isinstance(dtype, pa.BaseExtensionType):
