@@ -90,7 +90,10 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
         """The last layer's predictions, and with `passthrough` the features after them."""
         X, stack = self._checked(X), self._stack
         found = stack.member_predictions(self._read(X), self.oof_predictions_)
-        return stack.inputs([found[name] for name in stack.labels(len(stack.layers))], X).table()
+        last = [found[name] for name in stack.labels(len(stack.layers))]
+        if self._objective:
+            last = list(map(self._objective.restore, last))
+        return stack.inputs(last, X).table()
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The columns of `transform`, named as scikit-learn's stackers name theirs."""

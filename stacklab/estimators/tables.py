@@ -26,6 +26,7 @@ class TableReader:
     typed: bool  # whether a catalogue model reads the features
     by_name: bool
     schema: str | None  # as JSON, which later releases can read; a matrix of numbers needs none
+    numbered: tuple[int, ...] = ()  # a frame's column names, if they are integers
 
     @classmethod
     def fitted(
@@ -37,7 +38,9 @@ class TableReader:
         schema, features = infer_schema(X, "X", notes) if typed and not is_matrix else (None, X)
         # A frame of numbers is passed through as an array, as in scikit-learn, unless it must not.
         by_name = is_frame and (selects_columns or not _holds_numbers(X[:1].to_numpy()))
-        reader = cls(typed, by_name, schema.model_dump_json() if schema else None)
+        is_numbered = isinstance(X, pd.DataFrame) and X.columns.inferred_type == "integer"
+        numbered = tuple(map(int, X.columns)) if is_numbered else ()
+        reader = cls(typed, by_name, schema.model_dump_json() if schema else None, numbered)
         return reader, reader._table(X, features, notes)
 
     def read(self, X: Any) -> CallerTable:
@@ -67,6 +70,8 @@ def checked(estimator: Any, X: Any, *, reset: bool) -> Any:
         X = check_array(X, accept_sparse="csr", **options)
     if not reset and hasattr(X, "columns") and hasattr(estimator, "feature_names_in_"):
         X = _in_order(X, list(estimator.feature_names_in_))
+    elif not reset and isinstance(X, pd.DataFrame) and estimator._reader:
+        X = _in_numbered_order(X, estimator._reader.numbered)
     # scikit-learn 1.8 finds no names in a frame of polars 2, and would match columns by position.
     header = pd.DataFrame(columns=X.columns) if hasattr(X, "columns") else X
     validate_data(estimator, header, reset=reset, skip_check_array=True)
@@ -86,6 +91,12 @@ def _in_order(frame: Any, names: list[str]) -> Any:
     frame = frame[[own[name] for name in names]]
     frame.columns = names
     return frame
+
+
+def _in_numbered_order(frame: pd.DataFrame, names: tuple[int, ...]) -> pd.DataFrame:
+    """scikit-learn takes integers for no names, and would match such columns by position."""
+    is_shuffled = tuple(frame.columns) != names and set(frame.columns) == set(names)
+    return frame[list(names)] if is_shuffled and frame.columns.is_unique else frame
 
 
 def _holds_numbers(X: Any) -> bool:

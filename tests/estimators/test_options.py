@@ -38,6 +38,7 @@ def test_rmsle_learns_the_log_and_predicts_the_value():
     stack = StackRegressor(["linear"], metric="rmsle").fit(X, y)
     assert stack.predict(X) == pytest.approx(y, rel=0.1)
     assert stack.oof_predictions_["linear"] == pytest.approx(y, rel=0.1)
+    assert stack.transform(X)[:, 0] == pytest.approx(y, rel=0.1)
     with pytest.raises(InputError, match="negative"):
         stack.fit(X, SIGNAL)
     with pytest.raises(InputError, match="auc cannot score a regression"):
