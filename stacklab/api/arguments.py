@@ -59,7 +59,14 @@ def full_recipe(arguments: Mapping[str, Any], base: Recipe) -> Recipe:
         keys["layer"] = [objects.layer(layer) for layer in ([layers] if is_one_layer else layers)]
     if "combiner" in keys:
         keys["combiner"] = objects.model(keys["combiner"])
-    return _parse({**keys, "model": {**base.model, **objects.definitions}})
+    recipe = _parse({**keys, "model": {**base.model, **objects.definitions}})
+    later = {recipe.combiner, *(name for layer in recipe.layer for name in layer)}
+    if misplaced := objects.pick_columns & later.difference(recipe.models or ()):
+        raise InputError(
+            f"The model {min(misplaced)!r} starts with a ColumnTransformer, and only the first "
+            "layer gets the frame. Pass it in `models`, or leave that step out."
+        )
+    return recipe
 
 
 @dataclass
@@ -68,6 +75,7 @@ class _Objects:
 
     folder: Path
     definitions: dict[str, Any] = field(default_factory=dict)
+    pick_columns: set[str] = field(default_factory=set)  # pipelines that need the frame
 
     def layer(self, models: Any) -> str | list[str]:
         if isinstance(models, str):
@@ -87,7 +95,13 @@ class _Objects:
     def define(self, name: str, model: Any) -> None:
         keys = recipes.model_keys(name, model) if isinstance(model, Mapping) else {"use": model}
         if isinstance(use := keys.get("use"), Pipeline) and selects_columns(use[:-1]):
-            keys = {"features": use[:-1], **keys, "use": use[-1]}  # only features get the frame
+            if "features" in keys:
+                raise InputError(
+                    f"The model {name!r} has both `features` and a ColumnTransformer. "
+                    "Make the features a step of its pipeline."
+                )
+            keys = {**keys, "features": use[:-1], "use": use[-1]}  # only features get the frame
+            self.pick_columns.add(name)
         for key in keys.keys() & {"use", "features"}:
             keys[key] = self.reference(keys[key], f"The model {name!r}")
         if self.definitions.setdefault(name, keys) != keys:

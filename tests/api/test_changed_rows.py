@@ -3,9 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
 from sklearn.metrics import accuracy_score, mean_absolute_error
+from sklearn.pipeline import make_pipeline
 
-from stacklab import InputError
+from stacklab import InputError, StackRegressor
 
 LEVEL = np.arange(90) % 4
 NOISE = np.random.default_rng(0).normal(size=90)
@@ -99,3 +102,27 @@ def test_errors_in_new_rows_advise_no_flag_of_training(train, stacklab):
     ]:
         ROWS.assign(**{"y": 1, **changed}).to_csv("rows.csv", index=False)
         assert stacklab("evaluate", "last", "rows.csv").err.strip().endswith(ending)
+
+
+def test_an_ordered_target_gives_qwk_its_order(train):
+    grades = pd.Categorical.from_codes(LEVEL, ["low", "mid", "high", "top", "unused"], True)
+    run = train(ROWS.assign(y=grades), models="linear", metric="qwk")
+    assert run.score == 1
+    assert list(run.predict(FEATURES)) == list(grades)
+
+
+def test_no_column_transformer_is_left_out_in_silence(train):
+    pipeline = make_pipeline(make_column_transformer(("passthrough", ["noise"])), Ridge())
+    for options in (
+        {"models": "linear", "layer": [pipeline]},
+        {"models": "linear", "combiner": pipeline, "passthrough": True},
+        {"models": [("both", {"use": pipeline, "features": abs})]},
+    ):
+        with pytest.raises(InputError, match="ColumnTransformer"):
+            train(ROWS, **options)
+
+
+def test_an_estimator_matches_integer_column_names():
+    X = FEATURES.set_axis([7, 5, 3], axis=1)
+    stack = StackRegressor([("ridge", Ridge())], cv=2).fit(X, ROWS.y)
+    assert stack.predict(X[[3, 5, 7]]) == pytest.approx(stack.predict(X))

@@ -16,6 +16,7 @@ from stacklab.data.parse.categories import (
 )
 from stacklab.data.parse.columns import in_ticks, infer_parse_options
 from stacklab.data.parse.numbers import LARGEST, are_missing, matches, parse_numbers
+from stacklab.data.read.arrow import ordered_categories
 from stacklab.data.read.limits import check_limit
 from stacklab.data.read.table import RawColumn
 from stacklab.data.submission.sample import SampleFile
@@ -67,6 +68,8 @@ def infer_target(column: RawColumn, files: InputFiles) -> TargetSpec:
         raise _constant_target_error(column)
     is_regression, reason = _is_regression(column, files, requested)
     classes = () if is_regression else _find_classes(column, recipe, files.notes)
+    if requested and requested.fitted == "cuts":
+        classes = _in_order(classes, ordered_categories(files.train, column.name))
     task: Task = "regression" if is_regression else "binary" if len(classes) == 2 else "multiclass"
     if recipe.task == "binary" and task != "binary":
         raise InputError(
@@ -168,6 +171,11 @@ def _find_classes(column: RawColumn, recipe: Recipe, notes: list[str]) -> tuple[
     if rare := quote_list(classes[code] for code in np.flatnonzero(counts < recipe.folds)):
         notes.append(f"Rare classes, with fewer rows than the {recipe.folds} folds: {rare}.")
     return classes
+
+
+def _in_order(classes: tuple[str, ...], order: list[str]) -> tuple[str, ...]:
+    places = match_labels(classes, order) if order else np.arange(len(classes))
+    return tuple(classes[code] for code in np.argsort(places))
 
 
 def _positive_last(classes: tuple[str, ...], positive: str, task: Task) -> tuple[str, ...]:

@@ -78,6 +78,16 @@ def stored_columns(table: TableFile) -> Arrow:
     return pa.table(columns, names=table.names)
 
 
+def ordered_categories(table: TableFile, name: str) -> list[str]:
+    """From the lowest, if the column's dtype in a data frame gave them an order."""
+    if name not in table.categorical or not isinstance(table.reader, _ArrowReader):
+        return []
+    [values] = next(table.reader.fetch([table.positions[name]], None))
+    if not (pa.types.is_dictionary(values.type) and values.type.ordered):
+        return []
+    return [text.strip() for text in _to_strings(values.chunk(0).dictionary).to_pylist()]
+
+
 def _storage_type(dtype: Arrow) -> Arrow:
     """The type under a dictionary, or under an extension type such as UUID."""
     if isinstance(dtype, pa.BaseExtensionType):
