@@ -33,7 +33,9 @@ OLD = Path(__file__).parents[1] / "compat" / "0.1"
 
 
 def write(module, source):
+    """Python would keep the old bytecode after an edit of the same size in the same second."""
     Path(f"{module}.py").write_text(source)
+    shutil.rmtree("__pycache__", ignore_errors=True)
     sys.modules.pop(module, None)
 
 

@@ -1,6 +1,7 @@
 """Which changes of code and libraries make the lab train again."""
 
 import importlib
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -68,6 +69,7 @@ def install(tmp_path, stacklab):
         info = info.rename(site / f"house_tools-{version}.dist-info")
         (info / "METADATA").write_text(f"Name: house-tools\nVersion: {version}\n")
         (info / "RECORD").write_text("tools/__init__.py,,\nconstants.py,,\n")
+        shutil.rmtree(site / "__pycache__", ignore_errors=True)
         for module in ("tools", "constants", "mine"):
             sys.modules.pop(module, None)
         importlib.invalidate_caches()
