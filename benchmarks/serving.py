@@ -58,7 +58,8 @@ def train_peer(path: Path, folder: Path) -> None:
 
 
 def export(kept: Path, folders: list[Path]) -> None:
-    for lab in (kept / folder.name / tool for folder in folders for tool in RUNS):
+    labs = (kept / folder.name / tool for folder in folders for tool in RUNS)
+    for lab in filter(Path.exists, labs):
         whole, three = paths = [Path(f"{lab}-{name}.stacklab") for name in EXPORTS]
         for path, options in zip(paths, EXPORTS.values(), strict=True):
             run(*STACKLAB, "export", "--lab", lab, "--predictor", path, *options)
