@@ -1,5 +1,6 @@
 """A finished run, after its code, its libraries, its files or its folder have changed."""
 
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -29,7 +30,7 @@ def make():
     return FunctionTransformer(added)
 """
 RECIPE = '[model.mine]\nuse = "linear"\nfeatures = "mine:make"\n'
-OLD = Path(__file__).parents[1] / "compat" / "0.1"
+OLD = Path(__file__).parents[1] / "compat" / "0.1-models" / "binary"
 
 
 def write(module, source):
@@ -51,6 +52,13 @@ def with_features(batch):
         return batch(f"--config recipe.toml --metric auc {flags}", "mine")
 
     return run
+
+
+@pytest.fixture
+def old_run(stacklab):
+    """The id of a run of 0.1 whose models load under every supported scikit-learn."""
+    shutil.copytree(OLD, ".", dirs_exist_ok=True)
+    return json.loads(Path("threshold/result.json").read_text())["run"]
 
 
 @pytest.fixture
@@ -155,12 +163,14 @@ def test_code_that_sets_rows_against_each_other_predicts_with_a_note(
     assert equals_the_submission()
 
 
-def test_a_run_of_0_1_is_checked_on_its_test_file_while_that_is_unchanged(stacklab, upgrade):
-    shutil.copytree(OLD, ".", dirs_exist_ok=True)
+def test_a_run_of_0_1_is_checked_on_its_test_file_while_that_is_unchanged(
+    stacklab, upgrade, old_run
+):
+    predict = ("predict", old_run, "data/test.csv", "--lab", "lab")
     upgrade("numpy")
-    assert "still predict 12 rows" in stacklab(*PREDICT, "--lab", "lab").err
+    assert f"still predict {len(pd.read_csv('data/test.csv'))} rows" in stacklab(*predict).err
     pd.read_csv("data/test.csv")[:5].to_csv("data/test.csv", index=False)
-    unchecked = stacklab(*PREDICT, "--lab", "lab")
+    unchecked = stacklab(*predict)
     assert unchecked.status == 0
     assert "(now 99)" in unchecked.err and "keeps no rows" in unchecked.err
 
@@ -182,14 +192,14 @@ def test_a_flipped_bit_is_noticed_or_harmless(batch, stacklab, pattern):
     assert refused >= 2
 
 
-def test_a_damaged_combiner_of_0_1_is_noticed_by_its_predictions(stacklab):
-    shutil.copytree(OLD, ".", dirs_exist_ok=True)
-    [path] = Path("lab").glob("runs/*/combiner.pkl")
-    share = np.float64(1).tobytes()
+def test_a_damaged_combiner_of_0_1_is_noticed_by_its_predictions(stacklab, old_run):
+    path = Path("lab/runs", old_run, "combiner.pkl")
+    members = Lab(Path("lab").absolute()).find(old_run).result().models
+    share = np.float64(max(member.weight for member in members)).tobytes()
     assert share in path.read_bytes()
-    path.write_bytes(path.read_bytes().replace(share, np.float64(0.5).tobytes()))
+    path.write_bytes(path.read_bytes().replace(share, np.float64(0.1).tobytes()))
     assert "stack predicts the stored rows differently" in refusal(
-        stacklab, *PREDICT, "--lab", "lab"
+        stacklab, "predict", old_run, "data/test.csv", "--lab", "lab"
     )
 
 
