@@ -56,9 +56,14 @@ def with_features(batch):
 
 @pytest.fixture
 def old_run(stacklab):
-    """The id of a run of 0.1 whose models load under every supported scikit-learn."""
+    """The id of a run of 0.1 whose models load under the oldest and the newest scikit-learn."""
     shutil.copytree(OLD, ".", dirs_exist_ok=True)
     return json.loads(Path("threshold/result.json").read_text())["run"]
+
+
+@pytest.fixture
+def predict_old(old_run):
+    return ("predict", old_run, "data/test.csv", "--lab", "lab")
 
 
 @pytest.fixture
@@ -164,13 +169,12 @@ def test_code_that_sets_rows_against_each_other_predicts_with_a_note(
 
 
 def test_a_run_of_0_1_is_checked_on_its_test_file_while_that_is_unchanged(
-    stacklab, upgrade, old_run
+    stacklab, upgrade, predict_old
 ):
-    predict = ("predict", old_run, "data/test.csv", "--lab", "lab")
     upgrade("numpy")
-    assert f"still predict {len(pd.read_csv('data/test.csv'))} rows" in stacklab(*predict).err
+    assert "still predict 16 rows" in stacklab(*predict_old).err
     pd.read_csv("data/test.csv")[:5].to_csv("data/test.csv", index=False)
-    unchecked = stacklab(*predict)
+    unchecked = stacklab(*predict_old)
     assert unchecked.status == 0
     assert "(now 99)" in unchecked.err and "keeps no rows" in unchecked.err
 
@@ -192,15 +196,12 @@ def test_a_flipped_bit_is_noticed_or_harmless(batch, stacklab, pattern):
     assert refused >= 2
 
 
-def test_a_damaged_combiner_of_0_1_is_noticed_by_its_predictions(stacklab, old_run):
+def test_a_damaged_combiner_of_0_1_is_noticed_by_its_predictions(stacklab, old_run, predict_old):
     path = Path("lab/runs", old_run, "combiner.pkl")
-    members = Lab(Path("lab").absolute()).find(old_run).result().models
-    share = np.float64(max(member.weight for member in members)).tobytes()
+    share = np.float64(1).tobytes()
     assert share in path.read_bytes()
-    path.write_bytes(path.read_bytes().replace(share, np.float64(0.1).tobytes()))
-    assert "stack predicts the stored rows differently" in refusal(
-        stacklab, "predict", old_run, "data/test.csv", "--lab", "lab"
-    )
+    path.write_bytes(path.read_bytes().replace(share, np.float64(0.5).tobytes()))
+    assert "stack predicts the stored rows differently" in refusal(stacklab, *predict_old)
 
 
 @pytest.mark.parametrize("second", ["", "--from-lab --models none"])

@@ -42,7 +42,10 @@ def applying(function):
     [
         (lambda X: X.assign(a=X["a"].rank()), "depends on the other rows"),
         (lambda X: X.assign(a=X["a"] - X["a"].min()), "depends on the other rows"),
-        (lambda X: X.assign(shop=X.groupby("shop", observed=True).transform("size")), "other rows"),
+        (
+            lambda X: X.assign(shop=X.groupby("shop", observed=True)["a"].transform("size")),
+            "the other rows",
+        ),
         (lambda X: X.assign(shop=pd.factorize(X["shop"])[0]), "depends on the other rows"),
         (lambda X: X.sort_values("b"), "depends on the other rows"),
         (lambda X: X.assign(a=X["a"] + random.normal(size=len(X)) / 3), "not deterministic"),
