@@ -43,9 +43,12 @@ class Flags:
     demo: Annotated[bool, _data(None, "Use the bundled Titanic sample.")] = False
     test: Annotated[File, _data("FILE", "The rows to predict.")] = None
     sample: Annotated[File, _data("FILE", "The sample submission.")] = None
+    labels: Annotated[File, _data("FILE", "The targets, in a file of their own.")] = None
+    join: Annotated[Names, _data("FILE[:THEIRS=OURS]", "A side table; can be repeated.")] = None
     extra: Annotated[File, _data("FILE", "More training rows, which are never scored.")] = None
-    target: Annotated[Text, _data("COL", "The column to predict.")] = None
-    id: Annotated[Text, _data("COL", "The id column.")] = None
+    extra_as: Annotated[Text, _data("USE", "Use --extra as rows, features or both.")] = None
+    target: Annotated[Text, _data("A,B", "The column or columns to predict.")] = None
+    id: Annotated[Text, _data("A,B", "The id column, or those that together are the id.")] = None
     drop: Annotated[Names, _data("A,B", "Columns to leave out.")] = None
     weight: Annotated[Text, _data("COL", "The column of sample weights.")] = None
     task: Annotated[Text, _data("TASK", "binary, multiclass or regression.")] = None
@@ -78,8 +81,10 @@ class Flags:
     group: Annotated[Text, _folds("COL", "Keep each value's rows in one fold.")] = None
     group_copies: Annotated[Switch, _folds(None, "Keep duplicated rows in one fold.")] = None
     time: Annotated[Text, _folds("COL", "Split by time: train only on earlier rows.")] = None
+    gap: Annotated[Text, _folds("N", "Rows, or a span such as 7d, before each time fold.")] = None
     fold_column: Annotated[Text, _folds("COL", "Take each row's fold from this column.")] = None
     seed: Annotated[Integer, _folds("N", "The random seed; 42 by default.")] = None
+    seeds: Annotated[Integer, _folds("N", "Average each model over N seeds.")] = None
 
     budget: Annotated[float | None, _run("SECONDS", "A time limit for the whole run.")] = None
     fit_timeout: Annotated[float | None, _run("SECONDS", "A time limit for each fit.")] = None
@@ -89,6 +94,7 @@ class Flags:
     lab: Annotated[File, _run("DIR", "Where runs are stored; .stacklab by default.")] = None
     out: Annotated[File, _run("FILE", "The file to write; submission.csv by default.")] = None
     json: Annotated[Switch, _run(None, "Print the result as JSON.")] = None
+    note: Annotated[Text, _run("TEXT", "A note to keep with the run.")] = None
 
     sep: Annotated[Text, _reading("CHAR", "The separator, or tab.")] = None
     encoding: Annotated[Text, _reading("NAME", "Such as utf-8 or cp932.")] = None

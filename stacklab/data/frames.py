@@ -12,8 +12,7 @@ from stacklab.data.names import match_names, quote
 from stacklab.data.parse.changed_types import as_trained, is_like
 from stacklab.data.parse.columns import infer_all_parse_options, infer_kind, parse_features
 from stacklab.data.parse.new_rows import NewRowParser
-from stacklab.data.read.arrow import CATEGORICAL, stored_columns, typed_table
-from stacklab.data.read.limits import check_table_size
+from stacklab.data.read.arrow import CATEGORICAL, stored_columns, table_in_memory
 from stacklab.data.read.table import Arrow, TableFile
 from stacklab.recipe import Recipe
 
@@ -26,7 +25,7 @@ _MISSING_TO_PANDAS = frozenset(
 
 def infer_schema(data: Any, name: str, notes: list[str]) -> tuple[Schema, pd.DataFrame]:
     """The schema of a frame that has only features, and its parsed rows."""
-    table = _as_table_file(_with_categories_marked(_to_arrow(data)), name)
+    table = table_in_memory(_with_categories_marked(_to_arrow(data)), name)
     categorical = table.categorical
     usable = [column for column in table.names if column not in table.binary]
     columns = table.read(usable, numbers=set(usable) - categorical)
@@ -51,7 +50,7 @@ def read_frame(
     """New rows, parsed as the training rows were. Columns are matched by name."""
     arrow = _converted(_to_arrow(data), schema.kinds, schema)
     without_id = schema.model_copy(update={"id": None})
-    parser = NewRowParser(_as_table_file(arrow, name), without_id, Recipe(), notes)
+    parser = NewRowParser(table_in_memory(arrow, name), without_id, Recipe(), notes)
     features = parser.parse(parser.read())
     if note_new_categories:
         parser.note_new_categories()
@@ -75,11 +74,11 @@ def with_trained_types(
     arrow = _converted(stored_columns(test), changed, schema)
     if not train.types:
         notes += _lost_category_notes(arrow, str(test), schema)
-    return _as_table_file(arrow, str(test), recipe)
+    return table_in_memory(arrow, str(test), recipe)
 
 
 def frame_table(data: Any, name: str) -> TableFile:
-    return _as_table_file(_to_arrow(data), name)
+    return table_in_memory(_to_arrow(data), name)
 
 
 def as_stored_table(frame: Any) -> Arrow:
@@ -140,15 +139,6 @@ def _to_arrow(data: Any) -> Arrow:
     data = pd.DataFrame(data)
     columns = [_arrow_column(column) for _, column in data.items()]
     return pa.table(columns, names=list(map(str, data.columns)))
-
-
-def _as_table_file(table: Arrow, name: str, recipe: Recipe | None = None) -> TableFile:
-    def fetch(columns: list[int], size: int | None) -> Iterator[list[Arrow]]:
-        for start in range(0, len(table), size or len(table)):
-            yield [table.column(column).slice(start, size) for column in columns]
-
-    check_table_size(len(table), table.num_columns, name)
-    return typed_table(name, table.schema, len(table), fetch, recipe or Recipe())
 
 
 def _arrow_column(column: pd.Series) -> Arrow:

@@ -23,7 +23,8 @@ from stacklab.recipe.parts import Task as Task
 # The keys that have no say in how the data is read.
 TRAINING_KEYS = frozenset(
     {"mode", "models", "layer", "features", "combiner", "passthrough", "refit", "tune", "model"}
-    | {"repeats", "seed", "budget", "fit_timeout", "jobs", "cluster", "lab", "out"}
+    | {"repeats", "seed", "seeds", "gap", "budget", "fit_timeout", "jobs", "cluster"}
+    | {"lab", "out", "note"}
 )
 
 
@@ -33,7 +34,10 @@ class Recipe(Section):
     data: File | None = None
     test: File | None = None
     sample: File | None = None
+    labels: File | None = None
+    join: tuple[str, ...] = ()
     extra: File | None = None
+    extra_as: AnyCase[Literal["rows", "features", "both"]] = "rows"
     target: str | None = None
     id: str | None = None
     drop: Names = ()
@@ -67,8 +71,10 @@ class Recipe(Section):
     group: str | None = None
     group_copies: bool = False
     time: str | None = None
+    gap: str | None = None
     fold_column: str | None = None
     seed: Seed = 42
+    seeds: Annotated[int, Field(ge=1, le=100)] = 1
 
     budget: Seconds | None = None
     fit_timeout: Seconds | None = None
@@ -77,6 +83,7 @@ class Recipe(Section):
     lab: File = Path(".stacklab")
     out: File = Path("submission.csv")
     json_: bool = False
+    note: str | None = None
     code: File | None = None
 
     model: dict[str, Model] = {}  # noqa: RUF012 (pydantic copies it)
@@ -208,7 +215,7 @@ def load(path: Path, **overrides: Any) -> Recipe:
     return parse(keys, str(path), **overrides)
 
 
-_PATH_KEYS = ("data", "test", "sample", "extra", "oof", "lab", "out", "code")
+_PATH_KEYS = ("data", "test", "sample", "labels", "extra", "oof", "lab", "out", "code")
 
 
 def _field_name(key: str) -> str:

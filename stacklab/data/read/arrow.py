@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.data.names import quote_list, unique_names
+from stacklab.data.read.limits import check_table_size
 from stacklab.data.read.table import Arrow, FileInfo, TableFile
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
@@ -69,6 +70,15 @@ def typed_table(name: str, schema: Arrow, rows: int, fetch: Fetch, recipe: Recip
         types={column: types[c] for column, c in positions.items()},
         categorical=frozenset(n for n, c in positions.items() if schema[c].metadata == CATEGORICAL),
     )
+
+
+def table_in_memory(table: Arrow, name: str, recipe: Recipe | None = None) -> TableFile:
+    def fetch(columns: list[int], size: int | None) -> Iterator[list[Arrow]]:
+        for start in range(0, len(table), size or len(table)):
+            yield [table.column(column).slice(start, size) for column in columns]
+
+    check_table_size(len(table), table.num_columns, name)
+    return typed_table(name, table.schema, len(table), fetch, recipe or Recipe())
 
 
 def stored_columns(table: TableFile) -> Arrow:
