@@ -1,6 +1,7 @@
 """The errors that users are meant to read: one line each, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -18,10 +19,27 @@ class InputError(StacklabError, ValueError):
     exit_code = 2
 
 
+class SeveralTargets(InputError):
+    """The data has several targets. Whoever can take them one by one catches this."""
+
+    def __init__(self, names: Sequence[str], reason: str = "") -> None:
+        super().__init__(f"There are {len(names)} targets, and this takes one. Pass --target.")
+        self.names, self.reason = tuple(names), reason  # no reason if the user named them
+
+
 class Stopped(StacklabError):
     """The user ended the run."""
 
     exit_code = 130
+
+
+@contextmanager
+def for_the_target(name: str) -> Iterator[None]:
+    """Among several targets, an error says whose it is."""
+    try:
+        yield
+    except StacklabError as error:
+        raise type(error)(f"For the target {printable(name)!r}: {error}") from error.__cause__
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

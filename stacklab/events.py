@@ -4,8 +4,9 @@ A model is known by its label: its name in layer 1, and `name@2` in layer 2. Sco
 metric's own sign; a positive gain is always better.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
+from statistics import fmean
 from time import time
 from typing import Annotated, Any, Literal
 
@@ -27,6 +28,12 @@ def format_number(value: float | None, spec: str = ".6g") -> str:
         return ""
     text = format(value, spec).removesuffix(".")
     return f"{float(text):.0f}" if "e+0" in text else text
+
+
+def mean_of(scores: Sequence[float | None]) -> float | None:
+    """None unless all of them are known."""
+    known = [score for score in scores if score is not None]
+    return fmean(known) if len(known) == len(scores) else None
 
 
 def _signed(gain: float, digits: int) -> str:
@@ -132,6 +139,17 @@ class Score(Record):
     interval: tuple[float, float] | None  # 95%, unless the rows are too few to tell
     rows: int
 
+    @staticmethod
+    def mean(scores: Sequence["Score"]) -> "Score":
+        """Over targets. The interval takes their errors to move together, so it is rather wide."""
+        intervals = [score.interval or (None, None) for score in scores]
+        low, high = map(mean_of, zip(*intervals, strict=True))
+        return Score(
+            score=mean_of([score.score for score in scores]),
+            interval=None if low is None or high is None else (low, high),
+            rows=max(score.rows for score in scores),
+        )
+
     def describe_interval(self) -> str:
         if self.interval is None:
             return "" if self.score is None else "too few rows to tell"
@@ -154,6 +172,17 @@ class Result(Record):
     combined: list[str] = []  # the labels of the members that the combiner reads
     test: Score | None = None  # the stack's, if the test file holds the target
     answers: str | None = None  # what the submission holds, if that is not what was scored
+    targets: dict[str, "Result"] = {}  # of several; the other scores are then means over them
+
+    def sentence(self) -> str:
+        """The stack against its best model or, of several targets, their mean."""
+        if not self.targets:
+            return self.stack.sentence(len(self.finished_models))
+        means = []
+        for metric, (mean, is_optimistic) in self.means().items():
+            caveat = " (optimistic)" * is_optimistic
+            means.append(f"The mean {metric} is {format_number(mean) or 'unknown'}{caveat}.")
+        return " ".join(means) or "The targets have different metrics, so there is no mean."
 
     def remarks(self) -> list[str]:
         """What stands beside the stack's score, a sentence each."""
@@ -168,7 +197,20 @@ class Result(Record):
             remarks.append(
                 f"The submission holds {self.answers}, which {self.metric} did not score."
             )
+        if self.targets and not self.test:
+            remarks += [f"{n}: {text}" for n, own in self.targets.items() for text in own.remarks()]
         return remarks
+
+    def means(self) -> dict[str, tuple[float | None, bool]]:
+        """For each metric that several targets share: their mean, and whether it is optimistic."""
+        stacks: dict[str, list[StackResult]] = {}
+        for result in self.targets.values():
+            stacks.setdefault(result.metric, []).append(result.stack)
+        return {
+            metric: (mean_of([s.score for s in shared]), any(s.optimistic for s in shared))
+            for metric, shared in stacks.items()
+            if len(shared) > 1
+        }
 
     @property
     def finished_models(self) -> list[ModelResult]:
@@ -261,6 +303,26 @@ class ModelEnded(_Event):
     result: ModelResult
 
 
+class TargetStarted(_Event):
+    """In a run of several targets, the events from here to `TargetEnded` are this one's."""
+
+    event: Literal["target_started"] = "target_started"
+    target: str
+    index: int
+    count: int
+    reason: str = ""  # why these are the targets, if that was inferred
+
+    def lines(self) -> list[str]:
+        why = [f"There are {self.count} targets: {self.reason} (--target)."]
+        heading = f"Target {self.index + 1} of {self.count}: {self.target}"
+        return [*(why if self.reason and not self.index else []), heading]
+
+
+class TargetEnded(_Event):
+    event: Literal["target_ended"] = "target_ended"
+    result: Result
+
+
 class Finished(_Event):
     event: Literal["finished"] = "finished"
     result: Result
@@ -280,6 +342,8 @@ Event = (
     | FitProgressed
     | FitEnded
     | ModelEnded
+    | TargetStarted
+    | TargetEnded
     | Finished
     | Failed
 )

@@ -57,6 +57,7 @@ def _with_outer_rows_as_test(data: Dataset, outer: Split) -> Dataset:
         features=data.features.iloc[rows],
         ids=data.ids[scored],
         fold_codes=None if data.fold_codes is None else data.fold_codes[scored],
+        shared_rows=None,
         test=data.features.iloc[outer.validation],
         test_ids=data.ids[outer.validation],
         **{name: values[rows] for name, values in arrays.items() if values is not None},

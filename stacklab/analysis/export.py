@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -13,48 +13,79 @@ import numpy as np
 from stacklab import files
 from stacklab.analysis.pruning import smaller_predictor
 from stacklab.analysis.restack import combine
-from stacklab.analysis.results import Preview
+from stacklab.analysis.results import Members, Preview
 from stacklab.core import Array
 from stacklab.data.submission.oof import predictions_table
 from stacklab.engine.ensemble.thresholds import decision_of
-from stacklab.errors import InputError
+from stacklab.errors import InputError, for_the_target
 from stacklab.lab.artifacts import STACK, RunArtifacts
+from stacklab.lab.joint_submission import join_submissions
 from stacklab.lab.model_check import check_rows
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.submission import Submission, assemble_submission
-from stacklab.predictor.file import is_predictor_file, save_predictor
+from stacklab.lab.targets import finished_targets, joint_format
+from stacklab.predictor.file import is_predictor_file, save_predictor, save_targets
 from stacklab.predictor.from_run import predictor_of_run
+from stacklab.predictor.several_targets import TrainedTargets
+from stacklab.predictor.trained import TrainedStack
 from stacklab.recipe import Answers
+from stacklab.recipe.targets import folder_name
 from stacklab.run.outputs import check_out, check_recipe_out, check_writable, relative_paths
 
 _PREVIEW_LINES = 8
 
 
 def preview(
-    run: RunFolder,
-    what: str = STACK,
-    members: Sequence[str] | None = None,
-    answers: Answers | None = None,
+    run: RunFolder, what: str = STACK, members: Members = None, answers: Answers | None = None
 ) -> Preview:
-    submission = _submission(RunArtifacts(run), what, members, answers)
-    lines = [line.decode() for line in submission.to_csv().split(b"\n", _PREVIEW_LINES)[:-1]]
-    return Preview(lines, submission.passed_checks(), len(submission.ids))
+    content, submissions = _submission_csv(run, what, members, answers)
+    lines = [line.decode() for line in content.split(b"\n", _PREVIEW_LINES)[:-1]]
+    checks = (check for submission in submissions for check in submission.passed_checks())
+    return Preview(lines, list(dict.fromkeys(checks)), len(submissions[0].ids))
 
 
 def export_submission(
     run: RunFolder,
     out: Path,
     what: str = STACK,
-    members: Sequence[str] | None = None,
+    members: Members = None,
     answers: Answers | None = None,
 ) -> None:
-    artifacts = RunArtifacts(run)
-    check_out(out, artifacts.inputs, run.lab.folder)
-    files.write(out, _submission(artifacts, what, members, answers).to_csv())
+    check_out(out, inputs_of(run), run.lab.folder)
+    files.write(out, _submission_csv(run, what, members, answers)[0])
+
+
+def inputs_of(run: RunFolder) -> list[Path]:
+    """The files that a finished run read, which no output may replace."""
+    runs = finished_targets(run).values() or [run]
+    return list(dict.fromkeys(path for own in runs for path in RunArtifacts(own).inputs))
+
+
+def _submission_csv(
+    run: RunFolder, what: str, members: Members, answers: Answers | None
+) -> tuple[bytes, list[Submission]]:
+    """Of several targets, `answers` applies to those that have classes."""
+    if not (runs := finished_targets(run)):
+        assert not isinstance(members, Mapping)
+        submission = _submission(RunArtifacts(run), what, members, answers)
+        return submission.to_csv(), [submission]
+    targets = {name: RunArtifacts(own) for name, own in runs.items()}
+    any_classes = any(artifacts.schema.classes for artifacts in targets.values())
+    submissions = []
+    for name, artifacts in targets.items():
+        kept = members.get(name) if isinstance(members, Mapping) else members
+        asked = answers if artifacts.schema.classes or not any_classes else None
+        with for_the_target(name):
+            submissions.append(_submission(artifacts, what, kept, asked))
+    tables = ((submission.to_csv(), submission.format.sep) for submission in submissions)
+    return join_submissions(joint_format(run), tables), submissions
 
 
 def export_predictions(run: RunFolder, folder: Path, what: str = STACK) -> list[Path]:
     """The OOF and test predictions that --oof reads. A layer gives a pair for each member."""
+    if runs := finished_targets(run):
+        folders = {own: folder / folder_name(name, list(runs)) for name, own in runs.items()}
+        return [path for own in folders for path in export_predictions(own, folders[own], what)]
     artifacts = RunArtifacts(run)
     if artifacts.recipe.mode == "naive":
         raise InputError("A naive run has no out-of-fold predictions to export.")
@@ -63,7 +94,7 @@ def export_predictions(run: RunFolder, folder: Path, what: str = STACK) -> list[
         ids["test"] = artifacts.ids("test_ids")
     planned: dict[Path, tuple[str, str]] = {}
     for label in _layer(artifacts, what) or [what]:
-        name = f"{STACK}-{run.id}" if label == STACK else re.sub(r"[^\w.+@ -]", "-", label)
+        name = re.sub(r"[^\w.+@ -]", "-", f"{STACK}-{run.id}"[:80] if label == STACK else label)
         planned |= {folder / f"{name}_{side}.csv": (label, side) for side in ids}
     for path in planned:
         check_out(path, artifacts.inputs, run.lab.folder, "--oof")
@@ -89,7 +120,7 @@ def _filled_oof(artifacts: RunArtifacts, label: str) -> Array:
 def export_recipe(run: RunFolder, out: Path) -> None:
     """Its paths are relative to it. Where the run ran and wrote is left to the next command."""
     check_recipe_out(out, run.lab.folder)
-    recipe = RunArtifacts(run).replay_recipe()
+    recipe = run.replay_recipe() if finished_targets(run) else RunArtifacts(run).replay_recipe()
     left_out = ["out", "jobs", "cluster", *([] if recipe.from_lab else ["lab"])]
     relative = relative_paths(recipe, out.resolve().parent)
     defaults = {key: type(recipe).model_fields[key].default for key in left_out}
@@ -97,29 +128,40 @@ def export_recipe(run: RunFolder, out: Path) -> None:
 
 
 def export_predictor(
-    artifacts: RunArtifacts,
+    run: RunFolder,
     out: Path,
     notes: list[str],
     max_models: int | None = None,
     flag: str = "--predictor",
 ) -> list[str]:
     """Write the file, and return what `max_models` cost and saved, a sentence each."""
-    named = f"{flag} {out}".lstrip()
-    check_writable(out, artifacts.inputs, artifacts.run.lab.folder, named, is_text=False)
+    named, report = f"{flag} {out}".lstrip(), list[str]()
+    check_writable(out, inputs_of(run), run.lab.folder, named, is_text=False)
     if out.is_file() and out.stat().st_size and not is_predictor_file(out):
         raise InputError(f"{named} exists, and is not a predictor file. Name another file.")
-    if max_models is None:
-        predictor, report = predictor_of_run(artifacts, notes), None
+
+    def stack_of(artifacts: RunArtifacts, prefix: str = "") -> TrainedStack:
+        if max_models is None:
+            return predictor_of_run(artifacts, notes)
+        predictor, pruning = smaller_predictor(artifacts, max_models, notes)
+        report.extend(prefix + line for line in (pruning.lines() if pruning else []))
+        return predictor
+
+    if targets := {name: RunArtifacts(own) for name, own in finished_targets(run).items()}:
+        stacks = {name: stack_of(own, f"{name}: ") for name, own in targets.items()}
+        rows = {name: check_rows(own) for name, own in targets.items()}
+        pickled = save_targets(TrainedTargets(stacks, joint_format(run)), out, rows)
     else:
-        predictor, report = smaller_predictor(artifacts, max_models, notes)
-    if pickled := save_predictor(predictor, out, check_rows(artifacts)):
+        artifacts = RunArtifacts(run)
+        pickled = save_predictor(stack_of(artifacts), out, check_rows(artifacts))
+    if pickled:
         notes.append(f"These are pickled, and load only with --trust: {', '.join(pickled)}.")
-    return report.lines() if report else []
+    return report
 
 
 def export_whole_predictor(run: RunFolder, out: Path) -> list[str]:
     """For the app. It returns the notes."""
-    export_predictor(RunArtifacts(run), out, notes := list[str](), flag="")
+    export_predictor(run, out, notes := list[str](), flag="")
     return notes
 
 

@@ -14,12 +14,13 @@ from stacklab.engine.cache_keys import fit_key
 from stacklab.engine.fit import FitJob, LayerData, refit_rounds
 from stacklab.engine.layers import next_layer_key
 from stacklab.engine.members import count_fits, member_keys
-from stacklab.errors import InputError
+from stacklab.errors import InputError, SeveralTargets
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
 from stacklab.models.catalogue import model_definition
 from stacklab.models.spec import ModelSpec
 from stacklab.recipe import Model, Recipe, Task
+from stacklab.recipe.targets import for_target
 from stacklab.run.prepare import PreparedRun, prepare_run
 from stacklab.user_code.modules import add_to_path
 
@@ -28,7 +29,11 @@ def plan(recipe: Recipe) -> Plan:
     add_to_path(*recipe.code_folders)
     stats = [path.stat() for path in find_sources(recipe).paths]
     file_versions = tuple((stat.st_mtime_ns, stat.st_size) for stat in stats)
-    data = _load(recipe.for_reading().model_dump_json(), file_versions)
+    try:
+        data = _load(recipe.for_reading().model_dump_json(), file_versions)
+    except SeveralTargets as several:
+        first = plan(for_target(recipe, several.names[0], several.names))
+        return replace(first, stored=[], target=several.names[0])
     prepared, store = prepare_run(recipe, data), Store(Lab(recipe.lab))
     stored = []
     for key in store.members(prepared.folds_key):

@@ -1,6 +1,6 @@
 """Writing a file of predictions for new rows, with a run's predictor or one from a file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +10,14 @@ from stacklab.data.dataset import SubmissionFormat
 from stacklab.data.names import quote, unique_names
 from stacklab.data.submission import write
 from stacklab.data.submission.answers import why_unfit
-from stacklab.errors import InputError
+from stacklab.errors import InputError, for_the_target
+from stacklab.lab.joint_submission import join_submissions
 from stacklab.metrics.builtin import Metric
 from stacklab.predictor.options import check_coverage, decision_for, objective_for
 from stacklab.predictor.predictions import predict_rows
+from stacklab.predictor.several_targets import Trained, TrainedTargets
 from stacklab.predictor.trained import TrainedStack
-from stacklab.recipe import Answers
+from stacklab.recipe import Answers, Task
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,40 @@ class PredictOptions:
             )
         return next(iter(asked.items()), (None, ""))
 
+    def by_target(self, trained: TrainedTargets) -> dict[str, "PredictOptions"]:
+        """Each flag applies to the targets that it suits."""
+        options = dict.fromkeys(trained.stacks, PredictOptions())
+        answers, flag = self.asked_answers()
+        if answers:
+            tasks: list[Task] = ["binary"] if flag == "--threshold" else ["binary", "multiclass"]
+            options |= dict.fromkeys(trained.with_task(tasks, flag), replace(self, interval=None))
+        if self.interval is not None:
+            regressions = trained.with_task(["regression"], "--interval")
+            options |= dict.fromkeys(regressions, PredictOptions(interval=self.interval))
+        return options
+
 
 def write_predictions(
-    predictor: TrainedStack, path: Path, out: Path, options: PredictOptions, notes: list[str]
+    trained: Trained, path: Path, out: Path, options: PredictOptions, notes: list[str]
 ) -> int:
     """Write the predictions for the rows of `path`, and return how many there are."""
+    if isinstance(trained, TrainedStack):
+        content, _, rows = _predictions_csv(trained, path, options, notes)
+    else:
+        tables = []
+        for name, own in options.by_target(trained).items():
+            with for_the_target(name):
+                content, sep, rows = _predictions_csv(trained.stacks[name], path, own, notes, name)
+            tables.append((content, sep))
+        content = join_submissions(trained.format, tables)
+    files.write(out, content)
+    return rows
+
+
+def _predictions_csv(
+    predictor: TrainedStack, path: Path, options: PredictOptions, notes: list[str], target: str = ""
+) -> tuple[bytes, str, int]:
+    """The file, its separator and its number of rows. A `target` among several names its bounds."""
     schema, coverage = predictor.schema, options.interval
     asked, flag = options.asked_answers()
     decision = decision_for(predictor, options.threshold, "--threshold")
@@ -58,7 +89,7 @@ def write_predictions(
     predictions = predict_rows(predictor, path, notes, coverage)
     form = _format(predictor, objective.metric, asked)
     if predictions.bounds:
-        form = _with_bounds(form, predictor)
+        form = _with_bounds(form, predictor, prefix=target and f"{target}_")
     ids, order = predictions.ids, np.arange(len(predictions.values))
     if ids is None:
         ids = (order + schema.first_row).astype(str).astype(object)
@@ -76,8 +107,7 @@ def write_predictions(
     columns = write.answer_columns(schema, form, objective.metric, answers)
     for ends in predictions.bounds.values():
         columns.append(write.printable_floats(write.rounded(ends[order], predictor.digits)))
-    files.write(out, write.render_columns(form, ids[order], columns))
-    return len(ids)
+    return write.render_columns(form, ids[order], columns), form.sep, len(ids)
 
 
 def _format(predictor: TrainedStack, metric: Metric, asked: Answers | None) -> SubmissionFormat:
@@ -96,11 +126,11 @@ def _with_id_heading(form: SubmissionFormat, heading: str) -> SubmissionFormat:
     return form.model_copy(update={"columns": columns})
 
 
-def _with_bounds(form: SubmissionFormat, predictor: TrainedStack) -> SubmissionFormat:
+def _with_bounds(form: SubmissionFormat, predictor: TrainedStack, prefix: str) -> SubmissionFormat:
     """With a header, and with the id first, so that the bounds follow the prediction."""
     schema = predictor.schema
     headings = [schema.target] if form.id_at is None else [write.id_column(schema), schema.target]
     if form.header:
         headings = sorted(form.columns, key=lambda name: form.columns.index(name) != form.id_at)
-    columns = tuple(unique_names([*headings, "lower", "upper"]))
+    columns = tuple(unique_names([*headings, f"{prefix}lower", f"{prefix}upper"]))
     return SubmissionFormat(columns=columns, id_at=None if form.id_at is None else 0, sep=form.sep)

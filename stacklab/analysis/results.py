@@ -1,6 +1,6 @@
 """The answers that this package gives. The app imports them, so they load no heavy library."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -9,6 +9,7 @@ from stacklab.events import StackResult
 
 Curves = dict[str, list[tuple[float, float]]]
 Matrix = tuple[list[str], list[list[float]]]
+Members = Sequence[str] | Mapping[str, Sequence[str] | None] | None  # of several targets, by name
 NamedScores = list[tuple[str, float]]
 Progress = Callable[[str], None]  # is told how far a slow job has come
 
@@ -29,6 +30,7 @@ class Plan:
     stored: list[StoredMember]  # all that the lab holds for these rows and folds
     train: int
     reuse: int
+    target: str | None = None  # of several, the one that this is the plan for
 
 
 @dataclass(frozen=True)

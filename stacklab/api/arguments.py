@@ -43,6 +43,14 @@ def full_recipe(arguments: Mapping[str, Any], base: Recipe) -> Recipe:
             keys[name] = _store_frame(keys[name], name, base.lab)
     if isinstance(keys.get("features"), list | tuple):
         raise InputError("`features` is a function or a transformer. `drop` leaves out columns.")
+    for name in ("metric", "task", "positive", "answers"):
+        if isinstance(keys.get(name), Mapping):  # by target
+            keys["per_target"] = dict(keys.get("per_target", base.per_target))
+            for target, value in keys.pop(name).items():
+                value = objects.reference(value, name) if name == "metric" else str(value)
+                keys["per_target"][target] = {**keys["per_target"].get(target, {}), name: value}
+    if isinstance(keys.get("metric"), list | tuple):  # in the order of the targets
+        keys["metric"] = ",".join(objects.reference(one, "metric") for one in keys["metric"])
     for name in ("metric", "features"):
         if name in keys:
             keys[name] = objects.reference(keys[name], name)

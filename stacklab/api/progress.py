@@ -11,7 +11,7 @@ from typing import Any
 from stacklab import events
 from stacklab.api.messages import in_python_terms
 from stacklab.events import Emit, Event, format_number
-from stacklab.run.progress import progress_on
+from stacklab.run.progress import progress_on, without_repeats
 
 _REDRAW_SECONDS = 0.3
 _MOST_ROWS = 12
@@ -25,12 +25,12 @@ def live_progress(*, enabled: bool) -> Iterator[Emit]:
     elif ipython and hasattr(ipython.get_ipython(), "kernel"):
         table = _NotebookTable(ipython.display.display)
         try:
-            yield lambda event: table.update(_reworded(event))
+            yield without_repeats(lambda event: table.update(_reworded(event)))
         finally:
             table.draw()
     else:
         with progress_on(sys.stderr) as show:
-            yield lambda event: show(_reworded(event))
+            yield without_repeats(lambda event: show(_reworded(event)))
 
 
 def _reworded(event: Event) -> Event:
@@ -60,6 +60,9 @@ class _NotebookTable:
                     f"{event.rows:,} rows, {event.task}, {event.metric}",
                     *event.inferred,
                 ]
+            case events.TargetStarted():
+                self.lines += event.lines()
+                self.planned, self.ended, self.outcomes = {}, Counter(), {}
             case events.Noted():
                 self.lines.append(f"Note: {event.text}")
             case events.ModelPlanned():

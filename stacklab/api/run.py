@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from html import escape
@@ -17,68 +17,92 @@ from stacklab.analysis.importance import importance
 from stacklab.api import tables
 from stacklab.api.messages import in_python_terms, python_errors
 from stacklab.core import Array
-from stacklab.lab.artifacts import RunArtifacts
+from stacklab.lab.artifacts import STACK, RunArtifacts, read_result
 from stacklab.lab.runs import Lab, RunFolder
-from stacklab.predictor.from_run import predictor_of_run
+from stacklab.lab.targets import find_run, finished_targets, joint_format
 from stacklab.predictor.model import StackPredictor
+from stacklab.predictor.multi_target_model import MultiTargetPredictor, predictor_for
 from stacklab.predictor.rows import Rows
+from stacklab.predictor.several_targets import trained_of_run
+from stacklab.recipe.targets import target_named
 
 
 @python_errors()
 def open_run(run: str = "last", lab: str | os.PathLike[str] = ".stacklab") -> "Run":
     """A finished run by its id, by a part of that, or "last", however it was started."""
-    return Run(Lab(Path(lab).expanduser().absolute()).find(run))
+    return Run(find_run(Lab(Path(lab).expanduser().absolute()), run))
 
 
 class Run:
-    """Its scores and tables come from the lab, so it needs neither the data nor any training."""
+    """Its scores and tables come from the lab, so it needs neither the data nor any training.
+
+    With several targets, its tables cover all of them, its predictions are data frames, and
+    `run["price"]` is the run of one.
+    """
 
     def __init__(self, folder: RunFolder, out: Path | None = None) -> None:
-        self._out, self._code_folders = out, list[str]()
+        self._folder, self._out, self._code_folders = folder, out, list[str]()
         with self._in_use():
-            self._artifacts = RunArtifacts(folder)
+            self._several = finished_targets(folder)
+            each = [RunArtifacts(own) for own in self._several.values() or [folder]]
+            self._artifacts = {artifacts.schema.target: artifacts for artifacts in each}
+            self._result = read_result(folder)
+
+    @property
+    def targets(self) -> list[str]:
+        return list(self._artifacts)
+
+    @python_errors()
+    def __getitem__(self, target: str) -> "Run":
+        return Run(self._artifacts[target_named(str(target), self.targets)].run)
 
     @property
     def id(self) -> str:
-        return self._artifacts.run.id
+        return self._folder.id
 
     @property
     def score(self) -> float | None:
-        """The stack's cross-validated score."""
-        return self._artifacts.result.stack.score
+        """The stack's cross-validated score; of several targets with one metric, their mean."""
+        return self._result.stack.score
 
     @property
     def result(self) -> dict[str, Any]:
         """What `--json` prints."""
-        result = self._artifacts.result.model_dump(mode="json")
+        result = self._result.model_dump(mode="json")
         return result | {"submission": str(self._out)} if self._out else result
 
     @property
     def leaderboard(self) -> pd.DataFrame:
-        return tables.leaderboard(self._artifacts.result)
+        return self._of_each(lambda artifacts: tables.leaderboard(artifacts.result))
 
     @property
     def oof(self) -> pd.DataFrame:
         """The id, fold, truth and prediction of each scored row, and any probabilities."""
-        return tables.oof(self._artifacts)
+        return self._of_each(tables.oof)
 
     @property
     def submission(self) -> pd.DataFrame | None:
         """None if the run had no test rows."""
-        return tables.submission(self._artifacts)
+        each = [tables.submission(artifacts) for artifacts in self._artifacts.values()]
+        if not self._several or each[0] is None:
+            return each[0]
+        return tables.side_by_side(each, joint_format(self._folder).columns)
 
     def importance(self) -> pd.DataFrame:
         """How much worse the score gets when each column is shuffled, on held-out rows."""
         with self._in_use():
-            losses = importance(self._artifacts.run)
-        return pd.DataFrame(losses, columns=["column", "importance"]).set_index("column")
+            losses = {
+                name if self._several else "importance": dict(importance(artifacts.run))
+                for name, artifacts in self._artifacts.items()
+            }
+        return pd.DataFrame(losses).rename_axis("column")
 
-    def predict(self, rows: Rows, threshold: float | None = None) -> Array:
+    def predict(self, rows: Rows, threshold: float | None = None) -> Array | pd.DataFrame:
         """Values, or labels by the threshold that the run fitted."""
         with self._in_use():
             return self._predictor.predict(rows, threshold)
 
-    def predict_proba(self, rows: Rows) -> Array:
+    def predict_proba(self, rows: Rows) -> Array | pd.DataFrame:
         """A column of probabilities for each of `classes_`."""
         with self._in_use():
             return self._predictor.predict_proba(rows)
@@ -96,6 +120,8 @@ class Run:
     @property
     def classes_(self) -> Array:
         with self._in_use():
+            if isinstance(self._predictor, MultiTargetPredictor):
+                raise AttributeError("Each target has its own classes: see run[TARGET].classes_.")
             return self._predictor.classes_
 
     @property
@@ -111,7 +137,7 @@ class Run:
         notes: list[str] = []
         with self._in_use():
             out = Path(path).expanduser()
-            report = export_predictor(self._artifacts, out, notes, max_models, flag="")
+            report = export_predictor(self._folder, out, notes, max_models, flag="")
         for note in notes:
             warnings.warn(in_python_terms(note), stacklevel=2)
         for line in report:
@@ -129,26 +155,34 @@ class Run:
     def _table(self) -> pd.DataFrame:
         """The leaderboard, without the columns that have nothing to say."""
         table = self.leaderboard
+        if self._several:
+            table = table[table["model"] == STACK].drop(columns=["weight", "seconds"])
         usual = {"status": "done", "optimistic": False, "decision": ""}
         return table.drop(columns=[name for name in usual if (table[name] == usual[name]).all()])
 
     @property
     def _title(self) -> str:
-        result = self._artifacts.result
+        result = self._result
         metric = in_python_terms(result.metric)
         return f"Run {result.run}: {result.task}, {metric}, {result.fits.summary()}"
 
     @property
     def _verdict(self) -> str:
-        result = self._artifacts.result
-        return " ".join([result.stack.sentence(len(result.finished_models)), *result.remarks()])
+        return " ".join([self._result.sentence(), *self._result.remarks()])
+
+    def _of_each(self, table_of: Callable[[RunArtifacts], pd.DataFrame]) -> pd.DataFrame:
+        """Those of several targets stand below each other, with a column that names the target."""
+        each = {name: table_of(artifacts) for name, artifacts in self._artifacts.items()}
+        if not self._several:
+            return each[self.targets[0]]
+        return pd.concat(each, names=["target"]).reset_index("target").reset_index(drop=True)
 
     @cached_property
-    def _predictor(self) -> StackPredictor:
-        predictor = predictor_of_run(self._artifacts, notes := list[str]())
+    def _predictor(self) -> StackPredictor | MultiTargetPredictor:
+        trained = trained_of_run(self._folder, notes := list[str]())
         for note in notes:
             warnings.warn(in_python_terms(note), stacklevel=4)
-        return StackPredictor(predictor)
+        return predictor_for(trained)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """A finished run's results as data frames."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,13 @@ def submission(artifacts: RunArtifacts) -> pd.DataFrame | None:
             is_ranking = artifacts.objective.metric.needs == "ranking" and not form.classes
             columns.append(column if is_ranking else _typed(column, floats=True))
     return pd.concat(columns, axis=1).set_axis(form.columns, axis=1)
+
+
+def side_by_side(submissions: list[pd.DataFrame], order: Sequence[str]) -> pd.DataFrame:
+    """Those of several targets, with the ids once, and in the sample's `order` if there is one."""
+    table = pd.concat(submissions, axis=1)
+    table = table.loc[:, ~table.columns.duplicated()]
+    return table[list(order)] if order else table
 
 
 def _labels(artifacts: RunArtifacts) -> Array:

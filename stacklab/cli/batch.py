@@ -4,15 +4,19 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from stacklab import files
+from stacklab.analysis.results import Comparison
 from stacklab.cli.output import print_table
 from stacklab.cli.results import print_result
+from stacklab.errors import SeveralTargets
 from stacklab.events import format_number
 from stacklab.lab.runs import Lab, RunFolder
 from stacklab.recipe import Recipe
+from stacklab.recipe.targets import for_target
 from stacklab.run.failures import recording_failure
 from stacklab.run.outputs import check_out
 from stacklab.run.preflight import input_files, interruptible, preflight
@@ -51,15 +55,26 @@ def run_comparison(requested: Recipe) -> None:
     preflight(recipe := requested.anchored(Path.cwd()))
     from stacklab.analysis.compare import compare
 
-    with stderr_printer() as report, files.output_to(Path(os.devnull)):
-        comparison = compare(recipe, report)
+    def compared(recipe: Recipe) -> Comparison:
+        with stderr_printer() as report, files.output_to(Path(os.devnull)):
+            return compare(recipe, report)
+
+    try:
+        comparisons = {"": compared(recipe)}
+    except SeveralTargets as several:
+        names = several.names
+        comparisons = {name: compared(for_target(recipe, name, names)) for name in names}
     if recipe.json_:
-        print(TypeAdapter(type(comparison)).dump_json(comparison).decode())
+        shown = comparisons.get("") or {"targets": comparisons}
+        print(TypeAdapter(Any).dump_json(shown).decode())
         return
-    rows = [
-        [row.name, *(format_number(score, "#.6g") for score in (row.estimate, row.score))]
-        for row in comparison.rows
-    ]
-    outer = f"on {comparison.outer_rows:,} outer rows"
-    print_table([f"method ({comparison.metric})", "its own estimate", outer], rows, (1, 2))
-    print("\nNo method saw the outer rows. They are one split, so small differences are noise.")
+    for target, comparison in comparisons.items():
+        rows = [
+            [row.name, *(format_number(score, "#.6g") for score in (row.estimate, row.score))]
+            for row in comparison.rows
+        ]
+        title = f"{target or 'method'} ({comparison.metric})"
+        outer = f"on {comparison.outer_rows:,} outer rows"
+        print_table([title, "its own estimate", outer], rows, (1, 2))
+        print()
+    print("No method saw the outer rows. They are one split, so small differences are noise.")

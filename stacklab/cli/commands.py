@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from stacklab.lab.runs import RunFolder
 
 Data = Annotated[Path | None, Parameter(help="A competition folder, its zip, or a training file.")]
-RunName = Annotated[str, Parameter(help='A run\'s id, a part of it, or "last".')]
+RunName = Annotated[str, Parameter(help='A run\'s id, a part of it, or "last"; also RUN:TARGET.')]
 _NO_FLAGS = Flags()
 
 
@@ -95,6 +95,7 @@ def export(
 ) -> None:
     from stacklab.engine.executors.pool import one_thread_each
     from stacklab.lab.runs import Lab
+    from stacklab.lab.targets import find_run
     from stacklab.run.outputs import check_recipe_out
 
     if model and layer is not None:
@@ -103,7 +104,7 @@ def export(
         raise InputError("--predictor holds the whole stack, so it takes no --model or --layer.")
     if max_models is not None and not predictor:
         raise InputError("--max-models shrinks a predictor file, so it needs --predictor FILE.")
-    found = Lab(lab).find(run)
+    found = find_run(Lab(lab), run)
     what = model or ("stack" if layer is None else f"layer:{layer}")
     one_thread_each()
     from stacklab.analysis import export
@@ -127,9 +128,8 @@ def _export_predictor(run: "RunFolder", out: Path, max_models: int | None) -> No
     from rich.filesize import decimal
 
     from stacklab.analysis.export import export_predictor
-    from stacklab.lab.artifacts import RunArtifacts
 
-    report = export_predictor(RunArtifacts(run), out, notes := list[str](), max_models)
+    report = export_predictor(run, out, notes := list[str](), max_models)
     print_notes(notes)
     for line in (*report, f"Wrote {out}: {decimal(out.stat().st_size)}."):
         print_line(line)

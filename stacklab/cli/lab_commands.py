@@ -20,6 +20,7 @@ from stacklab.errors import InputError
 from stacklab.events import Failed, format_gain, format_number
 from stacklab.lab import cleaning
 from stacklab.lab.runs import Annotations, Lab, RunFolder
+from stacklab.lab.targets import find_run
 
 _KEEP_HELP = "Keep only the last N runs, and any with a note or a leaderboard score."
 
@@ -34,7 +35,7 @@ def runs(
     json: Annotated[bool, Parameter(help="List the runs as JSON.")] = False,
     lab: LabFolder = LAB,
 ) -> None:
-    named = [Lab(lab).find(name) for name in (first, second) if name]
+    named = [find_run(Lab(lab), name) for name in (first, second) if name]
     given = {k: v for k, v in (("note", note), ("leaderboard", leaderboard)) if v is not None}
     if given:
         if len(named) != 1:

@@ -11,7 +11,7 @@ from stacklab.errors import InputError
 
 if TYPE_CHECKING:
     from stacklab.predictor.evaluation import Evaluation
-    from stacklab.predictor.trained import TrainedStack
+    from stacklab.predictor.several_targets import Trained
 
 Source = Annotated[
     str, Parameter(help='A run\'s id, a part of it or "last", or else a predictor file.')
@@ -69,35 +69,56 @@ def evaluate(
         )
     names, notes = [run, *rest[:-1]], list[str]()
     first, *other = (_open(name, lab, trust, notes)[0] for name in names)
-    from stacklab.predictor.evaluation import evaluate
+    from stacklab.predictor.several_targets import evaluate_targets
 
-    evaluation = evaluate(first, Path(rest[-1]), *other)
+    evaluation = evaluate_targets(first, Path(rest[-1]), *other)
     evaluation = evaluation.model_copy(update={"notes": [*notes, *evaluation.notes]})
     print_notes(evaluation.notes)
     if json:
         print(evaluation.model_dump_json())
+    elif evaluation.targets:
+        _print_targets(evaluation, names)
     else:
         _print_evaluation(evaluation, names)
 
 
-def _open(name: str, lab: Path, trust: bool, notes: list[str]) -> tuple["TrainedStack", list[Path]]:
+def _open(name: str, lab: Path, trust: bool, notes: list[str]) -> tuple["Trained", list[Path]]:
     """The predictor, and the files that it came from, which no output may replace."""
     from stacklab.engine.executors.pool import one_thread_each
     from stacklab.lab.runs import Lab
+    from stacklab.lab.targets import find_run
 
-    path = Path(name)
-    is_file = path.is_file() or bool(path.suffix) or len(path.parts) > 1  # no run is named so
-    run = None if is_file else Lab(lab).find(name)
+    path, start = Path(name), Path(name.partition(":")[0])
+    is_file = path.is_file() or bool(start.suffix) or len(start.parts) > 1  # no run is named so
+    run = None if is_file else find_run(Lab(lab), name)
     one_thread_each()
     if run is None:
         from stacklab.predictor.file import load_predictor
 
         return load_predictor(path, trust, notes), [path]
-    from stacklab.lab.artifacts import RunArtifacts
-    from stacklab.predictor.from_run import predictor_of_run
+    from stacklab.analysis.export import inputs_of
+    from stacklab.predictor.several_targets import trained_of_run
 
-    artifacts = RunArtifacts(run)
-    return predictor_of_run(artifacts, notes), artifacts.inputs
+    return trained_of_run(run, notes), inputs_of(run)
+
+
+def _print_targets(evaluation: "Evaluation", names: list[str]) -> None:
+    from stacklab.events import format_gain, format_number
+
+    rows, mean = [], [("(mean)", evaluation)] if evaluation.score is not None else []
+    for name, one in [*evaluation.targets.items(), *mean]:
+        score, cv_score = (format_number(value, "#.6g") for value in (one.score, one.cv_score))
+        cv_score += " (optimistic)" * one.cv_optimistic
+        interval = one.describe_interval()
+        rows.append([name, one.metric, score or "none", interval, cv_score, f"{one.rows:,}"])
+    header = ["target", "metric", names[0], "95% interval", "CV score", "rows"]
+    print_table(header, rows, (2, 4, 5))
+    if len(names) == 2:
+        print_line(f"\n{names[1]} over {names[0]}:")
+        for name, one in evaluation.targets.items():
+            known = one.gain is not None and one.gain_interval
+            gain = f"{format_gain(one.gain or 0, known)} " if known else ""
+            print_line(f"{name}: {gain}{one.verdict}")
 
 
 def _print_evaluation(evaluation: "Evaluation", names: list[str]) -> None:

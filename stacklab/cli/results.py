@@ -10,6 +10,37 @@ _MAX_ROWS = 40
 
 
 def print_result(result: Result, log: Path) -> None:
+    if result.targets:
+        _print_targets(result)
+    else:
+        _print_models(result)
+    for remark in result.remarks():
+        print_line(remark)
+    print_line(f"Run {result.run}: {result.fits.summary()}.")
+    if result.fits.failed:
+        print_line(f"The tracebacks are in {log}.")
+    if result.submission:
+        print_line(f"Wrote {result.submission}.")
+
+
+def _print_targets(result: Result) -> None:
+    rows = []
+    for name, own in result.targets.items():
+        stack = own.stack
+        scores = format_number(stack.score, "#.6g"), format_number(stack.spread, "#.2g")
+        verdict = "" if stack.optimistic or len(own.finished_models) == 1 else stack.verdict
+        remark = ", ".join(filter(None, [verdict, score_notes(stack)]))
+        rows.append([name, own.metric, *scores, stack.best_single, remark])
+    for metric, (mean, is_optimistic) in result.means().items():
+        rows.append(
+            ["(mean)", metric, format_number(mean, "#.6g"), "", "", "optimistic" * is_optimistic]
+        )
+    print_table(["target", "metric", "stack", "spread", "best model", ""], rows, (2, 3))
+    first = quote(f"{result.run}:{next(iter(result.targets))}")
+    print_line(f"\nTo see one target's models: stacklab runs {first}")
+
+
+def _print_models(result: Result) -> None:
     stack, models = result.stack, _most_important(result)
     header = ["model", result.metric, "spread", "seconds", "weight", ""]
     scores = format_number(stack.score, "#.6g"), format_number(stack.spread, "#.2g")
@@ -17,16 +48,10 @@ def print_result(result: Result, log: Path) -> None:
     print_table(header, [stack_row, *map(_model_row, models)], align_right=range(1, 5))
     if hidden := len(result.models) - len(models):
         print(f"and {hidden} more with less weight, which --json lists")
-    print_line(f"\n{stack.sentence(len(result.finished_models))}")
+    print_line(f"\n{result.sentence()}")
     if stack.verdict == "clear loss":
-        print_line(f"To submit that model: stacklab export --model {quote(stack.best_single)}")
-    for remark in result.remarks():
-        print_line(remark)
-    print(f"Run {result.run}: {result.fits.summary()}.")
-    if result.fits.failed:
-        print_line(f"The tracebacks are in {log}.")
-    if result.submission:
-        print_line(f"Wrote {result.submission}.")
+        run = f" {quote(result.run)}" * (":" in result.run)  # one target of several
+        print_line(f"To submit that model: stacklab export{run} --model {quote(stack.best_single)}")
 
 
 def _most_important(result: Result) -> list[ModelResult]:

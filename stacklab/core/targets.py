@@ -126,3 +126,16 @@ class Targets:
             if len(train := np.flatnonzero(parts < part if forward else parts != part)):
                 splits.append(Split(train, np.flatnonzero(parts == part)))
         return splits
+
+
+@dataclass(frozen=True)
+class SharedRows:
+    """The rows that several targets split in the same way, and those that one of them has."""
+
+    strata: Targets
+    labelled: Array
+
+    def own(self, split: Split) -> Split:
+        """A split of all rows as one of the labelled rows."""
+        train = np.flatnonzero(np.isin(self.labelled, split.train))
+        return Split(train, np.flatnonzero(np.isin(self.labelled, split.validation)))

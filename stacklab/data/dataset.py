@@ -6,7 +6,7 @@ from typing import Literal, Self
 import pandas as pd
 
 from stacklab.core import Array
-from stacklab.core.targets import Targets
+from stacklab.core.targets import SharedRows, Targets
 from stacklab.events import Record
 from stacklab.metrics.builtin import Metric
 from stacklab.recipe import Kind, Recipe, Task
@@ -95,6 +95,7 @@ class Dataset:
     groups: Array | None = None  # int64 codes
     times: Array | None = None  # int64 ranks; equal times have equal ranks
     fold_codes: Array | None = None  # int64 codes from 0, of --fold-column
+    shared_rows: SharedRows | None = None  # of one target among several
     test: pd.DataFrame | None = None  # in the file's order; `features`' dtypes plus new categories
     test_ids: Array | None = None
     submission_format: SubmissionFormat | None = None

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stacklab.data.names import resolve_column
 from stacklab.data.read.formats import open_table
 from stacklab.data.read.limits import release_arrow_memory
-from stacklab.data.read.table import TableFile
+from stacklab.data.read.table import RawColumns, TableFile
 from stacklab.data.sources import Source, find_sources
 from stacklab.data.submission.sample import SampleFile, read_sample
 from stacklab.errors import InputError
@@ -24,6 +24,7 @@ class InputFiles:
     sample: SampleFile | None
     notes: list[str]  # each step of loading appends to these two
     inferred: list[str]
+    all_targets: RawColumns = field(default_factory=dict)  # if this is one of several
 
 
 @contextmanager

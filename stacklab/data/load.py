@@ -25,6 +25,7 @@ from stacklab.data.parse.new_rows import NewRowParser
 from stacklab.data.read.formats import open_table
 from stacklab.data.read.limits import release_arrow_memory
 from stacklab.data.read.table import RawColumns, TableFile, filter_rows
+from stacklab.data.several_targets import one_hot_notes, shared_rows, without_other_targets
 from stacklab.data.sources import source_at
 from stacklab.data.submission.ids import check_ids, ids_of
 from stacklab.data.submission.sample import first_row_number, infer_submission_format, row_order
@@ -37,6 +38,7 @@ _MAX_CHUNK_CELLS = 20_000_000
 
 def load(recipe: Recipe) -> Dataset:
     with open_inputs(recipe) as files:
+        files = without_other_targets(files)
         return dataset_of(files, assign_roles(files))
 
 
@@ -135,6 +137,7 @@ def _parse_training_rows(
     target = encode_target(train[roles.target], target_spec)
     fold_columns = [roles.fold_columns(train)]  # taken first: parsing frees the features' cells
     features = parse_features(train, schema, notes)
+    notes += one_hot_notes(files.all_targets)
     notes += leak_warnings(features, target, is_classification=bool(schema.classes))
 
     if extra:
@@ -158,6 +161,7 @@ def _parse_training_rows(
         unused=[name for name in files.train.names if name not in schema.kinds],
         inferred=files.inferred,
         notes=notes,
+        shared_rows=shared_rows(files, roles),
         has_sample=files.sample is not None,
         label_type=label_type_of(schema.classes, files.train.types.get(roles.target)),
     )

@@ -72,3 +72,14 @@ def quote_list(values: Iterable[object], most: int = 5, show: Callable[..., str]
 
 def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def resolve_columns(text: str, known: Sequence[str], asked_by: str = "") -> list[str]:
+    """The columns of a list such as "a,b". A name that holds commas itself matches first."""
+    parts, columns = text.split(","), []
+    while parts:
+        names = [",".join(parts[:end]).strip() for end in range(len(parts), 0, -1)]
+        name = next((name for name in names if match_names([name], known)), names[-1])
+        columns.append(resolve_column(name, known, asked_by))
+        del parts[: name.count(",") + 1]
+    return list(dict.fromkeys(columns))

@@ -1,20 +1,25 @@
 """Describing a recipe's data for the app's data screen."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from stacklab.core import Array
 from stacklab.data.dataset import Dataset, ParseOptions
 from stacklab.data.infer.roles import Roles, assign_roles
-from stacklab.data.inputs import open_inputs
+from stacklab.data.inputs import InputFiles, open_inputs
 from stacklab.data.load import dataset_of
+from stacklab.data.names import quote_list
 from stacklab.data.parse.columns import infer_kind, infer_parse_options, parse_column
 from stacklab.data.read.formats import open_table
 from stacklab.data.read.table import RawColumn, TableFile
+from stacklab.data.several_targets import describe_targets, for_one_target, without_other_targets
 from stacklab.data.sources import find_sources
-from stacklab.data.summary import ColumnSummary, Profile
-from stacklab.errors import InputError
+from stacklab.data.summary import ColumnSummary, Profile, Role
+from stacklab.errors import InputError, SeveralTargets, for_the_target
 from stacklab.recipe import Kind, Recipe
+from stacklab.recipe.targets import for_target
 
 _BINS = 8
 _PREVIEW_ROWS = 20
@@ -24,11 +29,39 @@ _PREVIEW_CHARS = 80
 def profile(recipe: Recipe) -> Profile:
     """Refuses whatever a run would refuse. `column_names` may still work then."""
     with open_inputs(recipe) as files:
-        roles = assign_roles(files)
-        dataset = dataset_of(files, roles)
-        columns = _summarize_columns(files.train, roles, dataset)
+        try:
+            return _profile_of(without_other_targets(files))
+        except SeveralTargets as several:
+            return _profile_of_several(files, several)
+
+
+def _profile_of_several(files: InputFiles, several: SeveralTargets) -> Profile:
+    """That of the first target, with the columns of the others."""
+    names, train = several.names, files.train
+    recipes = {name: for_target(files.recipe, name, names) for name in names}
+    targets = describe_targets(files, recipes)
+    with for_the_target(names[0]):
+        first = _profile_of(for_one_target(files, recipes[names[0]]))
+    columns = {column.name: column for column in first.columns}
+    for target in targets:
+        kind: Kind = "number" if target.task == "regression" else "category"
+        parsed = _parse_unused(train.column(target.name), kind)
+        columns[target.name] = _column_summary(train, target.name, "target", *parsed)
+    why = f": {several.reason} (--target)" if several.reason else ""
+    changes = {
+        "rows": train.n_rows,
+        "targets": targets,
+        "columns": [*(columns.pop(name) for name in train.names), *columns.values()],
+        "inferred": [f"The targets are {quote_list(names, 12)}{why}.", *first.inferred],
+    }
+    return first.model_copy(update=changes | _preview(train))
+
+
+def _profile_of(files: InputFiles) -> Profile:
+    roles = assign_roles(files)
+    dataset = dataset_of(files, roles)
+    columns = _summarize_columns(files.train, roles, dataset)
     schema, train = dataset.schema, files.train
-    rows = zip(*(cells[:_PREVIEW_ROWS] for cells in train.head.values()), strict=True)
     return Profile(
         name=dataset.name,
         rows=len(dataset.ids),
@@ -40,11 +73,16 @@ def profile(recipe: Recipe) -> Profile:
         positive=schema.classes[1] if schema.task == "binary" else None,
         columns=columns,
         target_bars=_target_bars(dataset.target[: len(dataset.ids)], schema.classes),
-        preview_header=train.names,
-        preview=[[cell[:_PREVIEW_CHARS] for cell in row] for row in rows],
         inferred=dataset.inferred,
         notes=dataset.notes,
+        **_preview(train),
     )
+
+
+def _preview(train: TableFile) -> dict[str, Any]:
+    rows = zip(*(cells[:_PREVIEW_ROWS] for cells in train.head.values()), strict=True)
+    cells = [[cell[:_PREVIEW_CHARS] for cell in row] for row in rows]
+    return {"preview_header": train.names, "preview": cells}
 
 
 def column_names(recipe: Recipe) -> list[str]:
@@ -64,19 +102,23 @@ def _summarize_columns(train: TableFile, roles: Roles, dataset: Dataset) -> list
             kind, values = kinds[name], dataset.features[name].iloc[: len(dataset.ids)]
         else:
             kind, values = _parse_unused(unused.pop(name), requested.get(name))
-        filled = values.dropna()
-        summaries.append(
-            ColumnSummary(
-                name=name,
-                kind=kind,
-                role=roles.by_column[name],
-                missing=len(values) - len(filled),
-                distinct=filled.nunique(),
-                histogram=_column_bars(filled, kind),
-                example=next(filter(None, train.head[name]), "")[:_PREVIEW_CHARS],
-            )
-        )
+        summaries.append(_column_summary(train, name, roles.by_column[name], kind, values))
     return summaries
+
+
+def _column_summary(
+    train: TableFile, name: str, role: Role, kind: Kind, values: pd.Series
+) -> ColumnSummary:
+    filled = values.dropna()
+    return ColumnSummary(
+        name=name,
+        kind=kind,
+        role=role,
+        missing=len(values) - len(filled),
+        distinct=filled.nunique(),
+        histogram=_column_bars(filled, kind),
+        example=next(filter(None, train.head[name]), "")[:_PREVIEW_CHARS],
+    )
 
 
 def _column_bars(values: pd.Series, kind: Kind) -> list[int]:

@@ -20,6 +20,12 @@ class ColumnSummary(Record):
     example: str
 
 
+class TargetSummary(Record):
+    name: str
+    task: Task
+    metric: str
+
+
 class Profile(Record):
     name: str
     rows: int
@@ -35,3 +41,16 @@ class Profile(Record):
     preview: list[list[str]]
     inferred: list[str]
     notes: list[str]
+    targets: list[TargetSummary] = []  # noqa: RUF012 (of several; the rest is about the first)
+
+    @property
+    def target_names(self) -> list[str]:
+        return [target.name for target in self.targets] or [self.target]
+
+    def overview(self) -> tuple[str, str, str]:
+        """The target, the task and the metric, or those of several targets."""
+        if not self.targets:
+            return self.target, self.task, self.metric
+        tasks = ", ".join(dict.fromkeys(target.task for target in self.targets))
+        metrics = ", ".join(dict.fromkeys(target.metric for target in self.targets))
+        return f"{len(self.targets)} targets", tasks, metrics

@@ -1,13 +1,13 @@
 """The outer folds: which rows train each fit, and which it predicts."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from sklearn import model_selection
 
 from stacklab.core import Array
-from stacklab.core.targets import Split, Targets
+from stacklab.core.targets import SharedRows, Split, Targets
 from stacklab.errors import InputError
 from stacklab.recipe import Mode
 
@@ -23,6 +23,7 @@ class CVConfig:
     seed: int = 42
     stratify: bool = False
     codes: Array | None = None  # the user's own fold for each scored row
+    shared: SharedRows | None = None
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,7 @@ def make_folds(cv: CVConfig, targets: Targets, scored: int, depth: int = 1) -> F
     rows = np.arange(scored)
     if cv.mode == "naive":
         return Folds([[Split(np.arange(len(targets)), rows)]], [Split(rows, rows)])
-    splitter = _holdout_splits if cv.mode == "holdout" else _cv_splits
-    splits = [_with_extra(split, targets, scored) for split in splitter(cv, targets[rows])]
+    splits = [_with_extra(split, targets, scored) for split in _outer_splits(cv, targets[rows])]
     if cv.mode == "holdout":
         return Folds([splits], _within_holdout(splits, cv, targets), overlap=len(splits) > 1)
     folds = layer_folds(splits, depth)
@@ -119,6 +119,17 @@ def predicted_by(splits: list[Split]) -> Array:
 def covered_by(splits: list[Split]) -> Array:
     """The rows that some split trains on or predicts."""
     return np.union1d(predicted_by(splits), splits[0].train)
+
+
+def _outer_splits(cv: CVConfig, targets: Targets) -> list[Split]:
+    """A target with too few rows to fill the folds that it shares gets folds of its own."""
+    splitter = _holdout_splits if cv.mode == "holdout" else _cv_splits
+    if shared := cv.shared:
+        stratify = bool(shared.strata.target.any())
+        splits = list(map(shared.own, splitter(replace(cv, stratify=stratify), shared.strata)))
+        if all(len(split.train) and len(split.validation) for split in splits):
+            return splits
+    return splitter(cv, targets)
 
 
 def _cv_splits(cv: CVConfig, targets: Targets) -> list[Split]:

@@ -101,7 +101,7 @@ class RunArtifacts:
         """A run that is finishing has everything but its `result`."""
         self.run, self.store = run, Store(run.lab)
         if not is_finishing:
-            self.result = self._read_result()
+            self.result = read_result(run)
         try:
             self.manifest, self.arrays = npz.load(run.folder / "archive.npz", Manifest)
         except (FileNotFoundError, npz.Damaged):
@@ -126,10 +126,7 @@ class RunArtifacts:
         return content
 
     def damaged(self, name: str) -> InputError:
-        return InputError(
-            f"{self.run.folder / name} is missing, damaged or was edited. "
-            "Run it again: the stored fits are reused."
-        )
+        return _damaged(self.run, name)
 
     def replay_recipe(self) -> Recipe:
         self.file("repeat.toml")
@@ -256,12 +253,20 @@ class RunArtifacts:
         except npz.Damaged:
             raise self.damaged(_NESTED) from None
 
-    def _read_result(self) -> Result:
-        if result := self.run.result():
-            return result
-        if self.run.state() == "finished":
-            raise self.damaged("result.json")
-        raise InputError(f"The run {self.run.id} has not finished, so it has no results.")
+
+def read_result(run: RunFolder) -> Result:
+    if result := run.result():
+        return result
+    if run.state() == "finished":
+        raise _damaged(run, "result.json")
+    raise InputError(f"The run {run.id} has not finished, so it has no results.")
+
+
+def _damaged(run: RunFolder, name: str) -> InputError:
+    return InputError(
+        f"{run.folder / name} is missing, damaged or was edited. "
+        "Run it again: the stored fits are reused."
+    )
 
 
 def pad_with_extra_rows(oof: Array, rows: int) -> Array:

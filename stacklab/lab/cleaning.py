@@ -14,6 +14,7 @@ from stacklab.lab import npz
 from stacklab.lab.artifacts import Manifest
 from stacklab.lab.runs import Lab, RunFolder
 from stacklab.lab.store import Store
+from stacklab.lab.targets import target_runs
 
 STORE_FOLDERS = ("fits", "members", "models")
 FOLDERS = ("runs", *STORE_FOLDERS, "frames")
@@ -90,10 +91,8 @@ def _needs(run: RunFolder) -> list[str]:
     with suppress(FileNotFoundError):
         listed = run.uses.read_text(errors="replace").split()
     with suppress(FileNotFoundError, npz.Damaged, InputError):
-        manifest = npz.load(run.folder / "archive.npz", Manifest, ())[0]
-        members = [key for layer in manifest.layers for key in layer.values()]
-        fits = [fit for key in members for fit in Store(run.lab).member(key)[0].fits]
-        return [*listed, *manifest.uses, *members, *fits]
+        runs = target_runs(run).values() or [run]
+        return [*listed, *(key for own in runs for key in _archived_keys(own))]
     ended = [event for event in run.events()[0] if isinstance(event, FitEnded)]
     stored = sum(event.status in ("done", "reused") for event in ended)
     if sum(bool(re.fullmatch(r"[0-9a-f]{32}", key)) for key in listed) < stored:
@@ -102,3 +101,10 @@ def _needs(run: RunFolder) -> list[str]:
             f"Give them up with `stacklab clean {run.id}`, after running it again if you want them."
         )
     return listed
+
+
+def _archived_keys(run: RunFolder) -> list[str]:
+    manifest = npz.load(run.folder / "archive.npz", Manifest, ())[0]
+    members = [key for layer in manifest.layers for key in layer.values()]
+    fits = [fit for key in members for fit in Store(run.lab).member(key)[0].fits]
+    return [*manifest.uses, *members, *fits]

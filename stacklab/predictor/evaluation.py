@@ -44,6 +44,7 @@ class Evaluation(RunScore):
     gain_interval: tuple[float, float] | None = None
     verdict: str | None = None
     notes: list[str]
+    targets: dict[str, "Evaluation"] = {}  # noqa: RUF012 (of several; the scores are then means)
 
 
 def evaluate(first: TrainedStack, rows: Any, other: TrainedStack | None = None) -> Evaluation:

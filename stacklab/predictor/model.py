@@ -73,6 +73,8 @@ class StackPredictor:
         Given an `other` predictor or run, also its score, and its paired "gain" over this one.
         """
         other = getattr(other, "_predictor", other)  # a run is of a layer above, so not named here
+        if hasattr(other, "_models"):
+            raise InputError("other has several targets. Pass one of them, as other[TARGET].")
         if not isinstance(other, StackPredictor | None):
             raise InputError(
                 f"other must be a predictor or a run, not {type(other).__name__}. "
@@ -80,7 +82,7 @@ class StackPredictor:
             )
         table = path_or_frame(rows, self._columns)
         evaluation = evaluate(self._stack, table, other._stack if other else None)
-        _warn(evaluation.notes)
+        warn(evaluation.notes)
         return evaluation.model_dump(mode="json")
 
     def __repr__(self) -> str:
@@ -111,11 +113,11 @@ class StackPredictor:
     def _predict(self, rows: Rows, coverage: float | None = None) -> Predictions:
         notes: list[str] = []
         predictions = predict_rows(self._stack, path_or_frame(rows, self._columns), notes, coverage)
-        _warn(notes)
+        warn(notes)
         return predictions
 
 
-def _warn(notes: Iterable[str]) -> None:
+def warn(notes: Iterable[str]) -> None:
     """At the line that called stacklab, whether that called a predictor or a run."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("stacklab."):

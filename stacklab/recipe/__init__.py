@@ -26,6 +26,27 @@ TRAINING_KEYS = frozenset(
     | {"repeats", "seed", "seeds", "gap", "budget", "fit_timeout", "jobs", "cluster"}
     | {"lab", "out", "note"}
 )
+# The keys that each of several targets may set for itself.
+TargetKey = Literal[
+    "task",
+    "metric",
+    "positive",
+    "answers",
+    "drop",
+    "mode",
+    "models",
+    "layer",
+    "model",
+    "combiner",
+    "passthrough",
+    "tune",
+    "from-lab",
+]
+PER_TARGET_KEYS: tuple[TargetKey, ...] = get_args(TargetKey)
+
+
+def _join_commas(value: object) -> object:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
 class Recipe(Section):
@@ -38,7 +59,7 @@ class Recipe(Section):
     join: tuple[str, ...] = ()
     extra: File | None = None
     extra_as: AnyCase[Literal["rows", "features", "both"]] = "rows"
-    target: str | None = None
+    target: Annotated[str, BeforeValidator(_join_commas)] | None = None
     id: str | None = None
     drop: Names = ()
     weight: str | None = None
@@ -87,6 +108,8 @@ class Recipe(Section):
     code: File | None = None
 
     model: dict[str, Model] = {}  # noqa: RUF012 (pydantic copies it)
+    per_target: dict[str, dict[TargetKey, Any]] = {}  # noqa: RUF012 (pydantic copies it)
+    all_targets: tuple[str, ...] = ()  # in the recipe of one target: those that share its folds
 
     @model_validator(mode="before")
     @classmethod

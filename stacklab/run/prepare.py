@@ -1,6 +1,6 @@
 """From a recipe and its data to what the engine takes. Every refusal here comes before training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
@@ -100,7 +100,7 @@ def hash_test_columns(data: Dataset) -> dict[str, str]:
 def _make_folds(recipe: Recipe, data: Dataset, targets: Targets, depth: int) -> Folds:
     stratify = data.schema.task != "regression"
     cv = CVConfig(recipe.mode, recipe.folds, recipe.repeats, recipe.seed, stratify, data.fold_codes)
-    folds = make_folds(cv, targets, len(data.ids), depth)
+    folds = make_folds(replace(cv, shared=data.shared_rows), targets, len(data.ids), depth)
     return nest(folds, targets, model_combiner=combiner_name(recipe) not in BUILT_IN)
 
 

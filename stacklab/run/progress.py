@@ -18,12 +18,30 @@ if TYPE_CHECKING:
 @contextmanager
 def show_progress() -> Iterator[Emit]:
     with _stderr_copy() as stream, progress_on(stream) as show:
-        yield show
+        yield without_repeats(show)
 
 
 def progress_on(stream: TextIO) -> AbstractContextManager[Emit]:
     is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
     return _progress_bars(stream) if is_terminal else nullcontext(_LinePrinter(stream))
+
+
+def without_repeats(show: Emit) -> Emit:
+    """Several targets have most of their notes in common, and each is shown once."""
+    seen: set[str] = set()
+
+    def show_once(event: Event) -> None:
+        if isinstance(event, events.Loaded):
+            inferred = [line for line in event.inferred if line not in seen]
+            seen.update(inferred)
+            event = event.model_copy(update={"inferred": inferred})
+        elif isinstance(event, events.Noted):
+            if event.text in seen:
+                return
+            seen.add(event.text)
+        show(event)
+
+    return show_once
 
 
 @contextmanager
@@ -54,6 +72,8 @@ def _summary_lines(event: Event) -> list[str]:
             folds = f", {event.folds} folds" if event.folds > 1 else ""
             head = f"{event.name}: {event.rows:,} rows, {event.task}, {event.metric}, {event.mode}"
             return [head + folds, *(f"  {line}" for line in event.inferred)]
+        case events.TargetStarted():
+            return event.lines()
         case events.Noted():
             return [f"note: {event.text}"]
         case events.ModelEnded(result=model) if model.status == "done":

@@ -11,7 +11,7 @@ from stacklab.engine.executors.base import Executor
 from stacklab.engine.layers import train_layers
 from stacklab.engine.members import Member, ModelState
 from stacklab.engine.scheduler import TrainingContext
-from stacklab.errors import RunError, Stopped
+from stacklab.errors import RunError, SeveralTargets, Stopped
 from stacklab.events import ALL_MODELS, Emit, Result
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.store import Store
@@ -23,6 +23,7 @@ from stacklab.run.model_names import combiner_name, first_layer_names
 from stacklab.run.prepare import PreparedRun, prepare_run
 from stacklab.run.report import RunReport
 from stacklab.run.saving import save_member, save_run
+from stacklab.run.several_targets import execute_targets
 from stacklab.user_code.modules import add_to_path
 
 
@@ -35,7 +36,10 @@ def execute_run(
     """`run_folder` is entered once the input has proved sound. A budget counts from `began`."""
     # Read the files, split the rows and choose the models.
     add_to_path(*recipe.code_folders)
-    data = load(recipe)
+    try:
+        data = load(recipe)
+    except SeveralTargets as several:
+        return execute_targets(execute_run, recipe, several, run_folder, began, listen)
     prepared = prepare_run(recipe, data)
 
     with run_folder as run:

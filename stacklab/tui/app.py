@@ -129,7 +129,7 @@ class StacklabApp(App[None]):
             self.call_next(self.run_action, active.binding.action, active.node)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        run_view = self.session.run_view
+        run_view = self.session.watched
         return action != "resume" or bool(run_view and run_view.state in ("died", "failed"))
 
     def action_home(self) -> None:
@@ -165,8 +165,8 @@ class StacklabApp(App[None]):
         self.action_home()
 
     def action_resume(self) -> None:
-        if self.session.run_view:
-            self.rerun(self.session.run_view.recipe)
+        if self.session.watched:
+            self.rerun(self.session.watched.recipe)
 
     def action_stop_run(self) -> None:
         self.session.stop()
@@ -174,7 +174,7 @@ class StacklabApp(App[None]):
     async def action_export(self) -> None:
         from stacklab.tui.dialogs.export import ExportDialog
 
-        await self.push_screen(ExportDialog(self.session.require_finished()))
+        await self.push_screen(ExportDialog(self.session.require_finished(whole=True)))
 
     def action_switch_theme(self) -> None:
         if self.current_theme.ansi:

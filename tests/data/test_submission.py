@@ -102,13 +102,6 @@ def test_test_ids_must_tell_rows_apart(refusal, ids, said):
     assert said in refusal(BINARY, TEST | {"id": ids}, id="id")
 
 
-def test_several_targets_are_not_supported(refusal):
-    train, sample = BINARY | {"z": [1, 0] * 3}, {"id": TEST["id"], "y": [0] * 3, "z": [0] * 3}
-    assert "not supported" in refusal(train, TEST, sample)
-    assert "not supported" in refusal(train, TEST, sample, target="y")
-    assert "not supported" in refusal(train, TEST, target="y,z")
-
-
 def test_probabilities_of_three_classes_do_not_fit_one_column(refusal):
     sample = {"id": TEST["id"], "y": ["C"] * 3}
     assert "a column for each of the 3 classes" in refusal(THREE, TEST, sample, metric="logloss")

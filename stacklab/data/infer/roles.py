@@ -16,14 +16,17 @@ from stacklab.data.names import (
     quote,
     quote_list,
     resolve_column,
+    resolve_columns,
 )
 from stacklab.data.parse.columns import infer_kind
 from stacklab.data.parse.dates import look_like_dates
 from stacklab.data.parse.numbers import MISSING
 from stacklab.data.read.table import RawColumns, TableFile
 from stacklab.data.submission.class_columns import class_columns
+from stacklab.data.submission.sample import SampleFile
+from stacklab.data.submission.target_columns import named_targets
 from stacklab.data.summary import Role
-from stacklab.errors import InputError
+from stacklab.errors import InputError, SeveralTargets
 from stacklab.recipe import Kind
 
 _TARGET_NAMES = {"target", "label", "class", "y", "目的変数"}
@@ -112,42 +115,56 @@ def assign_roles(files: InputFiles) -> Roles:
 def _find_target(files: InputFiles, taken: set[str | None]) -> str:
     recipe, train = files.recipe, files.train
     if recipe.target is None:
-        target, reason = _infer_target_column(files, taken)
-        files.inferred.append(f"The target is {quote(target)}: {reason}.")
+        targets, reason = _infer_target_columns(files, taken)
+        files.inferred.append(f"The target is {quote(targets[0])}: {reason}.")
     else:
-        several = [name.strip() for name in recipe.target.split(",")]
-        if recipe.target not in train.names and len(match_names(several, train.names)) > 1:
-            raise InputError("Several target columns are not supported. Give --target one of them.")
-        target = resolve_column(recipe.target, train.names, "--target")
-    if train.header.count(train.header[train.positions[target]]) > 1:
+        targets, reason = resolve_columns(recipe.target, train.names, "--target"), ""
+    for target in targets:
+        if train.header.count(train.header[train.positions[target]]) > 1:
+            raise InputError(
+                f"{train} has the target {quote(target)} twice in its header, and the copy would "
+                "leak it. Remove or rename one."
+            )
+    if len(targets) == 1:
+        return targets[0]
+    if clash := [target for target in targets if target in taken]:
         raise InputError(
-            f"{train} has the target {quote(target)} twice in its header, and the copy would "
-            "leak it. Remove or rename one."
+            f"{quote(clash[0])} is a target, so --drop, --weight, --group, --time and "
+            "--fold-column cannot name it. Choose the targets with --target."
         )
-    return target
+    raise SeveralTargets(targets, reason)
 
 
-def _infer_target_column(files: InputFiles, taken: set[str | None]) -> tuple[str, str]:
-    """The target, and the reason for choosing it."""
+def _infer_target_columns(files: InputFiles, taken: set[str | None]) -> tuple[list[str], str]:
+    """The targets, and the reason for choosing them."""
     train, test, sample = files.train, files.test, files.sample
     absent = _absent_from_test(train, test)
-    in_sample = list(match_names(sample.prediction_names if sample else [], train.names).values())
-    if len(set(in_sample) & set(absent)) <= 1:
-        for names, reason in _target_candidates(files, in_sample, absent):
-            if len(free := [name for name in names if name not in taken]) == 1:
-                return free[0], reason
-    if sample and len(in_sample) > 1:
-        raise InputError(
-            f"{sample.name} asks for {quote_list(in_sample)}. Several target columns are not "
-            "supported: pass the training file, --test and one --target at a time."
-        )
+    headings = sample.prediction_names if sample else []
+    in_sample = list(match_names(headings, train.names).values())
+    # A test file may hold the targets, filled in or with a placeholder.
+    named = named_targets(headings, absent or in_sample)
+    asked = [name for name in dict.fromkeys(named) if name]
+    if sample and len(asked) > 1 and (None not in named or len(set(in_sample) & set(absent)) > 1):
+        return asked, f"{sample.name} asks for them"
+    for names, reason in _target_candidates(files, in_sample, absent):
+        if len(free := [name for name in names if name not in taken]) == 1:
+            return free, reason
     if test and not match_names(train.names, test.names):
         raise InputError(
             f"{train} ({quote_list(train.names, 3)}) and {test} ({quote_list(test.names, 3)}) "
             "have no column in common. Check --sep and --header-row, then pass --target."
         )
+    free = [name for name in absent if name not in taken]
+    if len(free) > 1 and (sample is None or _has_column_for_each(sample, free, train)):
+        return free, f"{test} lacks them or leaves them blank"
     choices = quote_list(absent or train.names, 12)
     raise InputError(f"Which column of {train} is the target? Pass --target: {choices}.")
+
+
+def _has_column_for_each(sample: SampleFile, names: list[str], train: TableFile) -> bool:
+    """Not if the sample's columns could as well be the classes of one of them."""
+    width = len(sample.predictions)
+    return width == len(names) and all(len({*train.head[n]} - {""}) != width for n in names)
 
 
 def _target_candidates(

@@ -37,6 +37,16 @@ class SampleFile:
     def prediction_names(self) -> list[str]:
         return [name for index, name in enumerate(self.header or []) if index != self.id_index]
 
+    def with_predictions(self, indexes: list[int]) -> "SampleFile":
+        own = [i for i in range(len(self.columns)) if i != self.id_index]
+        kept = [i for i in range(len(self.columns)) if i not in own or own.index(i) in indexes]
+        return replace(
+            self,
+            header=self.header and [self.header[i] for i in kept],
+            columns=[self.columns[i] for i in kept],
+            id_index=None if self.id_index is None else kept.index(self.id_index),
+        )
+
 
 def read_sample(
     table: TableFile, train: TableFile, test: TableFile, id_name: str | None

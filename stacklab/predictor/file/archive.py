@@ -18,6 +18,11 @@ _ALWAYS_SMALL = 10_000_000  # bytes
 _METHODS = (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED)
 
 
+def target_folder(index: int) -> str:
+    """What one target's entries start with, in a file of several."""
+    return f"targets/{index + 1}/"
+
+
 def pack(entries: Mapping[str, bytes]) -> bytes:
     """Without dates or owners. Entries that would shrink too much to be read are not compressed."""
     for method in _METHODS:

@@ -4,11 +4,11 @@ import io
 import json
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,19 +16,30 @@ import pandas as pd
 from stacklab.errors import InputError, StacklabError, first_line, printable
 from stacklab.lab.saved_metric import LoadedOnUse
 from stacklab.predictor.file import check
-from stacklab.predictor.file.archive import MANIFEST, METRIC_PICKLE, MODELS_PICKLE, OBJECTS, unpack
+from stacklab.predictor.file.archive import (
+    MANIFEST,
+    METRIC_PICKLE,
+    MODELS_PICKLE,
+    OBJECTS,
+    target_folder,
+    unpack,
+)
 from stacklab.predictor.file.classes import Contents
 from stacklab.predictor.file.manifest import FileManifest, describe_changes, read_manifest
 from stacklab.predictor.file.objects import ObjectReader, UnknownPart
 from stacklab.predictor.file.pickles import load_pickle
 from stacklab.predictor.model import StackPredictor
+from stacklab.predictor.multi_target_model import MultiTargetPredictor, predictor_for
+from stacklab.predictor.several_targets import Trained, TrainedTargets
 from stacklab.predictor.trained import TrainedStack
 
 _TOLERANCE = 1e-4
 _STRAY_ROWS = 2  # under other libraries, a last digit may cross a split or settle a tie
 
 
-def load(path: str | os.PathLike[str], trust: bool = False) -> StackPredictor:
+def load(
+    path: str | os.PathLike[str], trust: bool = False
+) -> StackPredictor | MultiTargetPredictor:
     """Load a file that `stacklab export --predictor` or `run.save` wrote.
 
     Without `trust`, no code from the file runs. Some models need a pickle, which can run any
@@ -37,16 +48,33 @@ def load(path: str | os.PathLike[str], trust: bool = False) -> StackPredictor:
     predictor = load_predictor(Path(path).expanduser(), trust, notes := list[str]())
     for note in notes:
         warnings.warn(note, stacklevel=2)
-    return StackPredictor(predictor)
+    return predictor_for(predictor)
 
 
-def load_predictor(path: Path, trust: bool, notes: list[str]) -> TrainedStack:
-    """With pickled models or under other libraries, it must first predict its check rows."""
+def load_predictor(path: Path, trust: bool, notes: list[str]) -> Trained:
     try:
-        with path.open("rb") as file:
-            contents, manifest = read_contents(file, path, trust=trust)
+        with path.open("rb") as file, _refusing(f"Cannot load {path}."):
+            entries = unpack(file)
+            joint = read_manifest(entries[MANIFEST]).joint
     except OSError as error:
         raise InputError(f"Cannot read the predictor file {path}: {error.strerror}.") from None
+    if joint is None:
+        return _load_stack(entries, path, trust, notes)
+    stacks = {}
+    for index, target in enumerate(joint.targets):
+        folder = target_folder(index)
+        own = {
+            n.removeprefix(folder): entry for n, entry in entries.items() if n.startswith(folder)
+        }
+        stacks[target] = _load_stack(own, path, trust, notes)
+    return TrainedTargets(stacks, joint)
+
+
+def _load_stack(
+    entries: Mapping[str, bytes], path: Path, trust: bool, notes: list[str]
+) -> TrainedStack:
+    """With pickled models or under other libraries, it must first predict its check rows."""
+    contents, manifest = read_contents(entries, path, trust=trust)
     models = manifest.pickles.get(MODELS_PICKLE)
     changes = describe_changes(manifest.libraries | (models.libraries if models else {}))
     if contents.check_predictions is None:
@@ -58,9 +86,10 @@ def load_predictor(path: Path, trust: bool, notes: list[str]) -> TrainedStack:
     return contents.predictor
 
 
-def read_contents(file: BinaryIO, path: Path, *, trust: bool) -> tuple[Contents, FileManifest]:
+def read_contents(
+    entries: Mapping[str, bytes], path: Path, *, trust: bool
+) -> tuple[Contents, FileManifest]:
     with _refusing(f"Cannot load {path}."):
-        entries = unpack(file)
         manifest = read_manifest(entries[MANIFEST])
         arrays = {
             Path(name).stem: np.lib.format.read_array(io.BytesIO(entry), allow_pickle=False)

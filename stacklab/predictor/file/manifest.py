@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 
+from stacklab.data.submission.joint_format import JointFormat
 from stacklab.engine.cache_keys import installed
 from stacklab.errors import InputError
 from stacklab.events import Record
@@ -21,6 +22,7 @@ class FileManifest(Record):
     version: int
     libraries: dict[str, str]  # the versions that wrote it
     pickles: dict[str, PickleInfo]  # by entry
+    joint: JointFormat | None = None  # of several targets, each of which has its own manifest
 
 
 def read_manifest(content: bytes) -> FileManifest:

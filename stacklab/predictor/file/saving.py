@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +17,20 @@ from stacklab.errors import RunError, StacklabError
 from stacklab.events import label
 from stacklab.models.learners.estimator import SklearnPredictor
 from stacklab.predictor.file import check
-from stacklab.predictor.file.archive import MANIFEST, METRIC_PICKLE, MODELS_PICKLE, OBJECTS, pack
+from stacklab.predictor.file.archive import (
+    MANIFEST,
+    METRIC_PICKLE,
+    MODELS_PICKLE,
+    OBJECTS,
+    pack,
+    target_folder,
+)
 from stacklab.predictor.file.classes import Contents
 from stacklab.predictor.file.loading import read_contents
 from stacklab.predictor.file.manifest import FORMAT, FORMAT_VERSION, FileManifest, versions_of
 from stacklab.predictor.file.objects import ObjectWriter
 from stacklab.predictor.file.pickles import dump_pickle
+from stacklab.predictor.several_targets import TrainedTargets
 from stacklab.predictor.trained import TrainedStack
 
 _LIBRARIES = {"stacklab", "numpy", "scipy", "pandas"}
@@ -31,10 +40,34 @@ _TOLERANCE = 1e-8
 def save_predictor(
     predictor: TrainedStack, path: Path, real_rows: pd.DataFrame | None = None
 ) -> list[str]:
-    """Write the file, and return what in it needs trust.
+    """Write the file, and return what in it needs trust."""
+    entries, pickled = _checked_entries(predictor, path, real_rows)
+    files.write(path, pack(entries))
+    return pickled
 
-    It replaces `path` only once it has been loaded again and predicts as `predictor` does, on
-    made-up rows and on `real_rows`. The real ones are not stored.
+
+def save_targets(
+    trained: TrainedTargets, path: Path, real_rows: Mapping[str, pd.DataFrame | None]
+) -> list[str]:
+    """As `save_predictor`. Each target's entries stand in a folder of their own."""
+    manifest = FileManifest(
+        format=FORMAT, version=FORMAT_VERSION, libraries={}, pickles={}, joint=trained.format
+    )
+    entries, pickled = {MANIFEST: manifest.model_dump_json(indent=2).encode()}, []
+    for index, (target, stack) in enumerate(trained.stacks.items()):
+        own, names = _checked_entries(stack, path, real_rows[target])
+        entries |= {target_folder(index) + name: content for name, content in own.items()}
+        pickled += names
+    files.write(path, pack(entries))
+    return list(dict.fromkeys(pickled))
+
+
+def _checked_entries(
+    predictor: TrainedStack, path: Path, real_rows: pd.DataFrame | None
+) -> tuple[dict[str, bytes], list[str]]:
+    """They have been loaded again, and predict as `predictor` does.
+
+    That is checked on made-up rows and on `real_rows`. The real ones are not stored.
     """
     predictor, writer = _without_unneeded(predictor), ObjectWriter()
     pickled = _write_parts(predictor, writer)
@@ -43,9 +76,9 @@ def save_predictor(
         others = made_up.drop(columns=real_rows.columns, errors="ignore")
         tables.append(real_rows.reset_index(drop=True).join(others))
     expected = [_expected(predictor, rows, may_vary=bool(pickled)) for rows in tables]
-    content = pack(_entries(Contents(predictor, columns, expected[0]), writer, pickled))
+    entries = _entries(Contents(predictor, columns, expected[0]), writer, pickled)
     try:
-        loaded, manifest = read_contents(io.BytesIO(content), path, trust=True)
+        loaded, manifest = read_contents(entries, path, trust=True)
         for rows, then in zip(tables, expected, strict=True):
             if then is not None:
                 now = check.predict_rows(loaded.predictor, rows)
@@ -53,8 +86,7 @@ def save_predictor(
                     raise RunError("It predicts differently from the run.")
     except StacklabError as error:
         raise RunError(f"{path} was not written, since it failed its check. {error}") from error
-    files.write(path, content)
-    return [name for info in manifest.pickles.values() for name in info.holds]
+    return entries, [name for info in manifest.pickles.values() for name in info.holds]
 
 
 def _without_unneeded(predictor: TrainedStack) -> TrainedStack:

@@ -64,7 +64,7 @@ class ExportDialog(Dialog[None]):
     @work(exclusive=True)
     async def _preview(self, what: str) -> None:
         run_view = self._run_view
-        members = run_view.kept if what == "stack" else None
+        members = run_view.kept_by_target if what == "stack" else None
         self.set_text("#preview", ("reading…", MUTED))
         try:
             preview = await self.session.backend.call(jobs.preview, run_view.run, what, members)

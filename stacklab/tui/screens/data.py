@@ -75,10 +75,11 @@ class ColumnList(TableView):
         self.session.edit(self.session.recipe.replace(kind=explicit))
 
     def _set_role(self, name: str, role: str) -> None:
-        session, column = self.session, self._column(name)
-        if column and column.role == "target" and role != "target":
+        session = self.session
+        targets = session.profile.target_names if session.profile else []
+        if targets == [name] and role not in settings.TARGET_ROLES:
             raise InputError(f"{name} is the target. Choose another target first.")
-        session.edit(settings.with_role(session.recipe, name, role))
+        session.edit(settings.with_role(session.recipe, name, role, targets))
 
 
 class DataScreen(Page):
@@ -110,6 +111,8 @@ class DataScreen(Page):
         self.sample.show(*_preview(profile))
         classes = [name for name, _ in profile.target_bars] if profile.task == "binary" else []
         inferred = profile.model_dump(include={"target", "id", "metric", "task", "positive"})
+        if profile.targets:
+            inferred |= dict(zip(("target", "task", "metric"), profile.overview(), strict=True))
         self.roles.draw(settings.roles(session.columns, classes), inferred)
         self._draw_target(profile)
         self.set_text("#note-text", fmt.notes(profile.notes, profile.inferred))
@@ -118,6 +121,10 @@ class DataScreen(Page):
         self.set_status("#notes", (str(len(profile.notes) or ""), WARN))
 
     def _draw_target(self, profile: summary.Profile) -> None:
+        if profile.targets:
+            rows = [TableRow(t.name, [t.name, (t.metric, MUTED)]) for t in profile.targets]
+            self.target.show([TableColumn(flex=True), TableColumn(gap=1)], rows)
+            return
         bars = profile.target_bars
         if profile.task == "regression" and self.has_class("-narrow"):
             bars = [(f"{name.partition(' to ')[0]}+", number) for name, number in bars]

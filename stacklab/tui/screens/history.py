@@ -178,10 +178,12 @@ def _details(entry: HistoryEntry) -> list[Span]:
     if not (result := entry.result):
         return [(f"This run {'is in progress' if entry.state == 'running' else entry.state}.", "")]
     stack, models = result.stack, result.finished_models
+    scores = [f"{n} {r.metric} {fmt.number(r.stack.score, 6)}" for n, r in result.targets.items()]
+    own = f"{result.metric} {fmt.number(stack.score, 6)}, combined by {stack.combiner}"
     lines = {
-        "stack": f"{result.metric} {fmt.number(stack.score, 6)}, combined by {stack.combiner}",
+        "stack": ", ".join(scores) or own,
         "labels": stack.describe_decision(),
-        "gain": stack.sentence(len(models)),
+        "mean" if scores else "gain": result.sentence(),
         "test": " ".join(result.remarks()),
         "models": ", ".join(model.label for model in models),
         "work": f"{result.fits.summary()}, in {fmt.duration(result.seconds)}",

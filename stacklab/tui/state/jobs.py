@@ -11,6 +11,7 @@ from stacklab.analysis.results import (
     Curves,
     Difference,
     Matrix,
+    Members,
     NamedScores,
     Plan,
     Preview,
@@ -39,10 +40,8 @@ compare: Callable[[Recipe, Progress], Comparison] = _job("analysis.compare:compa
 restack: Callable[[RunFolder, list[str]], Restacked] = _job("analysis.restack:restack")
 data_is_unchanged: Callable[[RunFolder], bool] = _job("analysis.restack:data_is_unchanged")
 difference: Callable[[RunFolder, RunFolder], Difference] = _job("analysis.diff:difference")
-preview: Callable[[RunFolder, str, list[str] | None], Preview] = _job("analysis.export:preview")
-export: Callable[[RunFolder, Path, str, list[str] | None], None] = _job(
-    "analysis.export:export_submission"
-)
+preview: Callable[[RunFolder, str, Members], Preview] = _job("analysis.export:preview")
+export: Callable[[RunFolder, Path, str, Members], None] = _job("analysis.export:export_submission")
 export_predictor: Callable[[RunFolder, Path], list[str]] = _job(
     "analysis.export:export_whole_predictor"
 )

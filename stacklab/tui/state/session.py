@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from stacklab.analysis.results import Plan
+from stacklab.analysis.results import Members, Plan
 from stacklab.data.sources import find_sources, is_competition
 from stacklab.data.summary import Profile
 from stacklab.errors import InputError, StacklabError
@@ -48,7 +48,7 @@ class Session:
         self.columns: list[str] = []
         self.plan: Plan | None = None
         self.error = ""  # why the recipe cannot run
-        self.run_view: RunView | None = None
+        self.watched: RunView | None = None
         self.changed, self._notify = changed, notify
         self._profiled: Recipe | None = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -58,16 +58,24 @@ class Session:
         return RecipeEditor(self.recipe, self.plan)
 
     @property
+    def run_view(self) -> RunView | None:
+        """What the screens show: the watched run or, of several targets, that of one."""
+        return self.watched and self.watched.shown
+
+    @property
     def running(self) -> bool:
-        return self.run_view is not None and self.run_view.state == "running"
+        return self.watched is not None and self.watched.state == "running"
 
     @property
     def finished(self) -> RunView | None:
         return self.run_view if self.run_view and self.run_view.progress.result else None
 
-    def require_finished(self) -> RunView:
-        if run_view := self.finished:
+    def require_finished(self, *, whole: bool = False) -> RunView:
+        """That of the target on the screen, unless the `whole` run is asked for."""
+        if (run_view := self.watched if whole else self.run_view) and run_view.progress.result:
             return run_view
+        if self.running and self.watched and self.watched.targets:
+            raise InputError("The run has not finished. T shows how far its targets are.")
         if self.running:
             raise InputError("The run has not finished. x stops it and stacks the finished models.")
         raise InputError("There is no result yet. Press r to run, or h for earlier runs.")
@@ -95,17 +103,18 @@ class Session:
     def edit(self, recipe: Recipe) -> None:
         if recipe.data != self.recipe.data:
             self.profile, self.plan, self.columns = None, None, []
-        if self.run_view and not same_data(self.run_view.recipe, recipe):
-            self._stop_watching(self.run_view)  # results belong to their data
+        if self.watched and not same_data(self.watched.recipe, recipe):
+            self._stop_watching(self.watched)  # results belong to their data
         self.recipe, self.error = recipe, ""
         self.inspect()
 
     def _stop_watching(self, run_view: RunView) -> None:
         if run_view.state == "running":
             self._notify(f"The run on {run_view.recipe.data_name} goes on. h lists it.", False)
-        for name in self._tasks.keys() & {"poll", "restack"}:
-            self._tasks[name].cancel()
-        self.run_view = None
+        for name, task in self._tasks.items():
+            if name.startswith(("poll", "restack")):
+                task.cancel()
+        self.watched = None
 
     def load_recipe(self, recipe: Recipe) -> None:
         """Switch to another recipe, but keep this lab and any --out that was given."""
@@ -118,12 +127,12 @@ class Session:
 
     def open_data(self, path: Path) -> None:
         keys = self.recipe.model_dump(exclude_defaults=True)
-        if self.profile or self.run_view:  # the named files and columns belong to the old data
+        if self.profile or self.watched:  # the named files and columns belong to the old data
             keys = {key: value for key, value in keys.items() if key in KEPT_FOR_NEW_DATA}
         recipe = parse({**keys, "data": path})
         find_sources(recipe)
         self.edit(recipe)
-        if not self.run_view:
+        if not self.watched:
             self.attach(latest=False)
 
     def open_run(self, run: RunFolder) -> None:
@@ -165,8 +174,8 @@ class Session:
             raise InputError(f"Could not start a run in {recipe.lab}: {error.strerror}.") from None
 
     def watch(self, run: RunFolder) -> None:
-        self.run_view = RunView(run, run.recipe(), run.state())
-        self._start_task("poll", self._poll(self.run_view))
+        self.watched = RunView(run, run.recipe(), run.state())
+        self._start_task("poll", self._poll(self.watched))
         self.changed()
 
     async def _poll(self, run_view: RunView) -> None:
@@ -180,14 +189,19 @@ class Session:
             self.inspect()
 
     def stop(self, label: str = "") -> None:
-        if not (self.run_view and self.running):
+        if not (self.watched and self.running):
             raise InputError("No run is in progress.")
         try:
-            self.run_view.run.request_stop(label)
+            (self.watched.shown if label else self.watched).run.request_stop(label)
         except OSError as error:
             raise InputError(f"Could not ask the run to stop: {error.strerror}.") from None
-        self.run_view.stopping |= not label
+        self.watched.stopping |= not label
         self.changed()
+
+    def show_target(self, target: str) -> None:
+        if self.watched:
+            self.watched.chosen = target
+            self.changed()
 
     def toggle_member(self, label: str) -> None:
         if not (run_view := self.finished):
@@ -197,7 +211,7 @@ class Session:
         if len(left_out := run_view.left_out ^ {label}) == len(run_view.candidates):
             raise InputError("The stack needs at least one member.")
         run_view.left_out, run_view.restacked = left_out, None
-        self._start_task("restack", self._restack(run_view))
+        self._start_task(f"restack {run_view.run.id}", self._restack(run_view))
         self.changed()
 
     async def _restack(self, run_view: RunView) -> None:
@@ -221,16 +235,18 @@ class Session:
     async def data_changed(self, run_view: RunView) -> bool:
         if not run_view.inputs_modified():
             return False
-        return not await self.backend.call(jobs.data_is_unchanged, run_view.run)
+        return not await self.backend.call(jobs.data_is_unchanged, run_view.shown.run)
 
     def export(self, run_view: RunView, out: Path, what: str) -> None:
-        async def write(members: list[str] | None) -> None:
+        async def write(members: Members) -> None:
             await self.backend.call(jobs.export, run_view.run, out, what, members)
-            run_view.note_export(members or ([] if what == "stack" else [what]))
+            run_view.note_export(what)
             stale = await self.data_changed(run_view)
             self._notify(f"Wrote {fmt.path(out)}." + (f" {CHANGED_DATA}" if stale else ""), stale)
 
-        self._start_task(f"export {out}", write(run_view.kept if what == "stack" else None))
+        self._start_task(
+            f"export {out}", write(run_view.kept_by_target if what == "stack" else None)
+        )
 
     def export_predictor(self, run_view: RunView, out: Path) -> None:
         async def write() -> None:

@@ -35,7 +35,7 @@ class Setting:
         if self.key == "mode" and text != "multilayer":
             changes["layer"] = ()
         if self.key == "target":  # these were about the old target
-            changes |= {"task": None, "positive": None, "answers": None}
+            changes |= {"task": None, "positive": None, "answers": None, "per_target": {}}
         return recipe.replace(**changes)
 
     def step(self, recipe: Recipe, by: int) -> Recipe:
@@ -60,21 +60,31 @@ STACK = (
 MAIN = [setting for setting in STACK if setting.key in ("mode", "combiner", "budget")]
 
 _ROLE_KEYS = ("target", "id", "group", "time", "weight")
-ROLES = ("feature", "dropped", *_ROLE_KEYS)
+TARGET_ROLES = ("target", "another target")
+ROLES = ("feature", "dropped", *TARGET_ROLES, *_ROLE_KEYS[1:])
 
 
-def with_role(recipe: Recipe, column: str, role: str) -> Recipe:
-    """The recipe in which the column has this role, and no other."""
+def with_role(recipe: Recipe, column: str, role: str, targets: Sequence[str] = ()) -> Recipe:
+    """The recipe in which the column has this role and no other, given the present `targets`."""
     freed = {key: None for key in (*_ROLE_KEYS, "fold_column") if getattr(recipe, key) == column}
     drop = [name for name in recipe.drop if name != column]
     recipe = recipe.replace(drop=[*drop, column] if role == "dropped" else drop, **freed)
+    if role == "another target":
+        return _with_targets(recipe, list(dict.fromkeys([*targets, column])))
+    if column in targets and role != "target":
+        recipe = _with_targets(recipe, [name for name in targets if name != column])
     return Setting(role, "").apply(recipe, column) if role in _ROLE_KEYS else recipe
+
+
+def _with_targets(recipe: Recipe, targets: Sequence[str]) -> Recipe:
+    kept = {name: keys for name, keys in recipe.per_target.items() if name in targets}
+    return Setting("target", "").apply(recipe, ",".join(targets)).replace(per_target=kept)
 
 
 def roles(columns: Sequence[str], classes: Sequence[str]) -> list[Setting]:
     return [
-        Setting("target", "The column to predict", columns, "(auto)"),
-        Setting("id", "The id column", columns, "(auto)"),
+        Setting("target", "The column to predict, or A,B", columns, "(auto)", free_text=True),
+        Setting("id", "The id column, or several as A,B", columns, "(auto)", free_text=True),
         Setting("group", "Rows that share a value stay in one fold", columns, "(none)"),
         Setting("group_copies", "Duplicated rows stay in one fold", ("no", "yes")),
         Setting("time", "Split by time: train only on earlier rows", columns, "(none)"),

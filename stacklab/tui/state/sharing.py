@@ -39,6 +39,7 @@ def needs_file(recipe: Recipe) -> bool:
     )
     return bool(
         recipe.model
+        or recipe.per_target
         or isinstance(recipe.from_lab, tuple)
         or any("," in name or name != name.strip() for name in recipe.drop)
         or (own_code and recipe.code and recipe.code.resolve() != Path.cwd())

@@ -91,10 +91,11 @@ def _title(session: Session, width: int) -> list[Span]:
         has_folds = recipe.mode in ("cv", "multilayer") and not recipe.fold_column
         mode = f"{recipe.mode}, {recipe.folds} folds" if has_folds else recipe.mode
         rows = fmt.count(profile.rows, "row")
+        target, task, metric = profile.overview()
         for parts in (  # the longest that fits
-            (rows, profile.target, profile.task, profile.metric, mode),
-            (rows, profile.target, profile.metric, mode),
-            (profile.target, profile.metric, recipe.mode),
+            (rows, target, task, metric, mode),
+            (rows, target, metric, mode),
+            (target, metric, recipe.mode),
         ):
             summary = printable(fmt.joined(*parts))
             if cell_len(f"stacklab{name}{summary}") <= width:

@@ -33,7 +33,14 @@ class ResultsTable(TableView):
 
     def draw(self, run_view: RunView | None) -> None:
         members = run_view.finished_members if run_view else []
-        state = run_view and (members, run_view.stack, run_view.left_out, self.order, self.size)
+        state = run_view and (
+            run_view.run,
+            members,
+            run_view.stack,
+            run_view.left_out,
+            self.order,
+            self.size,
+        )
         if state == self._drawn:
             return
         self._drawn = state

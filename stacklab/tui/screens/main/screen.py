@@ -5,7 +5,7 @@ from textual.binding import ActiveBinding, Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 
 from stacklab.tui import format as fmt
-from stacklab.tui.screens.main import folds, results
+from stacklab.tui.screens.main import folds, results, targets
 from stacklab.tui.screens.main.folds import FoldGrid
 from stacklab.tui.screens.main.models import ModelList
 from stacklab.tui.screens.main.results import ResultsTable
@@ -28,6 +28,9 @@ class MainScreen(Page):
         Binding("2", "app.focus('grid')", show=False),
         Binding("3", "app.focus('scores')", show=False),
         key("n", "notes", "", "Read the notes: what was inferred, and any warnings"),
+        key("T", "targets", "targets", "List the targets with their scores, and show one"),
+        key("right_square_bracket", "step_target(1)", "", "Show the next target"),
+        key("left_square_bracket", "step_target(-1)", "", "Show the previous target"),
     ]
 
     def __init__(self) -> None:
@@ -59,17 +62,18 @@ class MainScreen(Page):
         self.folds.draw(run_view)
         self.results.draw(run_view)
         self.set_text("#hint", _hint(session))
-        self.set_text("#verdict", results.conclusion(run_view, self.results.size.width - 2))
+        conclusion = results.conclusion(run_view, self.results.size.width - 2)
+        self.set_text("#verdict", conclusion, targets.conclusion(session.watched))
         picked = sum(map(len, editor.layers))
         self.set_status("#models", (str(picked or ""), MUTED))
         self.set_status("#folds", folds.status(run_view) if run_view else "")
-        self.set_status("#results", _results_status(session))
+        self.set_status("#results", _results_status(session), targets.title(session.watched))
         if is_tall:
             self.diagram.draw(editor)
             self.set_text("#note-text", _notes(session))
 
     def error(self) -> str:
-        run_view = self.session.run_view
+        run_view = self.session.watched
         if self.session.error or not run_view:
             return self.session.error
         if run_view.progress.failure:
@@ -83,7 +87,7 @@ class MainScreen(Page):
         relevant = {
             "run": not session.running,
             "stop_run": session.running,
-            "export": session.finished is not None,
+            "export": bool(session.watched and session.watched.progress.result),
             "open_page('plots')": session.finished is not None,
             "open_page('start')": bool(session.error),
         }
@@ -98,6 +102,20 @@ class MainScreen(Page):
             self.main_app.open_page("plots")
         elif (run_view := self.session.run_view) and event.key in run_view.progress.members:
             self.app.push_screen(ModelDialog(run_view, event.key))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        watched = self.session.watched
+        return action not in ("targets", "step_target") or bool(watched and watched.targets)
+
+    def action_targets(self) -> None:
+        if self.session.watched:
+            self.app.push_screen(targets.TargetsDialog(self.session.watched))
+
+    def action_step_target(self, by: int) -> None:
+        if watched := self.session.watched:
+            names, views = list(watched.targets), list(watched.targets.values())
+            index = next(i for i, view in enumerate(views) if view is watched.shown)
+            self.session.show_target(names[(index + by) % len(names)])
 
     def action_notes(self) -> None:
         from stacklab.tui.dialogs.prompts import TextDialog

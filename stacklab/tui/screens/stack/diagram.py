@@ -37,4 +37,5 @@ class StackDiagram(TableView):
 
 
 def workload(plan: Plan) -> str:
-    return f"{fmt.count(plan.train, 'fit')} to train, {plan.reuse:,} to reuse"
+    work = f"{fmt.count(plan.train, 'fit')} to train, {plan.reuse:,} to reuse"
+    return f"{work} for the first target" if plan.target else work
