@@ -10,6 +10,7 @@ from stacklab.data import summary
 from stacklab.errors import InputError
 from stacklab.recipe import KINDS
 from stacklab.tui import format as fmt
+from stacklab.tui.dialogs.input_files import InputFilesDialog
 from stacklab.tui.dialogs.prompts import ChoiceDialog, TableDialog
 from stacklab.tui.state import settings
 from stacklab.tui.styles import ACCENT, MUTED, WARN
@@ -85,7 +86,11 @@ class ColumnList(TableView):
 class DataScreen(Page):
     AUTO_FOCUS = "ColumnList"
     APP_KEYS = ("run",)
-    BINDINGS = [key("v", "rows", "view rows", "View the first rows"), BACK]
+    BINDINGS = [
+        key("v", "rows", "view rows", "View the first rows"),
+        key("f", "files", "files", "Choose the test file, the labels, side tables and extra rows"),
+        BACK,
+    ]
 
     def __init__(self) -> None:
         super().__init__()
@@ -137,6 +142,9 @@ class DataScreen(Page):
         ]
         names, counts = TableColumn(max_width=name_width), TableColumn(right=True, gap=1)
         self.target.show([names, counts, TableColumn(gap=1)], rows)
+
+    def action_files(self) -> None:
+        self.app.push_screen(InputFilesDialog())
 
     def action_rows(self) -> None:
         if self.session.profile:

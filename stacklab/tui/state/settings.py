@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
+from stacklab.data.sources import find_sources, tables_beside
+from stacklab.errors import InputError
 from stacklab.recipe import MODES, Answers, Recipe, Task
 from stacklab.recipe.names import COMBINERS, METRIC_NAMES
 
@@ -34,6 +36,10 @@ class Setting:
         changes: dict[str, Any] = {self.key: None if text == self.unset else text}
         if self.key == "mode" and text != "multilayer":
             changes["layer"] = ()
+        if self.key == "time" and text == self.unset:
+            changes["gap"] = None
+        if self.key == "extra" and text == self.unset:
+            changes["extra_as"] = "rows"
         if self.key == "target":  # these were about the old target
             changes |= {"task": None, "positive": None, "answers": None, "per_target": {}}
         return recipe.replace(**changes)
@@ -42,6 +48,19 @@ class Setting:
         options, current = self.options, self.value_text(recipe)
         index = options.index(current) + by if current in options else 0
         return self.apply(recipe, options[index % len(options)])
+
+
+class ListSetting(Setting):
+    """Choosing a value adds it to the list, and choosing it again takes it out."""
+
+    def value_text(self, recipe: Recipe) -> str:
+        return ", ".join(getattr(recipe, self.key)) or self.unset
+
+    def apply(self, recipe: Recipe, text: str) -> Recipe:
+        values = getattr(recipe, self.key)
+        kept = [value for value in values if text not in (value, self.unset)]
+        is_new = text not in (*values, self.unset)
+        return recipe.replace(**{self.key: [*kept, text] if is_new else kept})
 
 
 _BUDGETS = ("30", "60", "300", "900", "3600")
@@ -55,6 +74,9 @@ STACK = (
     Setting("refit", "Predict with models retrained on all rows", ("no", "yes")),
     Setting("passthrough", "Give later layers the features too", ("no", "yes")),
     Setting("features", "Features for every model, as module:function", (), "none", free_text=True),
+    Setting("seeds", "Average each model over this many seeds", ("1", "3", "5"), free_text=True),
+    Setting("gap", "Rows, or a span such as 7d, before a time fold", (), "none", free_text=True),
+    Setting("note", "A note to keep with the run", (), "none", free_text=True),
     Setting("seed", "The seed of the folds and the models", ("0", "1", "42"), free_text=True),
 )
 MAIN = [setting for setting in STACK if setting.key in ("mode", "combiner", "budget")]
@@ -94,3 +116,26 @@ def roles(columns: Sequence[str], classes: Sequence[str]) -> list[Setting]:
         Setting("positive", "The class whose probability is predicted", classes, "(auto)"),
         Setting("answers", "What the submission holds", get_args(Answers), "(auto)"),
     ]
+
+
+def files(recipe: Recipe) -> list[Setting]:
+    tables = [str(path) for path in tables_beside(recipe.data)] if recipe.data else []
+    joins = list(dict.fromkeys([*recipe.join, *tables]))
+    join_prompt = "Add or remove a side table, as FILE or FILE:THEIRS=OURS"
+    return [
+        Setting("test", "The rows to predict", tables, "(auto)", free_text=True),
+        Setting("sample", "The sample submission", ["none", *tables], "(auto)", free_text=True),
+        Setting("labels", "The targets, in a file of their own", tables, "(auto)", free_text=True),
+        ListSetting("join", join_prompt, joins, "(none)", free_text=True),
+        Setting("extra", "More training rows, never scored", tables, "(none)", free_text=True),
+        Setting("extra_as", "How the extra rows are used", ("rows", "features", "both")),
+    ]
+
+
+def found_files(recipe: Recipe) -> dict[str, str | None]:
+    """By key, the names of the files that a run would read."""
+    try:
+        sources = find_sources(recipe)
+    except InputError:
+        return {}
+    return {key: str(getattr(sources, key) or "none") for key in ("test", "sample", "labels")}

@@ -59,6 +59,8 @@ def command(recipe: Recipe, file: Path) -> str:
             arguments.append(f"--{key}")
         elif key == "layer":
             arguments += [part for names in value for part in _flag(key, ",".join(names))]
+        elif key == "join":
+            arguments += [part for join in value for part in _flag(key, join)]
         elif key == "kind":
             arguments += [part for pair in value.items() for part in _flag(key, "=".join(pair))]
         else:

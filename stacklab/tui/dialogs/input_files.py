@@ -1,0 +1,20 @@
+"""The files that a run reads beside the training file."""
+
+from stacklab.tui.state import settings
+from stacklab.tui.widgets.page import Dialog
+from stacklab.tui.widgets.settings import SettingsList
+
+
+class InputFilesDialog(Dialog[None]):
+    def __init__(self) -> None:
+        self._list = SettingsList()
+        super().__init__("Files", self._list)
+
+    def on_mount(self) -> None:
+        self.main_app.session_changed.subscribe(self, lambda _: self._draw())
+        self.call_after_refresh(self._draw)
+
+    def _draw(self) -> None:
+        recipe = self.session.recipe
+        self._list.draw(settings.files(recipe), settings.found_files(recipe))
+        self.show_error(self.session.error)
