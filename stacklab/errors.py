@@ -64,6 +64,6 @@ def printable(text: str) -> str:
     )
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """Of another library's error, or of one that the user's code raised."""
     return f"{type(error).__name__}: {error}".partition("\n")[0][:200]

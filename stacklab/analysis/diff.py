@@ -1,23 +1,25 @@
 """Setting two runs side by side."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from stacklab.analysis.changes import code_changes, column_changes
 from stacklab.analysis.results import Difference
 from stacklab.engine.ensemble.significance import paired_gain
 from stacklab.engine.ensemble.verdict import verdict_of
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.runs import RunFolder
+from stacklab.lab.targets import target_runs
 from stacklab.recipe.names import COMBINERS
 
 _INCIDENTAL = ("lab", "out", "json", "code")
 
 
 def difference(first: RunFolder, second: RunFolder) -> Difference:
-    """What differs in their recipes, and the second's gain over the first on their common rows."""
+    """What differs in their recipes, columns and code, and the gain on their common rows."""
     old, new = (dict(_flat(run.recipe().keys_set())) for run in (first, second))
     changes = [
         (key, old.get(key, "(default)"), new.get(key, "(default)"))
@@ -26,9 +28,12 @@ def difference(first: RunFolder, second: RunFolder) -> Difference:
     ]
     if not (first.result() and second.result()):
         return Difference(changes, None, None, "scores not comparable: a run has not finished")
+    if target_runs(first) or target_runs(second):
+        return _by_target(changes, _each_target(first), _each_target(second))
     a, b = RunArtifacts(first), RunArtifacts(second)
+    details = (*column_changes(a, b), *code_changes(a, b))
     if reason := _incomparable(a, b):
-        return Difference(changes, None, None, f"scores not comparable: {reason}")
+        return Difference(changes, None, None, f"scores not comparable: {reason}", details)
     common, in_a, in_b = np.intersect1d(a.scored, b.scored, return_indices=True)
     # The interval keeps groups and spans of time whole, if either run has them.
     has_blocks = a.targets.groups is not None or a.targets.times is not None
@@ -36,7 +41,25 @@ def difference(first: RunFolder, second: RunFolder) -> Difference:
     if len(common):
         gain = paired_gain(b.objective, targets, b.answers()[in_b], a.answers()[in_a])
     interval = gain.interval() if gain else None
-    return Difference(changes, gain.value if gain else None, interval, verdict_of(interval))
+    value = gain.value if gain else None
+    return Difference(changes, value, interval, verdict_of(interval), details)
+
+
+def _each_target(run: RunFolder) -> Mapping[str, RunFolder]:
+    return target_runs(run) or {RunArtifacts(run).schema.target: run}
+
+
+def _by_target(
+    changes: list[tuple[str, str, str]],
+    first: Mapping[str, RunFolder],
+    second: Mapping[str, RunFolder],
+) -> Difference:
+    """Each target that both runs have gets a gain of its own."""
+    targets = {name: difference(first[name], second[name]) for name in first if name in second}
+    details = dict.fromkeys(sentence for own in targets.values() for sentence in own.details)
+    gains = [f"{name}: {own.describe_gain()}" for name, own in targets.items()]
+    verdict = "each target is compared alone" if targets else "the runs have no target in common"
+    return Difference(changes, None, None, verdict, (*details, *gains))
 
 
 def _incomparable(a: RunArtifacts, b: RunArtifacts) -> str | None:

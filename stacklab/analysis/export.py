@@ -153,9 +153,15 @@ def export_predictor(
         pickled = save_targets(TrainedTargets(stacks, joint_format(run)), out, rows)
     else:
         artifacts = RunArtifacts(run)
-        pickled = save_predictor(stack_of(artifacts), out, check_rows(artifacts))
+        stacks = {"": stack_of(artifacts)}
+        pickled = save_predictor(stacks[""], out, check_rows(artifacts))
     if pickled:
         notes.append(f"These are pickled, and load only with --trust: {', '.join(pickled)}.")
+    if function := next(iter(stacks.values())).pipeline.function:
+        notes.append(
+            f"{out} holds every row that {function.record.reference} saw, without the target, so "
+            "that new rows are counted among them. Treat it as you would the data."
+        )
     return report
 
 

@@ -78,7 +78,8 @@ def reload_data(artifacts: RunArtifacts) -> Dataset:
         data = as_read_by_0_1(data)
     *_, key = engine_tables(data, artifacts.objective)
     if key != artifacts.manifest.table:
-        raise InputError(f"The data has changed since the run {artifacts.run.id}. Run it again.")
+        what = "The data, or what --features makes of it," if data.function else "The data"
+        raise InputError(f"{what} has changed since the run {artifacts.run.id}. Run it again.")
     return data
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from stacklab.events import StackResult
+from stacklab.events import StackResult, format_gain
 
 Curves = dict[str, list[tuple[float, float]]]
 Matrix = tuple[list[str], list[list[float]]]
@@ -54,6 +54,12 @@ class Difference:
     gain: float | None
     gain_interval: tuple[float, float] | None
     verdict: str
+    details: tuple[str, ...] = ()  # the columns and the code that differ, a sentence each
+
+    def describe_gain(self) -> str:
+        if self.gain is None or not self.gain_interval:
+            return self.verdict
+        return f"{format_gain(self.gain, self.gain_interval)} {self.verdict}"
 
 
 @dataclass(frozen=True)

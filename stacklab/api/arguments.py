@@ -41,8 +41,12 @@ def full_recipe(arguments: Mapping[str, Any], base: Recipe) -> Recipe:
     for name in _TABLES:
         if name in keys and not isinstance(keys[name], str | os.PathLike):
             keys[name] = _store_frame(keys[name], name, base.lab)
-    if isinstance(keys.get("features"), list | tuple):
-        raise InputError("`features` is a function or a transformer. `drop` leaves out columns.")
+    if isinstance(steps := keys.get("features"), list | tuple):
+        if any(isinstance(step, str) and ":" not in step for step in steps):
+            raise InputError(
+                "`features` is a function or a transformer. `drop` leaves out columns."
+            )
+        keys["features"] = ",".join(objects.reference(step, "features") for step in steps)
     for name in ("metric", "task", "positive", "answers"):
         if isinstance(keys.get(name), Mapping):  # by target
             keys["per_target"] = dict(keys.get("per_target", base.per_target))

@@ -17,7 +17,7 @@ from stacklab.cli.output import print_line, print_table
 from stacklab.cli.results import print_result
 from stacklab.data.names import count_of
 from stacklab.errors import InputError
-from stacklab.events import Failed, format_gain, format_number
+from stacklab.events import Failed, format_number
 from stacklab.lab import cleaning
 from stacklab.lab.runs import Annotations, Lab, RunFolder
 from stacklab.lab.targets import find_run
@@ -123,9 +123,12 @@ def _compare(first: RunFolder, second: RunFolder) -> None:
     diff = difference(first, second)
     scores = ("score", _score(first), _score(second))
     print_table(["", first.id, second.id], [*diff.changes, scores])
+    if diff.details:
+        print()
+    for sentence in diff.details:
+        print_line(sentence)
     if diff.gain is not None and diff.gain_interval:
-        gain = format_gain(diff.gain, diff.gain_interval)
-        print_line(f"\nSecond over first: {gain} {diff.verdict}")
+        print_line(f"\nSecond over first: {diff.describe_gain()}")
     else:
         print_line(f"\n{diff.verdict.capitalize()}.")
 

@@ -18,7 +18,7 @@ from stacklab.recipe import Recipe
 
 FRAME_SUFFIX = ".frame.parquet"  # of the file that a run reads a frame from
 # The words that pandas.read_csv takes for missing values, and stacklab for categories.
-_MISSING_TO_PANDAS = frozenset(
+MISSING_TO_PANDAS = frozenset(
     {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "None", "NULL", "null"}
 )
 
@@ -77,6 +77,16 @@ def with_trained_types(
     return table_in_memory(arrow, str(test), recipe)
 
 
+def with_replaced(data: Any, columns: Arrow, inputs: Iterable[str]) -> Arrow:
+    """A frame with more columns, which replace its own of the same names, however spelled."""
+    table = _to_arrow(data)
+    in_frame = match_names(dict.fromkeys([*inputs, *columns.column_names]), table.column_names)
+    replaced = {in_frame.get(name) for name in columns.column_names}
+    table = table.select([i for i, name in enumerate(table.column_names) if name not in replaced])
+    names = [*table.column_names, *columns.column_names]
+    return pa.table([*table.columns, *columns.columns], names=names)
+
+
 def frame_table(data: Any, name: str) -> TableFile:
     return table_in_memory(_to_arrow(data), name)
 
@@ -104,7 +114,7 @@ def _converted(table: Arrow, features: Iterable[str], schema: Schema) -> Arrow:
 def _lost_category_notes(table: Arrow, name: str, schema: Schema) -> Iterator[str]:
     """For a category such as "NA" that the frame lacks, while it has missing values."""
     for feature in schema.features_of("category"):
-        words = _MISSING_TO_PANDAS.intersection(schema.options_for(feature).categories)
+        words = MISSING_TO_PANDAS.intersection(schema.options_for(feature).categories)
         for column in match_names([feature], table.column_names).values() if words else ():
             values = set(table.column(table.column_names.index(column)).to_pylist())
             if None in values and values.isdisjoint(words):

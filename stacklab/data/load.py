@@ -13,8 +13,10 @@ from stacklab.data.checks.drift import time_order_warnings
 from stacklab.data.checks.leaks import leak_warnings
 from stacklab.data.dataset import Dataset, ParseOptions, Schema, ScoringColumns
 from stacklab.data.extra import extra_rows_to_keep, read_extra
+from stacklab.data.features.fitted import FittedFunction
+from stacklab.data.features.training import Applied, apply_features
 from stacklab.data.frames import with_trained_types
-from stacklab.data.infer.roles import Roles, assign_roles, feature_kinds
+from stacklab.data.infer.roles import Roles, feature_kinds
 from stacklab.data.infer.target import TargetSpec, encode_target, infer_target, labelled_rows
 from stacklab.data.inputs import InputFiles, open_inputs
 from stacklab.data.labels import label_type_of, read_test_labels
@@ -38,12 +40,12 @@ _MAX_CHUNK_CELLS = 20_000_000
 
 def load(recipe: Recipe) -> Dataset:
     with open_inputs(recipe) as files:
-        files = without_other_targets(files)
-        return dataset_of(files, assign_roles(files))
+        return dataset_of(*apply_features(without_other_targets(files)))
 
 
-def dataset_of(files: InputFiles, roles: Roles) -> Dataset:
+def dataset_of(files: InputFiles, roles: Roles, applied: Applied | None = None) -> Dataset:
     train = _read_train(files, roles)
+    rows = train[roles.target].rows
     target_spec = infer_target(train[roles.target], files)
     kinds = feature_kinds(train, roles, files)
     extra = read_extra(files, roles, kinds, target_spec)
@@ -52,10 +54,15 @@ def dataset_of(files: InputFiles, roles: Roles) -> Dataset:
     form = infer_submission_format(
         files.sample, files.train, schema, metric, notes, files.recipe.answers
     )
-    dataset = _parse_training_rows(files, roles, schema, target_spec, train, extra)
+    dataset = _parse_training_rows(files, roles, schema, target_spec, train, extra, applied)
     if files.test:
         dataset = _add_test_rows(replace(dataset, submission_format=form), files.test, files)
-    dataset = _group_copies(dataset) if files.recipe.group_copies else _warn_of_copies(dataset)
+    as_read = dataset
+    if applied:
+        as_read = replace(dataset, features=applied.as_read(rows), test=applied.test_as_read)
+        notes[:] = dict.fromkeys(notes)  # a bad cell was met twice
+    as_read = _group_copies(as_read) if files.recipe.group_copies else _warn_of_copies(as_read)
+    dataset = replace(dataset, groups=as_read.groups)
     if len(notes) > MOST_NOTES:
         notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES:,} more notes on the data."]
     return dataset
@@ -67,9 +74,13 @@ def read_rows(
     recipe: Recipe,
     chunk_rows: int = 100_000,
     notes: list[str] | None = None,
+    function: FittedFunction | None = None,
 ) -> Iterator[tuple[Array | None, pd.DataFrame]]:
     """The ids and features of new rows, chunk by chunk, in the file's order. Ids are optional."""
-    with release_arrow_memory(), open_table(source_at(path), recipe, list(schema.kinds)) as table:
+    names = function.inputs if function else list(schema.kinds)
+    with release_arrow_memory(), open_table(source_at(path), recipe, names) as table:
+        if function:
+            table = function.apply(table, schema, recipe, [] if notes is None else notes)
         if schema.id and not match_names([schema.id], table.names):
             schema = schema.model_copy(update={"id": None})
         parser = NewRowParser(table, schema, recipe, [] if notes is None else notes)
@@ -131,6 +142,7 @@ def _parse_training_rows(
     target_spec: TargetSpec,
     train: RawColumns,
     extra: RawColumns,
+    applied: Applied | None,
 ) -> Dataset:
     notes = files.notes
     ids = ids_of(train, schema.id).to_numpy()
@@ -144,7 +156,9 @@ def _parse_training_rows(
         extra_fold_columns = roles.fold_columns(extra)
         target = np.r_[target, encode_target(extra[roles.target], target_spec)]
         features = pd.concat([features, parse_features(extra, schema, notes)], ignore_index=True)
-        keep_extra = extra_rows_to_keep(files, features, target, len(ids))
+        rows = train[roles.target].rows, extra[roles.target].rows
+        as_read = applied.as_read(*rows) if applied else features
+        keep_extra = extra_rows_to_keep(files, as_read, target, len(ids))
         if not keep_extra.all():
             keep = np.r_[np.ones(len(ids), bool), keep_extra]
             features, target = features[keep].reset_index(drop=True), target[keep]
@@ -164,12 +178,15 @@ def _parse_training_rows(
         shared_rows=shared_rows(files, roles),
         has_sample=files.sample is not None,
         label_type=label_type_of(schema.classes, files.train.types.get(roles.target)),
+        function=applied.record if applied else None,
+        function_rows=applied.rows if applied else b"",
     )
     return add_fold_columns(dataset, fold_columns, roles)
 
 
 def _add_test_rows(dataset: Dataset, table: TableFile, files: InputFiles) -> Dataset:
-    table = with_trained_types(table, files.train, dataset.schema, files.recipe, files.notes)
+    if not dataset.function:  # which has read all the files in training's types
+        table = with_trained_types(table, files.train, dataset.schema, files.recipe, files.notes)
     parser = NewRowParser(table, dataset.schema, files.recipe, files.notes)
     columns = parser.read()
     ids = ids_of(columns, dataset.schema.id, dataset.schema.first_row)

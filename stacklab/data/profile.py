@@ -7,7 +7,8 @@ import pandas as pd
 
 from stacklab.core import Array
 from stacklab.data.dataset import Dataset, ParseOptions
-from stacklab.data.infer.roles import Roles, assign_roles
+from stacklab.data.features.training import apply_features
+from stacklab.data.infer.roles import Roles
 from stacklab.data.inputs import InputFiles, open_inputs
 from stacklab.data.load import dataset_of
 from stacklab.data.names import quote_list
@@ -51,15 +52,18 @@ def _profile_of_several(files: InputFiles, several: SeveralTargets) -> Profile:
     changes = {
         "rows": train.n_rows,
         "targets": targets,
-        "columns": [*(columns.pop(name) for name in train.names), *columns.values()],
+        "columns": [
+            *(columns.pop(name) for name in train.names if name in columns),
+            *columns.values(),
+        ],
         "inferred": [f"The targets are {quote_list(names, 12)}{why}.", *first.inferred],
     }
     return first.model_copy(update=changes | _preview(train))
 
 
 def _profile_of(files: InputFiles) -> Profile:
-    roles = assign_roles(files)
-    dataset = dataset_of(files, roles)
+    files, roles, applied = apply_features(files)
+    dataset = dataset_of(files, roles, applied)
     columns = _summarize_columns(files.train, roles, dataset)
     schema, train = dataset.schema, files.train
     return Profile(

@@ -54,7 +54,7 @@ def fit_key(layer_data: LayerData, job: FitJob, fingerprint: str, cut: int) -> s
     """`fingerprint` is that of the job's model. Only tuning reads the metric itself."""
     metric = layer_data.objective.metric.name if job.spec.trials else ""
     return digest(
-        layer_data.key,
+        layer_data.narrow_keys.get(job.spec.model.reads, layer_data.key),
         layer_data.split_of(job),
         layer_data.objective.problem,
         source_fingerprint(metric) + metric if ":" in metric else metric,

@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median_high
@@ -42,6 +42,7 @@ class LayerData:
     nested: Sequence[NestedSplit] = ()
     meta_features: MetaFeatures | None = None  # above the first layer, what `data` was made of
     optimistic: bool = False  # what its models learn from has seen the rows that score them
+    narrow_keys: Mapping[tuple[str, ...] | None, str] = field(default_factory=dict)  # by columns
 
     @cached_property
     def all_splits(self) -> list[Split]:

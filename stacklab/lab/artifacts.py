@@ -14,6 +14,7 @@ from stacklab import files
 from stacklab.core import Array
 from stacklab.core.targets import Split, Targets
 from stacklab.data.dataset import Dataset, Schema, SubmissionFormat
+from stacklab.data.features.record import FunctionRecord
 from stacklab.engine.ensemble.evaluation import Evaluator, StackFit
 from stacklab.engine.members import Member
 from stacklab.errors import InputError, unknown
@@ -47,6 +48,10 @@ class Manifest(Record):
     uses: tuple[str, ...] = ()  # a copy of uses.txt
     combined: list[str] | None = None  # what the combiner reads; in release 0.1, the last layer
     has_profile: bool = False  # of its training table; release 0.1 kept none
+    function: FunctionRecord | None = None  # of --features
+    function_rows: str = ""  # the key of the rows that it saw
+    columns: dict[str, tuple[str, str]] = {}  # noqa: RUF012 (hashes of training and test values)
+    definitions: dict[str, str] | None = None  # a fingerprint for each name in the user's code
 
 
 def save_artifacts(

@@ -1,5 +1,6 @@
 """Fits, fitted models and members, each stored whole under its key."""
 
+import hashlib
 import zlib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -42,6 +43,7 @@ class MemberRecord(Record):
     code: Path | None = None  # where that code stands
     extra_rows: int | None = None  # how many --extra gave it; release 0.1 did not say
     apart_by: str = ""  # a hash of the groups that it was trained under
+    made: dict[str, str] = {}  # noqa: RUF012 (hashes of the columns that --features made)
 
 
 def narrowed(schema: Schema, columns: Collection[str]) -> Schema:
@@ -131,6 +133,22 @@ class Store:
     def members(self, folds_key: str) -> list[str]:
         """The keys of the members that share some rows and folds."""
         return sorted(path.stem for path in self.lab.folder.glob(f"members/{folds_key}-*.npz"))
+
+    def save_rows(self, rows: bytes) -> str:
+        """Those that a features function saw. Runs on the same files share one copy."""
+        self._mark_used([key := hashlib.sha256(rows).hexdigest()[:32]])
+        if self.rows(key) is None:
+            npz.save(self._rows_path(key), Record(), rows=np.frombuffer(rows, np.uint8))
+        return key
+
+    def rows(self, key: str) -> bytes | None:
+        try:
+            return npz.load(self._rows_path(key), Record)[1]["rows"].tobytes()
+        except (FileNotFoundError, npz.Damaged):
+            return None
+
+    def _rows_path(self, key: str) -> Path:
+        return self.lab.folder / "rows" / f"{key}.npz"
 
     def _model_bytes(self, key: str, record: _FitRecord) -> bytes | None:
         try:

@@ -53,7 +53,7 @@ def prepare_fit(
             init_scores = link(predicted), link(start(validation)) if validation else None
     preprocessor, matrix = fit_preprocessor(spec, encoding, table, targets, problem)
     params |= _constraints(spec, preprocessor)
-    categorical = preprocessor.encoder.categorical
+    categorical = preprocessor.categorical
     inputs = FitInputs(matrix, targets, problem, params, spec.seed, categorical, spec.labels)
     if validation:
         inputs = replace(inputs, validation=preprocessor(validation))
@@ -76,7 +76,7 @@ def _rescaling(spec: ModelSpec, target: Array) -> Rescaling | None:
 
 def _constraints(spec: ModelSpec, preprocessor: Preprocessor) -> dict[str, Any]:
     """The parameters that speak of the user's columns, translated to the matrix's."""
-    if not spec.constraints or not preprocessor.kinds:
+    if not spec.constraints or not preprocessor.kinds or not preprocessor.encoder:
         return {}
     sources = [source for block, _ in preprocessor.encoder.blocks for source in sources_of(block)]
     return {
@@ -92,7 +92,7 @@ def _fit_start(
     entry = CATALOGUE[name]
     encoding = Encoding(entry.encoding, entry.auto_features)
     preprocessor, matrix = fit_preprocessor(spec, encoding, table, targets, problem)
-    inputs = FitInputs(matrix, targets, problem, {}, spec.seed, preprocessor.encoder.categorical)
+    inputs = FitInputs(matrix, targets, problem, {}, spec.seed, preprocessor.categorical)
     *_, last = entry.learner().steps(inputs)
     chunks = np.array_split(matrix, matrix.size // CHUNK_CELLS + 1)
     predicted = np.concatenate([last.predictor(chunk) for chunk in chunks])

@@ -53,6 +53,14 @@ class ModelSpec:
         return self.entry is not None and self.entry.interruptible
 
     @property
+    def raw_frame(self) -> bool:
+        """Whether the user's class, factory or instance asks for the frame instead of a matrix."""
+        code = self.code.get(self.model.use)
+        return any(
+            getattr(c, "raw_frame", None) is True for c in (code, getattr(code, "estimator", None))
+        )
+
+    @property
     def seed(self) -> int:
         return self.model.seed or 0
 
@@ -135,6 +143,8 @@ class ModelSpec:
             raise InputError(f"{name}: {model.use} is a regressor, and the target has classes.")
         if not problem.has_classes and getattr(self.code.get(model.use), "is_classifier", False):
             raise InputError(f"{name} is a classifier, and here the models learn numbers.")
+        if self.raw_frame and model.auto_features:
+            raise InputError(f"{name} asks for the raw frame, which has no auto-features.")
         if model.log_target and problem.has_classes:
             raise InputError(f"{name} takes the log of the target, which needs a regression.")
         start = self.entry and self.entry.start

@@ -14,6 +14,7 @@ from stacklab.data.labels import read_labels
 from stacklab.data.names import normalize_name, quote, quote_list
 from stacklab.data.parse.categories import match_labels
 from stacklab.data.read.formats import open_table
+from stacklab.data.read.table import TableFile
 from stacklab.data.sources import source_at
 from stacklab.data.submission.write import final_answers
 from stacklab.engine.ensemble.scoring import score_with_interval
@@ -95,10 +96,18 @@ def evaluate(first: TrainedStack, rows: Any, other: TrainedStack | None = None) 
 def _read_labels(predictor: TrainedStack, rows: Any, notes: list[str]) -> LabelledRows:
     schema, metric = predictor.schema, predictor.objective.metric
     columns = predictor.training.scoring_columns
-    if not isinstance(rows, Path):
-        return read_labels(frame_table(rows, "rows"), schema, metric, columns, notes)
-    with open_table(source_at(rows), predictor.pipeline.read_options, list(schema.kinds)) as table:
+    options, function = predictor.pipeline.read_options, predictor.pipeline.function
+
+    def labels_of(table: TableFile) -> LabelledRows:
+        if function and {*dict(columns).values()} & {*function.record.made}:
+            table = function.apply(table, schema, options, notes)
         return read_labels(table, schema, metric, columns, notes)
+
+    if not isinstance(rows, Path):
+        return labels_of(frame_table(rows, "rows"))
+    names = function.inputs if function else list(schema.kinds)
+    with open_table(source_at(rows), options, names) as table:
+        return labels_of(table)
 
 
 def _class_codes(first: TrainedStack, predictor: TrainedStack) -> Array:

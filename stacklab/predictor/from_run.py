@@ -11,6 +11,7 @@ from stacklab.errors import InputError
 from stacklab.events import Result
 from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.model_check import load_checked_model
+from stacklab.lab.saved_function import load_function
 from stacklab.lab.saved_model import SavedModel
 from stacklab.lab.submission import digits_of, submission_format
 from stacklab.lab.training_profile import TrainingProfile, load_profile
@@ -46,8 +47,9 @@ def predictor_of_stack(
         intervals = calibrate(artifacts.targets[stored.rows], oof[stored.rows], stored.binned)
     if artifacts.has_test:
         sample_order = SampleOrder.of(artifacts.ids("test_ids")[artifacts.arrays["order"]])
+    function = load_function(artifacts, stack.needed)
     return TrainedStack(
-        pipeline=StackPipeline(schema, stack, others, artifacts.recipe),
+        pipeline=StackPipeline(schema, stack, others, artifacts.recipe, function),
         objective=artifacts.objective,
         submission_format=submission_format(artifacts),
         result=_without_paths(result),

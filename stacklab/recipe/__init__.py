@@ -22,7 +22,7 @@ from stacklab.recipe.parts import Task as Task
 
 # The keys that have no say in how the data is read.
 TRAINING_KEYS = frozenset(
-    {"mode", "models", "layer", "features", "combiner", "passthrough", "refit", "tune", "model"}
+    {"mode", "models", "layer", "combiner", "passthrough", "refit", "tune", "model"}
     | {"repeats", "seed", "seeds", "gap", "budget", "fit_timeout", "jobs", "cluster"}
     | {"lab", "out", "note"}
 )
@@ -79,7 +79,7 @@ class Recipe(Section):
     mode: AnyCase[Mode] = "cv"
     models: Names | None = None
     layer: tuple[Names, ...] = ()
-    features: str | None = None
+    features: Annotated[str, BeforeValidator(_join_commas)] | None = None
     combiner: str = "auto"
     passthrough: bool = False
     refit: bool = False

@@ -91,3 +91,10 @@ class Model(Section):
     seed: Seed | None = None
     also_refit: bool = False
     cut: tuple[Annotated[int, Field(ge=0)], ...] = ()
+
+    @property
+    def reads(self) -> tuple[str, ...] | None:
+        """The columns that it depends on, if not all."""
+        if self.columns is None:
+            return None
+        return tuple(sorted({*self.columns, *self.fill}.union(*self.fill.values())))

@@ -15,6 +15,7 @@ from stacklab.models.spec import ModelSpec
 from stacklab.models.stats import DatasetStats
 from stacklab.recipe import Model, Recipe
 from stacklab.run.model_names import canonical_names, combiner_name, first_layer_names
+from stacklab.user_code.features import feature_code
 
 # Above the first layer a model reads predictions, and no budget cuts it short.
 _FIRST_LAYER_KEYS = ("columns", "fill", "features", "also_refit", "cut")
@@ -61,7 +62,7 @@ class ModelResolver:
         resolved = {
             "columns": None if model.columns is None else columns(model.columns),
             "fill": {column_named(c, schema): columns(by) for c, by in model.fill.items()},
-            "features": model.features or recipe.features,
+            "features": model.features or feature_code(recipe).transformer,
             "also_refit": model.also_refit and not self.refit and recipe.mode != "naive",
         }
         spec = _spec(name, model.model_copy(update=resolved), recipe, self.objective, recipe.tune)

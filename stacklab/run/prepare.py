@@ -23,6 +23,7 @@ from stacklab.models.training import TrainingData
 from stacklab.recipe import Recipe
 from stacklab.run.model_names import combiner_name
 from stacklab.run.model_specs import ModelResolver, layer_names, make_combiner
+from stacklab.user_code.definitions import definition_fingerprint
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class PreparedRun:
     stack_spec: StackSpec
     combiner: Combiner
     evaluator: Evaluator
+    definitions: dict[str, str]  # of the user's code, which may be edited while the run trains
 
     @property
     def targets(self) -> Targets:
@@ -53,7 +55,17 @@ class PreparedRun:
 
     @cached_property
     def test_hashes(self) -> dict[str, str]:
-        return hash_test_columns(self.data)
+        return {train: test for train, test in self.column_hashes.values() if test}
+
+    @cached_property
+    def column_hashes(self) -> dict[str, tuple[str, str]]:
+        return hash_columns(self.data)
+
+    @property
+    def made_hashes(self) -> dict[str, str]:
+        """Of the features that the function of --features made or changed."""
+        made = self.data.function.made if self.data.function else ()
+        return {name: train for name, (train, _) in self.column_hashes.items() if name in made}
 
 
 def prepare_run(recipe: Recipe, data: Dataset) -> PreparedRun:
@@ -68,14 +80,27 @@ def prepare_run(recipe: Recipe, data: Dataset) -> PreparedRun:
 
     resolver = ModelResolver(recipe, data.schema, objective, targets)
     stack_spec = resolver.stack_spec(names)
+    if data.function:  # other runs keep the keys under which release 0.1 stored their fits
+        first = replace(first, narrow_keys=_narrow_keys(first, stack_spec))
     combiner = make_combiner(recipe, objective, data.schema.classes)
     _check_parameters(recipe, stack_spec, combiner, objective)
 
     evaluator = Evaluator(objective, targets, folds.scoring_splits)
     _check_weights(evaluator, folds)
     objective.check(targets[evaluator.scored])
+    code = _definitions(data, stack_spec, combiner)
     return PreparedRun(
-        recipe, data, objective, stats, folds, first, resolver, stack_spec, combiner, evaluator
+        recipe,
+        data,
+        objective,
+        stats,
+        folds,
+        first,
+        resolver,
+        stack_spec,
+        combiner,
+        evaluator,
+        code,
     )
 
 
@@ -91,10 +116,31 @@ def engine_tables(
 
 def hash_test_columns(data: Dataset) -> dict[str, str]:
     """The hash of each test column, by that of its training column."""
-    if data.test is None:
-        return {}
-    train = data.features[: len(data.ids)]
-    return {column_hash(train[name]): column_hash(data.test[name]) for name in train}
+    return {train: test for train, test in hash_columns(data).values() if test}
+
+
+def hash_columns(data: Dataset) -> dict[str, tuple[str, str]]:
+    """For each feature, a hash of its training values and one of its test values, if any."""
+    train, test = data.features[: len(data.ids)], data.test
+    return {n: (column_hash(train[n]), "" if test is None else column_hash(test[n])) for n in train}
+
+
+def _narrow_keys(first: LayerData, stack_spec: StackSpec) -> dict[tuple[str, ...] | None, str]:
+    """For models that read only some columns, so that a change in another does not retrain them."""
+    features, targets, test = first.data.features, first.data.targets, first.test
+    return {
+        names: digest(features.select(names), targets, test and test.select(names))
+        for spec in stack_spec.layers[0].values()
+        if (names := spec.model.reads)
+    }
+
+
+def _definitions(data: Dataset, stack_spec: StackSpec, combiner: Combiner) -> dict[str, str]:
+    specs = [spec for layer in stack_spec.layers for spec in layer.values()]
+    specs += [combiner.spec] if isinstance(combiner, MetaLearner) else []
+    references = [data.function.reference] if data.function else []
+    references += [*chain(*(spec.code for spec in specs)), data.metric.name]
+    return {name: definition_fingerprint(name) for name in dict.fromkeys(references) if ":" in name}
 
 
 def _make_folds(recipe: Recipe, data: Dataset, targets: Targets, depth: int) -> Folds:

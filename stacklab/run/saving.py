@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
 import pandas as pd
 
@@ -39,6 +38,7 @@ def save_member(member: Member, state: ModelState, prepared: PreparedRun, store:
         code=prepared.recipe.code,
         extra_rows=len(data.target) - len(data.ids),
         apart_by=hash_groups(data),
+        made=prepared.made_hashes if in_first_layer else {},
     )
     can_join_later = in_first_layer and prepared.recipe.mode != "naive"
     prefix = prepared.folds_key if can_join_later else "inner"
@@ -71,6 +71,10 @@ def save_run(
         has_profile=True,
         versions=versions(meta_learner),
         sources=meta_learner.sources if meta_learner else {},
+        function=data.function,
+        function_rows=Store(run.lab, run).save_rows(data.function_rows) if data.function else "",
+        columns=prepared.column_hashes,
+        definitions=prepared.definitions,
     )
     files.write(run.repeat, replay_recipe(prepared, models, layers).to_toml())
     save_nested(run, prepared.evaluator, combined)
@@ -87,6 +91,4 @@ def hash_groups(data: Dataset) -> str:
 
 
 def _schema_of(model: Model, schema: Schema) -> Schema:
-    if model.columns is None:
-        return schema
-    return narrowed(schema, {*model.columns, *model.fill, *chain(*model.fill.values())})
+    return schema if model.reads is None else narrowed(schema, model.reads)

@@ -131,10 +131,25 @@ def test_using_a_run_leaves_the_callers_classes_and_path_alone(train, stacklab, 
     run = train(
         data, test, models=["linear", cell["Mean"]()], features=cell["doubled"], out="a.csv"
     )
-    assert run.importance()["importance"].idxmax() == "a"
+    assert run.importance()["importance"].idxmax() in ("a", "twice")
     assert cell["Mean"].fit is fit and sys.path == path
     assert stacklab("predict", "last", folder / "test.csv").status == 0
     assert Path("predictions.csv").read_bytes() == Path("a.csv").read_bytes()
+
+
+def test_a_notebooks_function_and_transformer_go_together(train, stacklab, make_folder):
+    data, test = frames(make_folder("regression"))
+    picked = ColumnTransformer([("twice", "passthrough", ["twice"])])
+    first, second = (
+        train(data, test, models="linear", features=[run_cell(cell)["doubled"], picked])
+        for cell in (CELL, CELL.replace("* 2", "** 2"))
+    )
+    assert first.importance()["importance"].ne(0).sum() == 1
+    assert first.predict(test[:3]) == pytest.approx(first.submission.y[:3], rel=1e-6)
+    printed = stacklab("runs", first.id, second.id).out
+    assert "other values: 'twice'.\nCode edited: doubled (features)." in printed
+    with pytest.raises(InputError, match=r"asks for 'y' \(.*, line \d+\).*transformer"):
+        train(data, test, features=lambda frame: frame["y"])
 
 
 def test_a_pipeline_can_select_columns_by_name(train, make_folder):

@@ -63,6 +63,15 @@ def test_stored_and_exported_members_join_a_new_stack(then, stacklab, source):
     assert {model["name"]: model["score"] for model in new["models"]} == pytest.approx(scores)
 
 
+def test_a_stored_run_is_compared_with_a_new_one_by_its_columns(then, stacklab):
+    [old] = Path("lab/runs").iterdir()
+    Path("more.py").write_text("def columns(rows): return rows.assign(new=1.5, age=rows.age + 1)")
+    flags = ["--models", "linear", "--mode", "cv", "--features", "more:columns", "--lab", "lab"]
+    assert stacklab("--config", "recipe.toml", "--batch", *flags).status == 0
+    printed = stacklab("runs", old.name, "last", "--lab", "lab").out
+    assert "\nColumns added: 'new' (number).\nColumns with other values: 'age'.\n\n" in printed
+
+
 def test_members_that_0_1_trained_with_extra_rows_stay_out(stacklab, tmp_path):
     shutil.copytree(Path(__file__).parent / "0.1", tmp_path, dirs_exist_ok=True)
     [recipe] = Path("lab/runs").glob("*/recipe.toml")

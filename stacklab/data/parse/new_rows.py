@@ -111,7 +111,7 @@ class NewRowParser:
             trained = schema.options_for(name).decimal or schema.decimal or decimal
             if table.stores_text(self.in_file[name]) and not recipe.decimal:
                 decimal = trained
-            elif trained != decimal and not is_certain:
+            elif trained != decimal and not (is_certain or self.in_file[name] in table.types):
                 decimal = trained if table.sep == schema.sep else None
             if self.in_file[name] not in table.numeric:
                 decimal = column_decimal(table.column(self.in_file[name])) or decimal

@@ -93,7 +93,8 @@ class ImportedLearner:
         estimator = self.factory(**inputs.params)
         if not hasattr(estimator, "get_params"):  # so `fit_estimator` cannot reach its parameters
             estimator = self.factory(**inputs.params | _class_params(inputs.params, inputs))
-        yield Checkpoint(1, fit_estimator(with_seed(estimator, inputs.seed), inputs))
+        exact = isinstance(inputs.matrix, np.ndarray)  # and not the raw frame
+        yield Checkpoint(1, fit_estimator(with_seed(estimator, inputs.seed), inputs, exact=exact))
 
 
 def selects_columns(estimator: Any) -> bool:

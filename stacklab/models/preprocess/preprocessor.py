@@ -1,7 +1,6 @@
 """What happens to the columns before a model reads them: all of it is fitted inside the fold."""
 
 from dataclasses import dataclass
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from stacklab.models.preprocess.encoder import Encoder, Encoding, fit_encoder
 from stacklab.models.preprocess.impute import GroupImputer, impute
 from stacklab.models.spec import ModelSpec
 from stacklab.recipe import Kind
+from stacklab.user_code.features import makes_transformer
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,18 @@ class Preprocessor:
     fills: list[GroupImputer]
     names: tuple[str, ...] | None  # the columns that the model reads, if not all
     transformer: Any  # the recipe's `features`
-    encoder: Encoder
+    encoder: Encoder | None  # without one, the model reads the frame
     kinds: dict[str, Kind] | None = None  # of the columns that the encoder was fitted on
 
-    def __call__(self, table: FeatureTable) -> Array:
-        return self.encoder(self.transformed(table))
+    def __call__(self, table: FeatureTable) -> Any:
+        return self.encoded(self.transformed(table))
+
+    @property
+    def categorical(self) -> list[int]:
+        return self.encoder.categorical if self.encoder else []
+
+    def encoded(self, table: FeatureTable) -> Any:
+        return self.encoder(table) if self.encoder else table.frame()
 
     def transformed(self, table: FeatureTable) -> FeatureTable:
         """The columns that the encoder reads."""
@@ -56,17 +63,14 @@ def fit_preprocessor(
         else:
             output = transformer.fit(frame, targets.target, **options).transform(frame)
         table = _output(output, len(frame))
-    encoder = fit_encoder(encoding, table, targets, problem, spec.seed)
-    return Preprocessor(fills, model.columns, transformer, encoder, table.kinds), encoder(table)
+    encoder = None if spec.raw_frame else fit_encoder(encoding, table, targets, problem, spec.seed)
+    preprocessor = Preprocessor(fills, model.columns, transformer, encoder, table.kinds)
+    return preprocessor, preprocessor.encoded(table)
 
 
 def _transformer(features: Any) -> Any:
     """`features` makes a transformer, or else is a function from frame to frame."""
-    try:
-        signature(features).bind()
-    except TypeError:
-        return FunctionTransformer(features)
-    return features()
+    return features() if makes_transformer(features) else FunctionTransformer(features)
 
 
 def _output(output: Any, rows: int) -> FeatureTable:

@@ -1,6 +1,7 @@
 """Made-up rows, on which a loaded predictor has to predict what the saved one did."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -36,8 +37,9 @@ def made_up_rows(predictor: TrainedStack) -> dict[str, Array]:
 
 
 def predict_rows(predictor: TrainedStack, rows: pd.DataFrame) -> Array:
+    pipeline = replace(predictor.pipeline, function=None)  # the rows stand for its result
     with warnings.catch_warnings(action="ignore"):  # about rows that the user never gave
-        return predictor.pipeline.predict(predictor.pipeline.read_frame(rows, []))
+        return pipeline.predict(pipeline.read_frame(rows, []))
 
 
 def count_differing(now: Array, then: Array, tolerance: float) -> int:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from stacklab import files
 from stacklab.core import Array
+from stacklab.data.features.fitted import FittedFunction
 from stacklab.errors import RunError, StacklabError
 from stacklab.events import label
 from stacklab.models.learners.estimator import SklearnPredictor
@@ -79,6 +80,8 @@ def _checked_entries(
     entries = _entries(Contents(predictor, columns, expected[0]), writer, pickled)
     try:
         loaded, manifest = read_contents(entries, path, trust=True)
+        if function := loaded.predictor.pipeline.function:
+            function.check()
         for rows, then in zip(tables, expected, strict=True):
             if then is not None:
                 now = check.predict_rows(loaded.predictor, rows)
@@ -142,7 +145,8 @@ def _write_parts(predictor: TrainedStack, writer: ObjectWriter) -> list[str]:
         for number, layer in enumerate(stack.layers, 1)
         for name, fits in layer.items()
     ]
-    for name, part in [*members, ("the combiner", stack.final), ("the run", predictor)]:
+    function = ("the features function", predictor.pipeline.function)
+    for name, part in [function, *members, ("the combiner", stack.final), ("the run", predictor)]:
         before = len(writer.foreign)
         writer.write(part)
         if objects := dict.fromkeys(map(_name_of, writer.foreign[before:])):
@@ -153,4 +157,5 @@ def _write_parts(predictor: TrainedStack, writer: ObjectWriter) -> list[str]:
 def _name_of(value: Any) -> str:
     """That of an estimator's class, or of the function inside a FunctionTransformer."""
     value = value.estimator if isinstance(value, SklearnPredictor) else value
+    value = value.function if isinstance(value, FittedFunction) else value
     return str(getattr(getattr(value, "func", None), "__name__", type(value).__name__))

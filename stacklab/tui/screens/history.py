@@ -171,7 +171,8 @@ def _difference(diff: Difference) -> list[Span]:
         gain = f"{format_gain(diff.gain, diff.gain_interval)} "
     changes = _labelled({name: f"{old} → {new}" for name, old, new in diff.changes})
     same = [("The recipes are the same.", MUTED)]
-    return [(gain, ""), fmt.verdict(diff.verdict), ("\n", ""), *(changes or same)]
+    details = ("\n" + "".join(f"{sentence}\n" for sentence in diff.details), "")
+    return [(gain, ""), fmt.verdict(diff.verdict), details, *(changes or same)]
 
 
 def _details(entry: HistoryEntry) -> list[Span]:

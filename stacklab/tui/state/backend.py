@@ -36,6 +36,10 @@ class Backend:
         request = pickle.dumps(partial(job, *args, **kwargs))
         return cast(T, await loop.run_in_executor(self._executor, self._exchange, request, loop))
 
+    def restart(self) -> None:
+        """The jobs after those that wait get a new process, which imports modules anew."""
+        self._executor.submit(self._kill)
+
     def close(self) -> None:
         """End the process in mid-call, with any workers that it has started."""
         with self._lock:

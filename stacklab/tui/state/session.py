@@ -35,6 +35,15 @@ def same_data(one: Recipe, other: Recipe) -> bool:
     return first == second
 
 
+def _code_versions(recipe: Recipe) -> dict[Path, int]:
+    """When each of the user's modules was last saved."""
+    versions = {}
+    for path in (recipe.code or Path()).glob("*.py"):
+        with suppress(OSError):
+            versions[path] = path.stat().st_mtime_ns
+    return versions
+
+
 class Session:
     def __init__(
         self, recipe: Recipe, changed: Callable[[], None], notify: Callable[[str, bool], None]
@@ -51,6 +60,7 @@ class Session:
         self.watched: RunView | None = None
         self.changed, self._notify = changed, notify
         self._profiled: Recipe | None = None
+        self._code: dict[Path, int] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     @property
@@ -148,7 +158,11 @@ class Session:
 
     async def _inspect(self, recipe: Recipe) -> None:
         await asyncio.sleep(DEBOUNCE_SECONDS)
-        reading = recipe.for_reading()
+        reading, code = recipe.for_reading(), _code_versions(recipe)
+        if any(self._code.get(path, version) != version for path, version in code.items()):
+            self.backend.restart()
+            self._profiled, self.error = None, ""
+        self._code |= code
         try:
             if reading != self._profiled or not self.profile:
                 self.profile = await self.backend.call(jobs.profile, recipe)

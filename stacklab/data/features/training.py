@@ -1,0 +1,215 @@
+"""Running a features function on a run's training, test and extra rows."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stacklab.core import Array
+from stacklab.data.dataset import Schema
+from stacklab.data.features import checks
+from stacklab.data.features.call import FeatureFunction
+from stacklab.data.features.cells import as_frame, cell_types, check_codes_kept, read_cells, stacked
+from stacklab.data.features.fitted import pack_rows
+from stacklab.data.features.record import FunctionRecord
+from stacklab.data.features.tables import as_arrow, made_columns, with_made
+from stacklab.data.features.values import as_numbers, checksum
+from stacklab.data.infer.roles import Roles, assign_roles
+from stacklab.data.inputs import InputFiles
+from stacklab.data.names import is_index, match_names, quote_list, resolve_column
+from stacklab.data.read.table import Arrow, TableFile
+from stacklab.data.summary import Role
+from stacklab.errors import InputError
+from stacklab.recipe import Recipe
+from stacklab.user_code.features import feature_code
+from stacklab.user_code.modules import import_object
+
+_COLUMN_KEYS: dict[str, Role] = {
+    "time": "time",
+    "fold_column": "fold",
+    "group": "group",
+    "weight": "weight",
+}
+_HIDDEN: dict[Role, str] = {
+    "target": (
+        "It never gets the target, which would leak into the scores. Make features from the "
+        "target in a transformer's fit(X, y), which is fitted inside each fold."
+    ),
+    "train only": "It does not get that column, because the test file lacks it.",
+    "weight": "It does not get the weights (--weight), which may tell the target.",
+    "fold": "It does not get the folds (--fold-column), which may tell the target.",
+}
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What loading needs to know of a function that has run."""
+
+    record: FunctionRecord
+    rows: bytes  # those that it saw, packed
+    originals: pd.DataFrame  # the features without it, of the training, test and extra rows
+
+    def as_read(self, train: Array, extra: Sequence[int] | Array = ()) -> pd.DataFrame:
+        """Copies are sought here, since a column made from the id would hide them."""
+        record = self.record
+        rows = np.r_[train, record.n_train + record.n_test + np.asarray(extra, int)]
+        return self.originals.take(rows).reset_index(drop=True)
+
+    @property
+    def test_as_read(self) -> pd.DataFrame | None:
+        record = self.record
+        return self.originals[record.n_train :][: record.n_test] if record.n_test else None
+
+
+def apply_features(files: InputFiles) -> tuple[InputFiles, Roles, Applied | None]:
+    """The files as if they held the function's result, and the roles of their columns."""
+    if not (reference := feature_code(files.recipe).function):
+        return files, assign_roles(files), None
+    before = assign_roles(replace(files, recipe=_naming_only(files.recipe, files.train.names)))
+    in_test = match_names(files.train.names, (files.test or files.train).names)
+    hidden = {
+        name: _HIDDEN.get(role, _HIDDEN["train only"])
+        for name, role in before.by_column.items()
+        if role in _HIDDEN or name not in in_test
+    }
+    names = [
+        n for n in files.train.names if n not in hidden and (n == before.id or not is_index(n))
+    ]
+    function = FeatureFunction(reference, import_object(reference), hidden)
+    if not names:
+        raise InputError(f"{function} would get no column of {files.train}. Check --test.")
+
+    parts = _read(files, before, names)
+    frame = as_frame(cells := stacked(parts))
+    began = time.monotonic()
+    result = function(frame)
+    seconds = time.monotonic() - began
+    checks.check_names(function, result, before)
+    checks.check_order(function, frame, result)
+    made = made_columns(frame, result)
+    if before.id in made:
+        made.remove(before.id)
+        files.notes.extend(checks.about_id(function, frame[before.id], result[before.id]))
+
+    columns = as_arrow(result, made)
+    changed = _with_made(files, columns, names)
+    roles = _roles_after(before, changed, frame, result)
+    used = result[[name for name in roles.features if name != before.id]]
+    read = {*used, roles.weight, roles.group, roles.time}
+    record = FunctionRecord(
+        reference=reference,
+        hidden=hidden,
+        id=before.id if before.id in names else None,
+        n_train=files.train.n_rows,
+        n_test=files.test.n_rows if files.test else 0,
+        made=tuple(name for name in made if name in read),
+        checksums={name: checksum(column) for name, column in used.items()},
+    )
+    files.inferred.append(_summary(function, frame, result, made))
+    files.notes.extend(checks.about_missing_words(function, frame))
+    files.notes.extend(checks.about_chance(function, frame, used, seconds))
+    if roles.time:
+        files.notes.append(checks.about_time(function, frame, used, changed, roles, seconds))
+    compared = [name for name in before.features if name != before.id or name == before.time]
+    return changed, roles, Applied(record, pack_rows(cells), _comparable(frame[compared or names]))
+
+
+def _naming_only(recipe: Recipe, names: Sequence[str]) -> Recipe:
+    """Without what it says of other columns, which the function may be about to make."""
+
+    def is_known(name: str | None) -> bool:
+        return bool(name and match_names([name], names))
+
+    unknown = dict.fromkeys(key for key in _COLUMN_KEYS if not is_known(getattr(recipe, key)))
+    kinds = {name: kind for name, kind in recipe.kind.items() if is_known(name)}
+    drop = tuple(filter(is_known, recipe.drop))
+    return recipe.model_copy(update={**unknown, "kind": kinds, "drop": drop})
+
+
+def _read(files: InputFiles, roles: Roles, names: Sequence[str]) -> list[Arrow]:
+    train, tables = files.train, [t for t in (files.train, files.test, files.extra) if t]
+    as_codes = [name for name, kind in roles.kinds.items() if kind in ("category", "text")]
+    codes = {*as_codes, *(name for name in names if roles.by_column[name] != "feature")}
+    types = cell_types(tables, names, codes)
+    trained = Schema(
+        target=roles.target,
+        id=None,
+        task="regression",
+        classes=(),
+        kinds={},
+        sep=train.sep,
+        decimal=train.info.decimal,
+    )
+    parts = [read_cells(table, types, trained, files.recipe, files.notes) for table in tables]
+    for table, part in zip(tables[1:], parts[1:], strict=True):
+        if not part.num_columns:
+            raise InputError(f"{table} has none of the columns, such as {quote_list(names)}.")
+        check_codes_kept(table, parts[0])
+    parts[0] = parts[0].select(names)
+    return parts
+
+
+def _with_made(files: InputFiles, made: Arrow, inputs: Sequence[str]) -> InputFiles:
+    def part(table: TableFile, start: int) -> TableFile:
+        return with_made(table, made.slice(start, table.n_rows), inputs)
+
+    old, test, extra = files.train, files.test, files.extra
+    train, order = part(old, 0), dict.fromkeys([*old.names, *made.column_names])
+    changed = old.categorical.intersection(made.column_names)
+    train = replace(  # a changed column keeps its place, and stays a category if it keeps its type
+        train,
+        positions={name: train.positions[name] for name in order},
+        head={name: train.head[name] for name in order},
+        categorical=train.categorical | {n for n in changed if made[n].type == old.types.get(n)},
+    )
+    return replace(
+        files,
+        train=train,
+        test=test and part(test, old.n_rows),
+        extra=extra and part(extra, old.n_rows + (test.n_rows if test else 0)),
+    )
+
+
+def _roles_after(
+    before: Roles, files: InputFiles, frame: pd.DataFrame, result: pd.DataFrame
+) -> Roles:
+    """New columns are features, and removed ones are dropped. Flags may name the new ones."""
+    recipe, names = files.recipe, files.train.names
+    dropped = {resolve_column(name, names, "--drop") for name in recipe.drop}
+    dropped.update(name for name in frame if name not in result)
+    added: list[str] = [name for name in result if name not in frame]
+    by_column: dict[str, Role] = {**before.by_column, **dict.fromkeys(added, "feature")}
+    by_column |= dict.fromkeys([n for n in dropped if by_column[n] == "feature"], "dropped")
+    columns: dict[str, Any] = {}
+    for key, role in _COLUMN_KEYS.items():
+        columns[role] = getattr(before, role)
+        if not columns[role] and (asked := getattr(recipe, key)):
+            columns[role] = name = resolve_column(asked, names, f"--{key.replace('_', '-')}")
+            by_column[name] = role
+    offered = {*before.features, *added} - dropped
+    features = [n for n in names if n in offered and by_column[n] in ("feature", "time", "id")]
+    categorical = [name for name in files.train.categorical if by_column[name] == "feature"]
+    kinds = {resolve_column(name, names, "--kind"): kind for name, kind in recipe.kind.items()}
+    kinds = {**dict.fromkeys(categorical, "category"), **kinds}
+    return replace(before, **columns, kinds=kinds, by_column=by_column, features=features)
+
+
+def _summary(
+    function: FeatureFunction, frame: pd.DataFrame, result: pd.DataFrame, made: Sequence[str]
+) -> str:
+    lists = {
+        "adds": [name for name in made if name not in frame],
+        "changes": [name for name in made if name in frame],
+        "removes": [name for name in frame if name not in result],
+    }
+    done = "; ".join(f"{verb} {quote_list(names, 8)}" for verb, names in lists.items() if names)
+    return f"{function} ran on {len(frame):,} rows. It {done or 'changes nothing'}."
+
+
+def _comparable(frame: pd.DataFrame) -> pd.DataFrame:
+    """In the dtypes that the search for copies reads."""
+    numbers = {name: as_numbers(column) for name, column in frame.items()}
+    return pd.DataFrame({n: frame[n] if v is None else v for n, v in numbers.items()}, copy=False)

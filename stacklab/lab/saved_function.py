@@ -1,0 +1,43 @@
+"""A finished run's features function, with the rows that the lab kept for it."""
+
+from collections.abc import Collection
+
+from stacklab.data.features.call import FeatureFunction
+from stacklab.data.features.fitted import FittedFunction
+from stacklab.data.names import quote_list
+from stacklab.errors import InputError
+from stacklab.lab.artifacts import RunArtifacts
+from stacklab.user_code.modules import import_object
+
+
+def load_function(artifacts: RunArtifacts, needed: Collection[str]) -> FittedFunction | None:
+    """If it still makes the columns that the `needed` members learned from."""
+    _check_stored_members(artifacts, needed)
+    if (record := artifacts.manifest.function) is None:
+        return None
+    if (rows := artifacts.store.rows(artifacts.manifest.function_rows)) is None:
+        raise InputError(
+            f"The rows that {record.reference} saw in the run {artifacts.run.id} are missing from "
+            "the lab, or damaged. Run it again: the stored fits are reused."
+        )
+    function = FeatureFunction(record.reference, import_object(record.reference), record.hidden)
+    fitted = FittedFunction(function, record, rows)
+    fitted.check()
+    return fitted
+
+
+def _check_stored_members(artifacts: RunArtifacts, needed: Collection[str]) -> None:
+    """Only this run's function makes columns for new rows, also for members from --from-lab."""
+    manifest = artifacts.manifest
+    made = manifest.function.made if manifest.function else ()
+    ours = {name: train for name, (train, _) in manifest.columns.items() if name in made}
+    for member in artifacts.result.models:
+        if member.source == "stored" and member.label in needed:
+            record = artifacts.records[0][member.label]
+            read = (record.reads or artifacts.schema).kinds
+            if other := [name for name in read if record.made.get(name) != ours.get(name)]:
+                raise InputError(
+                    f"The run {artifacts.run.id} cannot predict new rows: the stored "
+                    f"{member.label} learned from {quote_list(other)} under other --features. "
+                    "Train it again, without --from-lab."
+                )
