@@ -7,7 +7,7 @@ import numpy as np
 
 from stacklab import files
 from stacklab.data.dataset import SubmissionFormat
-from stacklab.data.names import quote, unique_names
+from stacklab.data.names import quote_list, unique_names
 from stacklab.data.submission import write
 from stacklab.data.submission.answers import why_unfit
 from stacklab.errors import InputError, for_the_target
@@ -95,8 +95,9 @@ def _predictions_csv(
         ids = (order + schema.first_row).astype(str).astype(object)
         if schema.id and form.id_at is not None:
             form = _with_id_heading(form, "row")
+            lacks = "lacks one of the id's columns" if schema.joint_id else "has no column"
             notes.append(
-                f"{path} has no column {quote(schema.id)}, so its rows are numbered "
+                f"{path} {lacks} {quote_list(schema.id_names)}, so its rows are numbered "
                 f"from {schema.first_row}."
             )
     if predictor.sample_order and (predictions.ids is not None or not schema.id):
@@ -122,15 +123,21 @@ def _format(predictor: TrainedStack, metric: Metric, asked: Answers | None) -> S
 
 def _with_id_heading(form: SubmissionFormat, heading: str) -> SubmissionFormat:
     """Row numbers under the name of the id would pass for ids."""
-    columns = tuple(heading if at == form.id_at else name for at, name in enumerate(form.columns))
-    return form.model_copy(update={"columns": columns})
+    columns = form.prediction_names
+    columns.insert(form.id_at or 0, heading)
+    return form.model_copy(update={"columns": tuple(columns), "templates": ()})
 
 
 def _with_bounds(form: SubmissionFormat, predictor: TrainedStack, prefix: str) -> SubmissionFormat:
     """With a header, and with the id first, so that the bounds follow the prediction."""
     schema = predictor.schema
-    headings = [schema.target] if form.id_at is None else [write.id_column(schema), schema.target]
-    if form.header:
-        headings = sorted(form.columns, key=lambda name: form.columns.index(name) != form.id_at)
+    if not form.header:
+        plain = write.plain_format(schema, [schema.target])
+        unnumbered = SubmissionFormat(columns=(schema.target,), id_at=None)
+        form = (unnumbered if form.id_at is None else plain).model_copy(update={"sep": form.sep})
+    headings = [*(form.columns[at] for at in form.id_templates), *form.prediction_names]
+    templates = tuple(form.id_templates.values()) if form.templates else ()
     columns = tuple(unique_names([*headings, f"{prefix}lower", f"{prefix}upper"]))
-    return SubmissionFormat(columns=columns, id_at=None if form.id_at is None else 0, sep=form.sep)
+    id_at = None if form.id_at is None else 0
+    changes = {"columns": columns, "id_at": id_at, "templates": templates, "whole": None}
+    return form.model_copy(update=changes)

@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 from stacklab import files
 from stacklab import recipe as recipes
 from stacklab.data.frames import FRAME_SUFFIX, as_stored_table
+from stacklab.data.labels_file import labels_frame
 from stacklab.errors import InputError, unknown
 from stacklab.models.learners.estimator import selects_columns
 from stacklab.models.learners.instance import CloneFactory
@@ -23,7 +24,7 @@ from stacklab.user_code.objects import reference_to
 
 _ARGUMENTS = ["config", *(key for key in Recipe.model_fields if key != "json_")]
 _SKLEARN_NAMES = {"cv": "folds", "scoring": "metric", "n_jobs": "jobs", "random_state": "seed"}
-_TABLES = ("data", "test", "sample", "extra")
+_TABLES = ("data", "test", "sample", "labels", "extra")
 
 
 def base_recipe(arguments: Mapping[str, Any]) -> Recipe:
@@ -142,6 +143,8 @@ def _parse(keys: dict[str, Any]) -> Recipe:
 def _store_frame(frame: Any, name: str, lab: Path) -> Path:
     """As a Parquet file, in a folder that is named by its content."""
     frame = frame.collect() if hasattr(type(frame), "collect") else frame  # a lazy polars one
+    if name == "labels" and not hasattr(frame, "columns"):
+        frame = labels_frame(frame)
     if not hasattr(frame, "columns"):
         kind = type(frame).__name__
         hint = " The target is a column of `data`: name it with `target`." * (name == "test")

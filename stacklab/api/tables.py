@@ -8,6 +8,7 @@ import pandas as pd
 
 from stacklab.core import Array
 from stacklab.data.labels import typed_labels
+from stacklab.data.names import ID_SEPARATOR
 from stacklab.events import Result
 from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.training_profile import load_profile
@@ -41,10 +42,18 @@ def oof(artifacts: RunArtifacts) -> pd.DataFrame:
         columns = [1 - predicted, predicted] if predicted.ndim == 1 else predicted.T
         names = (f"probability_{label}" for label in schema.classes)
         probabilities = dict(zip(names, columns, strict=True))
-    ids = _typed(pd.Series(artifacts.ids())).to_numpy()[rows]
+    ids = {name: _typed(cells).to_numpy()[rows] for name, cells in _id_columns(artifacts).items()}
     return pd.DataFrame(
-        {"id": ids, "fold": fold[rows], "truth": truth, "prediction": prediction, **probabilities}
+        {**ids, "fold": fold[rows], "truth": truth, "prediction": prediction, **probabilities}
     )
+
+
+def _id_columns(artifacts: RunArtifacts) -> dict[str, pd.Series]:
+    """`id`, and then each column of a joint id. One of those may be named `id` itself."""
+    ids = pd.Series(artifacts.ids())
+    parts = ids.str.split(ID_SEPARATOR)
+    columns = {name: parts.str[index] for index, name in enumerate(artifacts.schema.joint_id)}
+    return {"id": ids.str.replace(ID_SEPARATOR, ",") if columns else ids, **columns}
 
 
 def submission(artifacts: RunArtifacts) -> pd.DataFrame | None:
@@ -57,7 +66,7 @@ def submission(artifacts: RunArtifacts) -> pd.DataFrame | None:
     labels = _labels(artifacts)
     columns = []
     for index, (_, column) in enumerate(cells.items()):
-        if index == form.id_at:
+        if index in form.id_templates or (form.labels and column.isin(form.labels).all()):
             columns.append(_typed(column))
         elif column.isin(artifacts.schema.classes).all() and not form.classes:
             columns.append(column.map(dict(zip(artifacts.schema.classes, labels, strict=True))))

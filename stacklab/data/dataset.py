@@ -30,7 +30,7 @@ class Schema(Record):
     """All that is needed to read more rows as the test file was read. Stored with each run."""
 
     target: str
-    id: str | None
+    id: str | None  # of a joint id, its columns with commas between
     task: Task
     classes: tuple[str, ...]  # as written in training; code i is classes[i]; binary: positive last
     kinds: dict[str, Kind]  # the features, in order
@@ -40,6 +40,11 @@ class Schema(Record):
     sep: str = ","  # of the training file, as is the decimal mark
     decimal: str | None = None
     new_is_missing: bool = True  # release 0.1 read new categories as missing, and its runs still do
+    joint_id: tuple[str, ...] = ()  # the columns that together are the id, if there are several
+
+    @property
+    def id_names(self) -> tuple[str, ...]:
+        return (self.joint_id or (self.id,)) if self.id else ()
 
     def options_for(self, name: str) -> ParseOptions:
         return self.readings.get(name) or ParseOptions()
@@ -52,10 +57,29 @@ class SubmissionFormat(Record):
     """The shape of a submission. Stored with each run."""
 
     columns: tuple[str, ...]
-    id_at: int | None = 0  # the index of the id column
+    id_at: int | None = 0  # the index of the first column that holds no predictions
     classes: tuple[int, ...] = ()  # with a column for each class, their codes from left to right
     header: bool = True
     sep: str = ","
+    # Unless `id_at` simply holds the id: for each column, "" or how it is made of the id's cells,
+    # as in "{0}_{1}". "{row}" numbers the rows, from `first_row`.
+    templates: tuple[str, ...] = ()
+    first_row: int = 0
+    ids_repeat: bool = False  # as they do in the sample
+    labels: tuple[str, ...] = ()  # by class code, if the sample spells them another way
+    whole: Literal["integers", "counts"] | None = None  # rounded; counts are never negative
+
+    @property
+    def id_templates(self) -> dict[int, str]:
+        """By position, for the columns that hold no predictions."""
+        if self.id_at is None:
+            return {}
+        return {at: text for at, text in enumerate(self.templates) if text} or {self.id_at: "{0}"}
+
+    @property
+    def prediction_names(self) -> list[str]:
+        ids = self.id_templates
+        return [name for at, name in enumerate(self.columns) if at not in ids]
 
 
 class ScoringColumns(Record):

@@ -17,6 +17,7 @@ from stacklab.data.parse.fold_columns import parse_groups, parse_times, parse_we
 from stacklab.data.parse.new_rows import NewRowParser
 from stacklab.data.parse.numbers import are_missing
 from stacklab.data.read.table import Arrow, RawColumn, TableFile
+from stacklab.data.submission.ids import paste
 from stacklab.errors import InputError
 from stacklab.metrics.builtin import Metric
 from stacklab.recipe import Recipe
@@ -94,8 +95,9 @@ def read_labels(
     )
     if time and (times := _times(time, schema)) is not None:
         targets = replace(targets, times=times)
-    ids = [found.to_numpy() for found in labelled(schema.id)]
-    return LabelledRows(np.flatnonzero(is_labelled), targets, ids[0] if ids else None)
+    parts = [found for name in schema.id_names for found in labelled(name)]
+    ids = paste(parts).to_numpy() if parts and len(parts) == len(schema.id_names) else None
+    return LabelledRows(np.flatnonzero(is_labelled), targets, ids)
 
 
 def read_test_labels(

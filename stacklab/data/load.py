@@ -29,8 +29,9 @@ from stacklab.data.read.limits import release_arrow_memory
 from stacklab.data.read.table import RawColumns, TableFile, filter_rows
 from stacklab.data.several_targets import one_hot_notes, shared_rows, without_other_targets
 from stacklab.data.sources import source_at
-from stacklab.data.submission.ids import check_ids, ids_of
-from stacklab.data.submission.sample import first_row_number, infer_submission_format, row_order
+from stacklab.data.submission.ids import ids_of
+from stacklab.data.submission.sample import row_order
+from stacklab.data.submission.sample_format import infer_submission_format
 from stacklab.errors import InputError
 from stacklab.recipe import Kind, Recipe
 
@@ -50,10 +51,8 @@ def dataset_of(files: InputFiles, roles: Roles, applied: Applied | None = None) 
     kinds = feature_kinds(train, roles, files)
     extra = read_extra(files, roles, kinds, target_spec)
     schema = _infer_schema(files, roles, target_spec, kinds, [train, extra])
-    metric, notes = target_spec.metric, files.notes
-    form = infer_submission_format(
-        files.sample, files.train, schema, metric, notes, files.recipe.answers
-    )
+    notes = files.notes
+    form = infer_submission_format(files, schema, target_spec.metric, train[roles.target])
     dataset = _parse_training_rows(files, roles, schema, target_spec, train, extra, applied)
     if files.test:
         dataset = _add_test_rows(replace(dataset, submission_format=form), files.test, files)
@@ -81,18 +80,19 @@ def read_rows(
     with release_arrow_memory(), open_table(source_at(path), recipe, names) as table:
         if function:
             table = function.apply(table, schema, recipe, [] if notes is None else notes)
-        if schema.id and not match_names([schema.id], table.names):
+        if len(match_names(schema.id_names, table.names)) < len(schema.id_names):
             schema = schema.model_copy(update={"id": None})
         parser = NewRowParser(table, schema, recipe, [] if notes is None else notes)
         size = max(1, min(chunk_rows, _MAX_CHUNK_CELLS // len(parser.in_file)))
         for columns in parser.chunks(size):
-            yield columns[schema.id].to_numpy() if schema.id else None, parser.parse(columns)
+            ids = ids_of(columns, schema.id_names).to_numpy() if schema.id else None
+            yield ids, parser.parse(columns)
         parser.note_new_categories()
 
 
 def column_named(name: str, schema: Schema) -> str:
     """The feature that a recipe means by `name`."""
-    if name in (schema.target, schema.id) and name not in schema.kinds:
+    if name in (schema.target, *schema.id_names) and name not in schema.kinds:
         role = "target" if name == schema.target else "id"
         raise InputError(f"{name!r} is the {role}, so a model cannot read it.")
     return resolve_column(name, list(schema.kinds))
@@ -115,20 +115,18 @@ def _infer_schema(
     kinds: dict[str, Kind],
     tables: list[RawColumns],
 ) -> Schema:
-    first_row = 0
-    if files.sample and files.test and roles.id is None:
-        first_row = first_row_number(files.sample, files.test.n_rows)
     readings = infer_all_parse_options(kinds, tables, files.notes)
     if target_spec.reading != ParseOptions():
         readings[roles.target] = target_spec.reading
     return Schema(
         target=roles.target,
         id=roles.id,
+        joint_id=roles.id_names if len(roles.id_names) > 1 else (),
         task=target_spec.task,
         classes=target_spec.classes,
         kinds=kinds,
         readings=readings,
-        first_row=first_row,
+        first_row=files.sample.rows.first if files.sample else 0,
         sep=files.train.sep,
         decimal=files.train.info.decimal,
         new_is_missing=False,
@@ -145,7 +143,7 @@ def _parse_training_rows(
     applied: Applied | None,
 ) -> Dataset:
     notes = files.notes
-    ids = ids_of(train, schema.id).to_numpy()
+    ids = ids_of(train, schema.id_names).to_numpy()
     target = encode_target(train[roles.target], target_spec)
     fold_columns = [roles.fold_columns(train)]  # taken first: parsing frees the features' cells
     features = parse_features(train, schema, notes)
@@ -177,7 +175,7 @@ def _parse_training_rows(
         notes=notes,
         shared_rows=shared_rows(files, roles),
         has_sample=files.sample is not None,
-        label_type=label_type_of(schema.classes, files.train.types.get(roles.target)),
+        label_type=label_type_of(schema.classes, files.train.type_of(roles.target)),
         function=applied.record if applied else None,
         function_rows=applied.rows if applied else b"",
     )
@@ -189,8 +187,7 @@ def _add_test_rows(dataset: Dataset, table: TableFile, files: InputFiles) -> Dat
         table = with_trained_types(table, files.train, dataset.schema, files.recipe, files.notes)
     parser = NewRowParser(table, dataset.schema, files.recipe, files.notes)
     columns = parser.read()
-    ids = ids_of(columns, dataset.schema.id, dataset.schema.first_row)
-    check_ids(ids)
+    ids = ids_of(columns, dataset.schema.id_names, dataset.schema.first_row)
     order, test_ids = row_order(files.sample, ids)
     test = parser.parse(columns)
     parser.note_new_categories()

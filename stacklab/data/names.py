@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from stacklab.errors import InputError, printable, suggestion
 
+TARGET_NAMES = {"target", "label", "class", "y", "目的変数"}
+ID_SEPARATOR = "\x1f"  # between the cells of a joint id, which is kept as one string
+
 
 def normalize_name(name: str) -> str:
     """What "PassengerId", "passenger_id" and "Passenger ID" have in common."""
@@ -60,7 +63,7 @@ def is_index(name: str) -> bool:
 
 
 def quote(value: object) -> str:
-    text = str(value)
+    text = str(value).replace(ID_SEPARATOR, ", ")
     return f"'{printable(text[:60])}{'...' if len(text) > 60 else ''}'"
 
 

@@ -9,14 +9,12 @@ from stacklab.core import Array
 from stacklab.data.dataset import Dataset, ParseOptions
 from stacklab.data.features.training import apply_features
 from stacklab.data.infer.roles import Roles
-from stacklab.data.inputs import InputFiles, open_inputs
+from stacklab.data.inputs import InputFiles, open_inputs, training_columns
 from stacklab.data.load import dataset_of
 from stacklab.data.names import quote_list
 from stacklab.data.parse.columns import infer_kind, infer_parse_options, parse_column
-from stacklab.data.read.formats import open_table
 from stacklab.data.read.table import RawColumn, TableFile
 from stacklab.data.several_targets import describe_targets, for_one_target, without_other_targets
-from stacklab.data.sources import find_sources
 from stacklab.data.summary import ColumnSummary, Profile, Role
 from stacklab.errors import InputError, SeveralTargets, for_the_target
 from stacklab.recipe import Kind, Recipe
@@ -91,8 +89,7 @@ def _preview(train: TableFile) -> dict[str, Any]:
 
 def column_names(recipe: Recipe) -> list[str]:
     """The training file's columns, even when their roles cannot be inferred."""
-    with open_table(find_sources(recipe).train, recipe) as train:
-        return train.names
+    return training_columns(recipe)
 
 
 def _summarize_columns(train: TableFile, roles: Roles, dataset: Dataset) -> list[ColumnSummary]:

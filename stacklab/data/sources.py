@@ -1,58 +1,49 @@
 """Finding a run's input files. The app imports this module, so it loads no heavy library."""
 
+import filecmp
 import re
 import zipfile
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from stacklab.data.file_names import COMPRESSIONS as COMPRESSIONS
+from stacklab.data.file_names import FORMATS as FORMATS
+from stacklab.data.file_names import FileRole, in_one_format, is_table, named, names_labels, rank
+from stacklab.data.file_names import Source as Source
+from stacklab.data.file_names import split_name as split_name
 from stacklab.errors import InputError, suggestion
 from stacklab.recipe import Recipe
 
-# Where one table comes in several forms, the earliest is read.
-FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
-COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
-
-# For each role, a strict pattern and then a loose one. Names are matched with "_" between words.
-_NAME_PATTERNS = {
-    "train": (r"train(ing)?(_?(data|set|df))?", r"(.+_)?train(ing)?(_?(data|set|df))?"),
-    "test": (r"test(ing)?(_?(data|set|df))?", r"(.+_)?test(ing)?(_?(data|set|df))?"),
-    "sample": (
-        r"sample_?submi(ssion|t)|submission_?(format|sample|example|template)",
-        r".*(sample|example).*sub.*|.*sub.*(sample|example).*|gender_submission|sample(_solution)?",
-    ),
-}
 _PARQUET = (".parquet", ".pq")
 _OOF_FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".npy")
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file on disk, a folder of Parquet parts, or one member of a zip archive."""
-
-    path: Path
-    member: str | None = None
-
-    @property
-    def name(self) -> str:
-        return PurePosixPath(self.member).name if self.member else self.path.name
-
-    def __str__(self) -> str:
-        return f"{self.name} in {self.path.name}" if self.member else self.name
+_LOOSE = 2  # the rank of a name that only has the role's word somewhere
 
 
 @dataclass(frozen=True)
 class Sources:
+    """What flags and names decide. Where they leave a role open, columns decide among `others`."""
+
     name: str
-    train: Source
+    train: Source | None
     test: Source | None
-    sample: Source | None
+    samples: tuple[Source, ...]  # several if their names are as good
     extra: Source | None
+    labels: Source | None
+    others: tuple[Source, ...] = ()
+    is_folder: bool = False  # if not, what lies beside the data may be for something else
+
+    @property
+    def sample(self) -> Source | None:
+        return next(iter(self.samples), None)
 
     @property
     def paths(self) -> list[Path]:
-        """Every input file on disk."""
-        files = (self.train, self.test, self.sample, self.extra)
+        """Every input file on disk, and those that are likely to become one."""
+        tests = [] if self.test else named("test", self.others)
+        likely = [*tests, *named("labels", self.others)] if self.train else self.others
+        files = (self.train, self.test, *self.samples, self.extra, self.labels, *likely)
         paths = dict.fromkeys(file.path for file in files if file)
         return [
             part for path in paths for part in (parquet_parts(path) if path.is_dir() else [path])
@@ -64,26 +55,54 @@ def find_sources(recipe: Recipe) -> Sources:
     if recipe.data is None:
         raise InputError("Name a competition folder or a training file, or pass --demo.")
     data = _existing(recipe.data)
-    test, sample, extra = (
-        source_at(path) if path else None for path in (recipe.test, recipe.sample, recipe.extra)
+    paths = recipe.test, None if declines_sample(recipe) else recipe.sample
+    given = [source_at(path) if path else None for path in (*paths, recipe.extra, recipe.labels)]
+    test, sample, extra, labels = given
+    files = _tables_at(data)
+    is_one_table = _is_parquet_folder(data) and not named("train", files)
+    is_folder = not is_one_table and (data.is_dir() or len(files) > 1)
+    files = _with_nested(data, files) if is_folder else _tables_beside(data, recipe.test)
+    train = None if is_folder else Source(data)
+    in_use = {file.path.resolve() for file in (train, *given) if file} | _joined_paths(recipe)
+    files = in_one_format(files)
+    if is_folder:
+        train = _only(trains := _by_name("train", files))
+    others = [file for file in files if file != train and file.path.resolve() not in in_use]
+    others = [file for file in others if not _is_earlier_output(file, train, recipe)]
+    samples = sorted(named("sample", others), key=lambda file: len(file.name))
+    others = [file for file in others if file not in samples]
+    if is_folder:
+        are_apart = len({file.folder for file in trains}) > 1  # as several competitions are
+        if are_apart or (train is None and len(others) + bool(test) <= max(len(trains), 1)):
+            raise no_training_file(data, files)
+        test = test or _test_by_name(train, others)
+        others = [file for file in others if file != test]
+    samples = [sample] if sample else [] if recipe.sample else samples
+    name = _name_of(data, is_folder=is_folder)
+    return Sources(name, train, test, tuple(samples), extra, labels, tuple(others), is_folder)
+
+
+def declines_sample(recipe: Recipe) -> bool:
+    """Whether this is --sample none, which a recipe takes for a path like any other."""
+    path = recipe.sample
+    return path is not None and path.name.lower() == "none" and not path.exists()
+
+
+def no_training_file(data: Path, files: list[Source]) -> InputError:
+    if len(trains := _by_name("train", files)) > 1:
+        return ambiguity("train", trains, "as DATA, with --test FILE")
+    listed = ", ".join(file.name for file in files[:8]) or "no table"
+    return InputError(
+        f"{data} has no training file such as train.csv (found: {listed}). "
+        "Pass the training file itself, with --test FILE."
     )
-    files = _candidate_files(data)
-    is_one_table = _is_parquet_folder(data) and not _find_all("train", files)
-    if is_one_table or (not data.is_dir() and len(files) <= 1):
-        name, _ = split_name(data.name)
-        if re.fullmatch(_NAME_PATTERNS["train"][0], name.lower()):
-            name = data.resolve().parent.name
-        return Sources(name, Source(data), test, sample, extra)
-    if not (train := _find_one("train", files, "as DATA")):
-        listed = ", ".join(file.name for file in files[:8]) or "no table"
-        raise InputError(
-            f"{data} has no training file such as train.csv (found: {listed}). "
-            "Pass the training file itself, with --test FILE."
-        )
-    test = test or _find_one("test", files, "with --test")
-    sample = sample or (_find_one("sample", files, "with --sample") if test else None)
-    name = data.resolve().name if data.is_dir() else data.stem
-    return Sources(name, train, test, sample, extra)
+
+
+def ambiguity(role: FileRole, files: list[Source], how: str) -> InputError:
+    names = [file.member or file.name for file in files]
+    if len(set(names)) < len(names):
+        names = [f"{file.folder.name}/{file.name}" for file in files]
+    return InputError(f"{' and '.join(names[:4])} could each be the {role} file. Pass one {how}.")
 
 
 def source_at(path: Path) -> Source:
@@ -117,9 +136,11 @@ def _is_parquet_folder(path: Path) -> bool:
 def is_competition(folder: Path) -> bool:
     """Whether a folder or a zip archive holds a training file under a usual name."""
     try:
-        return bool(_find_all("train", _candidate_files(folder)))
+        files = _tables_at(folder)
     except InputError:
         return False
+    trains = _by_name("train", files)
+    return bool(trains) and (rank("train", trains[0]) != _LOOSE or bool(named("test", files)))
 
 
 def samples() -> dict[str, Path]:
@@ -154,21 +175,8 @@ def oof_names(folder: Path) -> list[str]:
     return [name for name, files in oof_files(folder).items() if "oof" in files]
 
 
-def split_name(name: str) -> tuple[str, str]:
-    """A file's stem and the suffix of its format: ("train", ".csv") for train.CSV.gz."""
-    path = PurePosixPath(name)
-    if path.suffix.lower() in COMPRESSIONS:
-        path = PurePosixPath(path.stem)
-    return path.stem, path.suffix.lower()
-
-
 def tables_in(archive: zipfile.ZipFile) -> list[str]:
-    return [name for name in archive.namelist() if _is_table(PurePosixPath(name).name)]
-
-
-def _is_table(name: str) -> bool:
-    known = split_name(name)[1] in FORMATS or name.lower().endswith(COMPRESSIONS)
-    return known and not name.startswith((".", "~$"))  # macOS's metadata, Excel's lock files
+    return [name for name in archive.namelist() if is_table(PurePosixPath(name).name)]
 
 
 def _existing(path: Path) -> Path:
@@ -189,12 +197,13 @@ def _listing(folder: Path) -> list[Path]:
         raise InputError(f"{folder} cannot be read: {error.strerror}.") from None
 
 
-def _candidate_files(data: Path) -> list[Source]:
+def _tables_at(data: Path) -> list[Source]:
     if data.is_dir():
-        files = [Source(path) for path in _listing(data) if _is_table(path.name)]
+        files = [Source(path) for path in _listing(data) if is_table(path.name)]
         folders = [Source(path) for path in sorted(data.glob("[!.]*/"))]
-        named = (folder for role in _NAME_PATTERNS for folder in _find_all(role, folders))
-        return files + [folder for folder in named if _is_parquet_folder(folder.path)]
+        roles: list[FileRole] = ["train", "test", "sample", "labels"]
+        with_role = dict.fromkeys(folder for role in roles for folder in named(role, folders))
+        return files + [folder for folder in with_role if _is_parquet_folder(folder.path)]
     if data.suffix.lower() != ".zip":
         return []
     try:
@@ -204,27 +213,91 @@ def _candidate_files(data: Path) -> list[Source]:
         raise InputError(f"{data} cannot be read as a zip archive: {error}.") from None
 
 
-def _normalized_stem(file: Source) -> str:
-    stem = re.sub(r" ?\(\d+\)$", "", split_name(file.name)[0])  # a browser's second download
-    return re.sub(r"[\W_]+", "_", stem.lower())
+def _with_nested(data: Path, files: list[Source]) -> list[Source]:
+    """If no table at the top is the training file, those in folders and archives are added."""
+    if not data.is_dir() or any(not _members(file) for file in _by_name("train", files)):
+        return files
+    folders = [path for path in sorted(data.glob("[!._]*/")) if not _is_parquet_folder(path)]
+    if not files and len(folders) == 1 and not folders[0].is_symlink():
+        return _with_nested(folders[0], _tables_at(folders[0]))
+    files = [*files, *(file for folder in folders for file in _tables_at(folder))]
+    return [table for file in files for table in _members(file) or [file]]
 
 
-def _find_all(role: str, files: Iterable[Source]) -> list[Source]:
-    for pattern in _NAME_PATTERNS[role]:
-        if found := [file for file in files if re.fullmatch(pattern, _normalized_stem(file))]:
-            return found
+def _members(file: Source) -> list[Source]:
+    """Of an archive that holds several tables."""
+    with suppress(InputError):
+        if file.path.is_file() and len(members := _tables_at(file.path)) > 1:
+            return members
     return []
 
 
-def _find_one(role: str, files: list[Source], how: str) -> Source | None:
-    found = _find_all(role, files)
-    tables = {(split_name(file.name)[0], PurePosixPath(file.member or "").parent) for file in found}
-    if len(tables) > 1:  # one table in several formats is no ambiguity
-        names = " and ".join(file.member or file.name for file in found[:4])
-        raise InputError(f"{names} could each be the {role} file. Pass one {how}.")
-    return min(found, key=_preference, default=None)
+def _tables_beside(data: Path, test: Path | None) -> list[Source]:
+    """Only the samples and the labels: a lone file's folder may hold anything."""
+    files = []
+    for folder in dict.fromkeys(path.resolve().parent for path in (data, test) if path):
+        with suppress(InputError):
+            files += _tables_at(folder)
+    labels = named("labels", files) if named("train", [Source(data)]) else []
+    return [*labels, *(file for file in files if test and named("sample", [file]))]
 
 
-def _preference(file: Source) -> tuple[int, int]:
-    suffix = split_name(file.name)[1]
-    return FORMATS.index(suffix) if suffix in FORMATS else len(FORMATS), len(file.name)
+def _by_name(role: FileRole, files: list[Source]) -> list[Source]:
+    """A name such as power_output_train is a last resort, since y_train is named likewise."""
+    return named(role, (file for file in files if not names_labels(file))) or named(role, files)
+
+
+def _test_by_name(train: Source | None, files: list[Source]) -> Source | None:
+    """It must be named as the training file is. Beside train.csv, test_notes.csv is unlikely."""
+    if train is None or (test := _only(_by_name("test", files))) is None:
+        return None
+    is_looser = rank("test", test) == _LOOSE != rank("train", train)
+    return None if is_looser or names_labels(test) > names_labels(train) else test
+
+
+def _only(files: list[Source]) -> Source | None:
+    return files[0] if len(files) == 1 else None
+
+
+def _name_of(data: Path, *, is_folder: bool) -> str:
+    if is_folder:
+        return data.resolve().name if data.is_dir() else data.stem
+    is_plain = rank("train", Source(data)) == 0
+    return data.resolve().parent.name if is_plain else split_name(data.name)[0]
+
+
+def _joined_paths(recipe: Recipe) -> set[Path]:
+    """The file of --join ends at one of the colons, or at the end."""
+    ends = ((text, match.start()) for text in recipe.join for match in re.finditer(":|$", text))
+    return {Path(text[:end]).resolve() for text, end in ends}
+
+
+def _is_earlier_output(file: Source, train: Source | None, recipe: Recipe) -> bool:
+    """Some hosts name their sample submission.csv, as stacklab names what it writes.
+
+    The lab knows its own. Without the lab, the file at --out is taken for predictions if it is
+    newer than the data and its last column varies.
+    """
+    path = file.path
+    with suppress(OSError):
+        is_out = path.resolve() == recipe.out.resolve()
+        if file.member or rank("sample", file) in (0, 1):
+            return False
+        if not (is_out or named("sample", [file])):
+            return False
+        kept = recipe.lab.glob("runs/*/submission.csv")
+        if any(filecmp.cmp(path, submission, shallow=False) for submission in kept):
+            return True
+        is_newer = train is not None and path.stat().st_mtime > train.path.stat().st_mtime + 1
+        if is_out:
+            with path.open("rb") as lines:
+                rows = [re.split(rb"[,;\t]", line.strip()) for line in islice(lines, 1, 1000)]
+            return not rows or (is_newer and len({row[-1] for row in rows}) > 1)
+    return False
+
+
+def tables_beside(data: Path) -> list[Path]:
+    """Those in a competition's folder, or in that of a training file, for a user to choose from."""
+    with suppress(InputError):
+        return [file.path for file in _tables_at(data if data.is_dir() else data.parent)]
+    return []

@@ -82,7 +82,8 @@ class SavedModel:
             source = ours if ours.kinds.get(name) == kind != "category" else theirs
             ticks = theirs.options_for(name).ticks  # durations reach it in its own unit
             options[name] = source.options_for(name).model_copy(update={"ticks": ticks})
-        shared = {k: getattr(ours, k) for k in ("target", "id", "first_row", "sep", "decimal")}
+        keys = ("target", "id", "joint_id", "first_row", "sep", "decimal")
+        shared = {key: getattr(ours, key) for key in keys}
         schema = narrowed(theirs.model_copy(update=shared | {"readings": options}), theirs.kinds)
         return ours if schema == narrowed(ours, theirs.kinds) else schema
 

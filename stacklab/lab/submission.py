@@ -44,6 +44,7 @@ def assemble_submission(
     check_fit(layout, schema, answers)
     objective = Objective(schema.task, len(schema.classes), metric)
     values = write.final_answers(objective, predicted[order], decision, digits_of(artifacts))
+    values = write.as_submitted(layout, values)
     return Submission(schema, layout, metric, artifacts.ids("test_ids")[order], values)
 
 

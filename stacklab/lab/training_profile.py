@@ -39,7 +39,7 @@ def save_profile(artifacts: RunArtifacts, data: Dataset, features: FeatureTable)
         binned = bin_columns(features[rows], artifacts.oof(STACK)[rows])
     profile = TrainingProfile(
         label_type=data.label_type,
-        has_ids=data.schema.id in (*data.unused, *data.schema.kinds),
+        has_ids=any(name in (*data.unused, *data.schema.kinds) for name in data.schema.id_names),
         has_sample=data.has_sample,
         ranges=column_ranges(features),
         edges={name: column.edges.tolist() for name, column in binned.items()},

@@ -60,7 +60,7 @@ class Recipe(Section):
     extra: File | None = None
     extra_as: AnyCase[Literal["rows", "features", "both"]] = "rows"
     target: Annotated[str, BeforeValidator(_join_commas)] | None = None
-    id: str | None = None
+    id: Annotated[str, BeforeValidator(_join_commas)] | None = None
     drop: Names = ()
     weight: str | None = None
     task: AnyCase[Task] | None = None
@@ -164,7 +164,8 @@ class Recipe(Section):
 
     def for_reading(self) -> "Recipe":
         """A copy without its training keys. Recipes that are then equal load the same dataset."""
-        defaults = {key: Recipe.model_fields[key].default for key in TRAINING_KEYS}
+        unused = TRAINING_KEYS - {"lab", "out"}  # these tell an earlier submission from a sample
+        defaults = {key: Recipe.model_fields[key].default for key in unused}
         return self.model_copy(update=defaults)
 
     @property

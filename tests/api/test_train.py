@@ -245,3 +245,9 @@ def test_a_tuple_of_two_names_is_two_models_and_labels_keep_their_type(train, ma
     run = train(data.assign(y=data.y.astype(str)), test, models=("linear", "tree"))
     assert run.leaderboard.model.tolist() == ["stack", "linear", "tree"]
     assert set(run.oof.truth) == set(run.submission.y) == set(run.predict(test)) == {"0", "1"}
+
+
+def test_labels_may_be_a_series_of_their_own(train, make_folder):
+    rows = pd.read_csv(make_folder() / "train.csv")
+    run = train(rows.drop(columns="y"), labels=rows["y"] == 1, models=["linear"])
+    assert run.oof["truth"].equals(rows["y"] == 1)

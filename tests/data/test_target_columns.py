@@ -58,7 +58,7 @@ def test_a_column_with_a_usual_name_is_the_only_target(loaded):
 def test_class_columns_named_as_features_are_still_one_target(loaded):
     features = {"a": TRAIN["x"], "b": TRAIN["price"]}
     train = {"id": range(ROWS), **features, "kind": ["a", "b"] * 30}
-    data = loaded(train, IDS | {"a": ZEROS, "b": ZEROS}, IDS | {"a": ZEROS, "b": ZEROS})
+    data = loaded(train, IDS | {"a": [1, 2, 3], "b": [4, 5, 6]}, IDS | {"a": ZEROS, "b": ZEROS})
     assert data.schema.target == "kind"
 
 

@@ -21,7 +21,7 @@ _QUICK_SECONDS = 5  # a slower function is not run again just for a note
 def check_names(function: FeatureFunction, result: pd.DataFrame, roles: Roles) -> None:
     if result.columns.empty:
         raise InputError(f"{function} returned no columns.")
-    taken = {roles.target, roles.id, roles.weight, roles.group, roles.time, roles.fold}
+    taken = {roles.target, *roles.id_names, roles.weight, roles.group, roles.time, roles.fold}
     for name in result:
         is_target = normalize_name(name) == normalize_name(roles.target)
         is_hidden = name in function.hidden or name not in roles.by_column

@@ -156,8 +156,9 @@ def _merge_rows(frame: pd.DataFrame, n_known: int, record: FunctionRecord) -> tu
     known = np.r_[test, np.delete(np.arange(n_known), test)]  # of two equal rows, the test's
     new = np.arange(n_known, len(frame))
     places = _pair(frame, known, new)
-    if record.id in frame and (rest := np.flatnonzero(places < 0)).size:
-        found = _pair(frame[[record.id]], known[~np.isin(known, places)], new[rest])
+    has_id = record.id_names and set(record.id_names) <= set(frame)
+    if has_id and (rest := np.flatnonzero(places < 0)).size:
+        found = _pair(frame[list(record.id_names)], known[~np.isin(known, places)], new[rest])
         rest, found = rest[found >= 0], found[found >= 0]
         n_other = _count_differing(frame, found, new[rest])
         is_same_row = 2 * n_other < len(frame.columns)

@@ -7,7 +7,7 @@ from stacklab.events import Record
 class FunctionRecord(Record):
     reference: str
     hidden: dict[str, str]  # the columns that it may not see, each with the reason
-    id: str | None  # if it gets one
+    id_names: tuple[str, ...]  # if it gets them
     n_train: int
     n_test: int
     made: tuple[str, ...]  # the new and the changed columns that the run reads

@@ -76,7 +76,9 @@ def apply_features(files: InputFiles) -> tuple[InputFiles, Roles, Applied | None
         if role in _HIDDEN or name not in in_test
     }
     names = [
-        n for n in files.train.names if n not in hidden and (n == before.id or not is_index(n))
+        n
+        for n in files.train.names
+        if n not in hidden and (n in before.id_names or not is_index(n))
     ]
     function = FeatureFunction(reference, import_object(reference), hidden)
     if not names:
@@ -90,19 +92,19 @@ def apply_features(files: InputFiles) -> tuple[InputFiles, Roles, Applied | None
     checks.check_names(function, result, before)
     checks.check_order(function, frame, result)
     made = made_columns(frame, result)
-    if before.id in made:
-        made.remove(before.id)
-        files.notes.extend(checks.about_id(function, frame[before.id], result[before.id]))
+    for name in [name for name in before.id_names if name in made]:
+        made.remove(name)
+        files.notes.extend(checks.about_id(function, frame[name], result[name]))
 
     columns = as_arrow(result, made)
     changed = _with_made(files, columns, names)
     roles = _roles_after(before, changed, frame, result)
-    used = result[[name for name in roles.features if name != before.id]]
+    used = result[[name for name in roles.features if name not in before.id_names]]
     read = {*used, roles.weight, roles.group, roles.time}
     record = FunctionRecord(
         reference=reference,
         hidden=hidden,
-        id=before.id if before.id in names else None,
+        id_names=before.id_names if set(before.id_names) <= set(names) else (),
         n_train=files.train.n_rows,
         n_test=files.test.n_rows if files.test else 0,
         made=tuple(name for name in made if name in read),

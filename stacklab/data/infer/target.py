@@ -10,6 +10,7 @@ from stacklab.data.dataset import ParseOptions
 from stacklab.data.inputs import InputFiles
 from stacklab.data.names import count_of, match_names, quote, quote_list
 from stacklab.data.parse.categories import (
+    are_numerals,
     category_codes,
     find_categories,
     match_labels,
@@ -20,6 +21,7 @@ from stacklab.data.read.arrow import ordered_categories
 from stacklab.data.read.limits import check_limit
 from stacklab.data.read.table import RawColumn
 from stacklab.data.submission.sample import SampleFile
+from stacklab.data.submission.spelling import yes_or_no
 from stacklab.errors import InputError
 from stacklab.metrics.builtin import Metric
 from stacklab.metrics.lookup import metric_named
@@ -82,6 +84,11 @@ def infer_target(column: RawColumn, files: InputFiles) -> TargetSpec:
         classes = _positive_last(classes, recipe.positive, task)
     elif task == "binary":
         inferred.append(f"The positive class is {quote(classes[1])}: it sorts last (--positive).")
+    if is_regression and _yes_as_one(column) is not None:
+        files.notes.append(
+            f"{quote(column.name)} is regressed, with 1 for yes and 0 for no. If the host wants "
+            "labels, --metric accuracy suits them better."
+        )
     reading = infer_parse_options("number", [column], []) if is_regression else ParseOptions()
     return TargetSpec(task, classes, _find_metric(column, task, classes, files), reading)
 
@@ -112,12 +119,21 @@ def encode_target(column: RawColumn, target_spec: TargetSpec) -> Array:
         texts, rows = column.distinct()
         return np.asarray(match_labels(texts, target_spec.classes)[rows])
     parsed, metric = parse_numbers(column), target_spec.metric
+    if parsed.unparsed.all() and (values := _yes_as_one(column)) is not None:
+        return values
     advice = "Fix the value, or check --target, --task and --metric."
     column.reject(parsed.unparsed, f"is not a number, and regression needs numbers. {advice}")
     if metric.loss == "log":
         advice = "Pass another --metric, such as rmse."
         column.reject(parsed.values < 0, f"is negative, which {metric.name} cannot score. {advice}")
     return in_ticks(parsed.values, column, target_spec.reading)
+
+
+def _yes_as_one(column: RawColumn) -> Array | None:
+    """For words such as Yes and No, which some hosts score as numbers."""
+    texts, rows = column.distinct()
+    meanings = yes_or_no(texts.to_pylist()) if len(texts) <= 6 and not are_numerals(texts) else None
+    return None if meanings is None else np.array(meanings, float)[rows]
 
 
 def _constant_target_error(column: RawColumn) -> InputError:
@@ -205,7 +221,8 @@ def _default_metric(
         if task == "binary":
             is_number = np.isfinite(parse_numbers(sample.predictions[0]).values)
             if is_number.mean() > 0.5 and (is_number & ~is_label).any():
-                return "auc", f"{sample.name} holds probabilities"
+                held = "probabilities" if _has_fractions(sample) else "numbers that are no labels"
+                return "auc", f"{sample.name} holds {held}"
     return "accuracy", f"{sample.name} holds labels"
 
 

@@ -28,7 +28,7 @@ class NewRowParser:
 
     def __init__(self, table: TableFile, schema: Schema, recipe: Recipe, notes: list[str]) -> None:
         self.table, self.schema, self.notes = table, schema, notes
-        needed = dict.fromkeys([*filter(None, [schema.id]), *schema.kinds])
+        needed = dict.fromkeys([*schema.id_names, *schema.kinds])
         self.in_file = match_names(needed, table.names)  # the file's name for each of them
         if absent := [name for name in needed if name not in self.in_file]:
             raise InputError(f"{table} lacks columns that the run needs: {quote_list(absent)}.")
@@ -37,7 +37,7 @@ class NewRowParser:
         self._as_floats = [
             self.in_file[name]
             for name, decimal in self._decimals.items()
-            if decimal == table.info.decimal and name != schema.id
+            if decimal == table.info.decimal and name not in schema.id_names
         ]
         self._new_counts: Counter[str] = Counter()
         self._new_examples: dict[str, str] = {}

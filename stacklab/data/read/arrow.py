@@ -90,6 +90,7 @@ def stored_columns(table: TableFile) -> Arrow:
 
 def ordered_categories(table: TableFile, name: str) -> list[str]:
     """From the lowest, if the column's dtype in a data frame gave them an order."""
+    table = table.origins.get(name, table)
     if name not in table.categorical or not isinstance(table.reader, _ArrowReader):
         return []
     [values] = next(table.reader.fetch([table.positions[name]], None))

@@ -18,6 +18,13 @@ from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 
 
+class NoRows(InputError):
+    """It keeps the header, which is all that some samples have."""
+
+    header: list[str]
+    sep: str
+
+
 def open_csv(
     path: Path, source: Source, recipe: Recipe, train_names: Collection[str], scratch: Path
 ) -> TableFile:
@@ -35,7 +42,9 @@ def open_csv(
         raise InputError(f"{name} ends before line {recipe.header_row}. Check --header-row.")
     header, *body = rows[header_index:]
     if not body:
-        raise InputError(f"{name} has a header and no rows.")
+        no_rows = NoRows(f"{name} has a header and no rows.")
+        no_rows.header, no_rows.sep = header.cells, sep
+        raise no_rows
     n_rows, width = n_lines - header.end, len(header.cells)
     check_table_size(n_rows, width, name)
     padded = [row.cells[:width] + [""] * (width - len(row.cells)) for row in body]

@@ -68,8 +68,8 @@ def detect_separator(lines: Sequence[str], requested: str | None, *, is_train: b
         shapes = {sep: _commonest_width(split_rows(lines[:40], sep)) for sep in present}
         if even := {sep: count for sep, (width, count) in shapes.items() if width > 1}:
             return max(even, key=even.__getitem__)
-        if present:
-            break
+        if present or not (is_train or " " in "".join(lines[:1]).strip()):
+            break  # one column, such as that of labels, may have spaces in its cells
     return ","
 
 

@@ -25,6 +25,7 @@ class FileInfo:
     decimal: str | None = None
     date_order: str | None = None
     ticks: Mapping[str, int] = field(default_factory=dict)  # per second, of each duration column
+    row_of: Callable[[int], int] | None = None  # from a table's row to that of a file joined to it
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class RawColumn:
 
     def locate(self, index: int) -> str:
         row = int(self.rows[index])
+        row = self.file.row_of(row) if self.file.row_of else row
         line = f" (line {self.file.line_of(row):,})" if self.file.line_of else ""
         return f"{self.file.name}, row {row + 1:,}{line}, column {quote(self.name)}"
 
@@ -109,6 +111,7 @@ class TableFile:
     binary: frozenset[str] = frozenset()  # UUIDs and bytes, which are features only on request
     types: Mapping[str, Arrow] = field(default_factory=dict)  # if the format stores them
     categorical: frozenset[str] = frozenset()  # those whose dtype in a data frame said so
+    origins: Mapping[str, "TableFile"] = field(default_factory=dict)  # of columns from other files
 
     @property
     def names(self) -> list[str]:
@@ -120,6 +123,10 @@ class TableFile:
     def stores_text(self, name: str) -> bool:
         """Whether a format with types, which could have held numbers there, holds none."""
         return name in self.types and name not in self.numeric
+
+    def type_of(self, name: str) -> Arrow:
+        """None if the column's file stores no types."""
+        return self.origins.get(name, self).types.get(name)
 
     def column(self, name: str) -> RawColumn:
         return self.read([name])[name]
@@ -168,7 +175,7 @@ class TableFile:
         rows = np.arange(start, start + len(arrays[0]))
         columns = {}
         for name in names:
-            column = RawColumn(name, arrays.pop(0), self.info, rows)
+            column = RawColumn(name, arrays.pop(0), self.origins.get(name, self).info, rows)
             if column.is_text:
                 if check_lengths:
                     lengths = pc.binary_length(column.values).to_numpy()

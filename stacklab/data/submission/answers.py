@@ -31,8 +31,7 @@ def why_unfit(form: SubmissionFormat, schema: Schema, answers: Answers | None) -
     if schema.task == "multiclass":
         return f"it has one column for predictions, and there are {len(schema.classes)} classes"
     negative = schema.classes[0]
-    headings = [name for index, name in enumerate(form.columns) if index != form.id_at]
-    if headings == [negative] != [schema.target]:
+    if form.prediction_names == [negative] != [schema.target]:
         return f"it wants the probability of {quote(negative)}, which is not the positive class"
     return None
 

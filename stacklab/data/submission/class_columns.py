@@ -27,6 +27,12 @@ def class_columns(names: Sequence[str], classes: Sequence[str]) -> tuple[int, ..
     return None
 
 
+def numbered_columns(names: Sequence[str]) -> tuple[int, ...] | None:
+    """Each column's place from 0, if the names only count them, as 0, 1, 2 or p1, p2, p3 do."""
+    counts = ([str(first + place) for place in range(len(names))] for first in (0, 1))
+    return next(filter(None, (class_columns(names, numbers) for numbers in counts)), None)
+
+
 def sorted_codes(schema: Schema) -> tuple[int, ...]:
     """The codes in the order that scikit-learn gives their labels: capitals come first."""
     classes = schema.classes

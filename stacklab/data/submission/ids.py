@@ -1,32 +1,83 @@
 """Ids: checking them, and finding the same ones in another file."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.core import Array
-from stacklab.data.names import count_of, quote
+from stacklab.data.names import ID_SEPARATOR, count_of, quote
 from stacklab.data.parse.categories import match_categories
 from stacklab.data.parse.dates import look_like_dates, parse_dates
-from stacklab.data.read.table import Arrow, FileInfo, RawColumn, RawColumns
+from stacklab.data.read.table import Arrow, FileInfo, RawColumn, RawColumns, TableFile
 from stacklab.errors import InputError
 
 
-def ids_of(columns: RawColumns, id_name: str | None, first_row: int = 0) -> RawColumn:
-    """The id column, or without one the row numbers from `first_row`."""
-    if id_name in columns:
-        return columns[id_name]
-    column = next(iter(columns.values()))
-    numbers = pa.chunked_array([column.rows + first_row]).cast(pa.string())
-    return replace(column, name="row", values=numbers)
+def ids_of(columns: RawColumns, id_names: Sequence[str], first_row: int = 0) -> RawColumn:
+    """The id's columns as one. Row numbers from `first_row` stand in for any that is absent."""
+
+    def row_numbers() -> RawColumn:
+        column = next(iter(columns.values()))
+        numbers = pa.chunked_array([column.rows + first_row]).cast(pa.string())
+        return replace(column, name="row", values=numbers)
+
+    return paste([columns.get(name) or row_numbers() for name in id_names] or [row_numbers()])
 
 
-def check_ids(ids: RawColumn) -> None:
-    advice = "Fix it, or pass another --id."
+def paste(columns: Sequence[RawColumn], glue: str = ID_SEPARATOR) -> RawColumn:
+    if len(columns) == 1:
+        return columns[0]
+    parts = [column.strings() for column in columns]
+    for column, part in zip(columns, parts, strict=True):
+        has_separator = np.asarray(pc.match_substring(part, ID_SEPARATOR))
+        column.reject(has_separator, "has a control character, so it cannot be part of an id.")
+    values = pc.binary_join_element_wise(*parts, pa.scalar(glue, pa.large_string()))
+    name = ID_SEPARATOR.join(column.name for column in columns)
+    return replace(columns[0], name=name, values=pa.chunked_array([values]))
+
+
+def fill_template(template: str, ids: Array, first_row: int = 0) -> list[object]:
+    """A column of a submission, as `SubmissionFormat.templates` describes it."""
+    return [
+        template.format(*one.split(ID_SEPARATOR), row=row)
+        for row, one in enumerate(ids.tolist(), first_row)
+    ]
+
+
+def is_unique(column: RawColumn) -> bool:
+    return len(pc.unique(column.values)) == len(column.values)
+
+
+def looks_unique(column: RawColumn) -> bool:
+    return is_unique(replace(column, values=column.values[:1000]))
+
+
+def column_with_ids(ids: RawColumn, table: TableFile, names: Sequence[str] = ()) -> str | None:
+    """The column, among `names` or all, whose first values all differ and are among these ids."""
+    if not looks_unique(ids):
+        return None
+    known = ids.strings()
+    for name in names or table.names:
+        if len(set(head := table.head[name])) < len(head):
+            continue
+        if known[: len(head)].to_pylist() == head or (match_categories(head, known) >= 0).all():
+            return name
+    return None
+
+
+def check_ids(
+    ids: RawColumn, advice: str = "Fix it, or pass another --id.", *, may_repeat: bool = False
+) -> None:
     if (blank := pc.index(ids.values, "").as_py()) >= 0:
         raise InputError(f"{ids.locate(blank)}: the id is blank. {advice}")
+    if not may_repeat:
+        reject_repeats(ids, advice)
+
+
+def reject_repeats(ids: RawColumn, advice: str) -> None:
     _, codes = ids.distinct()
     is_repeat = codes != np.arange(len(codes))
     ids.reject(is_repeat, f"is also in row {codes[is_repeat.argmax()] + 1:,}. {advice}")
@@ -38,13 +89,32 @@ def rows_by_id(wanted: RawColumn, ids: RawColumn) -> Array:
     found = match_categories(left, right)
     if (found >= 0).all():
         return found
-    if look_like_dates(left[:20]).all() and look_like_dates(right[:20]).all():
+    if all(ID_SEPARATOR in values[0].as_py() for values in (left, right)):
+        left = _spelled_alike(wanted, ids)
+    elif look_like_dates(left[:20]).all() and look_like_dates(right[:20]).all():
         left, right = (pa.array(parse_dates(column).values) for column in (wanted, ids))
     else:
         left, right = (pc.replace_substring_regex(v, r"^0+(\d+)$", r"\1") for v in (left, right))
     rematched = np.asarray(pc.index_in(left, right, skip_nulls=True).fill_null(-1), np.int64)
-    is_complete = (rematched >= 0).all() and len(pc.unique(right)) == len(right)
-    return rematched if is_complete else found
+    is_better = (rematched >= 0).sum() > (found >= 0).sum() and len(pc.unique(right)) == len(right)
+    return rematched if is_better else found
+
+
+def _spelled_alike(wanted: RawColumn, ids: RawColumn) -> Arrow:
+    """Joint ids, with each wanted cell as `ids` spells it."""
+
+    def part(column: RawColumn, index: int) -> RawColumn:
+        cells = pc.list_element(pc.split_pattern(column.values, ID_SEPARATOR), index)
+        return replace(column, values=cells)
+
+    parts = []
+    for index in range(ids.values[0].as_py().count(ID_SEPARATOR) + 1):
+        cells, known = part(wanted, index), part(ids, index)
+        known = known.filter(~pd.Index(known.distinct()[1]).duplicated())
+        rows = rows_by_id(cells, known)
+        spelled = pc.if_else(rows >= 0, known.strings().take(rows.clip(0)), cells.strings())
+        parts.append(replace(cells, values=pa.chunked_array([spelled])))
+    return paste(parts).strings()
 
 
 class IdIndex:

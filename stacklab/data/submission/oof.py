@@ -9,21 +9,28 @@ import numpy as np
 
 from stacklab.core import Array
 from stacklab.data.dataset import Dataset, Schema
-from stacklab.data.names import count_of, quote
+from stacklab.data.names import ID_SEPARATOR, count_of, quote
 from stacklab.data.parse.categories import are_numerals
 from stacklab.data.parse.numbers import LARGEST, parse_numbers
 from stacklab.data.read.formats import open_table
 from stacklab.data.read.limits import release_arrow_memory
 from stacklab.data.read.table import RawColumn
 from stacklab.data.sources import Source, oof_files, split_name
-from stacklab.data.submission.ids import IdIndex
+from stacklab.data.submission.ids import IdIndex, fill_template
 from stacklab.data.submission.oof_columns import (
     default_positions,
     expected_columns,
     folds_in,
+    joint_id_in,
     predictions_in,
 )
-from stacklab.data.submission.write import as_csv, id_column, printable_floats, probability_columns
+from stacklab.data.submission.write import (
+    id_columns,
+    plain_format,
+    printable_floats,
+    probability_columns,
+    render_columns,
+)
 from stacklab.errors import InputError
 from stacklab.metrics.builtin import METRICS
 from stacklab.recipe import Recipe
@@ -77,7 +84,7 @@ def predictions_table(schema: Schema, ids: Array, values: Array) -> bytes:
         names = probability_columns(schema)
     else:
         names = [probability_columns(schema)[1] if schema.task == "binary" else schema.target]
-    return as_csv([id_column(schema), *names], [ids.tolist(), *map(printable_floats, columns)], ",")
+    return render_columns(plain_format(schema, names), ids, list(map(printable_floats, columns)))
 
 
 def _find_pairs(folder: Path, *, needs_test: bool) -> dict[str, dict[str, Path]]:
@@ -162,8 +169,11 @@ def _read_npy(path: Path, index: IdIndex, schema: Schema) -> Array:
 
 def _read_table(path: Path, index: IdIndex, dataset: Dataset) -> tuple[Array, Array | None]:
     schema = dataset.schema
-    with open_table(Source(path), Recipe(), [id_column(schema)]) as table:
-        ids, columns = predictions_in(table, index, dataset)
+    with open_table(Source(path), Recipe(), id_columns(schema)) as table:
+        if templates := joint_id_in(table, dataset):
+            written = fill_template(ID_SEPARATOR.join(templates.values()), index.ids)
+            index = IdIndex(np.array(written, object), index.owner)
+        ids, columns = predictions_in(table, index, dataset, list(templates))
         folds = folds_in(table)
     values = _stack_columns([_numbers(column) for column in columns], schema)
     if schema.task == "binary" and columns[-1].name == probability_columns(schema)[0]:

@@ -11,38 +11,53 @@ from stacklab.data.names import count_of, is_index, match_names, normalize_name,
 from stacklab.data.parse.numbers import are_missing
 from stacklab.data.read.table import RawColumn, TableFile
 from stacklab.data.submission.class_columns import class_columns, sorted_codes
-from stacklab.data.submission.ids import IdIndex, ids_of
-from stacklab.data.submission.write import id_column, probability_columns
+from stacklab.data.submission.ids import IdIndex, ids_of, paste
+from stacklab.data.submission.write import id_columns, probability_columns
 from stacklab.errors import InputError
 
 _FRACTION = r"[-+]?(\d*[.,]\d+|[\d.,]+[eE][-+]?\d+)"
 
 
 def predictions_in(
-    table: TableFile, index: IdIndex, dataset: Dataset
+    table: TableFile, index: IdIndex, dataset: Dataset, id_names: list[str]
 ) -> tuple[RawColumn | None, list[RawColumn]]:
-    """The ids, unless rows go by position; and one column, or one for each class code."""
+    """The ids, unless rows go by position; and one column, or one for each class code.
+
+    `id_names` are the columns that hold a joint id.
+    """
     schema = dataset.schema
     # pandas names columns 0, 1, 2, so only a fraction shows that there is no header.
     if table.n_rows + 1 == len(index.ids) and re.fullmatch(_FRACTION, table.header[-1]):
-        columns = table.read_headerless()
-        ids = columns.pop(0) if len(columns) > 1 and index.contains(columns[0].values) else None
+        columns, width = table.read_headerless(), len(id_columns(schema))
+        has_ids = len(columns) > width and index.contains(paste(columns[:width]).values)
+        ids, columns = (paste(columns[:width]), columns[width:]) if has_ids else (None, columns)
         return ids, [columns[i] for i in default_positions(len(columns), schema, str(table))]
 
-    id_name = _id_name(table, index, dataset)
-    others = [n for n in table.names if n != id_name and not is_index(n) and not _is_fold(n)]
+    id_names = id_names or list(filter(None, [_id_name(table, index, dataset)]))
+    others = [n for n in table.names if n not in id_names and not is_index(n) and not _is_fold(n)]
     names = _prediction_names(others, table, schema)
-    if id_name is None and len({*others} - {schema.target}) > len(names):
+    if not id_names and len({*others} - {schema.target}) > len(names):
         raise InputError(
             f"{table} has no id column among {quote_list(table.names)}. "
-            f"Name it {quote(id_column(schema))}."
+            f"Name it {quote_list(id_columns(schema))}."
         )
-    key = id_name or next(filter(is_index, table.names), None)
-    read = table.read([key, *names] if key else names, names)
-    ids = read[key] if key else None
-    if ids and not id_name and ids.strings().equals(ids_of(read, None).strings()):
+    keys = id_names or list(filter(is_index, table.names))[:1]
+    read = table.read([*keys, *names], names)
+    ids = ids_of(read, keys) if keys else None
+    if ids and not id_names and ids.strings().equals(ids_of(read, ()).strings()):
         ids = None  # the index that pandas saves holds no ids, only positions
     return ids, [read[name] for name in names]
+
+
+def joint_id_in(table: TableFile, dataset: Dataset) -> dict[str, str]:
+    """The columns that hold a joint id, or some of it, and the template of each."""
+    schema, form = dataset.schema, dataset.submission_format
+    templates = {name: f"{{{index}}}" for index, name in enumerate(schema.joint_id)}
+    found = {name: templates[own] for own, name in match_names(templates, table.names).items()}
+    if not form or not templates or len(found) == len(templates):
+        return found
+    pasted = {form.columns[at]: t for at, t in form.id_templates.items() if t.count("{") > 1}
+    return found | {name: pasted[own] for own, name in match_names(pasted, table.names).items()}
 
 
 def folds_in(table: TableFile) -> Array | None:
@@ -58,7 +73,7 @@ def _is_fold(name: str) -> bool:
 
 
 def _id_name(table: TableFile, index: IdIndex, dataset: Dataset) -> str | None:
-    form, usual = dataset.submission_format, [id_column(dataset.schema)]
+    form, usual = dataset.submission_format, list(id_columns(dataset.schema))
     if form and form.header and form.id_at is not None:
         usual.append(form.columns[form.id_at])
     for name in usual:
@@ -88,7 +103,7 @@ def _prediction_names(names: list[str], table: TableFile, schema: Schema) -> lis
         return [names[numbers.index(i)] for i in default_positions(len(names), schema, file)]
     raise InputError(
         f"Which of {quote_list(names)} in {file} are the predictions? Keep only the id "
-        f"({quote(id_column(schema))}) and {expected_columns(schema)}."
+        f"({quote_list(id_columns(schema))}) and {expected_columns(schema)}."
     )
 
 

@@ -9,7 +9,6 @@ from stacklab.data.names import (
     normalize_name,
     quote,
     quote_list,
-    unique_names,
 )
 from stacklab.data.submission.sample import SampleFile
 from stacklab.errors import InputError
@@ -34,9 +33,8 @@ def with_header(sample: SampleFile, targets: Sequence[str]) -> SampleFile:
     if sample.header is not None:
         return sample
     _require_one_each(sample, targets)
-    header = list(targets)
-    if sample.id_index is not None:
-        header.insert(sample.id_index, unique_names([*targets, "id"])[-1])
+    named = dict(zip(sample.prediction_indexes, targets, strict=True))
+    header = [named.get(index, f"#{index + 1}") for index in range(len(sample.columns))]
     return replace(sample, header=header)
 
 

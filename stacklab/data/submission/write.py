@@ -11,6 +11,7 @@ import pandas as pd
 from stacklab.core import Array
 from stacklab.data.dataset import Schema, SubmissionFormat
 from stacklab.data.names import count_of, normalize_name, quote, quote_list
+from stacklab.data.submission.ids import fill_template
 from stacklab.errors import RunError
 from stacklab.metrics.builtin import Metric
 from stacklab.metrics.objective import Objective
@@ -20,9 +21,15 @@ _DIGITS = 10
 _VARYING_DIGITS = 6
 
 
-def id_column(schema: Schema) -> str:
-    """The heading of the ids, or of the row numbers of a table that has none."""
-    return schema.id or ("row" if normalize_name(schema.target) == "id" else "id")
+def id_columns(schema: Schema) -> tuple[str, ...]:
+    """The headings of the ids, or of the row numbers of a table that has none."""
+    return schema.id_names or ("row" if normalize_name(schema.target) == "id" else "id",)
+
+
+def plain_format(schema: Schema, headings: Sequence[str]) -> SubmissionFormat:
+    """The id's columns, and then these."""
+    templates = tuple(f"{{{index}}}" for index in range(len(schema.joint_id)))
+    return SubmissionFormat(columns=(*id_columns(schema), *headings), templates=templates)
 
 
 def probability_columns(schema: Schema) -> list[str]:
@@ -32,11 +39,12 @@ def probability_columns(schema: Schema) -> list[str]:
 
 def default_submission_format(schema: Schema, metric: Metric) -> SubmissionFormat:
     """The id and the target, or a column for each class where there are many probabilities."""
-    id_name = id_column(schema)
     if metric.needs == "probabilities" and schema.task == "multiclass":
         codes = tuple(range(len(schema.classes)))
-        return SubmissionFormat(columns=(id_name, *probability_columns(schema)), classes=codes)
-    return SubmissionFormat(columns=(id_name, schema.target))
+        return plain_format(schema, probability_columns(schema)).model_copy(
+            update={"classes": codes}
+        )
+    return plain_format(schema, [schema.target])
 
 
 def final_answers(
@@ -50,6 +58,13 @@ def final_answers(
 def rounded(values: Array, digits: int) -> Array:
     each = (float(f"{value:.{digits}g}") for value in values.ravel().tolist())
     return np.fromiter(each, float, values.size).reshape(values.shape)
+
+
+def as_submitted(form: SubmissionFormat, answer: Array) -> Array:
+    """Whole numbers, if the sample asks for them."""
+    if not form.whole:
+        return answer
+    return np.asarray(np.rint(answer.clip(0) if form.whole == "counts" else answer))
 
 
 def significant_digits(objective: Objective, target: Array) -> int:
@@ -72,8 +87,10 @@ def render_submission(
 
 
 def render_columns(form: SubmissionFormat, ids: Array, columns: list[list[object]]) -> bytes:
-    if form.id_at is not None:
-        columns = [*columns[: form.id_at], ids.tolist(), *columns[form.id_at :]]
+    columns = list(columns)
+    for at, template in form.id_templates.items():
+        cells = fill_template(template, ids, form.first_row) if form.templates else ids.tolist()
+        columns.insert(at, cells)
     return as_csv(form.columns if form.header else None, columns, form.sep)
 
 
@@ -82,8 +99,12 @@ def check_submission(
 ) -> list[str]:
     """The checks that were passed, a sentence each. One that fails raises RunError."""
     passed = check_answers(schema, metric, ids, answer)
-    _require(ids, ~pd.Index(ids, dtype=object).duplicated(), "comes more than once")
+    if form.labels and metric.needs == "labels":
+        passed[-1] = f"Labels are spelled as in the sample: {quote_list(form.labels)}."
     _require(ids, pd.notna(ids) & (ids.astype(object) != ""), "is blank")
+    if form.ids_repeat:
+        return [f"{count_of(len(ids), 'row')}, one for each test row.", *passed]
+    _require(ids, ~pd.Index(ids, dtype=object).duplicated(), "comes more than once")
     return [f"{count_of(len(ids), 'row')}, and every id once.", *passed]
 
 
@@ -150,8 +171,10 @@ def answer_columns(
     if metric.needs in ("labels", "ranking"):
         if form.classes:
             return [(answer == code).astype(int).tolist() for code in form.classes]
-        labels = np.array(schema.classes, object)[answer.astype(int)].tolist()
+        labels = np.array(form.labels or schema.classes, object)[answer.astype(int)].tolist()
         return [labels if metric.needs == "labels" else [" ".join(row) for row in labels]]
+    if form.whole:
+        return [list(map(int, as_submitted(form, answer).tolist()))]
     if not form.classes:
         return [printable_floats(answer)]
     if answer.ndim == 1:
