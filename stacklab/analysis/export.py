@@ -157,7 +157,7 @@ def export_predictor(
         pickled = save_predictor(stacks[""], out, check_rows(artifacts))
     if pickled:
         notes.append(f"These are pickled, and load only with --trust: {', '.join(pickled)}.")
-    if function := next(iter(stacks.values())).pipeline.function:
+    if function := next(iter(stacks.values())).pipeline.derived.function:
         notes.append(
             f"{out} holds every row that {function.record.reference} saw, without the target, so "
             "that new rows are counted among them. Treat it as you would the data."

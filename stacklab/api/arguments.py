@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,8 @@ from stacklab.errors import InputError, unknown
 from stacklab.models.learners.estimator import selects_columns
 from stacklab.models.learners.instance import CloneFactory
 from stacklab.recipe import Recipe
+from stacklab.recipe.joins import split_join
+from stacklab.recipe.names import COMPRESSIONS, FORMATS
 from stacklab.user_code.objects import reference_to
 
 _ARGUMENTS = ["config", *(key for key in Recipe.model_fields if key != "json_")]
@@ -42,6 +45,8 @@ def full_recipe(arguments: Mapping[str, Any], base: Recipe) -> Recipe:
     for name in _TABLES:
         if name in keys and not isinstance(keys[name], str | os.PathLike):
             keys[name] = _store_frame(keys[name], name, base.lab)
+    if "join" in keys:
+        keys["join"] = _joins(keys["join"], base.lab)
     if isinstance(steps := keys.get("features"), list | tuple):
         if any(isinstance(step, str) and ":" not in step for step in steps):
             raise InputError(
@@ -140,7 +145,34 @@ def _parse(keys: dict[str, Any]) -> Recipe:
     return recipe.anchored(Path.cwd())
 
 
-def _store_frame(frame: Any, name: str, lab: Path) -> Path:
+def _joins(given: Any, lab: Path) -> list[str]:
+    """From one side table or a list. Each is as --join takes it, a frame, or a (table, keys) pair.
+
+    In a dict, frames get the names that stand in for a file's stem.
+    """
+    if isinstance(given, Mapping):
+        named = list(given.items())
+    else:
+        is_one = _has_keys(given) or not isinstance(given, list | tuple)
+        named = [(f"side{n}", one) for n, one in enumerate([given] if is_one else given, 1)]
+    joins = []
+    for name, item in named:
+        table, keys = item if _has_keys(item) else (item, "")
+        if not isinstance(table, str | os.PathLike):
+            if not re.fullmatch(r"\w[\w -]{0,79}", str(name)):
+                raise InputError(f"{name!r} cannot name a side table: use letters, digits and - _")
+            table = _store_frame(table, "join", lab, stem=name)
+        joins.append(f"{table}:{keys}" if keys else str(table))
+    return joins
+
+
+def _has_keys(item: Any) -> bool:
+    """A tuple that ends in a file is two side tables."""
+    is_pair = isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], str)
+    return is_pair and not split_join(item[1])[0].lower().endswith(FORMATS + COMPRESSIONS)
+
+
+def _store_frame(frame: Any, name: str, lab: Path, stem: str = "") -> Path:
     """As a Parquet file, in a folder that is named by its content."""
     frame = frame.collect() if hasattr(type(frame), "collect") else frame  # a lazy polars one
     if name == "labels" and not hasattr(frame, "columns"):
@@ -154,7 +186,8 @@ def _store_frame(frame: Any, name: str, lab: Path) -> Path:
     stream = pa.BufferOutputStream()
     pq.write_table(as_stored_table(frame), stream)
     content = stream.getvalue()
-    path = lab / "frames" / hashlib.sha256(content).hexdigest()[:32] / f"{name}{FRAME_SUFFIX}"
+    folder = lab / "frames" / hashlib.sha256(content).hexdigest()[:32]
+    path = folder / f"{stem or name}{FRAME_SUFFIX}"
     if not path.exists():
         files.write(path, content)
     return path

@@ -13,7 +13,9 @@ _FLAG = re.compile(
     r"regression|none|local|rmsle|labels|probabilities)\b))?"
 )
 _DASHED_KEY = re.compile(r"^[a-z]+(-[a-z]+)+(?=:)")
-_FRAME_FILE = re.compile(r"\b(data|test|sample|labels|extra)\.frame(\.parquet|$)")
+_FRAME_FILE = re.compile(
+    r"\b(data|test|sample|labels|extra|\w+(?=\.frame\.parquet))\.frame(\.parquet|$)"
+)
 _NOTEBOOK_MODULE = re.compile(r"\bnotebook_[0-9a-f]{16}:")
 
 

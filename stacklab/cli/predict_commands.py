@@ -32,6 +32,9 @@ def predict(
     interval: Annotated[
         float | None, Parameter(help="Regression: add bounds with this coverage, such as 0.9.")
     ] = None,
+    join: Annotated[
+        list[Path] | None, Parameter(help="A newer side table, in place of the run's.")
+    ] = None,
     out: Annotated[Path, Parameter(help="The file to write.")] = Path("predictions.csv"),
     trust: Trust = False,
     lab: LabFolder = LAB,
@@ -39,7 +42,9 @@ def predict(
     from stacklab.run.outputs import check_out
 
     predictor, inputs = _open(run, lab, trust, notes := list[str]())
-    check_out(out, [file, *inputs], lab)
+    check_out(out, [file, *inputs, *(join or ())], lab)
+    for newer in join or ():
+        predictor = predictor.with_side_table(newer, notes)
     from stacklab.analysis.predict import PredictOptions, write_predictions
     from stacklab.predictor.predictions import notes_to_show
 

@@ -8,6 +8,7 @@ import pandas as pd
 from stacklab.core import Array
 from stacklab.core.targets import SharedRows, Targets
 from stacklab.data.features.record import FunctionRecord
+from stacklab.data.join.side_table import SideTable
 from stacklab.events import Record
 from stacklab.metrics.builtin import Metric
 from stacklab.recipe import Kind, Recipe, Task
@@ -128,5 +129,6 @@ class Dataset:
     has_sample: bool = False
     test_labels: LabelledRows | None = None
     label_type: LabelType = "str"  # of the classes, in Python
+    side_tables: tuple[SideTable, ...] = ()
     function: FunctionRecord | None = None  # of --features, whose result `features` holds
     function_rows: bytes = b""  # those that it saw, packed

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-FileRole = Literal["train", "test", "sample", "labels"]
+from stacklab.recipe.names import COMPRESSIONS, FORMATS
 
-# Where one table comes in several forms, the earliest is read.
-FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
-COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
+FileRole = Literal["train", "test", "sample", "labels"]
 
 _TRAIN, _TEST = (rf"{word}(ing)?(_?(data|set|df))?" for word in ("train", "test"))
 _LABELS = r"(labels?|targets?|y|outcomes?|outputs?|solutions?|answers?|(ground)?truth)"

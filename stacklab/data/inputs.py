@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from stacklab.data.file_names import Source, named
 from stacklab.data.infer.files import find_labels, unnamed_samples, with_train_and_test
+from stacklab.data.join.side_table import SideTable
 from stacklab.data.labels_file import LabelsFile, join_labels
 from stacklab.data.read.arrow import table_in_memory
 from stacklab.data.read.csv import NoRows
@@ -33,6 +34,8 @@ class InputFiles:
     labels: LabelsFile | None  # its columns are already in `train`
     notes: list[str]  # each step of loading appends to these two
     inferred: list[str]
+    side_tables: tuple[SideTable, ...] = ()
+    unjoined: "InputFiles | None" = None  # where alone the target and the id are looked for
     all_targets: RawColumns = field(default_factory=dict)  # if this is one of several
 
 

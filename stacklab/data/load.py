@@ -12,13 +12,15 @@ from stacklab.data.checks.copies import copy_groups, copy_warnings, seen_row_war
 from stacklab.data.checks.drift import time_order_warnings
 from stacklab.data.checks.leaks import leak_warnings
 from stacklab.data.dataset import Dataset, ParseOptions, Schema, ScoringColumns
+from stacklab.data.derived import NOTHING_DERIVED, DerivedColumns
 from stacklab.data.extra import extra_rows_to_keep, read_extra
-from stacklab.data.features.fitted import FittedFunction
 from stacklab.data.features.training import Applied, apply_features
 from stacklab.data.frames import with_trained_types
 from stacklab.data.infer.roles import Roles, feature_kinds
 from stacklab.data.infer.target import TargetSpec, encode_target, infer_target, labelled_rows
 from stacklab.data.inputs import InputFiles, open_inputs
+from stacklab.data.join.side_table import own_features
+from stacklab.data.join.training import join_side_tables
 from stacklab.data.labels import label_type_of, read_test_labels
 from stacklab.data.names import match_names, resolve_column
 from stacklab.data.parse.columns import infer_all_parse_options, parse_features
@@ -41,7 +43,12 @@ _MAX_CHUNK_CELLS = 20_000_000
 
 def load(recipe: Recipe) -> Dataset:
     with open_inputs(recipe) as files:
-        return dataset_of(*apply_features(without_other_targets(files)))
+        return dataset_of(*files_for_target(files))
+
+
+def files_for_target(files: InputFiles) -> tuple[InputFiles, Roles, Applied | None]:
+    """As the models will see them: without other targets, and with the columns that are added."""
+    return apply_features(join_side_tables(without_other_targets(files)))
 
 
 def dataset_of(files: InputFiles, roles: Roles, applied: Applied | None = None) -> Dataset:
@@ -73,16 +80,15 @@ def read_rows(
     recipe: Recipe,
     chunk_rows: int = 100_000,
     notes: list[str] | None = None,
-    function: FittedFunction | None = None,
+    derived: DerivedColumns = NOTHING_DERIVED,
 ) -> Iterator[tuple[Array | None, pd.DataFrame]]:
     """The ids and features of new rows, chunk by chunk, in the file's order. Ids are optional."""
-    names = function.inputs if function else list(schema.kinds)
-    with release_arrow_memory(), open_table(source_at(path), recipe, names) as table:
-        if function:
-            table = function.apply(table, schema, recipe, [] if notes is None else notes)
+    names, notes = derived.inputs(schema.kinds), [] if notes is None else notes
+    with release_arrow_memory(), open_table(source_at(path), recipe, names) as opened:
+        table = derived.add_to_table(opened, schema, recipe, notes)
         if len(match_names(schema.id_names, table.names)) < len(schema.id_names):
             schema = schema.model_copy(update={"id": None})
-        parser = NewRowParser(table, schema, recipe, [] if notes is None else notes)
+        parser = NewRowParser(table, schema, recipe, notes)
         size = max(1, min(chunk_rows, _MAX_CHUNK_CELLS // len(parser.in_file)))
         for columns in parser.chunks(size):
             ids = ids_of(columns, schema.id_names).to_numpy() if schema.id else None
@@ -156,7 +162,8 @@ def _parse_training_rows(
         features = pd.concat([features, parse_features(extra, schema, notes)], ignore_index=True)
         rows = train[roles.target].rows, extra[roles.target].rows
         as_read = applied.as_read(*rows) if applied else features
-        keep_extra = extra_rows_to_keep(files, as_read, target, len(ids))
+        own = own_features(as_read, files.side_tables)
+        keep_extra = extra_rows_to_keep(files, own, target, len(ids))
         if not keep_extra.all():
             keep = np.r_[np.ones(len(ids), bool), keep_extra]
             features, target = features[keep].reset_index(drop=True), target[keep]
@@ -178,6 +185,7 @@ def _parse_training_rows(
         label_type=label_type_of(schema.classes, files.train.type_of(roles.target)),
         function=applied.record if applied else None,
         function_rows=applied.rows if applied else b"",
+        side_tables=files.side_tables,
     )
     return add_fold_columns(dataset, fold_columns, roles)
 

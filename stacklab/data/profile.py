@@ -1,5 +1,6 @@
 """Describing a recipe's data for the app's data screen."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,13 @@ import pandas as pd
 
 from stacklab.core import Array
 from stacklab.data.dataset import Dataset, ParseOptions
-from stacklab.data.features.training import apply_features
 from stacklab.data.infer.roles import Roles
 from stacklab.data.inputs import InputFiles, open_inputs, training_columns
-from stacklab.data.load import dataset_of
+from stacklab.data.load import dataset_of, files_for_target
 from stacklab.data.names import quote_list
 from stacklab.data.parse.columns import infer_kind, infer_parse_options, parse_column
 from stacklab.data.read.table import RawColumn, TableFile
-from stacklab.data.several_targets import describe_targets, for_one_target, without_other_targets
+from stacklab.data.several_targets import describe_targets
 from stacklab.data.summary import ColumnSummary, Profile, Role
 from stacklab.errors import InputError, SeveralTargets, for_the_target
 from stacklab.recipe import Kind, Recipe
@@ -29,7 +29,7 @@ def profile(recipe: Recipe) -> Profile:
     """Refuses whatever a run would refuse. `column_names` may still work then."""
     with open_inputs(recipe) as files:
         try:
-            return _profile_of(without_other_targets(files))
+            return _profile_of(files)
         except SeveralTargets as several:
             return _profile_of_several(files, several)
 
@@ -40,7 +40,7 @@ def _profile_of_several(files: InputFiles, several: SeveralTargets) -> Profile:
     recipes = {name: for_target(files.recipe, name, names) for name in names}
     targets = describe_targets(files, recipes)
     with for_the_target(names[0]):
-        first = _profile_of(for_one_target(files, recipes[names[0]]))
+        first = _profile_of(replace(files, recipe=recipes[names[0]], inferred=[]))
     columns = {column.name: column for column in first.columns}
     for target in targets:
         kind: Kind = "number" if target.task == "regression" else "category"
@@ -60,7 +60,7 @@ def _profile_of_several(files: InputFiles, several: SeveralTargets) -> Profile:
 
 
 def _profile_of(files: InputFiles) -> Profile:
-    files, roles, applied = apply_features(files)
+    files, roles, applied = files_for_target(files)
     dataset = dataset_of(files, roles, applied)
     columns = _summarize_columns(files.train, roles, dataset)
     schema, train = dataset.schema, files.train

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from stacklab.data.file_names import COMPRESSIONS as COMPRESSIONS
-from stacklab.data.file_names import FORMATS as FORMATS
 from stacklab.data.file_names import FileRole, in_one_format, is_table, named, names_labels, rank
 from stacklab.data.file_names import Source as Source
 from stacklab.data.file_names import split_name as split_name
@@ -31,6 +29,7 @@ class Sources:
     samples: tuple[Source, ...]  # several if their names are as good
     extra: Source | None
     labels: Source | None
+    joins: tuple[Source, ...] = ()
     others: tuple[Source, ...] = ()
     is_folder: bool = False  # if not, what lies beside the data may be for something else
 
@@ -43,7 +42,15 @@ class Sources:
         """Every input file on disk, and those that are likely to become one."""
         tests = [] if self.test else named("test", self.others)
         likely = [*tests, *named("labels", self.others)] if self.train else self.others
-        files = (self.train, self.test, *self.samples, self.extra, self.labels, *likely)
+        files = (
+            self.train,
+            self.test,
+            *self.samples,
+            self.extra,
+            self.labels,
+            *self.joins,
+            *likely,
+        )
         paths = dict.fromkeys(file.path for file in files if file)
         return [
             part for path in paths for part in (parquet_parts(path) if path.is_dir() else [path])
@@ -58,12 +65,13 @@ def find_sources(recipe: Recipe) -> Sources:
     paths = recipe.test, None if declines_sample(recipe) else recipe.sample
     given = [source_at(path) if path else None for path in (*paths, recipe.extra, recipe.labels)]
     test, sample, extra, labels = given
+    joins = tuple(map(source_at, recipe.join_files))
     files = _tables_at(data)
     is_one_table = _is_parquet_folder(data) and not named("train", files)
     is_folder = not is_one_table and (data.is_dir() or len(files) > 1)
     files = _with_nested(data, files) if is_folder else _tables_beside(data, recipe.test)
     train = None if is_folder else Source(data)
-    in_use = {file.path.resolve() for file in (train, *given) if file} | _joined_paths(recipe)
+    in_use = {file.path.resolve() for file in (train, *given, *joins) if file}
     files = in_one_format(files)
     if is_folder:
         train = _only(trains := _by_name("train", files))
@@ -79,7 +87,9 @@ def find_sources(recipe: Recipe) -> Sources:
         others = [file for file in others if file != test]
     samples = [sample] if sample else [] if recipe.sample else samples
     name = _name_of(data, is_folder=is_folder)
-    return Sources(name, train, test, tuple(samples), extra, labels, tuple(others), is_folder)
+    return Sources(
+        name, train, test, tuple(samples), extra, labels, joins, tuple(others), is_folder
+    )
 
 
 def declines_sample(recipe: Recipe) -> bool:
@@ -264,12 +274,6 @@ def _name_of(data: Path, *, is_folder: bool) -> str:
         return data.resolve().name if data.is_dir() else data.stem
     is_plain = rank("train", Source(data)) == 0
     return data.resolve().parent.name if is_plain else split_name(data.name)[0]
-
-
-def _joined_paths(recipe: Recipe) -> set[Path]:
-    """The file of --join ends at one of the colons, or at the end."""
-    ends = ((text, match.start()) for text in recipe.join for match in re.finditer(":|$", text))
-    return {Path(text[:end]).resolve() for text, end in ends}
 
 
 def _is_earlier_output(file: Source, train: Source | None, recipe: Recipe) -> bool:

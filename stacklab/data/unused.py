@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from stacklab.data.file_names import FORMATS, Source, named, names_labels, split_name
+from stacklab.data.file_names import Source, named, names_labels, split_name
 from stacklab.data.infer.columns import added_columns, among, target_flag
 from stacklab.data.infer.files import MOST_FILES, Peek, has_features, is_small
 from stacklab.data.names import is_index, match_names, quote_list
@@ -12,6 +12,7 @@ from stacklab.data.parse.categories import match_categories
 from stacklab.data.read.table import TableFile
 from stacklab.errors import InputError, printable
 from stacklab.recipe import Recipe
+from stacklab.recipe.names import FORMATS
 
 _MOST_HINTS = 8
 

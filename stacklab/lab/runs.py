@@ -92,11 +92,12 @@ class RunFolder:
             has_code = key == "code" and any(path.glob("*.py"))
             return has_code, os.access(path, os.F_OK), os.access(path.parent, os.F_OK)
 
-        paths = {
-            key: max(self._possible_paths(path, stored.lab), key=partial(presence, key))
-            for key, path in stored
-            if isinstance(path, Path) and path.is_absolute()
-        }
+        def found(path: Path, key: str = "") -> Path:
+            places = self._possible_paths(path, stored.lab) if path.is_absolute() else [path]
+            return max(places, key=partial(presence, key))
+
+        paths = recipe.changed_paths(stored, found)
+        paths |= recipe.changed_paths([("code", stored.code)], partial(found, key="code"))
         return stored.model_copy(update=paths | {"lab": self.lab.folder})
 
     def result(self) -> Result | None:

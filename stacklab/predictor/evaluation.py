@@ -95,18 +95,17 @@ def evaluate(first: TrainedStack, rows: Any, other: TrainedStack | None = None) 
 @without_training_flags()
 def _read_labels(predictor: TrainedStack, rows: Any, notes: list[str]) -> LabelledRows:
     schema, metric = predictor.schema, predictor.objective.metric
-    columns = predictor.training.scoring_columns
-    options, function = predictor.pipeline.read_options, predictor.pipeline.function
+    columns, pipeline = predictor.training.scoring_columns, predictor.pipeline
+    options = pipeline.read_options
 
     def labels_of(table: TableFile) -> LabelledRows:
-        if function and {*dict(columns).values()} & {*function.record.made}:
-            table = function.apply(table, schema, options, notes)
+        if any(dict(columns).values()):  # the weights, groups or times may be derived
+            table = pipeline.derived.add_to_table(table, schema, options, [])
         return read_labels(table, schema, metric, columns, notes)
 
     if not isinstance(rows, Path):
         return labels_of(frame_table(rows, "rows"))
-    names = function.inputs if function else list(schema.kinds)
-    with open_table(source_at(rows), options, names) as table:
+    with open_table(source_at(rows), options, pipeline.columns) as table:
         return labels_of(table)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from stacklab.core import Array
 from stacklab.data.dataset import ScoringColumns
+from stacklab.data.derived import DerivedColumns
 from stacklab.data.submission.order import SampleOrder
 from stacklab.engine.conformal import calibrate
 from stacklab.engine.stack import FittedStack
@@ -13,6 +14,7 @@ from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.model_check import load_checked_model
 from stacklab.lab.saved_function import load_function
 from stacklab.lab.saved_model import SavedModel
+from stacklab.lab.side_tables import load_side_tables
 from stacklab.lab.submission import digits_of, submission_format
 from stacklab.lab.training_profile import TrainingProfile, load_profile
 from stacklab.predictor.pipeline import StackPipeline
@@ -47,9 +49,9 @@ def predictor_of_stack(
         intervals = calibrate(artifacts.targets[stored.rows], oof[stored.rows], stored.binned)
     if artifacts.has_test:
         sample_order = SampleOrder.of(artifacts.ids("test_ids")[artifacts.arrays["order"]])
-    function = load_function(artifacts, stack.needed)
+    derived = DerivedColumns(load_side_tables(artifacts), load_function(artifacts, stack.needed))
     return TrainedStack(
-        pipeline=StackPipeline(schema, stack, others, artifacts.recipe, function),
+        pipeline=StackPipeline(schema, stack, others, artifacts.recipe, derived),
         objective=artifacts.objective,
         submission_format=submission_format(artifacts),
         result=_without_paths(result),

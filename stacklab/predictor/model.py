@@ -103,10 +103,7 @@ class StackPredictor:
 
     @cached_property
     def _columns(self) -> list[str]:
-        if function := self._stack.pipeline.function:
-            return function.inputs
-        schemas = self._stack.pipeline.schemas
-        return list(dict.fromkeys(name for schema in schemas for name in schema.kinds))
+        return self._stack.pipeline.columns
 
     @cached_property
     def _labels(self) -> Array:

@@ -11,8 +11,8 @@ import pandas as pd
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable
 from stacklab.data.dataset import Schema
-from stacklab.data.features.fitted import FittedFunction
-from stacklab.data.frames import frame_table, read_frame, with_replaced
+from stacklab.data.derived import NOTHING_DERIVED, DerivedColumns
+from stacklab.data.frames import read_frame
 from stacklab.data.load import read_rows
 from stacklab.engine.stack import FittedStack, mean_prediction
 from stacklab.errors import RunError, StacklabError
@@ -41,7 +41,7 @@ class StackPipeline:
     stack: FittedStack
     member_schemas: dict[str, Schema]  # of the members from the lab that read rows another way
     read_options: Recipe  # its separator, encoding and the like
-    function: FittedFunction | None = None  # of --features
+    derived: DerivedColumns = NOTHING_DERIVED
 
     @cached_property
     def schemas(self) -> list[Schema]:
@@ -50,18 +50,21 @@ class StackPipeline:
             distinct += [] if schema in distinct else [schema]
         return distinct
 
+    @cached_property
+    def columns(self) -> list[str]:
+        """Those that new rows must have."""
+        return self.derived.inputs(name for schema in self.schemas for name in schema.kinds)
+
     def read_file(self, path: Path, notes: list[str]) -> Iterator[NewRows]:
         """Chunk by chunk, in the file's order."""
         size = min(_CHUNK_ROWS, _CHUNK_CELLS // max(len(s.kinds) + 1 for s in self.schemas))
-        options, function = self.read_options, self.function
-        readers = [read_rows(path, s, options, size, notes, function) for s in self.schemas]
+        options, derived = self.read_options, self.derived
+        readers = [read_rows(path, s, options, size, notes, derived) for s in self.schemas]
         for chunks in zip(*readers, strict=True):
             yield NewRows([frame for _, frame in chunks], ids=chunks[0][0])
 
     def read_frame(self, frame: Any, notes: list[str]) -> NewRows:
-        if self.function:
-            made = self.function.made_for(frame_table(frame, "rows"), self.schema, Recipe(), notes)
-            frame = with_replaced(frame, made, self.function.inputs)
+        frame = self.derived.add_to_frame(frame, self.schema, notes)
         return NewRows(
             [read_frame(frame, "rows", s, notes, note_new_categories=True) for s in self.schemas]
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from stacklab.data.names import match_names, quote_list
@@ -28,6 +29,10 @@ class TrainedTargets:
         if names := [name for name, stack in self.stacks.items() if stack.schema.task in tasks]:
             return names
         raise InputError(f"{asked_by} is for {' or '.join(tasks)} targets, and there is none.")
+
+    def with_side_table(self, newer: Path, notes: list[str]) -> "TrainedTargets":
+        stacks = {name: own.with_side_table(newer, notes) for name, own in self.stacks.items()}
+        return TrainedTargets(stacks, self.format)
 
 
 Trained = TrainedStack | TrainedTargets

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -10,6 +10,7 @@ import tomli_w
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from stacklab.errors import InputError, suggestion
+from stacklab.recipe.joins import JoinRequest, Joins, split_join
 from stacklab.recipe.parts import Answers as Answers
 from stacklab.recipe.parts import AnyCase, File, Names, Seconds, Section, Seed, Trials, lowercase
 from stacklab.recipe.parts import AutoFeature as AutoFeature
@@ -56,7 +57,7 @@ class Recipe(Section):
     test: File | None = None
     sample: File | None = None
     labels: File | None = None
-    join: tuple[str, ...] = ()
+    join: Joins = ()
     extra: File | None = None
     extra_as: AnyCase[Literal["rows", "features", "both"]] = "rows"
     target: Annotated[str, BeforeValidator(_join_commas)] | None = None
@@ -177,6 +178,14 @@ class Recipe(Section):
         return data.parent.name if data.name.lower().startswith("train.") else data.name
 
     @property
+    def joins(self) -> list[JoinRequest]:
+        return list(map(JoinRequest.parse, self.join))
+
+    @property
+    def join_files(self) -> list[Path]:
+        return [join.file for join in self.joins]
+
+    @property
     def notebook_code(self) -> Path:
         """Where `stacklab.train` keeps the objects of notebooks, as modules."""
         return self.lab / "code"
@@ -188,8 +197,7 @@ class Recipe(Section):
 
     def anchored(self, folder: Path) -> "Recipe":
         """A copy whose relative paths are read from `folder`, so that it runs from anywhere."""
-        paths = {key: value for key, value in self if isinstance(value, Path)}
-        return self.model_copy(update=_resolve_paths(paths, folder))
+        return self.model_copy(update=_absolute_paths(self, folder))
 
     def to_toml(self) -> str:
         return tomli_w.dumps(_none_as_string(self.keys_set()))
@@ -230,31 +238,47 @@ def load(path: Path, **overrides: Any) -> Recipe:
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} cannot be read as a TOML recipe: {error}") from None
     keys = {_field_name(key): value for key, value in keys.items()}
-    paths = {key: Path(keys[key]) for key in _PATH_KEYS if isinstance(keys.get(key), str)}
-    keys |= _resolve_paths(paths, path.parent)
     if lowercase(overrides.get("mode", "multilayer")) != "multilayer":
         keys.pop("layer", None)
     if "layer" in overrides:
         keys.pop("mode", None)
-    return parse(keys, str(path), **overrides)
+    recipe = parse(keys, str(path), **overrides)
+    paths = _absolute_paths(recipe, path.parent)
+    own = {*keys, "code"}.difference(overrides).intersection(paths)
+    return recipe.model_copy(update={key: paths[key] for key in own})
 
 
-_PATH_KEYS = ("data", "test", "sample", "labels", "extra", "oof", "lab", "out", "code")
+def changed_paths(
+    keys: Iterable[tuple[str, Any]], change: Callable[[Path], Path]
+) -> dict[str, Any]:
+    """Those of a recipe's keys that hold paths, with `change` applied to each path."""
+
+    def changed_join(text: str) -> str:
+        """The file keeps its name even if it is a link, since columns are named after it."""
+        written, rest = split_join(text)
+        new = change(file := Path(written))
+        return f"{new if new.name == file.name else change(file.parent) / file.name}{rest}"
+
+    return {
+        key: tuple(map(changed_join, value)) if key == "join" else change(value)
+        for key, value in keys
+        if key == "join" or isinstance(value, Path)
+    }
 
 
 def _field_name(key: str) -> str:
     return "json_" if key == "json" else key.replace("-", "_")
 
 
-def _resolve_paths(paths: dict[str, Path], folder: Path) -> dict[str, Path]:
-    """Absolute paths. Without --code, user code is looked for in `folder`."""
+def _absolute_paths(recipe: Recipe, folder: Path) -> dict[str, Any]:
+    """Without --code, user code is looked for in `folder`."""
 
     def resolve(path: Path) -> Path:
         if path.parts[:1] == ("~",):
             return Path.home().joinpath(*path.parts[1:])
         return folder.absolute() / path
 
-    return {key: resolve(path) for key, path in {"code": Path(), **paths}.items()}
+    return changed_paths([("code", Path()), *recipe], resolve)
 
 
 def _none_as_string(value: Any) -> Any:

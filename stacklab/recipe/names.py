@@ -1,6 +1,10 @@
-"""The combiners and metrics that a recipe may name. Importing this does not load numpy."""
+"""The files, combiners and metrics that a recipe may name. Importing this does not load numpy."""
 
 from stacklab.errors import InputError
+
+# Where one table comes in several forms, the earliest is read.
+FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
 
 COMBINERS = {
     "auto": "non-negative, shrunk weights; calibrated probabilities",

@@ -33,7 +33,7 @@ def lowercase(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _check_path(path: Path) -> Path:
+def check_path(path: Path) -> Path:
     if "\0" in str(path):
         raise ValueError("a path cannot hold a null character")
     return path
@@ -41,7 +41,7 @@ def _check_path(path: Path) -> Path:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
 AnyCase = Annotated[T, BeforeValidator(lowercase)]
-File = Annotated[Path, AfterValidator(_check_path)]
+File = Annotated[Path, AfterValidator(check_path)]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Trials = Annotated[int, Field(ge=0, le=100_000)]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from stacklab import recipe
 from stacklab.errors import InputError
@@ -26,10 +27,10 @@ def check_recipe_out(out: Path, lab: Path, flag: str = "--recipe") -> None:
     check_writable(out, (), lab, f"{flag} {out}".lstrip())
 
 
-def relative_paths(keys: Iterable[tuple[str, object]], folder: Path) -> dict[str, Path]:
+def relative_paths(keys: Iterable[tuple[str, object]], folder: Path) -> dict[str, Any]:
     """The paths among a recipe's keys, as a recipe file in `folder` has to spell them."""
-    paths = {key: value.resolve() for key, value in keys if isinstance(value, Path)}
-    return {key: Path(os.path.relpath(path, folder.resolve())) for key, path in paths.items()}
+    start = folder.resolve()
+    return recipe.changed_paths(keys, lambda path: Path(os.path.relpath(path.resolve(), start)))
 
 
 def _is_recipe(path: Path) -> bool:

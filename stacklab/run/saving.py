@@ -15,6 +15,7 @@ from stacklab.engine.members import Member, ModelState
 from stacklab.lab.artifacts import Manifest, RunArtifacts, save_artifacts, save_nested
 from stacklab.lab.model_check import save_check_rows
 from stacklab.lab.runs import RunFolder
+from stacklab.lab.side_tables import save_side_tables
 from stacklab.lab.store import MemberRecord, Store, narrowed
 from stacklab.lab.training_profile import save_profile
 from stacklab.recipe import Model
@@ -80,6 +81,7 @@ def save_run(
     save_nested(run, prepared.evaluator, combined)
     save_artifacts(run, manifest, data, prepared.evaluator, stack_fit, test)
     artifacts = RunArtifacts(run, is_finishing=True)
+    save_side_tables(artifacts, data.side_tables)
     save_check_rows(artifacts, data)
     save_profile(artifacts, data, prepared.first_layer.data.features)
     return artifacts

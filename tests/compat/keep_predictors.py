@@ -48,6 +48,10 @@ RUNS = {
         "passthrough": True,
         "refit": True,
     },
+    "regression-joins": {  # a lookup, and a summary
+        "models": "linear",
+        "join": ["data/towns.csv", "data/train.csv:size:summary"],
+    },
     "huge-target": {"models": "linear", "task": "regression"},
     "rare-class": {"models": "linear", "task": "binary", "metric": "logloss"},
     "multiclass-optional": {"models": "xgboost,catboost", "combiner": "mean"},
@@ -80,6 +84,7 @@ def write_data(task, folder):
     folder.mkdir()
     frame[:ROWS].to_csv(folder / "train.csv", index=False)
     frame[ROWS:].to_csv(folder / "test.csv", index=False)
+    (folder / "towns.csv").write_text("town,people\nnorth,3\nsouth,5\nŁódź,8\n", "utf-8")
 
 
 def recipe(task, keys):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stacklab.data.derived import DerivedColumns
 from stacklab.data.features.call import FeatureFunction
 from stacklab.data.features.fitted import FittedFunction
 from stacklab.data.frames import as_stored_table
@@ -66,7 +67,14 @@ def new_rows(recipe):
 
         def read(*lines, chunk_rows=100, notes=None):
             Path("new.csv").write_text("\n".join(lines))
-            chunks = read_rows(Path("new.csv"), data.schema, Recipe(), chunk_rows, notes, fitted)
+            chunks = read_rows(
+                Path("new.csv"),
+                data.schema,
+                Recipe(),
+                chunk_rows,
+                notes,
+                DerivedColumns(function=fitted),
+            )
             return pd.concat([frame.astype(object) for _, frame in chunks], ignore_index=True)
 
         return read

@@ -83,8 +83,8 @@ def assign_roles(files: InputFiles) -> Roles:
     time, fold = column(recipe.time, "--time"), column(recipe.fold_column, "--fold-column")
     dropped = {resolve_column(name, train.names, "--drop") for name in recipe.drop}
     kinds = {resolve_column(n, train.names, "--kind"): kind for n, kind in recipe.kind.items()}
-    target = find_target(files, taken={weight, group, time, fold, *dropped})
-    found = _find_id(files, taken={target, weight, group, fold})
+    target = find_target(files.unjoined or files, taken={weight, group, time, fold, *dropped})
+    found = _find_id(files.unjoined or files, taken={target, weight, group, fold})
     id_names = tuple(match_names(found, train.names).get(name, name) for name in found)
     flags = {"--id": target if target in id_names else None}
     flags |= {"--weight": weight, "--group": group, "--time": time}

@@ -100,10 +100,9 @@ class NewRowParser:
     def _find_decimals(self, recipe: Recipe) -> dict[str, str | None]:
         """Each number's decimal mark. None if it is unknown, so that "1,250" is refused."""
         table, schema = self.table, self.schema
+        head = (cells for name, cells in table.head.items() if name not in table.added)
         is_certain = (
-            recipe.decimal
-            or table.typed
-            or file_decimal(table.head.values()) not in (None, schema.decimal)
+            recipe.decimal or table.typed or file_decimal(head) not in (None, schema.decimal)
         )
         decimals = {}
         for name in schema.features_of("number"):
@@ -115,6 +114,8 @@ class NewRowParser:
                 decimal = trained if table.sep == schema.sep else None
             if self.in_file[name] not in table.numeric:
                 decimal = column_decimal(table.column(self.in_file[name])) or decimal
+            elif self.in_file[name] in table.added:  # they are floats already
+                decimal = table.info.decimal
             decimals[name] = decimal
         return decimals
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow.compute as pc
 
-from stacklab.data.read.arrow import table_in_memory
+from stacklab.data.read.arrow import TypedReader, table_in_memory
 from stacklab.data.read.table import Arrow, ColumnReader, TableFile
 
 
@@ -33,6 +33,11 @@ class _JoinedReader:
             size, arrays = len(batch[0]), dict(zip(own, batch, strict=True))
             yield [arrays[c] if c in arrays else added[c].slice(start, size) for c in columns]
             start += size
+
+    def stored(self, column: int) -> Arrow:
+        reader = self.own if column < self.width else self.added.reader
+        assert isinstance(reader, TypedReader)
+        return reader.stored(column if column < self.width else column - self.width)
 
     def _read_added(self, columns: list[int], numbers: Collection[int]) -> dict[int, Arrow]:
         arrays = {}
@@ -63,6 +68,8 @@ def with_columns(table: TableFile, columns: Arrow) -> TableFile:
         numeric=table.numeric | added.numeric,
         reader=reader,
         categorical=table.categorical | added.categorical,
+        types={**table.types, **added.types} if table.types else {},
+        added=table.added.union(added.names),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 from uuid import UUID
 
 import pyarrow as pa
@@ -20,9 +21,18 @@ _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 Fetch = Callable[[list[int], int | None], Iterator[list[Arrow]]]
 
 
+@runtime_checkable
+class TypedReader(Protocol):
+    def stored(self, column: int) -> Arrow:
+        """A column in its own type."""
+
+
 @dataclass(frozen=True)
 class _ArrowReader:
     fetch: Fetch
+
+    def stored(self, column: int) -> Arrow:
+        return next(self.fetch([column], None))[0]
 
     def read(self, columns: list[int], numbers: Collection[int]) -> list[Arrow]:
         # One column at a time, so that the table's own types are never all in memory.
@@ -83,17 +93,17 @@ def table_in_memory(table: Arrow, name: str, recipe: Recipe | None = None) -> Ta
 
 def stored_columns(table: TableFile) -> Arrow:
     """Those of a `typed_table`, in their own types."""
-    assert isinstance(table.reader, _ArrowReader)
-    columns = next(table.reader.fetch(list(table.positions.values()), None))
+    assert isinstance(table.reader, TypedReader)
+    columns = list(map(table.reader.stored, table.positions.values()))
     return pa.table(columns, names=table.names)
 
 
 def ordered_categories(table: TableFile, name: str) -> list[str]:
     """From the lowest, if the column's dtype in a data frame gave them an order."""
     table = table.origins.get(name, table)
-    if name not in table.categorical or not isinstance(table.reader, _ArrowReader):
+    if name not in table.categorical or not isinstance(table.reader, TypedReader):
         return []
-    [values] = next(table.reader.fetch([table.positions[name]], None))
+    values = table.reader.stored(table.positions[name])
     if not (pa.types.is_dictionary(values.type) and values.type.ordered):
         return []
     return [text.strip() for text in _to_strings(values.chunk(0).dictionary).to_pylist()]

@@ -112,6 +112,7 @@ class TableFile:
     types: Mapping[str, Arrow] = field(default_factory=dict)  # if the format stores them
     categorical: frozenset[str] = frozenset()  # those whose dtype in a data frame said so
     origins: Mapping[str, "TableFile"] = field(default_factory=dict)  # of columns from other files
+    added: frozenset[str] = frozenset()  # those that the file itself lacks
 
     @property
     def names(self) -> list[str]:

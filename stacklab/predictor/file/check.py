@@ -8,6 +8,7 @@ import pandas as pd
 
 from stacklab.core import Array
 from stacklab.data.dataset import Schema
+from stacklab.data.derived import NOTHING_DERIVED
 from stacklab.predictor.trained import TrainedStack
 
 _ROWS = 64
@@ -37,7 +38,7 @@ def made_up_rows(predictor: TrainedStack) -> dict[str, Array]:
 
 
 def predict_rows(predictor: TrainedStack, rows: pd.DataFrame) -> Array:
-    pipeline = replace(predictor.pipeline, function=None)  # the rows stand for its result
+    pipeline = replace(predictor.pipeline, derived=NOTHING_DERIVED)  # the rows have those columns
     with warnings.catch_warnings(action="ignore"):  # about rows that the user never gave
         return pipeline.predict(pipeline.read_frame(rows, []))
 

@@ -14,6 +14,9 @@ from stacklab import events
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
 from stacklab.data import dataset
+from stacklab.data.derived import DerivedColumns
+from stacklab.data.join import plan
+from stacklab.data.join.side_table import SideTable
 from stacklab.data.submission.order import SampleOrder
 from stacklab.engine import conformal
 from stacklab.engine.ensemble import combiners, weights
@@ -57,6 +60,11 @@ CLASSES: dict[str, type] = {
     "schema": dataset.Schema,
     "parse-options": dataset.ParseOptions,
     "read-options": Recipe,
+    "derived-columns": DerivedColumns,
+    "side-table": SideTable,
+    "join-plan": plan.JoinPlan,
+    "column-pair": plan.ColumnPair,
+    "added-column": plan.AddedColumn,
     "submission-format": dataset.SubmissionFormat,
     "sample-order": SampleOrder,
     "training-summary": TrainingSummary,

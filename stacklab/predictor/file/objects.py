@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from stacklab.core import Array
 from stacklab.lab.saved_metric import LoadedOnUse
+from stacklab.lab.side_tables import table_as_bytes, table_of_bytes
 from stacklab.metrics.builtin import Metric
 from stacklab.metrics.lookup import metric_named
 from stacklab.metrics.objective import Objective
@@ -67,6 +69,8 @@ class ObjectWriter:
                 return self._write_array(value)
             case pd.Index():
                 return {"index": self._write_array(value.to_numpy())}
+            case pa.Table():
+                return {"table": self._write_array(table_as_bytes(value))}
             case pd.Timestamp(tz=None):
                 return {"timestamp": self._write_array(np.asarray(value.to_datetime64()))}
             case _ if value is pd.NA or value is pd.NaT:
@@ -161,6 +165,8 @@ class ObjectReader:
             case "index":
                 values = self._read(content)
                 return pd.Index(values, dtype=values.dtype)
+            case "table":
+                return table_of_bytes(self._read(content))
             case "timestamp":
                 return pd.Timestamp(self._read(content)[()])
             case "missing":

@@ -80,7 +80,7 @@ def _checked_entries(
     entries = _entries(Contents(predictor, columns, expected[0]), writer, pickled)
     try:
         loaded, manifest = read_contents(entries, path, trust=True)
-        if function := loaded.predictor.pipeline.function:
+        if function := loaded.predictor.pipeline.derived.function:
             function.check()
         for rows, then in zip(tables, expected, strict=True):
             if then is not None:
@@ -145,7 +145,7 @@ def _write_parts(predictor: TrainedStack, writer: ObjectWriter) -> list[str]:
         for number, layer in enumerate(stack.layers, 1)
         for name, fits in layer.items()
     ]
-    function = ("the features function", predictor.pipeline.function)
+    function = ("the features function", predictor.pipeline.derived.function)
     for name, part in [function, *members, ("the combiner", stack.final), ("the run", predictor)]:
         before = len(writer.foreign)
         writer.write(part)

@@ -7,8 +7,9 @@ from typing import Any
 
 from textual.dom import DOMNode
 
-from stacklab.data.sources import COMPRESSIONS, FORMATS, is_competition
+from stacklab.data.sources import is_competition
 from stacklab.errors import InputError
+from stacklab.recipe.names import COMPRESSIONS, FORMATS
 from stacklab.tui import format as fmt
 from stacklab.tui.dialogs.prompts import ChoiceDialog, ConfirmDialog
 from stacklab.tui.styles import MUTED
