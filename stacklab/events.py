@@ -259,10 +259,11 @@ class ModelPlanned(_Event):
     event: Literal["model_planned"] = "model_planned"
     name: str
     layer: int
-    fits: int  # how many; with `refit`, the last one trains on all rows
+    fits: int  # how many; with `refit`, the last one of each seed trains on all rows
     nested: tuple[int, ...] = ()  # the indices of the unscored fits that later layers train on
     source: Source = "trained"
     params: dict[str, JsonValue] = {}
+    seeds: int = 1  # each has an equal run of the fits
 
     @property
     def label(self) -> str:

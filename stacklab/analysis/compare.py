@@ -49,19 +49,8 @@ def compare(recipe: Recipe, progress: Progress = lambda _: None) -> Comparison:
 
 
 def _with_outer_rows_as_test(data: Dataset, outer: Split) -> Dataset:
-    rows = np.sort(outer.train)
-    scored = rows[rows < len(data.ids)]
-    arrays = {name: getattr(data, name) for name in ("target", "weights", "groups", "times")}
-    return replace(
-        data,
-        features=data.features.iloc[rows],
-        ids=data.ids[scored],
-        fold_codes=None if data.fold_codes is None else data.fold_codes[scored],
-        shared_rows=None,
-        test=data.features.iloc[outer.validation],
-        test_ids=data.ids[outer.validation],
-        **{name: values[rows] for name, values in arrays.items() if values is not None},
-    )
+    test, test_ids = data.features.iloc[outer.validation], data.ids[outer.validation]
+    return replace(data.of_rows(np.sort(outer.train)), test=test, test_ids=test_ids)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def importance(run: RunFolder, progress: Progress = lambda _: None) -> NamedScor
     def stack_of_fold(from_end: int) -> FittedStack:
         """Folds are counted from the end, since under --time later layers lack the first ones."""
         indexes = [len(splits) - from_end for splits in prepared.folds.layers]
-        return saved.stack(lambda layer, record: record.fits[indexes[layer - 1] :][:1])
+        return saved.stack(lambda layer, record: record.fits_of_fold(indexes[layer - 1]))
 
     folds: list[tuple[FittedStack, Array]] = []
     for from_end, split in enumerate(reversed(prepared.folds.layers[-1]), 1):

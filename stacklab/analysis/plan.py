@@ -69,18 +69,22 @@ def _all_fit_keys(prepared: PreparedRun, store: Store) -> Iterator[str]:
         data = replace(data, splits=folds.layers[number - 1], nested=folds.nested_in(number))
         below: list[str] = []
         for spec in specs.values():
-            keys = _fit_keys(spec, data, stack_spec.refit, store)
+            keys: list[str] = []
+            for seed in range(spec.seeds):
+                keys += _fit_keys(spec.for_seed(seed), data, stack_spec.refit, store, len(keys))
             below += member_keys(keys, folds.nested_indexes(number), spec, stack_spec.refit)
             yield from keys
         data = replace(data, key=next_layer_key(below, prepared.first_layer, stack_spec))
 
 
-def _fit_keys(spec: ModelSpec, data: LayerData, refit: bool, store: Store) -> list[str]:
+def _fit_keys(
+    spec: ModelSpec, data: LayerData, refit: bool, store: Store, offset: int
+) -> list[str]:
     fingerprint = spec.fingerprint()
-    jobs = [FitJob("", spec, index) for index in range(len(data.all_splits))]
+    jobs = [FitJob("", spec, index, offset=offset) for index in range(len(data.all_splits))]
     keys = [fit_key(data, job, fingerprint, job.cut) for job in jobs]
     if count_fits(len(keys), spec, refit) > len(keys):
         folds = [fit for key in keys[: len(data.splits)] if (fit := store.load(key))]
-        job = FitJob("", spec, len(keys), refit_rounds(spec, folds))
+        job = FitJob("", spec, len(keys), refit_rounds(spec, folds), offset=offset)
         keys.append(fit_key(data, job, fingerprint, job.cut))
     return keys

@@ -122,7 +122,9 @@ def _compare(first: RunFolder, second: RunFolder) -> None:
 
     diff = difference(first, second)
     scores = ("score", _score(first), _score(second))
-    print_table(["", first.id, second.id], [*diff.changes, scores])
+    notes = [run.annotations().note for run in (first, second)]
+    noted = [("note", *notes)] if any(notes) else []
+    print_table(["", first.id, second.id], [*noted, *diff.changes, scores])
     if diff.details:
         print()
     for sentence in diff.details:

@@ -1,12 +1,14 @@
 """What a model is asked to learn, and how its rows may be split without a leak."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from stacklab.core import Array
 from stacklab.recipe import Task
+
+_SMALLEST_SIZE = 0.01  # of the median; a target near zero must not take all the weight
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,9 @@ class ProblemType:
     task: Task
     classes: int = 0
     absolute: bool = False  # regressors train for absolute error where they can
+    # The keys of stored fits hold the repr, so these two stay out of it.
+    quantile: float | None = field(default=None, repr=False)  # the absolute error is tilted to it
+    relative: bool = field(default=False, repr=False)  # errors count over their target's size
 
     @property
     def has_classes(self) -> bool:
@@ -40,12 +45,38 @@ class ProblemType:
         """Each row's smooth loss, which steers stopping whatever the metric is."""
         if self.task == "regression":
             error = np.abs(target - predicted)
+            if self.quantile:
+                error *= self._tilts(target - predicted)
             return np.asarray(error if self.absolute else error**2)
         if self.task == "binary":
             of_true_class = np.where(target == 1, predicted, 1 - predicted)
         else:
             of_true_class = predicted[np.arange(len(target)), target]
         return np.asarray(-np.log(np.maximum(of_true_class, 1e-9)))
+
+    def weighted(self, targets: "Targets") -> "Targets":
+        """With the weights under which `losses` add up to a relative error, if that is wanted."""
+        if not self.relative:
+            return targets
+        sizes = np.abs(targets.target)
+        if not (weights := targets.scaled_weights * (sizes > 0)).any():
+            return targets
+        floor = _SMALLEST_SIZE * np.median(sizes[weights > 0])
+        return replace(targets, weights=weights * floor / np.maximum(sizes, floor))
+
+    def reweighted(self, weights: Array, errors: Array) -> Array:
+        """The weights for the next of some least-squares fits that approach the absolute loss."""
+        sizes = np.abs(errors)
+        return np.asarray(weights * self._tilts(errors) / np.maximum(sizes, sizes.mean() / 20 or 1))
+
+    def best_shift(self, targets: "Targets", predicted: Array) -> float:
+        """What to add to all predictions for the least absolute loss."""
+        errors, weights = targets.target - predicted, targets.scaled_weights
+        level = self.quantile or 0.5
+        return float(np.quantile(errors, level, weights=weights, method="inverted_cdf"))
+
+    def _tilts(self, errors: Array) -> Array | float:
+        return 2 * np.abs(self.quantile - (errors < 0)) if self.quantile else 1.0
 
     def link(self, predicted: Array) -> Array:
         """Predictions as scores that may be added up: log odds, log probabilities or values."""
@@ -80,12 +111,13 @@ class Targets:
     weights: Array | None = None
     groups: Array | None = None
     times: Array | None = None
+    cutoffs: Array | None = None  # with a gap: only times before its cutoff may train for a row
 
     def __len__(self) -> int:
         return len(self.target)
 
     def __getitem__(self, rows: Array) -> "Targets":
-        arrays = (self.weights, self.groups, self.times)
+        arrays = (self.weights, self.groups, self.times, self.cutoffs)
         return Targets(self.target[rows], *(None if a is None else a[rows] for a in arrays))
 
     @property
@@ -98,6 +130,28 @@ class Targets:
     def average(self, values: Array) -> Any:
         """The weighted mean over the rows."""
         return np.average(values, axis=0, weights=self.scaled_weights)
+
+    def cutoff(self, predicted: Array) -> Any:
+        """A model that predicts these rows may train only on times before this one."""
+        cutoffs = self.times if self.cutoffs is None else self.cutoffs
+        assert cutoffs is not None
+        return cutoffs[predicted].min()
+
+    def earlier_than(self, predicted: Array) -> Array:
+        """The rows that may train a model that predicts these, going forward in time."""
+        return np.flatnonzero(self.times < self.cutoff(predicted))
+
+    def may_train_for(self, predicted: Array, rows: Array) -> Array:
+        """Those of `rows` that share no group with the `predicted` ones, and are early enough."""
+        if self.groups is not None:
+            rows = rows[~np.isin(self.groups[rows], self.groups[predicted])]
+        return rows if self.times is None else rows[self.times[rows] < self.cutoff(predicted)]
+
+    def first_parts_served(self, parts: Array) -> Array:
+        """For each row, the first of these parts in time that may learn from it."""
+        assert self.times is not None
+        cutoffs = [self.cutoff(parts == part) for part in range(parts.max() + 1)]
+        return np.searchsorted(cutoffs, self.times, side="right")
 
     def parts(self, count: int, seed: int, *, stratify: bool = False) -> Array:
         """A code from 0 for each row: at most `count` parts. No group, and no time, is split."""
@@ -123,8 +177,10 @@ class Targets:
         parts = self.parts(count + forward, seed, stratify=stratify)
         splits = []
         for part in range(parts.max() + 1):
-            if len(train := np.flatnonzero(parts < part if forward else parts != part)):
-                splits.append(Split(train, np.flatnonzero(parts == part)))
+            validation = np.flatnonzero(parts == part)
+            train = self.earlier_than(validation) if forward else np.flatnonzero(parts != part)
+            if len(train):
+                splits.append(Split(train, validation))
         return splits
 
 

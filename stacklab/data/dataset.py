@@ -1,16 +1,18 @@
 """What the data package hands to a run: typed tables, their roles, and how to read more rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import pandas as pd
 
 from stacklab.core import Array
+from stacklab.core.extra_means import ExtraFeatures
 from stacklab.core.targets import SharedRows, Targets
 from stacklab.data.features.record import FunctionRecord
 from stacklab.data.join.side_table import SideTable
 from stacklab.events import Record
 from stacklab.metrics.builtin import Metric
+from stacklab.metrics.objective import Objective
 from stacklab.recipe import Kind, Recipe, Task
 
 LabelType = Literal["bool", "int", "float", "str"]
@@ -120,6 +122,7 @@ class Dataset:
     weights: Array | None = None
     groups: Array | None = None  # int64 codes
     times: Array | None = None  # int64 ranks; equal times have equal ranks
+    cutoffs: Array | None = None  # under --gap, as in Targets
     fold_codes: Array | None = None  # int64 codes from 0, of --fold-column
     shared_rows: SharedRows | None = None  # of one target among several
     test: pd.DataFrame | None = None  # in the file's order; `features`' dtypes plus new categories
@@ -132,3 +135,23 @@ class Dataset:
     side_tables: tuple[SideTable, ...] = ()
     function: FunctionRecord | None = None  # of --features, whose result `features` holds
     function_rows: bytes = b""  # those that it saw, packed
+    extra_features: ExtraFeatures | None = None  # of --extra-as
+
+    def of_rows(self, rows: Array) -> "Dataset":
+        """With some of its training and extra rows, in their order."""
+        scored = rows[rows < len(self.ids)]
+        by_row = {n: getattr(self, n) for n in ("target", "weights", "groups", "times", "cutoffs")}
+        extra = self.extra_features
+        return replace(
+            self,
+            features=self.features.iloc[rows],
+            ids=self.ids[scored],
+            fold_codes=None if self.fold_codes is None else self.fold_codes[scored],
+            shared_rows=None,
+            extra_features=extra and extra.of_extra_rows(rows[len(scored) :] - len(self.ids)),
+            **{name: values[rows] for name, values in by_row.items() if values is not None},
+        )
+
+    def targets_for(self, objective: Objective) -> Targets:
+        learned = objective.learned(self.target)
+        return Targets(learned, self.weights, self.groups, self.times, self.cutoffs)

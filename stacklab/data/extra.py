@@ -1,15 +1,23 @@
-"""Rows from --extra, which train in every fold and are never scored."""
+"""Rows from --extra, which are never scored. They train in every fold, or give features."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
 from stacklab.core import Array
+from stacklab.core.extra_means import fit_extra_features
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import Targets
 from stacklab.data.checks.copies import extra_copies
+from stacklab.data.dataset import Dataset
 from stacklab.data.infer.roles import Roles
 from stacklab.data.infer.target import TargetSpec, encode_target, labelled_rows
 from stacklab.data.inputs import InputFiles
 from stacklab.data.names import count_of, match_names, quote, quote_list
 from stacklab.data.read.table import RawColumns, filter_rows
 from stacklab.errors import InputError
+from stacklab.metrics.objective import Objective
 from stacklab.recipe import Kind
 
 
@@ -69,7 +77,62 @@ def extra_rows_to_keep(
             f"Rows of {files.extra} are suspiciously similar to training rows. If some are "
             "copies, the scores are too optimistic. Compare with a run without --extra."
         )
-    if n_kept := len(is_copy) - n_copies:
+    if files.recipe.extra_as != "features" and (n_kept := len(is_copy) - n_copies):
         count = count_of(n_kept, "row")
         files.inferred.append(f"{files.extra} adds {count} to every fold's training data.")
     return ~is_copy
+
+
+def add_extra_features(dataset: Dataset, files: InputFiles) -> Dataset:
+    """As --extra-as asks. Where the extra rows give only features, they then leave the table."""
+    use, n_train, schema = files.recipe.extra_as, len(dataset.ids), dataset.schema
+    if use == "rows" or len(dataset.target) == n_train:
+        return dataset
+    objective = Objective(schema.task, len(schema.classes), dataset.metric)
+    table, targets = FeatureTable.of(dataset.features), dataset.targets_for(objective)
+    usable = _rows_for_means(targets, n_train, files)
+    extra = fit_extra_features(
+        table, targets, objective.problem, n_train, usable, extra_rows_train=use == "both"
+    )
+    if extra.copied:
+        files.notes.append(
+            f"{files.extra} gives no target means for {quote_list(extra.copied)}: its rows with a "
+            "training row's value there have that row's target too, so they seem to be copies."
+        )
+    if extra.columns:
+        columns, rows = count_of(len(extra.columns), "column"), count_of(extra.rows, "row")
+        files.inferred.append(f"{files.extra} gives the target means of {columns}, from {rows}.")
+        dataset = replace(dataset, extra_features=extra)
+    elif not extra.copied:
+        files.notes.append(
+            f"{files.extra} gives no features: it has no column of more than two values that "
+            "training rows share."
+        )
+    return dataset.of_rows(np.arange(n_train)) if use == "features" else dataset
+
+
+def _rows_for_means(targets: Targets, n_train: int, files: InputFiles) -> Array:
+    """Every training row reads the means, so they come from rows that could train for any."""
+    train, extra = np.arange(n_train), np.arange(n_train, len(targets))
+    usable = targets.may_train_for(train, extra)
+    if len(usable) < len(extra):
+        which = (
+            "share no --group with a training row"
+            if targets.times is None
+            else "come before every training row by --time, and before any --gap"
+        )
+        if not len(usable):
+            raise InputError(
+                f"--extra-as {files.recipe.extra_as} can take target means only from rows that "
+                f"{which}, and {files.extra} has none. Pass --extra-as rows."
+            )
+        count = count_of(len(extra) - len(usable), "row")
+        files.notes.append(
+            f"The target means leave out {count} of {files.extra}, and take those that {which}."
+        )
+    usable = usable[targets.scaled_weights[usable] > 0]
+    if not len(usable):
+        raise InputError(
+            f"The rows of {files.extra} that would give features have a --weight of 0."
+        )
+    return np.asarray(usable)

@@ -13,7 +13,7 @@ from stacklab.data.checks.drift import time_order_warnings
 from stacklab.data.checks.leaks import leak_warnings
 from stacklab.data.dataset import Dataset, ParseOptions, Schema, ScoringColumns
 from stacklab.data.derived import NOTHING_DERIVED, DerivedColumns
-from stacklab.data.extra import extra_rows_to_keep, read_extra
+from stacklab.data.extra import add_extra_features, extra_rows_to_keep, read_extra
 from stacklab.data.features.training import Applied, apply_features
 from stacklab.data.frames import with_trained_types
 from stacklab.data.infer.roles import Roles, feature_kinds
@@ -68,7 +68,7 @@ def dataset_of(files: InputFiles, roles: Roles, applied: Applied | None = None) 
         as_read = replace(dataset, features=applied.as_read(rows), test=applied.test_as_read)
         notes[:] = dict.fromkeys(notes)  # a bad cell was met twice
     as_read = _group_copies(as_read) if files.recipe.group_copies else _warn_of_copies(as_read)
-    dataset = replace(dataset, groups=as_read.groups)
+    dataset = add_extra_features(replace(dataset, groups=as_read.groups), files)
     if len(notes) > MOST_NOTES:
         notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES:,} more notes on the data."]
     return dataset
@@ -187,7 +187,7 @@ def _parse_training_rows(
         function_rows=applied.rows if applied else b"",
         side_tables=files.side_tables,
     )
-    return add_fold_columns(dataset, fold_columns, roles)
+    return add_fold_columns(dataset, fold_columns, roles, files.recipe)
 
 
 def _add_test_rows(dataset: Dataset, table: TableFile, files: InputFiles) -> Dataset:

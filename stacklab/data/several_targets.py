@@ -99,7 +99,19 @@ def describe_targets(files: InputFiles, recipes: Mapping[str, Recipe]) -> list[T
         summaries.append(
             TargetSummary(name=name, task=target_spec.task, metric=target_spec.metric.name)
         )
+    _refuse_multilabel_f1(summaries, files.recipe)
     return summaries
+
+
+def _refuse_multilabel_f1(targets: Sequence[TargetSummary], recipe: Recipe) -> None:
+    """Taken target by target, these also count the negative class, and come out far higher."""
+    is_multilabel = all(target.task == "binary" for target in targets)
+    is_shared = recipe.metric and not {",", "="} & set(recipe.metric)
+    if is_multilabel and is_shared and (name := targets[0].metric).startswith("f1_"):
+        raise InputError(
+            f"Each target is scored alone, so {name} would not be the multilabel score of that "
+            "name. Pass --metric f1: its mean over the targets is their macro F1."
+        )
 
 
 def for_one_target(files: InputFiles, recipe: Recipe) -> InputFiles:

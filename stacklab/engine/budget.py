@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stacklab.engine.ensemble.greedy import STEPS
-from stacklab.engine.fit import LayerData
+from stacklab.engine.fit import FitJob, LayerData
 from stacklab.engine.members import LayerState, ModelState
 from stacklab.engine.model_search import ModelSearch
 from stacklab.models.spec import ModelSpec
@@ -37,6 +37,7 @@ class TimeBudget:
     seed: int
     resolve: Callable[[str, Model], ModelSpec] | None
     external_members: int = 0
+    seeds: int = 1
 
     def __post_init__(self) -> None:
         self.search = ModelSearch(self.stats, self.seed)
@@ -58,22 +59,30 @@ class TimeBudget:
         also_refit = is_small and layer.data.test is not None and left > 0.15 * self.total
         folds = len(layer.data.splits) + _NESTED * len(layer.data.nested)
         refit = _REFIT * (layer.refit or also_refit)
-        total_per_fit = self.total * min(slots / (folds + refit), 1)
-        left_per_fit = left / (math.ceil(folds / slots) + refit)
+        total_per_fit = self.total * min(slots / (folds + refit) / self.seeds, 1)
+        left_per_fit = left / (math.ceil(folds / slots) + refit)  # one seed makes a member
         found = self.search.next(layer.models, layer.data, total_per_fit, 0.9 * left_per_fit)
         if not found:
             return None
         model = found.model.model_copy(update={"also_refit": also_refit})
         return found.name, self.resolve(found.name, model), found.allowance
 
-    def seconds_for_fit(self, state: ModelState, layer: LayerState, slots: int) -> float | None:
-        """A fit's share of what is left. A recipe cannot record a cut in a later layer."""
+    def seconds_for_fit(
+        self, state: ModelState, job: FitJob, layer: LayerState, slots: int
+    ) -> float | None:
+        """A fit's share of what is left. A recipe cannot record a cut in a later layer.
+
+        Only first seeds share the time. A later one that does not finish is left out.
+        """
         if layer.number > 1:
             return None
-        own_fits = sum(waiting is state for waiting, _ in layer.waiting)
-        if own_fits and state.spec.unit and state.fit_count > len(layer.data.all_splits):
+        if job.offset:
+            return state.seconds_per_fit
+        first_seeds = [waiting for waiting, other in layer.waiting if not other.offset]
+        own_fits = first_seeds.count(state)
+        if own_fits and state.spec.unit and state.fits_per_seed > len(layer.data.all_splits):
             own_fits += slots  # its refit can start only after the folds
-        other_fits = max(len(layer.waiting) - own_fits, 0)
+        other_fits = max(len(first_seeds) - own_fits, 0)
         # A usable stack comes first, so the models that wait behind this one count for less.
         batches = math.ceil(own_fits / slots) + 0.4 * other_fits / slots
         seconds = min(self._seconds_left(layer) / batches, state.seconds_per_fit or math.inf)

@@ -29,6 +29,8 @@ def digest(*parts: object) -> str:
             part = digest(*(digest(name, part.kind(name), v) for name, v in part.columns.items()))
         elif type(part) is Split:  # its block follows from its rows, and changes no first layer
             part = digest(part.train, part.validation)
+        elif isinstance(part, Targets) and part.cutoffs is None:  # as in keys that labs hold
+            part = digest(part.target, part.weights, part.groups, part.times)
         elif isinstance(part, Targets | Split):
             part = digest(*vars(part).values())
         elif isinstance(part, pd.Categorical):
@@ -53,10 +55,12 @@ def column_hash(column: pd.Series) -> str:
 def fit_key(layer_data: LayerData, job: FitJob, fingerprint: str, cut: int) -> str:
     """`fingerprint` is that of the job's model. Only tuning reads the metric itself."""
     metric = layer_data.objective.metric.name if job.spec.trials else ""
+    problem = layer_data.objective.problem
     return digest(
         layer_data.narrow_keys.get(job.spec.model.reads, layer_data.key),
         layer_data.split_of(job),
-        layer_data.objective.problem,
+        problem,
+        *filter(None, [problem.quantile, problem.relative]),
         source_fingerprint(metric) + metric if ":" in metric else metric,
         fingerprint,
         job.rounds,

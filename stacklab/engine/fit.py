@@ -98,12 +98,18 @@ class FitJob:
     index: int  # of its split; one past the last is the refit on all rows
     rounds: int | None = None  # of a refit
     seconds: float | None = None  # under a budget, the time after which it is cut short
+    offset: int = 0  # how many fits the model's earlier seeds have
+
+    @property
+    def number(self) -> int:
+        """Its place among all the model's fits, by which events and cuts know it."""
+        return self.offset + self.index
 
     @property
     def cut(self) -> int:
         """The round, or trial, at which a budget once cut this fit short. 0 if none did."""
         cuts = self.spec.model.cut
-        return cuts[self.index] if self.index < len(cuts) else 0
+        return cuts[self.number] if self.number < len(cuts) else 0
 
 
 @dataclass(frozen=True)
@@ -141,7 +147,7 @@ def run_fit(
     layer_data: LayerData, job: FitJob, report: Listener = lambda _: None
 ) -> tuple[FitResult, FittedModel | None]:
     """The predictions and the model. A nested fit predicts no new rows, and keeps no model."""
-    report(FitStarted(model=job.label, fit=job.index))
+    report(FitStarted(model=job.label, fit=job.number))
     began = time.monotonic()
     monitor = _FitMonitor(job, layer_data, report)
     trained, chosen = train_fit(layer_data, job, monitor)
@@ -160,9 +166,7 @@ def train_fit(
     """The trained model, and what was chosen for it: tuned parameters and the stopping round."""
     split = layer_data.split_of(job)
     training, validation = layer_data.train_and_validation(split)
-    weights = training.targets.scaled_weights
-    if job.spec.given is None and not weights.all():  # an inner split might get only weights of 0
-        training = training[np.flatnonzero(weights)]
+    training = training if job.spec.given else training.with_weight()
     # A naive fit predicts its own training rows, which must not also stop it.
     naive = split is not None and bool(np.isin(split.validation[0], split.train))
     after_trial = monitor.after_trial if monitor else lambda _: True
@@ -200,7 +204,8 @@ class _FitMonitor:
         test_rows = 0 if layer_data.test is None else len(layer_data.test)
         reserve = 0.15 + 0.3 * test_rows / len(targets)
         inner = targets.times is not None or job.spec.model.stopping == "inner"
-        reserve += 1.3 if inner or job.spec.trials else 0
+        is_shifted = layer_data.objective.problem.quantile and not job.spec.learns_quantiles
+        reserve += 1.3 if inner or is_shifted or job.spec.trials else 0
         self.deadline = self.reported + job.seconds / (1 + reserve) if job.seconds else np.inf
 
     def after_trial(self, number: int) -> bool:
@@ -221,7 +226,7 @@ class _FitMonitor:
             points, self.sent = _thinned(curve[self.sent :], 8), len(curve)
             job, self.reported = self.job, time.monotonic()
             self.report(
-                FitProgressed(model=job.label, fit=job.index, unit=unit, step=step, curve=points)
+                FitProgressed(model=job.label, fit=job.number, unit=unit, step=step, curve=points)
             )
 
 

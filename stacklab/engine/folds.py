@@ -66,6 +66,8 @@ def make_folds(cv: CVConfig, targets: Targets, scored: int, depth: int = 1) -> F
     if cv.mode == "holdout":
         return Folds([splits], _within_holdout(splits, cv, targets), overlap=len(splits) > 1)
     folds = layer_folds(splits, depth)
+    if not folds.scoring_splits and targets.cutoffs is not None and depth < len(splits):
+        raise _wide_gap_error("a later layer or the combiner")
     if not folds.scoring_splits:
         raise InputError(
             f"With --time, each layer and the combiner use up one fold, so {depth} layers of "
@@ -90,6 +92,8 @@ def _within_holdout(splits: list[Split], cv: CVConfig, targets: Targets) -> list
     """The combiner is cross-validated on the held-out rows."""
     rows = predicted_by(splits)
     if not (inner := targets[rows].splits(cv.folds, cv.seed, stratify=cv.stratify)):
+        if targets.cutoffs is not None and targets[rows].parts(2, cv.seed).any():
+            raise _wide_gap_error("the combiner, which is scored within the held-out rows")
         raise InputError(
             "The held-out rows are too few, or of one group or time, to score a combiner. "
             "Pass --mode cv."
@@ -118,7 +122,8 @@ def predicted_by(splits: list[Split]) -> Array:
 
 def covered_by(splits: list[Split]) -> Array:
     """The rows that some split trains on or predicts."""
-    return np.union1d(predicted_by(splits), splits[0].train)
+    # Forward splits grow, and the last one trains on any gap that came before the first.
+    return np.union1d(predicted_by(splits), np.union1d(splits[0].train, splits[-1].train))
 
 
 def _outer_splits(cv: CVConfig, targets: Targets) -> list[Split]:
@@ -140,10 +145,13 @@ def _cv_splits(cv: CVConfig, targets: Targets) -> list[Split]:
         time_ranks = np.unique(targets.times, return_inverse=True)[1]
         _require(count + 1, time_ranks.max() + 1, "different times", count)
         forward = model_selection.TimeSeriesSplit(count).split(np.arange(time_ranks.max() + 1))
-        return [
-            Split(indexes[time_ranks < times[0]], indexes[np.isin(time_ranks, times)])
-            for _, times in forward
-        ]
+        validations = [indexes[np.isin(time_ranks, times)] for _, times in forward]
+        if not len(targets.earlier_than(validations[0])):
+            before = int((time_ranks < time_ranks[validations[0]].min()).sum())
+            raise _wide_gap_error(
+                f"the first fold, which has {before:,} before it", fewer=count > 2
+            )
+        return [Split(targets.earlier_than(rows), rows) for rows in validations]
     stratify = cv.stratify and np.bincount(targets.target.astype(int)).max() >= count
     _require(count, len(targets), "rows", count)
     splitter_class = model_selection.StratifiedKFold if stratify else model_selection.KFold
@@ -177,6 +185,8 @@ def _holdout_splits(cv: CVConfig, targets: Targets) -> list[Split]:
         return _user_splits(cv.codes, targets)[-1:]
     if targets.times is not None:
         if not (forward := targets.splits(round(1 / HOLDOUT_SHARE) - 1, cv.seed)):
+            if targets.times.min() < targets.times.max():
+                raise _wide_gap_error("the held-out rows")
             raise InputError("--time holds a single time, so no rows come later than others.")
         return forward[-1:]
     sizes = np.bincount(targets.target.astype(int)) if cv.stratify else np.zeros(1)
@@ -191,12 +201,13 @@ def _holdout_splits(cv: CVConfig, targets: Targets) -> list[Split]:
 
 
 def _with_extra(split: Split, targets: Targets, scored: int) -> Split:
-    extra = np.arange(scored, len(targets))
-    if targets.groups is not None:
-        extra = extra[~np.isin(targets.groups[extra], targets.groups[split.validation])]
-    if targets.times is not None:
-        extra = extra[targets.times[extra] < targets.times[split.validation].min()]
+    extra = targets.may_train_for(split.validation, np.arange(scored, len(targets)))
     return Split(np.r_[split.train, extra], split.validation)
+
+
+def _wide_gap_error(step: str, *, fewer: bool = False) -> InputError:
+    advice = "Pass a smaller --gap" + (", or fewer --folds." if fewer else ".")
+    return InputError(f"--gap leaves no training rows for {step}. {advice}")
 
 
 def _require(least: int, found: int, what: str, folds: int) -> None:

@@ -3,11 +3,14 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, TypeVar
 
+import numpy as np
+
 from stacklab.core import Array
-from stacklab.engine.cache_keys import digest
-from stacklab.engine.fit import FitJob, FitResult, LayerData
+from stacklab.engine.cache_keys import digest, fit_key
+from stacklab.engine.fit import FitJob, FitResult, LayerData, refit_rounds
 from stacklab.engine.meta_features import MetaFeatures, average
 from stacklab.events import ModelStatus, Source, label
 from stacklab.models.spec import ModelSpec
@@ -49,25 +52,59 @@ def meta_features(
 
 @dataclass(eq=False)
 class ModelState:
-    """A model of a layer, while its fits come in. They are known by their indexes."""
+    """A model of a layer, while its fits come in. They are known by their numbers.
+
+    Each seed in turn has its folds, its nested fits and any refit.
+    """
 
     name: str
     layer: int
     spec: ModelSpec
-    fit_count: int
-    fingerprint: str
+    fits_per_seed: int
+    fingerprints: list[str]  # by seed
     seconds_per_fit: float | None = None  # the most that a budget allows
-    nested: range = range(0)  # the indexes of its nested fits
+    nested: range = range(0)  # the indexes of a seed's nested fits
     fits: dict[int, FitResult] = field(default_factory=dict)
     keys: dict[int, str] = field(default_factory=dict)
     models: dict[int, Any] = field(default_factory=dict)  # if no store keeps them
     status: ModelStatus | None = None
     reason: str | None = None
     member: Member | None = None
+    dropped_seeds: int = 0  # those that did not finish
+    seeds_agree: bool = False  # it has several, and they all predict the same
 
     @property
     def label(self) -> str:
         return label(self.name, self.layer)
+
+    @property
+    def fit_count(self) -> int:
+        return self.fits_per_seed * self.spec.seeds
+
+    @property
+    def finished_seeds(self) -> int:
+        """Those before the first that lacks a fit."""
+        return next(n for n in count() if n not in self.fits) // self.fits_per_seed
+
+    def job(self, seed: int, index: int, rounds: int | None = None) -> FitJob:
+        offset = seed * self.fits_per_seed
+        return FitJob(self.label, self.spec.for_seed(seed), index, rounds, offset=offset)
+
+    def seed_of(self, job: FitJob) -> int:
+        return job.offset // self.fits_per_seed
+
+    def key_of(self, job: FitJob, layer_data: LayerData, cut: int) -> str:
+        return fit_key(layer_data, job, self.fingerprints[self.seed_of(job)], cut)
+
+    def refit_after(self, job: FitJob) -> FitJob | None:
+        """The refit of a model that stops early, if it is now all that the job's seed lacks."""
+        refit = self.nested.stop
+        if not self.spec.unit or self.fits_per_seed == refit or job.index == refit:
+            return None
+        if any(job.offset + index not in self.fits for index in range(refit)):
+            return None
+        folds = [self.fits[job.offset + index] for index in range(self.nested.start)]
+        return self.job(self.seed_of(job), refit, refit_rounds(self.spec, folds))
 
     @property
     def seconds(self) -> float:
@@ -81,15 +118,21 @@ class ModelState:
 
     def predicting_fits(self, refit: bool) -> Sequence[int]:
         """The fits whose mean predicts new rows."""
-        not_nested = [index for index in range(self.fit_count) if index not in self.nested]
-        return predicting_fits(not_nested, self.spec, refit)
+        return predicting_fits(range(self.fit_count), self.nested, self.spec, refit)
 
-    def drop_optional_refit(self) -> bool:
-        """If all that it lacks is the refit of `also_refit`, it goes without. Tells whether so."""
-        if not self.spec.model.also_refit or set(self.fits) != set(range(self.fit_count - 1)):
-            return False
-        model = self.spec.model.model_copy(update={"also_refit": False})
-        self.spec, self.fit_count = replace(self.spec, model=model), self.fit_count - 1
+    def keep_what_finished(self) -> bool:
+        """Go without unfinished seeds, or the refit of `also_refit`. Tells if a model is left."""
+        asked, seeds = self.spec.seeds, self.finished_seeds
+        if not seeds:
+            has_folds = self.fits.keys() >= set(range(self.nested.stop))
+            if not (self.spec.model.also_refit and has_folds):
+                return False
+            self.spec = self.spec.with_settings(also_refit=False)
+            self.fits_per_seed, seeds = self.nested.stop, 1
+        if seeds < asked:
+            self.spec, self.dropped_seeds = self.spec.with_settings(seeds=seeds), asked - seeds
+        self.fits = {number: self.fits[number] for number in range(self.fit_count)}
+        self.keys = {number: self.keys[number] for number in range(self.fit_count)}
         return True
 
     def assemble(self, layer_data: LayerData, refit: bool) -> None:
@@ -99,7 +142,14 @@ class ModelState:
         key, nested_key = member_keys(keys, self.nested, self.spec, refit)
         predicting = self.predicting_fits(refit)
         tests = [test for index in predicting if (test := fits[index].test) is not None]
-        validation = [fit.validation for fit in fits if fit.validation is not None]
+        by_seed = [
+            [fit.validation for fit in own if fit.validation is not None]
+            for own in _by_seed(fits, self.spec)
+        ]
+        by_split = list(zip(*by_seed, strict=True))
+        validation = [average(seeds) for seeds in by_split]
+        agree = (np.array_equal(first, other) for first, *others in by_split for other in others)
+        self.seeds_agree = len(by_seed) > 1 and all(agree)
         self.member = Member(
             self.name,
             self.layer,
@@ -128,23 +178,31 @@ class LayerState:
 
 
 def count_fits(splits: int, spec: ModelSpec, refit: bool) -> int:
+    """Of one seed."""
     return splits + (refit or spec.model.also_refit)
 
 
-def predicting_fits(fits: Sequence[T], spec: ModelSpec, refit: bool) -> Sequence[T]:
-    """Of a model's folds and its refit, those whose mean predicts new rows."""
-    if refit:
-        return fits[-1:]
-    if spec.model.also_refit:  # it weighs as much as all the folds together
-        *folds, last = fits
-        return [*folds, *[last] * len(folds)]
-    return fits
+def predicting_fits(fits: Sequence[T], nested: range, spec: ModelSpec, refit: bool) -> list[T]:
+    """Of all a model's fits, those whose mean predicts new rows."""
+    predicting: list[T] = []
+    for own in _by_seed(fits, spec):
+        folds = own[: nested.start]
+        predicting += own[-1:] if refit else folds
+        if spec.model.also_refit and not refit:  # it weighs as much as all the folds together
+            predicting += [own[-1]] * len(folds)
+    return predicting
 
 
 def member_keys(
     fit_keys: Sequence[str], nested: range, spec: ModelSpec, refit: bool
 ) -> tuple[str, str]:
     """The key of a member's predictions, and that of its nested predictions."""
-    not_nested = [key for index, key in enumerate(fit_keys) if index not in nested]
-    key = digest(*not_nested, *predicting_fits(not_nested, spec, refit))
-    return key, digest(*(fit_keys[index] for index in nested))
+    seeds = _by_seed(fit_keys, spec)
+    not_nested = [key for own in seeds for index, key in enumerate(own) if index not in nested]
+    key = digest(*not_nested, *predicting_fits(fit_keys, nested, spec, refit))
+    return key, digest(*(own[index] for own in seeds for index in nested))
+
+
+def _by_seed(fits: Sequence[T], spec: ModelSpec) -> list[Sequence[T]]:
+    size = len(fits) // spec.seeds
+    return [fits[start : start + size] for start in range(0, len(fits), size)]

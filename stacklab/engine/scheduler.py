@@ -5,14 +5,14 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Protocol
 
 import numpy as np
 
 from stacklab.engine.budget import TimeBudget
-from stacklab.engine.cache_keys import fit_key
 from stacklab.engine.executors.base import Executor
-from stacklab.engine.fit import FitError, FitJob, FitResult, Outcome, refit_rounds
+from stacklab.engine.fit import FitError, FitJob, FitResult, Outcome
 from stacklab.engine.members import LayerState, Member, ModelState, count_fits
 from stacklab.events import (
     ALL_MODELS,
@@ -49,13 +49,20 @@ class TrainingContext:
     announced: set[str] = field(default_factory=set)
 
     def announce(self, name: str, layer: int, spec: ModelSpec, nested: range, refit: bool) -> None:
-        """Say once that a model will be trained. Its nested fits are the last before any refit."""
+        """Say once that a model will be trained. `nested` has the indexes within each seed."""
         if label(name, layer) not in self.announced:
             self.announced.add(label(name, layer))
-            fits, params = count_fits(nested.stop, spec, refit), spec.model.params
-            self.emit(
-                ModelPlanned(name=name, layer=layer, fits=fits, nested=tuple(nested), params=params)
+            size = count_fits(nested.stop, spec, refit)
+            fits = size * spec.seeds
+            planned = ModelPlanned(
+                name=name,
+                layer=layer,
+                fits=fits,
+                nested=tuple(number for number in range(fits) if number % size in nested),
+                params=spec.model.params,
+                seeds=spec.seeds,
             )
+            self.emit(planned)
 
 
 @dataclass
@@ -78,7 +85,7 @@ class Scheduler:
         for name, spec in specs.items():
             self._add_model(name, spec)
         if self.context.budget:  # it can end a model only once another has finished
-            in_order = sorted(layer.waiting, key=lambda fit: not fit[1].spec.interruptible)
+            in_order = sorted(layer.waiting, key=lambda fit: _urgency(*fit))
             layer.waiting = deque(in_order)
         checked = 0.0
         while True:
@@ -98,22 +105,21 @@ class Scheduler:
         layer = self.layer
         nested = range(len(layer.data.splits), len(layer.data.all_splits))
         fits = count_fits(nested.stop, spec, layer.refit)
-        state = ModelState(
-            name, layer.number, spec, fits, spec.fingerprint(), seconds_per_fit, nested
-        )
+        fingerprints = [spec.for_seed(seed).fingerprint() for seed in range(spec.seeds)]
+        state = ModelState(name, layer.number, spec, fits, fingerprints, seconds_per_fit, nested)
         layer.models.append(state)
         self.context.announce(name, layer.number, spec, nested, layer.refit)
         # The refit of a model that stops early waits for the rounds of its folds.
-        for index in range(nested.stop if spec.unit else fits):
-            self._reuse_or_queue(state, FitJob(state.label, spec, index))
+        for seed, index in product(range(spec.seeds), range(nested.stop if spec.unit else fits)):
+            self._reuse_or_queue(state, state.job(seed, index))
 
     def _reuse_or_queue(self, state: ModelState, job: FitJob) -> None:
-        key = fit_key(self.layer.data, job, state.fingerprint, job.cut)
+        key = state.key_of(job, self.layer.data, job.cut)
         if self.context.store and (fit := self.context.store.load(key)):
             self._record_fit(state, job, key, fit, "reused")
         elif self.layer.data.split_of(job) or not state.spec.unit:
             self.layer.waiting.append((state, job))
-        else:  # the refit is all that its model still lacks
+        else:  # the refit is all that its seed still lacks
             self.layer.waiting.appendleft((state, job))
 
     def _fill_slots(self) -> None:
@@ -130,7 +136,8 @@ class Scheduler:
         while layer.waiting and self._has_free_slot:
             state, job = layer.waiting[0]
             if budget and not job.rounds:  # a refit that was cut would not be the scored model
-                job = replace(job, seconds=budget.seconds_for_fit(state, layer, executor.slots))
+                seconds = budget.seconds_for_fit(state, job, layer, executor.slots)
+                job = replace(job, seconds=seconds)
             layer.waiting.popleft()
             self.running[executor.submit(layer.data, job)] = _RunningFit(state, job)
 
@@ -150,7 +157,7 @@ class Scheduler:
     def _emit_progress(self) -> None:
         for event in self.context.executor.progress():
             for fit in self.running.values():
-                if (fit.job.label, fit.job.index) == (event.model, event.fit):
+                if (fit.job.label, fit.job.number) == (event.model, event.fit):
                     if isinstance(event, FitStarted):
                         fit.started = time.monotonic()
                     self.context.emit(event)
@@ -160,7 +167,9 @@ class Scheduler:
         layer, budget, timeout = self.layer, self.context.budget, self.context.timeout
         requests = self.context.stop_requests()
         self.stopped = ALL_MODELS in requests
-        has_stack = layer.number > 1 or any(state.status == "done" for state in layer.models)
+        has_stack = layer.number > 1 or any(
+            state.status == "done" or state.finished_seeds for state in layer.models
+        )
         out_of_time = bool(budget and budget.is_over(layer) and has_stack)
         for state in layer.models:
             if self.stopped or state.label in requests:
@@ -176,27 +185,27 @@ class Scheduler:
         if fit.state.status is None:
             job, text = fit.job, error.traceback or error.reason
             self.context.emit(
-                FitEnded(model=job.label, fit=job.index, status="failed", traceback=text)
+                FitEnded(model=job.label, fit=job.number, status="failed", traceback=text)
             )
             self._end_model(fit.state, "failed", error.reason)
 
     def _store(self, state: ModelState, job: FitJob, fit: FitResult, model: bytes) -> None:
-        key = fit_key(self.layer.data, job, state.fingerprint, fit.cut)
+        key = state.key_of(job, self.layer.data, fit.cut)
         if self.context.store:
             self.context.store.save(key, fit, model)
         else:
-            state.models[job.index] = model
+            state.models[job.number] = model
         if state.status is None:
             self._record_fit(state, job, key, fit, "done")
 
     def _record_fit(
         self, state: ModelState, job: FitJob, key: str, fit: FitResult, status: FitStatus
     ) -> None:
-        state.fits[job.index], state.keys[job.index] = fit, key
+        state.fits[job.number], state.keys[job.number] = fit, key
         self.context.emit(
             FitEnded(
                 model=job.label,
-                fit=job.index,
+                fit=job.number,
                 status=status,
                 seconds=fit.seconds,
                 score=None if job.index in state.nested else self._fold_score(job, fit),
@@ -204,14 +213,10 @@ class Scheduler:
                 curve=fit.curve,
             )
         )
-        refit_index = state.nested.stop  # it comes after the folds and the nested fits
-        only_refit_is_left = len(state.fits) == state.fit_count - 1 == refit_index
         if len(state.fits) == state.fit_count:
             self._end_model(state, "done")
-        elif only_refit_is_left and state.spec.unit:  # it waited for the rounds of its folds
-            folds = [state.fits[index] for index in range(state.nested.start)]
-            rounds = refit_rounds(state.spec, folds)
-            self._reuse_or_queue(state, FitJob(job.label, job.spec, refit_index, rounds))
+        elif refit := state.refit_after(job):
+            self._reuse_or_queue(state, refit)
 
     def _fold_score(self, job: FitJob, fit: FitResult) -> float | None:
         if fit.validation is None:
@@ -226,7 +231,7 @@ class Scheduler:
             return
         if status != "done":
             self._cancel_fits(state)
-            if state.drop_optional_refit():
+            if state.keep_what_finished():
                 status = "done"
         state.status, state.reason = status, reason
         if status == "done":
@@ -238,3 +243,8 @@ class Scheduler:
         for future in [future for future, fit in self.running.items() if fit.state is state]:
             del self.running[future]
             self.context.executor.cancel(future)
+
+
+def _urgency(state: ModelState, job: FitJob) -> tuple[int, bool]:
+    """Under a budget, every model gets its first seed before any gets its second."""
+    return state.seed_of(job), not job.spec.interruptible

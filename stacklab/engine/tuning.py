@@ -16,7 +16,7 @@ from stacklab.recipe import Range, Space
 if TYPE_CHECKING:
     from optuna import Trial
 
-_INNER_FOLDS = 3
+INNER_FOLDS = 3
 
 
 def tune(
@@ -31,7 +31,9 @@ def tune(
         return spec, {}
     import optuna
 
-    splits = data.targets.splits(_INNER_FOLDS, spec.seed, stratify=objective.task != "regression")
+    splits = data.targets.splits(INNER_FOLDS, spec.seed, stratify=objective.task != "regression")
+    if not splits and data.targets.cutoffs is not None:  # later folds may have room for the gap
+        return spec, {}
     if not splits:
         raise ValueError("A fold's training rows are of one group or time, so tuning has no split.")
     optuna.logging.set_verbosity(optuna.logging.ERROR)

@@ -63,7 +63,8 @@ class StackRegressor(RegressorMixin, BaseStack):  # type: ignore[misc]
     """
 
     def predict(self, X: Any) -> Array:
-        return self._exported(self._predicted(X))
+        predicted, objective = self._predicted(X), self._objective
+        return objective.answer(predicted, self._stack.final.decision) if objective else predicted
 
     def _encode_target(self, y: Array) -> tuple[Objective, Array]:
         metric, values = self._metric("regression"), np.asarray(y, float)

@@ -1,6 +1,7 @@
 """Fitting and predicting, as StackClassifier and StackRegressor both do."""
 
 import time
+from dataclasses import replace
 from itertools import chain
 from numbers import Integral
 from typing import Any, Self
@@ -50,8 +51,10 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
             objective.learned(target),
             _weights(sample_weight),
             None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1],
-            np.arange(len(target)) if isinstance(self.cv, TimeSeriesSplit) else None,
         )
+        if isinstance(self.cv, TimeSeriesSplit):
+            times = np.arange(len(target))
+            rows = replace(rows, times=times, cutoffs=times - self.cv.gap if self.cv.gap else None)
         seed = _seed(self.random_state)
         self._reader, features = TableReader.fitted(X, *self._feature_needs())
         resolver = self._resolver(features, rows, objective, seed)

@@ -82,6 +82,7 @@ def save_artifacts(
         weights=targets.weights,
         groups=targets.groups,
         times=targets.times,
+        cutoffs=targets.cutoffs,
         sides=sides,
         ids=_as_json_bytes(data.ids),
         test_ids=None if data.test_ids is None else _as_json_bytes(data.test_ids),
@@ -171,7 +172,7 @@ class RunArtifacts:
 
     @property
     def targets(self) -> Targets:
-        others = (self.arrays.get(name) for name in ("weights", "groups", "times"))
+        others = (self.arrays.get(name) for name in ("weights", "groups", "times", "cutoffs"))
         return Targets(self.arrays["target"], *others)
 
     @cached_property

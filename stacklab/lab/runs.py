@@ -113,7 +113,9 @@ class RunFolder:
             return Annotations()
 
     def save_annotations(self, annotations: Annotations) -> None:
-        files.write(self.folder / "remarks.json", annotations.model_dump_json())
+        note = annotations.note.encode(errors="replace").decode()  # a shell may pass any bytes
+        stored = annotations.model_copy(update={"note": note})
+        files.write(self.folder / "remarks.json", stored.model_dump_json())
 
     def alive(self) -> bool:
         return is_held(self.folder / "lock")
@@ -228,5 +230,8 @@ class Lab:
             with self.shared_lock():
                 files.write(run.folder / "lock", str(os.getpid()))
                 lock = stack.enter_context(locked(run.folder / "lock", fcntl.LOCK_EX))
-                files.write(run.folder / "recipe.toml", asked.anchored(Path.cwd()).to_toml())
+                if asked.note:  # it belongs to this run, and not to those that repeat its recipe
+                    run.save_annotations(Annotations(note=asked.note))
+                stored = asked.anchored(Path.cwd()).model_copy(update={"note": None})
+                files.write(run.folder / "recipe.toml", stored.to_toml())
             yield run, lock

@@ -42,8 +42,13 @@ class MemberRecord(Record):
     sources: dict[str, str] = {}  # noqa: RUF012 (a fingerprint for each reference to the user's code)
     code: Path | None = None  # where that code stands
     extra_rows: int | None = None  # how many --extra gave it; release 0.1 did not say
+    seeds: int = 1  # each has an equal run of the fits
     apart_by: str = ""  # a hash of the groups that it was trained under
     made: dict[str, str] = {}  # noqa: RUF012 (hashes of the columns that --features made)
+
+    def fits_of_fold(self, index: int) -> tuple[str, ...]:
+        """One for each seed."""
+        return self.fits[index :: max(len(self.fits) // self.seeds, 1)]
 
 
 def narrowed(schema: Schema, columns: Collection[str]) -> Schema:

@@ -1,7 +1,7 @@
 """The metrics. The built-in ones are plain numpy, since combiners call them thousands of times."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -13,6 +13,9 @@ from stacklab.recipe import Task
 Weights = Array | None
 MetricFunction = Callable[[Array, Array, Weights], float]
 Needs = Literal["labels", "probabilities", "ranking", "values"]
+# What regressors train for. "log" is the squared error of logs, and "relative" the absolute error
+# over the target's size.
+Loss = Literal["squared", "absolute", "log", "absolute log", "relative"]
 
 CLASSES: tuple[Task, ...] = ("binary", "multiclass")
 NUMBERS: tuple[Task, ...] = ("regression",)
@@ -33,13 +36,19 @@ class Metric:
     tasks: tuple[Task, ...]
     greater_is_better: bool = True
     fitted: Literal["threshold", "cuts"] | None = None  # what turns predictions into labels
-    loss: Literal["squared", "absolute", "log"] = "squared"  # what regressors train for
+    loss: Loss = "squared"
     top: int = 0
     built_in: bool = True
+    quantile: float | None = None  # the one that an absolute loss aims at, as a pinball loss
 
     @property
     def sign(self) -> int:
         return 1 if self.greater_is_better else -1
+
+    @property
+    def has_decision(self) -> bool:
+        """Whether a rule may be fitted that turns predictions into answers."""
+        return self.needs == "labels" or self.loss == "absolute log"
 
     @property
     def is_black_box(self) -> bool:
@@ -75,6 +84,11 @@ def _binary_f1(matrix: Array) -> Array:
 def _macro_f1(matrix: Array) -> Array:
     correct, actual, predicted = _margins(matrix)
     return _ratio(_ratio(2 * correct, actual + predicted).sum(-1), (actual + predicted > 0).sum(-1))
+
+
+def _weighted_f1(matrix: Array) -> Array:
+    correct, actual, predicted = _margins(matrix)
+    return _ratio((_ratio(2 * correct, actual + predicted) * actual).sum(-1), actual.sum(-1))
 
 
 def _mcc(matrix: Array) -> Array:
@@ -119,6 +133,12 @@ def _logloss(truth: Array, answer: Array, weights: Weights) -> float:
     return -_mean(np.log(np.maximum(of_true_class, 1e-15)), weights)
 
 
+def _brier(truth: Array, answer: Array, weights: Weights) -> float:
+    if answer.ndim == 1:
+        return _mse(truth, answer, weights)
+    return _mean(((answer - (truth[:, None] == np.arange(answer.shape[1]))) ** 2).sum(1), weights)
+
+
 def _by_score(truth: Array, answer: Array, weights: Weights) -> tuple[Array, Array]:
     """The weights of the positive and of the negative rows at each distinct score, rising."""
     order = np.argsort(answer)
@@ -139,6 +159,21 @@ def _binary_auc(truth: Array, answer: Array, weights: Weights) -> float:
     return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs else np.nan
 
 
+def _gini(truth: Array, answer: Array, weights: Weights) -> float:
+    """The truth's covariance with the answers' ranks, over that with its own. Ties share a rank."""
+    if ((truth == 0) | (truth == 1)).all():  # for two classes it comes to this, which is quicker
+        return 2 * _binary_auc(truth, answer, weights) - 1
+    weights = np.ones(len(truth)) if weights is None else weights
+    centred = weights * (truth - _mean(truth, weights))
+
+    def covariance(ranked_by: Array) -> float:
+        places = np.unique(ranked_by, return_inverse=True)[1]
+        sizes = np.bincount(places, weights)
+        return float(np.bincount(places, centred) @ (np.cumsum(sizes) - sizes / 2))
+
+    return covariance(answer) / covariance(truth) if np.ptp(truth[weights > 0]) else np.nan
+
+
 def _binary_average_precision(truth: Array, answer: Array, weights: Weights) -> float:
     positive, negative = (part[::-1] for part in _by_score(truth, answer, weights))
     precision = _ratio(np.cumsum(positive), np.cumsum(positive + negative))
@@ -155,8 +190,12 @@ def _map(truth: Array, answer: Array, weights: Weights) -> float:
     return _mean((answer == truth[:, None]) @ (1 / np.arange(1, answer.shape[1] + 1)), weights)
 
 
+def _mse(truth: Array, answer: Array, weights: Weights) -> float:
+    return _mean((truth - answer) ** 2, weights)
+
+
 def _rmse(truth: Array, answer: Array, weights: Weights) -> float:
-    return float(np.sqrt(_mean((truth - answer) ** 2, weights)))
+    return float(np.sqrt(_mse(truth, answer, weights)))
 
 
 def _rmsle(truth: Array, answer: Array, weights: Weights) -> float:
@@ -165,6 +204,32 @@ def _rmsle(truth: Array, answer: Array, weights: Weights) -> float:
 
 def _mae(truth: Array, answer: Array, weights: Weights) -> float:
     return _mean(np.abs(truth - answer), weights)
+
+
+def _medae(truth: Array, answer: Array, weights: Weights) -> float:
+    errors = np.abs(truth - answer)
+    if weights is None:
+        return float(np.median(errors))
+    lower, upper = (
+        np.quantile(signed, 0.5, weights=weights, method="inverted_cdf")
+        for signed in (errors, -errors)
+    )
+    return float(lower - upper) / 2
+
+
+def _mape(truth: Array, answer: Array, weights: Weights) -> float:
+    """A target of 0 has no percentage error, so its row does not count."""
+    counted = (truth != 0) * (1.0 if weights is None else weights)
+    errors = _ratio(np.abs(truth - answer), np.abs(truth))
+    return _mean(errors, counted) if counted.any() else np.nan
+
+
+def _smape(truth: Array, answer: Array, weights: Weights) -> float:
+    return 200 * _mean(_ratio(np.abs(truth - answer), np.abs(truth) + np.abs(answer)), weights)
+
+
+def _pinball(quantile: float, truth: Array, answer: Array, weights: Weights) -> float:
+    return _mean((truth - answer) * (quantile - (truth < answer)), weights)
 
 
 def _r2(truth: Array, answer: Array, weights: Weights) -> float:
@@ -180,6 +245,15 @@ def _per_class(name: str, binary: MetricFunction) -> Metric:
     return Metric(name, partial(_one_vs_rest, binary), "probabilities", CLASSES)
 
 
+def _error(name: str, function: MetricFunction, loss: Loss = "squared") -> Metric:
+    return Metric(name, function, "values", NUMBERS, greater_is_better=False, loss=loss)
+
+
+def pinball(quantile: float) -> Metric:
+    metric = _error(f"pinball@{quantile}", partial(_pinball, quantile), "absolute")
+    return replace(metric, quantile=quantile)
+
+
 METRICS = {
     metric.name: metric
     for metric in [
@@ -187,15 +261,24 @@ METRICS = {
         _thresholded("balanced_accuracy", _balanced_accuracy),
         _per_class("auc", _binary_auc),
         _per_class("average_precision", _binary_average_precision),
+        Metric("gini", _gini, "probabilities", ("binary", "regression")),
         Metric("logloss", _logloss, "probabilities", CLASSES, greater_is_better=False),
+        Metric("brier", _brier, "probabilities", CLASSES, greater_is_better=False),
         _thresholded("f1", _binary_f1),
         _thresholded("f1_macro", _macro_f1),
+        _thresholded("f1_weighted", _weighted_f1),
+        Metric("f1_micro", _accuracy, "labels", CLASSES),  # with one label a row, they are equal
         _thresholded("mcc", _mcc),
         Metric("qwk", FromConfusion(_qwk), "labels", CLASSES, fitted="cuts"),
         Metric("map@3", _map, "ranking", CLASSES, top=3),
-        Metric("rmse", _rmse, "values", NUMBERS, greater_is_better=False),
-        Metric("rmsle", _rmsle, "values", NUMBERS, greater_is_better=False, loss="log"),
-        Metric("mae", _mae, "values", NUMBERS, greater_is_better=False, loss="absolute"),
+        _error("rmse", _rmse),
+        _error("mse", _mse),
+        _error("rmsle", _rmsle, "log"),
+        _error("mae", _mae, "absolute"),
+        _error("medae", _medae, "absolute"),
+        _error("mape", _mape, "relative"),
+        _error("smape", _smape, "absolute log"),
+        pinball(0.5),
         Metric("r2", _r2, "values", NUMBERS),
     ]
 }

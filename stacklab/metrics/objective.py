@@ -29,12 +29,16 @@ class Objective:
     @property
     def problem(self) -> ProblemType:
         classes = 0 if self.learns == "regression" else self.classes
-        return ProblemType(self.learns, classes, absolute=self.metric.loss == "absolute")
+        loss = self.metric.loss
+        absolute = loss not in ("squared", "log")
+        return ProblemType(self.learns, classes, absolute, self.metric.quantile, loss == "relative")
 
     def learned(self, truth: Array) -> Array:
         """The target as models learn it."""
         if self.metric.loss == "log":
             return np.asarray(np.log1p(np.maximum(truth, 0)))
+        if self.metric.loss == "absolute log":
+            return np.asarray(np.sign(truth) * np.log1p(np.abs(truth)))
         return truth.astype(float if self.learns == "regression" else int, copy=False)
 
     def truth(self, target: Array) -> Array:
@@ -44,6 +48,8 @@ class Objective:
     def restore(self, predicted: Array) -> Array:
         if self.metric.loss == "log":
             return np.asarray(np.expm1(np.clip(predicted, 0, 700)))
+        if self.metric.loss == "absolute log":
+            return np.asarray(np.sign(predicted) * np.expm1(np.minimum(np.abs(predicted), 700)))
         return predicted
 
     def exported(self, predicted: Array) -> Array:
@@ -58,13 +64,16 @@ class Objective:
         """The inverse of `exported`."""
         if self.metric.fitted == "cuts" and values.ndim == 2:
             return np.asarray(values @ np.arange(self.classes))
-        return self.learned(values) if self.metric.loss == "log" else values
+        return self.learned(values) if self.metric.loss in ("log", "absolute log") else values
 
     def answer(self, predicted: Array, decision: Array | None = None) -> Array:
         """`decision` is the fitted threshold, cut points or class factors, if there are any."""
         needs = self.metric.needs
         if needs in ("values", "probabilities"):
-            return self.restore(predicted)
+            values = self.restore(predicted)
+            if needs == "values" and decision is not None:  # the largest size that counts as 0
+                return np.where(np.abs(values) <= decision[0], 0.0, values)
+            return values
         if needs == "ranking":
             if predicted.ndim == 1:
                 predicted = np.column_stack([1 - predicted, predicted])

@@ -65,6 +65,8 @@ class CatalogueEntry:
     start: str | None = None  # the model whose scores it can start from
     aliases: Aliases = field(default_factory=dict)
     objectives: BoosterObjectives | None = None
+    random: bool = True  # its learner draws at random, so that --seeds has something to average
+    quantiles: bool = False  # its learner trains for a problem's quantile; others are shifted to it
 
     # What a time budget needs. Variants come from the seed and the table's shape, never a score.
     interruptible: bool = False  # a fit is quick, or can be cut short at any time

@@ -40,10 +40,11 @@ class FittedModel:
     logged: LogTarget | None = None
     rescaling: Rescaling | None = None  # of the target, after its log
     link: LogLink | None = None  # the scale of the scores, where that is not the problem's
+    shift: float = 0.0  # added last, where a model of the mean has to predict a quantile
 
     def __call__(self, features: Any) -> Array:
         if self.preparation is None:
-            return self.predictor(as_given(features))
+            return self._shifted(self.predictor(as_given(features)))
         table = FeatureTable.of(features)
         size = max(CHUNK_CELLS // max(len(table.columns), 20), 1)
         return np.concatenate([self._predict(self.preparation, c) for c in table.chunks(size)])
@@ -53,7 +54,10 @@ class FittedModel:
         if self.start:
             link = self.link or self.problem
             predicted = link.unlink(predicted + link.link(self.start(table)))
-        return self.inverse_transform(predicted)
+        return self._shifted(self.inverse_transform(predicted))
+
+    def _shifted(self, predicted: Array) -> Array:
+        return predicted + self.shift if self.shift else predicted
 
     def transform_targets(self, targets: Targets) -> Targets:
         """The targets as the predictor learns them."""

@@ -15,7 +15,13 @@ from stacklab.models.learners.base import Learner
 from stacklab.models.parameters.aliases import by_main_name, check_named_once, without
 from stacklab.models.parameters.class_labels import encode_class_params
 from stacklab.models.parameters.constraints import check_allowed, constraints_in, for_matrix
-from stacklab.models.parameters.objectives import BoosterObjective, boosting_of, check_booster
+from stacklab.models.parameters.objectives import (
+    BoosterObjective,
+    boosting_of,
+    check_booster,
+    needs_squared_error,
+)
+from stacklab.models.parameters.seeds import later_seed, later_seeds
 from stacklab.models.preprocess.encoder import ENCODING_PARAMS, Encoding
 from stacklab.recipe import Kind, Model, Space
 from stacklab.recipe.parts import Stopping
@@ -33,6 +39,7 @@ class ModelSpec:
     code: dict[str, Any] = field(default_factory=dict)  # the user's objects, by their references
     sources: dict[str, str] = field(default_factory=dict)  # their fingerprints, as imported
     labels: tuple[str, ...] = ()  # the user's name for each class; without them, codes are meant
+    seed_number: int = 0  # under --seeds, how far to move the seeds inside a user's estimator
 
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":
@@ -65,6 +72,29 @@ class ModelSpec:
         return self.model.seed or 0
 
     @property
+    def seeds(self) -> int:
+        """How many its member averages."""
+        return self.model.seeds or 1
+
+    def for_seed(self, number: int) -> "ModelSpec":
+        """Number 0 is the model as it stands. Others also move a seed that a parameter fixes."""
+        if not number:
+            return self
+        params = self.model.params | later_seeds(self.model.params, number)
+        changed = self.with_settings(seed=later_seed(self.seed, number), params=params)
+        return replace(changed, seed_number=0 if self.entry else number)
+
+    def is_random(self, rows: int) -> bool:
+        """Whether another seed may give another model, beyond moving its inner splits."""
+        if self.trials or self.model.features:
+            return True
+        if self.entry:  # a shortcut samples the rows
+            return self.entry.random or any(rows > limit for limit in self.entry.shortcuts)
+        from stacklab.models.learners.estimator import may_be_random
+
+        return may_be_random(self.code[self.model.use])
+
+    @property
     def params(self) -> dict[str, Any]:
         """Under their main names."""
         return by_main_name(self.model.params, aliases_of(self.model))
@@ -84,6 +114,10 @@ class ModelSpec:
         return "off" if self.is_dart else self.model.stopping or "parts"
 
     @property
+    def stops_early(self) -> bool:
+        return self.unit is not None and self.stopping != "off"
+
+    @property
     def objective(self) -> BoosterObjective | None:
         """That of a booster whose parameters name one."""
         objectives = self.entry and self.entry.objectives
@@ -95,6 +129,16 @@ class ModelSpec:
         if self.params.get("reg_sqrt") or self.params.get("criterion") == "poisson":
             return True
         return self.objective is not None and self.objective.relative
+
+    @property
+    def follows_metric(self) -> bool:
+        """Whether stacklab chooses its loss. A user's class or objective keeps its own."""
+        return self.entry is not None and self.objective is None
+
+    @property
+    def learns_quantiles(self) -> bool:
+        can = self.entry is not None and self.entry.quantiles
+        return can and self.follows_metric and not needs_squared_error(self.params)
 
     @property
     def space(self) -> Space:
@@ -114,7 +158,7 @@ class ModelSpec:
             return self.entry.learner()
         from stacklab.models.learners.estimator import ImportedLearner
 
-        return ImportedLearner(self.code[self.model.use])
+        return ImportedLearner(self.code[self.model.use], self.seed_number)
 
     def encoding(self, params: dict[str, Any]) -> Encoding:
         entry, auto = self.entry, self.model.auto_features
@@ -126,7 +170,9 @@ class ModelSpec:
 
     def fingerprint(self) -> str:
         """A text that changes with anything that this model's fits depend on."""
-        settings = self.model.model_dump(exclude={"cut", "also_refit"}) | {"tune": self.trials}
+        settings = self.model.model_dump(exclude={"cut", "also_refit", "seeds"})
+        settings |= {"tune": self.trials}
+        settings |= {"seed_number": self.seed_number} if self.seed_number else {}
         return json.dumps([settings, self.sources, self.labels], sort_keys=True)
 
     def check(self, name: str, problem: ProblemType) -> None:
@@ -198,6 +244,9 @@ class ModelSpec:
 
     def with_params(self, params: dict[str, Any]) -> "ModelSpec":
         return replace(self, model=with_params(self.model, params))
+
+    def with_settings(self, **settings: Any) -> "ModelSpec":
+        return replace(self, model=self.model.model_copy(update=settings))
 
     def _choices(self) -> Iterator["ModelSpec"]:
         """The model as it stands, and with each value that its own space lists."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable, take
-from stacklab.core.targets import ProblemType, Targets
+from stacklab.core.targets import ProblemType, Split, Targets
 from stacklab.models.early_stopping import EarlyStopping, stopping_parts
 from stacklab.models.fit_inputs import prepare_fit
 from stacklab.models.fitted import FittedModel
@@ -18,6 +18,7 @@ from stacklab.models.spec import ModelSpec
 from stacklab.models.verification import verify, verify_features
 
 _VERIFIED_ROWS = 256  # of training, where there are no validation rows
+_SHIFT_FOLDS = 3
 
 Curve = list[tuple[int, float]]  # the validation loss at each step
 OnStep = Callable[[int, Curve], bool]  # gets each step and the curve so far; False ends training
@@ -30,6 +31,11 @@ class TrainingData:
 
     def __getitem__(self, rows: Array) -> "TrainingData":
         return TrainingData(take(self.features, rows), self.targets[rows])
+
+    def with_weight(self) -> "TrainingData":
+        """Without the rows of weight 0, which might fill one side of an inner split."""
+        weights = self.targets.scaled_weights
+        return self if weights.all() else self[np.flatnonzero(weights)]
 
 
 @dataclass(frozen=True)
@@ -57,23 +63,74 @@ def train(
     Validation rows on different `sides` have no say in each other's early stopping. A model that
     will be `stored` must give, once it is loaded again, the predictions that were scored.
     """
+    if problem.relative:
+        data = _weighted(data, problem).with_weight() if spec.follows_metric else data
+        validation = validation and _weighted(validation, problem)
+    if problem.quantile and not spec.learns_quantiles:
+        result = _train_and_shift(spec, problem, data, validation, rounds, on_step)
+    else:
+        result = _train_and_stop(spec, problem, data, validation, rounds, sides, on_step)
+    if stored and not spec.given:  # an estimator from Python code need not even be picklable
+        _verify(spec, result, data, validation)
+    return result
+
+
+def _weighted(data: TrainingData, problem: ProblemType) -> TrainingData:
+    return replace(data, targets=problem.weighted(data.targets))
+
+
+def _train_and_stop(
+    spec: ModelSpec,
+    problem: ProblemType,
+    data: TrainingData,
+    validation: TrainingData | None,
+    rounds: int | None,
+    sides: Array | None,
+    on_step: OnStep,
+) -> TrainResult:
     parts, splits = None, []
-    if spec.unit and not rounds and spec.stopping != "off":
+    if spec.stops_early and not rounds:
         if validation and spec.stopping == "parts":
             parts = stopping_parts(validation.targets, spec.seed, sides)
         if parts is None:
             splits = data.targets.splits(5, spec.seed, stratify=problem.has_classes)
-    if splits:  # find the best step on an inner split, and then train so long on all the rows
-        inner, held_out = data[splits[-1].train], data[splits[-1].validation]
-        one_part = np.zeros(len(held_out.targets), int)
-        search = _train(spec, problem, inner, held_out, one_part, on_step=on_step)
-        result = _train(spec, problem, data, validation, rounds=search.rounds)
-        result = replace(result, curve=search.curve)
+    if not splits:
+        return _train(spec, problem, data, validation, parts, rounds, on_step)
+    # Find the best step on an inner split, and then train so long on all the rows.
+    search = _search(spec, problem, data, splits[-1], on_step)
+    result = _train(spec, problem, data, validation, rounds=search.rounds)
+    return replace(result, curve=search.curve)
+
+
+def _train_and_shift(
+    spec: ModelSpec,
+    problem: ProblemType,
+    data: TrainingData,
+    validation: TrainingData | None,
+    rounds: int | None,
+    on_step: OnStep,
+) -> TrainResult:
+    """A model that cannot learn a quantile is moved by that of its errors on an inner split."""
+    plain, everything = replace(problem, quantile=None), np.arange(len(data.targets))
+    *_, split = data.targets.splits(_SHIFT_FOLDS, spec.seed) or [Split(everything, everything)]
+    held_out = data[split.validation]
+    if spec.stops_early and not rounds:
+        search = _search(spec, plain, data, split, on_step)
     else:
-        result = _train(spec, problem, data, validation, parts, rounds, on_step)
-    if stored and not spec.given:  # an estimator from Python code need not even be picklable
-        _verify(spec, result, data, validation)
-    return result
+        search = _train(spec, plain, data[split.train], None, None, rounds, on_step)
+    shift = problem.best_shift(held_out.targets, search.fitted(held_out.features))
+    result = _train(spec, plain, data, validation, rounds=search.rounds)
+    predicted = None if result.validation is None else result.validation + shift
+    return TrainResult(replace(result.fitted, shift=shift), predicted, result.rounds, search.curve)
+
+
+def _search(
+    spec: ModelSpec, problem: ProblemType, data: TrainingData, split: Split, on_step: OnStep
+) -> TrainResult:
+    """A fit that stops at the step that is best on the split's validation rows."""
+    inner, held_out = data[split.train], data[split.validation]
+    one_part = np.zeros(len(split.validation), int)
+    return _train(spec, problem, inner, held_out, one_part, on_step=on_step)
 
 
 def _train(

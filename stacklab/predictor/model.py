@@ -49,7 +49,7 @@ class StackPredictor:
         decision = decision_for(self._stack, threshold, "threshold")
         predicted = self._predict(rows).values
         if not self._stack.schema.classes:
-            return self._stack.objective.restore(predicted)
+            return self._stack.objective.answer(predicted, decision)
         codes = objective_for(self._stack, "labels", "predict").answer(predicted, decision)
         return np.asarray(self._labels[codes])
 

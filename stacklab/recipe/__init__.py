@@ -10,9 +10,20 @@ import tomli_w
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from stacklab.errors import InputError, suggestion
+from stacklab.recipe.gap import Gap, gap_as_text
 from stacklab.recipe.joins import JoinRequest, Joins, split_join
 from stacklab.recipe.parts import Answers as Answers
-from stacklab.recipe.parts import AnyCase, File, Names, Seconds, Section, Seed, Trials, lowercase
+from stacklab.recipe.parts import (
+    AnyCase,
+    File,
+    Names,
+    Seconds,
+    Section,
+    Seed,
+    Seeds,
+    Trials,
+    lowercase,
+)
 from stacklab.recipe.parts import AutoFeature as AutoFeature
 from stacklab.recipe.parts import Kind as Kind
 from stacklab.recipe.parts import Mode as Mode
@@ -24,7 +35,7 @@ from stacklab.recipe.parts import Task as Task
 # The keys that have no say in how the data is read.
 TRAINING_KEYS = frozenset(
     {"mode", "models", "layer", "combiner", "passthrough", "refit", "tune", "model"}
-    | {"repeats", "seed", "seeds", "gap", "budget", "fit_timeout", "jobs", "cluster"}
+    | {"repeats", "seed", "seeds", "budget", "fit_timeout", "jobs", "cluster"}
     | {"lab", "out", "note"}
 )
 # The keys that each of several targets may set for itself.
@@ -93,10 +104,10 @@ class Recipe(Section):
     group: str | None = None
     group_copies: bool = False
     time: str | None = None
-    gap: str | None = None
+    gap: Annotated[str, BeforeValidator(gap_as_text)] | None = None
     fold_column: str | None = None
     seed: Seed = 42
-    seeds: Annotated[int, Field(ge=1, le=100)] = 1
+    seeds: Seeds = 1
 
     budget: Seconds | None = None
     fit_timeout: Seconds | None = None
@@ -131,6 +142,10 @@ class Recipe(Section):
             raise ValueError(f"--layer needs --mode multilayer, not {self.mode}")
         if not all(self.layer):
             raise ValueError("--layer needs at least one model")
+        if self.gap is not None and Gap.of(self.gap).size and not self.time:
+            raise ValueError("--gap needs --time COL, which says what comes before a fold")
+        if self.extra_as != "rows" and not self.extra:
+            raise ValueError(f"--extra-as {self.extra_as} needs --extra FILE")
         conflicts = [
             (self.time and repeated, "--time", "--repeats: time splits are the same every time"),
             (self.time and self.group, "--time", "--group: a time split may cut through a group"),
@@ -141,6 +156,7 @@ class Recipe(Section):
             ),
             (self.time and self.fold_column, "--time", "--fold-column: each decides the folds"),
             (self.fold_column and repeated, "--fold-column", "--repeats: its folds are fixed"),
+            (naive and self.gap, "--mode naive", "--gap: it has no folds"),
             (naive and repeated, "--mode naive", "--repeats: it has no folds"),
             (naive and self.fold_column, "--mode naive", "--fold-column: it has no folds"),
             (naive and has_external, "--mode naive", "--oof or --from-lab: they need folds"),

@@ -15,8 +15,9 @@ COMBINERS = {
 }
 
 METRIC_NAMES = (
-    *("accuracy", "balanced_accuracy", "auc", "average_precision", "logloss", "f1", "f1_macro"),
-    *("mcc", "qwk", "map@3", "rmse", "rmsle", "mae", "r2"),
+    *("accuracy", "balanced_accuracy", "auc", "average_precision", "gini", "logloss", "brier"),
+    *("f1", "f1_macro", "f1_weighted", "f1_micro", "mcc", "qwk", "map@3"),
+    *("rmse", "mse", "rmsle", "mae", "medae", "mape", "smape", "pinball@0.5", "r2"),
 )
 
 

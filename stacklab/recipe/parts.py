@@ -44,6 +44,7 @@ AnyCase = Annotated[T, BeforeValidator(lowercase)]
 File = Annotated[Path, AfterValidator(check_path)]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Seeds = Annotated[int, Field(ge=1, le=100)]
 Trials = Annotated[int, Field(ge=0, le=100_000)]
 
 
@@ -89,6 +90,7 @@ class Model(Section):
     space: Space | None = None
     stopping: Stopping | None = None
     seed: Seed | None = None
+    seeds: Seeds | None = None
     also_refit: bool = False
     cut: tuple[Annotated[int, Field(ge=0)], ...] = ()
 

@@ -66,11 +66,20 @@ class ModelResolver:
             "also_refit": model.also_refit and not self.refit and recipe.mode != "naive",
         }
         spec = _spec(name, model.model_copy(update=resolved), recipe, self.objective, recipe.tune)
-        return spec.for_data(name, schema.classes, self.targets.target, schema.kinds)
+        return self._with_seeds(spec).for_data(
+            name, schema.classes, self.targets.target, schema.kinds
+        )
 
     def later_layer(self, name: str, model: Model) -> ModelSpec:
         spec = _spec(name, _on_predictions(model), self.recipe, self.objective, self.recipe.tune)
-        return spec.for_data(name, self.schema.classes, self.targets.target, None)
+        return self._with_seeds(spec).for_data(name, self.schema.classes, self.targets.target, None)
+
+    def _with_seeds(self, spec: ModelSpec) -> ModelSpec:
+        """A model's own number wins. Of the run's, only a model that draws at random takes any."""
+        seeds = self.recipe.seeds
+        if spec.model.seeds or seeds == 1 or not spec.is_random(len(self.targets)):
+            return spec
+        return spec.with_settings(seeds=seeds)
 
 
 def make_combiner(recipe: Recipe, objective: Objective, labels: tuple[str, ...] = ()) -> Combiner:

@@ -6,7 +6,9 @@ from itertools import pairwise
 from stacklab.core import Array
 from stacklab.core.targets import Targets
 from stacklab.data.checks.drift import drift
+from stacklab.data.names import count_of
 from stacklab.engine.members import Member, ModelState
+from stacklab.engine.tuning import INNER_FOLDS
 from stacklab.events import StackResult
 from stacklab.metrics.objective import Objective
 from stacklab.models.spec import ModelSpec
@@ -21,6 +23,16 @@ def about_recipe(prepared: PreparedRun) -> Iterator[str]:
         yield "The naive mode overfits: its scores come from the rows it was trained on."
     if prepared.stack_spec.refit and not prepared.recipe.refit:
         yield "With --time, each model is refitted on all rows to predict the test rows."
+    if prepared.targets.cutoffs is not None and not _all_can_be_split(prepared):
+        yield (
+            "The earliest fits have too few rows for an inner split with this --gap, so they are "
+            "not tuned, and may not be stopped early."
+        )
+    if prepared.objective.problem.relative and (zeros := int((prepared.data.target == 0).sum())):
+        yield (
+            f"The target is 0 in {count_of(zeros, 'row')}, where a percentage error has no value. "
+            f"{prepared.objective.metric.name} leaves them out, and smape would count them."
+        )
     for specs in prepared.stack_spec.layers:
         for name, spec in specs.items():
             yield from _about_model(prepared, name, spec)
@@ -44,7 +56,12 @@ def about_ended_model(prepared: PreparedRun, state: ModelState) -> Iterator[str]
         yield f"{state.label} {outcome}. {state.reason}"
         return
     yield from _about_model(prepared, state.name, state.spec)  # a budget's were unknown before
-    if state.reason and not prepared.recipe.budget:
+    if state.dropped_seeds:
+        asked = state.spec.seeds + state.dropped_seeds
+        yield f"{state.label} has {state.spec.seeds} of its {asked} seeds. {state.reason}"
+    elif state.seeds_agree:
+        yield f"{state.label} predicts the same with every seed, so --seeds only costs it time."
+    elif state.reason and not prepared.recipe.budget:
         yield f"{state.label} predicts without its refit. {state.reason}"
 
 
@@ -111,6 +128,25 @@ def about_answers(prepared: PreparedRun, answers: Array) -> Iterator[str]:
 def why_unscored(objective: Objective, targets: Targets, name: str, answers: Array) -> str:
     cause = objective.why_unscored(targets, answers).rstrip(".")
     return f"{objective.metric.name} cannot score {name}: {cause}."
+
+
+def about_gap(prepared: PreparedRun) -> Iterator[str]:
+    targets, splits = prepared.targets, prepared.folds.layers[0]
+    if targets.cutoffs is None or targets.times is None:
+        return
+    times = targets.times[: len(prepared.data.ids)]
+    sizes = [
+        int(((times >= targets.cutoff(s.validation)) & (times < times[s.validation].min())).sum())
+        for s in splits
+    ]
+    fewest = f"{min(sizes):,} to " if min(sizes) < max(sizes) else ""
+    yield f"--gap leaves out {fewest}{count_of(max(sizes), 'row')} before each validation fold."
+
+
+def _all_can_be_split(prepared: PreparedRun) -> bool:
+    """The folds of tuning are the widest, and so have the fewest rows before them."""
+    firsts = (layer[0] for layer in prepared.folds.layers)
+    return all(prepared.targets[split.train].splits(INNER_FOLDS, 0) for split in firsts)
 
 
 def _about_model(prepared: PreparedRun, name: str, spec: ModelSpec) -> Iterator[str]:

@@ -42,7 +42,7 @@ def _was_finished(recipe: Recipe) -> bool:
     """If so, its fits are probably all stored. If they are not, the workers just start later."""
 
     def training_keys(text: str) -> list[str]:
-        ignored = ("out =", "json =", "jobs =", "combiner =", "fit-timeout =")
+        ignored = ("out =", "json =", "jobs =", "combiner =", "fit-timeout =", "note =")
         return [line for line in text.splitlines() if not line.startswith(ignored)]
 
     asked = training_keys(recipe.to_toml())

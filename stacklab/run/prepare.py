@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from stacklab.core.extra_means import TableWithExtraMeans
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Targets
 from stacklab.data.dataset import Dataset
@@ -51,6 +52,8 @@ class PreparedRun:
         validation = [np.sort(split.validation) for split in self.folds.layers[0]]
         target, by_time = self.targets.target[: len(data.ids)], data.times is not None
         key = digest(data.ids, data.test_ids, data.schema.classes, target, by_time, *validation)
+        if data.cutoffs is not None:  # a model that trained on the gap would flatter this run
+            key = digest(key, *(s.train[s.train < len(data.ids)] for s in self.folds.layers[0]))
         return key[:12]
 
     @cached_property
@@ -108,10 +111,14 @@ def engine_tables(
     data: Dataset, objective: Objective
 ) -> tuple[TrainingData, FeatureTable | None, str]:
     """The training rows and test rows as models read them, and a hash of both."""
-    targets = Targets(objective.learned(data.target), data.weights, data.groups, data.times)
+    targets = data.targets_for(objective)
     features = FeatureTable.of(data.features)
     test = None if data.test is None else FeatureTable.of(data.test)
-    return TrainingData(features, targets), test, digest(features, targets, test)
+    key = digest(features, targets, test)
+    if extra := data.extra_features:
+        features = TableWithExtraMeans(**vars(features), extra=extra)
+        key = digest(key, *extra.contents())
+    return TrainingData(features, targets), test, key
 
 
 def hash_test_columns(data: Dataset) -> dict[str, str]:

@@ -119,7 +119,8 @@ class _LinePrinter:
     def _fit_name(self, model: str, fit: int) -> str:
         planned = self.planned[model]
         nested = " (nested)" if fit in planned.nested else ""
-        return f"  {model} fit {fit + 1}/{planned.fits}{nested}:"
+        seed = f" (seed {fit * planned.seeds // planned.fits + 1})" if planned.seeds > 1 else ""
+        return f"  {model} fit {fit + 1}/{planned.fits}{seed}{nested}:"
 
 
 @contextmanager

@@ -12,16 +12,20 @@ from stacklab.run.prepare import PreparedRun
 def replay_recipe(
     prepared: PreparedRun, models: Sequence[ModelState], layers: Sequence[Sequence[Member]]
 ) -> Recipe:
-    """It names just the models that finished, and the rounds at which the budget cut them."""
+    """It names just the models that finished, their seeds, and where the budget cut them."""
     recipe = prepared.recipe
     first, *later = ([m.name for m in layer if m.source == "trained"] for layer in layers)
     names_above = {recipe.combiner.casefold(), *(n.casefold() for layer in later for n in layer)}
     definitions = dict(recipe.model)
     for state in models:
-        if state.member and state.layer == 1 and _was_changed_by_budget(state, prepared):
-            name = state.name
-            if name.casefold() in names_above:  # up there, the name keeps its usual meaning
-                name = first[first.index(state.name)] = f"{name}-1"
+        if state.member and _was_changed_by_budget(state, prepared):
+            name = state.name.replace(":", ".")  # "module:Class" cannot name a definition
+            if state.layer > 1:  # elsewhere, the name keeps its usual meaning
+                name = f"{name}-layer{state.layer}"
+            elif name.casefold() in names_above:
+                name = f"{name}-1"
+            names = [first, *later][state.layer - 1]
+            names[names.index(state.name)] = name
             definitions[name] = _definition(state, recipe)
 
     lost_its_layers = recipe.mode == "multilayer" and not later
@@ -37,10 +41,13 @@ def replay_recipe(
         model=definitions,
         from_lab=[m.stored_as for m in layers[0] if m.source == "stored"] or False,
         json_=False,
+        note=None,
     )
 
 
 def _was_changed_by_budget(state: ModelState, prepared: PreparedRun) -> bool:
+    if state.dropped_seeds or state.layer > 1:
+        return bool(state.dropped_seeds)
     name, defined = state.name, prepared.recipe.model
     if state.cuts or not (name in {*defined, *CATALOGUE, *PRESETS} or ":" in name):
         return True

@@ -82,7 +82,7 @@ class RunReport:
             mode=recipe.mode,
             folds=max(len(self.prepared.folds.layers[0]) // recipe.repeats, 1),
             workers=workers,
-            inferred=data.inferred,
+            inferred=[*data.inferred, *notes.about_gap(self.prepared)],
             fits_threshold=data.metric.needs == "labels",
         )
         self.emit(loaded)

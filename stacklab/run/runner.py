@@ -131,4 +131,5 @@ def _time_budget(prepared: PreparedRun, began: float, external_members: int) -> 
         seed=recipe.seed,
         resolve=prepared.resolver.first_layer if first_layer_names(recipe) is None else None,
         external_members=external_members,
+        seeds=recipe.seeds,
     )

@@ -27,6 +27,7 @@ from stacklab.run.replay import replay_recipe
 def save_member(member: Member, state: ModelState, prepared: PreparedRun, store: Store) -> Member:
     """Returns the member with its name in the lab, by which --from-lab finds those that fit."""
     data, in_first_layer = prepared.data, member.layer == 1
+    extra = data.extra_features
     record = MemberRecord(
         name=member.name,
         seconds=member.seconds,
@@ -37,7 +38,8 @@ def save_member(member: Member, state: ModelState, prepared: PreparedRun, store:
         versions=versions(state.spec),
         sources=state.spec.sources,
         code=prepared.recipe.code,
-        extra_rows=len(data.target) - len(data.ids),
+        extra_rows=max(len(data.target) - len(data.ids), extra.rows if extra else 0),
+        seeds=state.spec.seeds,
         apart_by=hash_groups(data),
         made=prepared.made_hashes if in_first_layer else {},
     )

@@ -135,6 +135,13 @@ def test_what_does_not_suit_the_targets_is_refused(recipe_of, sample, options, s
     assert said in str(raised.value)
 
 
+@pytest.mark.parametrize("metric", ["f1_micro", "f1_macro", "f1_weighted"])
+def test_an_average_over_classes_does_not_pass_for_one_over_labels(recipe_of, metric):
+    recipe = recipe_of(TRAIN | {"new": [1, 1, 0] * 20}, target="sold,new", metric=metric)
+    with pytest.raises(InputError, match="Pass --metric f1:"):
+        profile(recipe)
+
+
 def test_columns_that_may_be_the_classes_of_one_target_are_pointed_out(recipe_of):
     one_hot = dict(zip("pqr", np.eye(3, dtype=int)[np.arange(ROWS) % 3].T, strict=True))
     for targets, is_noted in (("p,q,r", True), ("p,q", False)):

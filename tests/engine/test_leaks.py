@@ -37,6 +37,7 @@ SCHEMES = {
     "group": "--folds 3 --group site --drop day,part",
     "group repeats": "--folds 3 --group site --repeats 2 --drop day,part",
     "time": "--folds 3 --time day --drop site,part",
+    "time gap": "--folds 3 --time day --gap 2units --drop site,part",
     "fold column": "--fold-column part --drop site,day",
     "fold column group": "--fold-column part --group site --drop day",
 }
@@ -96,7 +97,7 @@ def assert_apart(trained, predicted, scheme):
     if "group" in scheme:
         assert not set(SITE[trained]) & set(SITE[predicted])
     if "time" in scheme:
-        assert DAY[trained].max() < DAY[predicted].min()
+        assert DAY[trained].max() < DAY[predicted].min() - 2 * ("gap" in scheme)
 
 
 @pytest.fixture

@@ -30,7 +30,28 @@ def f1(truth, answer, sample_weight):
     return metrics.f1_score(truth, answer, average=average, sample_weight=sample_weight)
 
 
+def gini(truth, answer, sample_weight):
+    """By its definition: what ordering each pair of rows by the answers gains, over the most."""
+    weights = np.ones(len(truth)) if sample_weight is None else sample_weight
+    gains = np.outer(weights, weights) * np.subtract.outer(truth, truth)
+    return (gains * np.sign(np.subtract.outer(answer, answer))).sum() / np.abs(gains).sum()
+
+
+def smape(truth, answer, sample_weight):
+    shares = [abs(t - a) / ((abs(t) + abs(a)) / 2) for t, a in zip(truth, answer, strict=True)]
+    return 100 * np.average(shares, weights=sample_weight)
+
+
 EXPECTED = {
+    "gini": gini,
+    "brier": metrics.brier_score_loss,
+    "f1_weighted": partial(metrics.f1_score, average="weighted"),
+    "f1_micro": partial(metrics.f1_score, average="micro"),
+    "mse": metrics.mean_squared_error,
+    "medae": metrics.median_absolute_error,
+    "mape": metrics.mean_absolute_percentage_error,
+    "smape": smape,
+    "pinball@0.5": metrics.mean_pinball_loss,
     "accuracy": metrics.accuracy_score,
     "balanced_accuracy": metrics.balanced_accuracy_score,
     "auc": partial(metrics.roc_auc_score, multi_class="ovr"),
@@ -93,6 +114,7 @@ def test_a_built_in_metric_equals_scikit_learns(name, task, weights):
         ("neg_mean_squared_error", "regression"),
         ("neg_mean_squared_log_error", "regression"),
         ("neg_mean_absolute_percentage_error", "regression"),
+        ("neg_median_absolute_error", "regression"),
         ("explained_variance", "regression"),
     ],
 )

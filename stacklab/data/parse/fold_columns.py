@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from stacklab.core import Array
 from stacklab.data.checks.neighbours import components
 from stacklab.data.dataset import Dataset
+from stacklab.data.gap import gap_cutoffs
 from stacklab.data.infer.roles import Roles
 from stacklab.data.names import count_of, quote
 from stacklab.data.parse.categories import category_codes, find_categories
@@ -18,20 +19,25 @@ from stacklab.data.parse.dates import parse_dates
 from stacklab.data.parse.numbers import LARGEST, column_unit, parse_numbers
 from stacklab.data.read.table import RawColumn, RawColumns
 from stacklab.errors import InputError
-from stacklab.recipe import Kind
+from stacklab.recipe import Kind, Recipe
 
 
-def add_fold_columns(dataset: Dataset, tables: Sequence[RawColumns], roles: Roles) -> Dataset:
+def add_fold_columns(
+    dataset: Dataset, tables: Sequence[RawColumns], roles: Roles, recipe: Recipe
+) -> Dataset:
     """`tables` are the training rows, then any extra rows."""
 
     def columns(name: str) -> list[RawColumn]:
         return [table[name] for table in tables if name in table]
 
+    if roles.time:
+        values, ranks = _ranked_times(columns(roles.time), roles.kinds.get(roles.time))
+        cutoffs = gap_cutoffs(recipe, values, ranks, len(dataset.ids))
+        dataset = replace(dataset, times=ranks, cutoffs=cutoffs)
     return replace(
         dataset,
         weights=parse_weights(columns(roles.weight), len(dataset.target)) if roles.weight else None,
         groups=parse_groups(columns(roles.group), dataset.notes) if roles.group else None,
-        times=parse_times(columns(roles.time), roles.kinds.get(roles.time)) if roles.time else None,
         fold_codes=_folds(tables[0][roles.fold]) if roles.fold else None,
     )
 
@@ -92,6 +98,11 @@ def _matched_by_value(codes: Array, train: RawColumn, extra: RawColumn) -> Array
 
 
 def parse_times(columns: Sequence[RawColumn], kind: Kind | None) -> Array:
+    return _ranked_times(columns, kind)[1]
+
+
+def _ranked_times(columns: Sequence[RawColumn], kind: Kind | None) -> tuple[Array, Array]:
+    """The different times in order, and each row's place among them."""
     parts, date_order = [], None
     is_date = (kind or infer_kind(columns[0])) == "date"
     for column in columns:
@@ -99,7 +110,8 @@ def parse_times(columns: Sequence[RawColumn], kind: Kind | None) -> Array:
         date_order, valid = parsed.date_order, np.isfinite(parsed.values)
         column.reject(~valid, "cannot be a time. --time needs a date or a number in every row.")
         parts.append(parsed.values)
-    return np.unique(np.concatenate(parts), return_inverse=True)[1].astype(np.int64)
+    values, ranks = np.unique(np.concatenate(parts), return_inverse=True)
+    return values, ranks.astype(np.int64)
 
 
 def _folds(column: RawColumn) -> Array:

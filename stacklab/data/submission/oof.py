@@ -35,7 +35,7 @@ from stacklab.errors import InputError
 from stacklab.metrics.builtin import METRICS
 from stacklab.recipe import Recipe
 
-_RANK_METRICS = (METRICS["auc"].function, METRICS["average_precision"].function)
+_RANK_METRICS = [METRICS[name].function for name in ("auc", "gini", "average_precision")]
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Evaluator:
     def answers(self, oof: Array) -> Array:
         """A single model's answers for the scored rows."""
         answer = self.objective.answer
-        if self.objective.metric.needs != "labels":
+        if not self.objective.metric.has_decision:
             return answer(np.asarray(oof[self.scored], float))
         folds = [answer(oof[s.validation], self.decision(oof, s.train)) for s in self.splits]
         return self._in_row_order(folds)
@@ -110,12 +110,12 @@ def fit_ensemble(
         weighted = np.flatnonzero(targets.scaled_weights)
         inputs, targets = inputs[weighted], targets[weighted]
     blend = combiner(inputs, targets, objective)
-    if objective.metric.needs != "labels":
+    if not objective.metric.has_decision:
         return FittedEnsemble(blend, None)
     decision = fit_decision(objective, targets, blend(inputs))
     # A model can memorise its training rows, so its threshold comes from out-of-fold predictions.
     needs_oof = blend.shares is None and (objective.metric.fitted or decision is not None)
-    if needs_oof and (splits := targets.splits(3, 0, stratify=True)):
+    if needs_oof and (splits := targets.splits(3, 0, stratify=objective.task != "regression")):
         rows = np.concatenate([split.validation for split in splits])
         fitted = [combiner(inputs[s.train], targets[s.train], objective) for s in splits]
         oof = [model(inputs[s.validation]) for model, s in zip(fitted, splits, strict=True)]

@@ -17,9 +17,10 @@ from stacklab.metrics.objective import Objective
 # The worst and the best score of each built-in metric. A symmetric interval would cross them,
 # and would be too narrow on the side that faces away.
 _LIMITS = {
-    **dict.fromkeys(["accuracy", "balanced_accuracy", "f1", "f1_macro", "map"], (0.0, 1.0)),
+    **dict.fromkeys(["accuracy", "balanced_accuracy", "map"], (0.0, 1.0)),
+    **dict.fromkeys(["f1", "f1_macro", "f1_weighted", "f1_micro"], (0.0, 1.0)),
     **dict.fromkeys(["auc", "roc_auc", "roc_auc_ovr", "average_precision"], (0.0, 1.0)),
-    **dict.fromkeys(["mcc", "matthews_corrcoef", "qwk"], (-1.0, 1.0)),
+    **dict.fromkeys(["mcc", "matthews_corrcoef", "qwk", "gini"], (-1.0, 1.0)),
     "r2": (-np.inf, 1.0),
 }
 

@@ -1,4 +1,4 @@
-"""Fitting the thresholds and cut points that turn predictions into labels."""
+"""Fitting the thresholds and cut points that turn predictions into answers."""
 
 from functools import partial
 from typing import Any
@@ -20,8 +20,10 @@ _MOST_CLASSES_MOVED = 12  # up to so many, a custom metric's factors also move o
 def fit_decision(objective: Objective, targets: Targets, predicted: Array) -> Array | None:
     """The decision that `Objective.answer` takes, or None where the likeliest class will do."""
     metric = objective.metric
-    if metric.needs != "labels":
+    if not metric.has_decision:
         return None
+    if metric.needs == "values":
+        return _zero_threshold(objective, targets, predicted)
     if isinstance(metric.function, FromConfusion):
         if predicted.ndim == 2:
             return _class_factors(objective, targets, predicted)
@@ -40,12 +42,14 @@ def fit_decision(objective: Objective, targets: Targets, predicted: Array) -> Ar
 
 def decision_fields(objective: Objective, decision: Array | None) -> dict[str, Any]:
     """The fields of a result that show a decision."""
-    if objective.metric.needs != "labels":
+    if not objective.metric.has_decision:
         return {}
     if objective.task == "binary":
         return {"threshold": 0.5 if decision is None else float(decision[0])}
     if decision is None:
         return {}
+    if objective.task == "regression":
+        return {"threshold": float(decision[0])}
     field = "cut_points" if objective.learns == "regression" else "class_factors"
     return {field: decision.tolist()}
 
@@ -83,6 +87,15 @@ def _threshold(objective: Objective, targets: Targets, predicted: Array) -> Arra
     low, high = coarse[max(best - 1, 0)], coarse[min(best + 1, len(coarse) - 1)]
     fine = np.union1d(np.linspace(low, high, 10).astype(int), coarse[[best]])
     return np.asarray(between[fine[[best_of(fine)]]])
+
+
+def _zero_threshold(objective: Objective, targets: Targets, predicted: Array) -> Array | None:
+    """Under smape, a target of 0 costs the most unless its answer is exactly 0."""
+    if targets.target.all():
+        return None
+    sizes = np.abs(objective.restore(predicted[targets.target == 0]))
+    options = np.unique(np.r_[0, np.quantile(sizes, np.linspace(0, 1, 41))])[:, None]
+    return np.asarray(max(options, key=partial(_signed_score, objective, targets, predicted)))
 
 
 def _class_factors(objective: Objective, targets: Targets, predicted: Array) -> Array:

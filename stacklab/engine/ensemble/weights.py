@@ -63,6 +63,7 @@ def shrunk_weights(
     """Fitted weights, if they gain more over the prior ones than chance would."""
     if len(inputs) == 1:
         return WeightedAverage(np.ones(1))
+    targets = problem.weighted(targets)
     fitted = _linear if problem.task == "regression" else _softmax
     prior = _prior_weights(inputs, targets, problem)
     blends = [_mean(prior, problem), fitted(inputs, targets, problem)]
@@ -83,12 +84,9 @@ def _linear(inputs: MetaFeatures, targets: Targets, problem: ProblemType) -> Wei
     if not problem.absolute:
         return blend
     for _ in range(8):  # iteratively reweighted, toward the least absolute error
-        errors = np.abs(targets.target - blend(inputs))
-        floor = 0.05 * errors.mean() or 1.0
-        blend = least_squares(inputs, targets.target, weights / np.maximum(errors, floor), prior)
-    errors = targets.target - blend(inputs)
-    median = np.quantile(errors, 0.5, weights=weights, method="inverted_cdf")
-    return WeightedAverage(blend.weights, blend.offset + float(median))
+        reweighted = problem.reweighted(weights, targets.target - blend(inputs))
+        blend = least_squares(inputs, targets.target, reweighted, prior)
+    return WeightedAverage(blend.weights, blend.offset + problem.best_shift(targets, blend(inputs)))
 
 
 def _prior_precision(members: int) -> float:

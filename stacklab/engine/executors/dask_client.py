@@ -118,7 +118,7 @@ class DaskExecutor:
 
     def _retry(self, outcome: Future[Outcome], cause: str) -> None:
         remote = self.remote_fits[outcome]
-        self._log(f"{remote.job.label}, fit {remote.job.index + 1}: {cause}\n".encode())
+        self._log(f"{remote.job.label}, fit {remote.job.number + 1}: {cause}\n".encode())
         if (pool := self.pools.get(remote.worker or "")) and pool.status != "finished":
             del self.pools[remote.worker or ""]
         remote.task.release()

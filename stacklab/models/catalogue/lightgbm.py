@@ -204,6 +204,7 @@ LGBM = CatalogueEntry(
     start="gam",
     aliases=_ALIASES,
     objectives=objectives.BoosterObjectives("objective", _OBJECTIVES),
+    quantiles=True,
     interruptible=True,
     fit_seconds=_fit_seconds,
     max_share=inf,

@@ -36,6 +36,7 @@ XGBOOST = CatalogueEntry(
         nthread=n_jobs n_estimators=num_boost_round
     """),
     objectives=objectives.BoosterObjectives("objective", _XGBOOST_OBJECTIVES),
+    quantiles=True,
     interruptible=True,
 )
 
@@ -66,4 +67,5 @@ CATBOOST = CatalogueEntry(
         max_leaves=num_leaves min_data_in_leaf=min_child_samples loss_function=objective
     """),
     objectives=objectives.BoosterObjectives("loss_function", _CATBOOST_OBJECTIVES),
+    quantiles=True,
 )

@@ -46,6 +46,7 @@ SVM = CatalogueEntry(
     encoding="scaled",
     space={"C": log_range(0.1, 100.0), "gamma": log_range(0.001, 1.0)},
     position=5,
+    random=False,
     shortcuts={SVM_ROWS: "approximates its kernel"},
 )
 LINEAR = CatalogueEntry(
@@ -55,7 +56,9 @@ LINEAR = CatalogueEntry(
     encoding="scaled",
     space={"C": log_range(0.001, 100.0)},
     position=6,
+    random=False,
     aliases=parse_aliases("C=alpha"),  # each is the other's inverse
+    quantiles=True,
     interruptible=True,
 )
 KNN = CatalogueEntry(
@@ -65,6 +68,7 @@ KNN = CatalogueEntry(
     encoding="scaled",
     space={"n_neighbors": log_range(3, 100), "weights": ["uniform", "distance"]},
     position=8,
+    random=False,
     shortcuts={KNN_ROWS: f"keeps a sample of {KNN_ROWS:,} rows"},
 )
 ADABOOST = CatalogueEntry(

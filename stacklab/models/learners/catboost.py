@@ -66,10 +66,11 @@ def _params(inputs: FitInputs) -> dict[str, Any]:
     problem, given = inputs.problem, given_params(CATBOOST, inputs)
     if isinstance(given.get("class_weights"), dict):
         given["class_weights"] = list(given["class_weights"].values())
+    absolute = f"Quantile:alpha={problem.quantile}" if problem.quantile else "MAE"
     by_task: dict[str, dict[str, Any]] = {
         "binary": {"loss_function": "Logloss"},
         "multiclass": {"loss_function": "MultiClass", "classes_count": problem.classes},
-        "regression": {"loss_function": "MAE" if problem.absolute else "RMSE"},
+        "regression": {"loss_function": absolute if problem.absolute else "RMSE"},
     }
     defaults = {"learning_rate": 0.08, "random_seed": inputs.seed, "allow_writing_files": False}
     quiet = {} if {"silent", "logging_level"} & set(given) else {"verbose": False}

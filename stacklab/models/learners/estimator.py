@@ -17,7 +17,9 @@ from stacklab.core.caller_table import row_count
 from stacklab.core.feature_table import take
 from stacklab.core.targets import ProblemType, Targets
 from stacklab.models.learners.base import Checkpoint, FitInputs, Predictor
+from stacklab.models.learners.instance import CloneFactory
 from stacklab.models.parameters.class_labels import encode_class_params
+from stacklab.models.parameters.seeds import is_seed, later_seeds
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ class ImportedLearner:
     """A class that a recipe names."""
 
     factory: Any
+    seed_step: int = 0  # under --seeds, a seed that the estimator fixes is moved on by so much
 
     def parameters(self, problem: ProblemType) -> Collection[str]:
         return [] if _takes_any_keyword(self.factory) else list(signature(self.factory).parameters)
@@ -93,8 +96,24 @@ class ImportedLearner:
         estimator = self.factory(**inputs.params)
         if not hasattr(estimator, "get_params"):  # so `fit_estimator` cannot reach its parameters
             estimator = self.factory(**inputs.params | _class_params(inputs.params, inputs))
+        elif self.seed_step:  # those in `params` were moved already
+            own = {k: v for k, v in estimator.get_params().items() if k not in inputs.params}
+            if seeds := later_seeds(own, self.seed_step):
+                estimator = clone(estimator).set_params(**seeds)  # a factory may share its parts
         exact = isinstance(inputs.matrix, np.ndarray)  # and not the raw frame
         yield Checkpoint(1, fit_estimator(with_seed(estimator, inputs.seed), inputs, exact=exact))
+
+
+def may_be_random(factory: Any) -> bool:
+    """Only scikit-learn's own estimators are known to take a seed wherever they draw at random."""
+    if isinstance(factory, CloneFactory) and hasattr(factory.estimator, "get_params"):
+        params = factory.estimator.get_params()
+        parts = [factory.estimator, *params.values()]
+        code = [part for part in parts if callable(part) or hasattr(part, "get_params")]
+    else:
+        params, code = signature(factory).parameters, [factory]
+    is_foreign = any(not getattr(part, "__module__", "").startswith("sklearn.") for part in code)
+    return is_foreign or any(map(is_seed, params))
 
 
 def selects_columns(estimator: Any) -> bool:

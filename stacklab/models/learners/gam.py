@@ -1,8 +1,9 @@
 """A linear model on splines. Its steps loosen the penalty, so stopping picks the smoothness."""
 
 import warnings
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
 from stacklab.models.learners.base import Checkpoint, FitInputs
+from stacklab.models.learners.quantile import fit_quantile
 from stacklab.models.learners.sklearn import logistic_penalty
 from stacklab.models.preprocess.encoder import ENCODING_PARAMS
 
@@ -38,7 +40,10 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     alpha = inputs.params.get("alpha")
     penalties = _PENALTIES[first - 1 : last] if alpha is None else np.array([alpha], float)
     path, patience = (_ridge, 3) if inputs.problem.task == "regression" else (_logistic, 1)
-    for number, model in enumerate(path(inputs, penalties), first):
+    models = (
+        _quantile(path, inputs, penalties) if inputs.problem.quantile else path(inputs, penalties)
+    )
+    for number, model in enumerate(models, first):
         yield Checkpoint(number, model, patience=patience)
 
 
@@ -57,6 +62,18 @@ def _ridge(inputs: FitInputs, penalties: Array) -> Iterator[GAMPredictor]:
     for penalty in penalties:
         coef = np.linalg.solve(gram + penalty * np.eye(len(gram)), moments)
         yield GAMPredictor(coef, centre - means @ coef, inputs.problem)
+
+
+def _quantile(
+    path: Callable[[FitInputs, Array], Iterator[GAMPredictor]], inputs: FitInputs, penalties: Array
+) -> Iterator[GAMPredictor]:
+    def ridge(penalty: Array, reweighted: FitInputs) -> GAMPredictor:
+        return next(path(reweighted, penalty))
+
+    model = None
+    for penalty in penalties[:, None]:
+        model, shift = fit_quantile(partial(ridge, penalty), inputs, model)
+        yield replace(model, offset=model.offset + shift)
 
 
 def _logistic(inputs: FitInputs, penalties: Array) -> Iterator[GAMPredictor]:

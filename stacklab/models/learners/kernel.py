@@ -61,8 +61,11 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     # Calibration needs a fit without some rows. With those last, one factorisation serves both.
     splits = inputs.targets[sample].splits(4, inputs.seed, stratify=problem.has_classes)
     inner = len(splits[-1].train) if splits else len(sample)
-    sample = sample[np.r_[splits[-1].train, splits[-1].validation]] if splits else sample
-    calibration = np.arange(inner if splits else 0, len(sample))
+    calibration = np.arange(len(sample))
+    if splits:
+        first, last = splits[-1].train, splits[-1].validation
+        gap = np.setdiff1d(calibration, np.r_[first, last])
+        sample, calibration = sample[np.r_[first, gap, last]], calibration[-len(last) :]
     targets, width = inputs.targets[sample], inputs.matrix.shape[1]
     one_hot = problem.one_hot(targets.target).reshape(len(targets), -1)
     centre = targets.average(one_hot)

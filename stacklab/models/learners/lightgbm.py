@@ -20,6 +20,7 @@ from stacklab.models.learners.boosting import (
     normalise,
     objective_of,
 )
+from stacklab.models.parameters.objectives import needs_squared_error
 
 _FIXED_ROUNDS = 300  # without early stopping, where the recipe gives no n_estimators
 _MAX_TREES = 10_000
@@ -113,11 +114,14 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
 def _defaults(inputs: FitInputs, given: dict[str, Any]) -> dict[str, Any]:
     """They give way where LightGBM could not combine them with the `given` parameters."""
     problem, (rows, width) = inputs.problem, inputs.matrix.shape
-    needs_l2 = given.get("linear_tree") or given.get("monotone_constraints")
-    regression = "l1" if problem.absolute and not needs_l2 else "l2"
+    regression: dict[str, Any] = {"objective": "l2"}
+    if problem.absolute and not needs_squared_error(given):
+        regression = {"objective": "l1"}
+        if problem.quantile and given.get("objective", "quantile") == "quantile":
+            regression = {"objective": "quantile", "alpha": problem.quantile}
     sampling = [str(given.get(name)).lower() for name in ("boosting", "data_sample_strategy")]
     return {
-        "objective": regression if problem.task == "regression" else problem.task,
+        **(regression if problem.task == "regression" else {"objective": problem.task}),
         "num_class": problem.outputs,
         "learning_rate": 0.06 if rows * problem.outputs < 20_000 and problem.outputs < 8 else 0.1,
         "num_leaves": default_leaves(rows),

@@ -13,6 +13,7 @@ from stacklab.core.targets import ProblemType
 from stacklab.models.catalogue.sklearn import KNN_ROWS, SVM_ROWS
 from stacklab.models.learners.base import Checkpoint, FitInputs
 from stacklab.models.learners.estimator import RescaledPredictor, fit_estimator, with_seed
+from stacklab.models.learners.quantile import fit_quantile
 
 _FLOAT64_CELLS = 2_000_000  # a smaller matrix is worth float64
 
@@ -68,7 +69,11 @@ class _LinearLearner(SklearnLearner):
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
         if inputs.matrix.size < _FLOAT64_CELLS:
             inputs = replace(inputs, matrix=inputs.matrix.astype(float))
-        return super().steps(inputs)
+        steps = super().steps
+        if not inputs.problem.quantile:
+            return steps(inputs)
+        model, shift = fit_quantile(lambda weighted: next(steps(weighted)).predictor, inputs)
+        return iter([Checkpoint(1, RescaledPredictor(model, shift, 1.0))])
 
 
 class _SVMLearner(SklearnLearner):

@@ -26,6 +26,7 @@ _KEYWORDS = """
 """
 # Each of these grows the same trees as the objective that gives probabilities.
 _WITH_PROBABILITIES = {"binary:logitraw": "binary:logistic", "multi:softmax": "multi:softprob"}
+_QUANTILE = "reg:quantileerror"
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,10 @@ def _params(inputs: FitInputs) -> dict[str, Any]:
         "regression": {"objective": f"reg:{'absolute' if problem.absolute else 'squared'}error"},
     }
     params: dict[str, Any] = by_task[problem.task] | _DEFAULTS | {"seed": inputs.seed}
-    params |= given_params(XGBOOST, inputs)
+    given = given_params(XGBOOST, inputs)
+    if problem.quantile and given.get("objective", _QUANTILE) == _QUANTILE:
+        params |= {"objective": _QUANTILE, "quantile_alpha": problem.quantile}
+    params |= given
     params["objective"] = _WITH_PROBABILITIES.get(params["objective"], params["objective"])
     if isinstance(params.get("monotone_constraints"), list):
         params["monotone_constraints"] = tuple(params["monotone_constraints"])

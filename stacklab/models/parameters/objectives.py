@@ -67,6 +67,11 @@ def boosting_of(params: Mapping[str, Any]) -> str:
     return str(params.get("boosting") or params.get("booster") or "").lower()
 
 
+def needs_squared_error(params: Mapping[str, Any]) -> bool:
+    """Whether they rule out an absolute or quantile loss, which sets the leaves' values afresh."""
+    return bool(params.get("linear_tree") or params.get("monotone_constraints"))
+
+
 def check_booster(params: Mapping[str, Any], known: BoosterObjectives, task: Task) -> None:
     """Refuse parameters under which a booster's predictions would not be the task's."""
     name, objective = params.get(known.parameter), known.chosen_by(params)

@@ -1,5 +1,6 @@
 """Turning columns into the matrix that suits a kind of model. Fitted on training rows only."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,7 +61,12 @@ class Encoder:
 
 
 def fit_encoder(
-    encoding: Encoding, table: FeatureTable, targets: Targets, problem: ProblemType, seed: int
+    encoding: Encoding,
+    table: FeatureTable,
+    targets: Targets,
+    problem: ProblemType,
+    seed: int,
+    extra_means: Sequence[Number] = (),
 ) -> Encoder:
     """Encode this very `table` for training: its cache holds the leak-free target means."""
     style, auto = encoding.style, encoding.auto
@@ -69,7 +75,7 @@ def fit_encoder(
     max_width = max(2, _MAX_CELLS // (len(targets) * max(count, 1)))  # of one feature's block
     limit = MAX_CODES if style == "native" else min(_MAX_ONE_HOT[style], 2 * max_width)
     to_encode = [c for c in categories if c.size - 1 > limit or ("target" in auto and c.size > 4)]
-    derived: list[Number] = []
+    derived: list[Number] = [*extra_means]
     gains: dict[Number | Category, float] = {}
     if encoding.ranks_columns and count > 1:
         ranking = interactions.rank_columns([*numbers, *categories], table, targets, problem, seed)

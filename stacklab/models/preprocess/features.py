@@ -212,6 +212,7 @@ def target_means(
         return
     weights, count = targets.scaled_weights, 10
     parts = targets.parts(count, seed, stratify=problem.has_classes)
+    served = parts if targets.times is None else targets.first_parts_served(parts)
     for target in commonest_classes(problem.one_hot(targets.target)).T:
         centred = weights * (target - targets.average(target))
         for category in categories:
@@ -222,8 +223,14 @@ def target_means(
             feature = CategoryStatistic(category, sums.sum(0) / (sizes.sum(0) + _SMOOTHING))
             if targets.times is None:
                 means = (sums.sum(0) - sums) / (sizes.sum(0) - sizes + _SMOOTHING)
-            else:  # only the earlier parts
-                means = (sums.cumsum(0) - sums) / (sizes.cumsum(0) - sizes + _SMOOTHING)
+            else:  # only the earlier parts, without any gap before this one
+                known = served * category.size + category(table)
+                sums, sizes = (
+                    np.bincount(known, each, (count + 1) * category.size).reshape(count + 1, -1)
+                    for each in (centred, weights)
+                )
+                sums[:, -1] = 0
+                means = sums.cumsum(0) / (sizes.cumsum(0) + _SMOOTHING)
             table.cache[feature] = means.ravel()[cells].astype(np.float32)
             yield feature
 

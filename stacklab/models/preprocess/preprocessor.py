@@ -8,11 +8,13 @@ import pandas as pd
 from sklearn.preprocessing import FunctionTransformer
 
 from stacklab.core import Array
+from stacklab.core.extra_means import ExtraMeans
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import ProblemType, Targets
 from stacklab.errors import RunError
 from stacklab.models.learners.estimator import weight_options, with_seed
 from stacklab.models.preprocess.encoder import Encoder, Encoding, fit_encoder
+from stacklab.models.preprocess.extra_means import as_numbers, extra_means_for, with_extra_means
 from stacklab.models.preprocess.impute import GroupImputer, impute
 from stacklab.models.spec import ModelSpec
 from stacklab.recipe import Kind
@@ -26,9 +28,10 @@ class Preprocessor:
     transformer: Any  # the recipe's `features`
     encoder: Encoder | None  # without one, the model reads the frame
     kinds: dict[str, Kind] | None = None  # of the columns that the encoder was fitted on
+    extra_means: tuple[ExtraMeans, ...] = ()
 
     def __call__(self, table: FeatureTable) -> Any:
-        return self.encoded(self.transformed(table))
+        return self.encoded(with_extra_means(self.transformed(table), self.extra_means, table))
 
     @property
     def categorical(self) -> list[int]:
@@ -52,7 +55,7 @@ def fit_preprocessor(
 ) -> tuple[Preprocessor, Array]:
     """The fitted preprocessor, and the matrix of the training rows."""
     model, transformer = spec.model, None
-    table = table[np.arange(len(table))]  # with a cache of its own
+    as_read = table = table[np.arange(len(table))]  # with a cache of its own
     fills = [GroupImputer.fitted(name, by, table) for name, by in model.fill.items()]
     table = impute(table, fills).select(model.columns)
     if model.features:
@@ -63,8 +66,11 @@ def fit_preprocessor(
         else:
             output = transformer.fit(frame, targets.target, **options).transform(frame)
         table = _output(output, len(frame))
-    encoder = None if spec.raw_frame else fit_encoder(encoding, table, targets, problem, spec.seed)
-    preprocessor = Preprocessor(fills, model.columns, transformer, encoder, table.kinds)
+    means, encoder = extra_means_for(spec, as_read), None
+    table = with_extra_means(table, means, as_read)
+    if not spec.raw_frame:
+        encoder = fit_encoder(encoding, table, targets, problem, spec.seed, as_numbers(means))
+    preprocessor = Preprocessor(fills, model.columns, transformer, encoder, table.kinds, means)
     return preprocessor, preprocessor.encoded(table)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from stacklab import events
 from stacklab.core import Array
+from stacklab.core.extra_means import ExtraMeans
 from stacklab.core.targets import ProblemType
 from stacklab.data import dataset
 from stacklab.data.derived import DerivedColumns
@@ -36,6 +37,7 @@ from stacklab.models.learners.xgboost import XGBoostPredictor
 from stacklab.models.parameters.objectives import BoosterObjective
 from stacklab.models.preprocess import blocks, features, target_scale
 from stacklab.models.preprocess.encoder import Encoder
+from stacklab.models.preprocess.extra_means import ExtraMean
 from stacklab.models.preprocess.impute import GroupImputer
 from stacklab.models.preprocess.preprocessor import Preprocessor
 from stacklab.predictor.pipeline import StackPipeline
@@ -126,6 +128,8 @@ CLASSES: dict[str, type] = {
     "category": features.Category,
     "cross": features.Cross,
     "category-statistic": features.CategoryStatistic,
+    "extra-means": ExtraMeans,
+    "extra-mean": ExtraMean,
 }
 OPERATIONS = {each.__name__: each for each in (np.add, np.subtract, np.multiply, np.divide)}
 _READ_OPTIONS = ["sep", "encoding", "decimal", "date_order", "header_row", "sheet"]

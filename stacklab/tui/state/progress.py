@@ -99,8 +99,9 @@ class RunProgress:
         planned = ModelPlanned(name=result.name, layer=result.layer, fits=0, source=result.source)
         member = self.members.setdefault(result.label, ModelProgress(planned, []))
         member.result = result
-        for fit, score in zip(member.folds, result.fold_scores, strict=False):
-            fit.score = score
+        if member.planned.seeds == 1:  # of several, the result has the scores of their average
+            for fit, score in zip(member.folds, result.fold_scores, strict=False):
+                fit.score = score
         member.skip_unfinished()
 
     def at_default_threshold(self, member: ModelProgress) -> bool:
