@@ -24,7 +24,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import combinations, product
+from itertools import combinations
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -52,6 +52,7 @@ except ImportError:  # release 0.1, on which the sweep has to fail
 TOLERANCE, CLAIM_RATE, SIGNIFICANCE = 0.015, 0.05, 0.025
 COLUMNS, FRESH_ROWS, FRESH_GROUPS = 8, 1000, 100
 BUDGET_SECONDS = 0.8
+WORDS = [f"{start}{end}" for start in ("ba", "ko", "mi", "su", "te") for end in "dglnprstvz"]
 
 
 class Configuration(NamedTuple):
@@ -60,17 +61,28 @@ class Configuration(NamedTuple):
     layers: int = 0  # after the first
     passthrough: bool = False
     folds: str = "plain"
-    extra: bool = False
+    extra: str = "none"
     oof: bool = False
     tune: bool = False
     budget: bool = False
-    features: bool = False
+    features: str = "none"
     task: str = "binary"
+    seeds: bool = False
+    join: bool = False
+    labels: bool = False
+    text: bool = False
+    two_targets: bool = False
 
     def __str__(self) -> str:
         switches = [name for name, value in self._asdict().items() if value is True]
         layers = [f"layers={self.layers}"] if self.layers else []
+        given = {"extra": self.extra, "features": self.features}
+        switches += [f"{name}={value}" for name, value in given.items() if value != "none"]
         return " ".join([self.task, self.mode, self.folds, self.combiner, *layers, *switches])
+
+    @property
+    def by_time(self) -> bool:
+        return self.folds.startswith("time")
 
     @property
     def fold_count(self) -> int:
@@ -88,14 +100,20 @@ FACTORS = {
     "combiner": ("auto", "greedy", "mean", "rank", "vote", *MODEL_COMBINERS),
     "layers": (0, 1, 2),
     "passthrough": SWITCH,
-    "folds": ("plain", "repeats", "5-groups", "50-groups", "time", "own", "copies"),
-    "extra": SWITCH,
+    "folds": ("plain", "repeats", "5-groups", "50-groups", "time", "time-gap", "own", "copies"),
+    "extra": ("none", "rows", "features", "both"),
     "oof": SWITCH,
     "tune": SWITCH,
     "budget": SWITCH,
-    "features": SWITCH,
+    "features": ("none", "transformer", "function"),
     "task": ("binary", "multiclass", "regression"),
+    "seeds": SWITCH,
+    "join": SWITCH,
+    "labels": SWITCH,
+    "text": SWITCH,
+    "two_targets": SWITCH,
 }
+CANDIDATES = 10_000  # enough to hold every allowed pair, which a test checks
 # Two leaks that take more than a pair of options to show. The design starts from them.
 KNOWN_LEAKS = (
     Configuration("multilayer", layers=1, passthrough=True),
@@ -130,16 +148,17 @@ def pairs_of(c: Configuration) -> set[Pair]:
     return set(combinations(c._asdict().items(), 2))
 
 
-def every_configuration() -> list[Configuration]:
-    return [Configuration(*values) for values in product(*FACTORS.values())]
+def candidates() -> list[Configuration]:
+    """A sample of all the configurations, which are millions."""
+    random = Random(0)
+    return [Configuration(*map(random.choice, FACTORS.values())) for _ in range(CANDIDATES)]
 
 
-def design(seed: int = 0) -> list[Configuration]:
+def design() -> list[Configuration]:
     """A greedy cover. Runs that may be optimistic stand only for pairs that no other run has."""
-    allowed = [c for c in every_configuration() if not left_out(c)]
-    Random(seed).shuffle(allowed)
+    allowed = [c for c in candidates() if not left_out(c)]
     # Of those that add as many pairs, the quickest is taken.
-    allowed.sort(key=lambda c: c.layers + c.extra + c.oof + 2 * c.tune + 2 * c.budget)
+    allowed.sort(key=lambda c: c.layers + c.oof + c.text + 2 * (c.tune + c.budget + c.two_targets))
     chosen = list(KNOWN_LEAKS)
     covered = set().union(*map(pairs_of, chosen))
     for optimistic in (False, True):
@@ -152,7 +171,7 @@ def design(seed: int = 0) -> list[Configuration]:
 
 def pairs_left_out() -> dict[Pair, str]:
     reasons: dict[Pair, list[str | None]] = defaultdict(list)
-    for c in every_configuration():
+    for c in candidates():
         for pair in pairs_of(c):
             reasons[pair].append(left_out(c))
     return {pair: str(own[0]) for pair, own in sorted(reasons.items()) if all(own)}
@@ -174,8 +193,14 @@ def noise(c: Configuration, random: np.random.Generator, rows: int, groups: int)
     frame["y"] = np.digitize(level, cuts[c.task]) if c.task in cuts else level.round(4)
     if groups:
         frame["site"] = np.array([f"site-{n}" for n in random.integers(2**40, size=groups)])[group]
-    if c.folds == "time":
+    if c.by_time:
         frame["day"] = random.integers(1000, size=rows)
+    if c.join:
+        frame["shop"] = random.integers(20, size=rows)
+    if c.text:
+        frame["remark"] = [" ".join(words) for words in random.choice(WORDS, size=(rows, 6))]
+    if c.two_targets:  # as a feature, it would give the first one away
+        frame["other"] = frame.y.mask(random.random(rows) < 0.1)
     return frame
 
 
@@ -186,22 +211,41 @@ def write_tables(c: Configuration, seed: int, rows: int) -> pd.Series:
     test = noise(c, random, FRESH_ROWS, groups and FRESH_GROUPS)
     if c.folds == "copies":
         train = pd.concat([train[: rows // 3]] * 3).sample(frac=1, random_state=seed)
-    if c.extra:
-        copies = train.sample(frac=0.5, random_state=seed).round(2)
-        extra = pd.concat([noise(c, random, rows // 2, groups), copies])
+    if c.extra != "none":
+        fresh = noise(c, random, rows // 2, groups)
+        if c.extra != "rows":  # means are looked up by exact values, and only from earlier rows
+            train, test, fresh = train.round(2), test.round(2), fresh.round(2)
+            fresh = fresh.assign(day=fresh.day - 1000) if c.by_time else fresh
+        extra = pd.concat([fresh, train.sample(frac=0.5, random_state=seed).round(2)])
         extra.rename(columns=str.upper).to_csv("extra.csv", index=False, na_rep="NA")
     if c.folds == "own":
         train["part"] = random.binomial(c.fold_count - 1, 0.5, len(train))
-    if c.folds == "time":
+    if c.by_time:
         test["day"] += 1000
-    train.reset_index(drop=True).to_csv("train.csv", index_label="id")
+    train, targets = train.reset_index(drop=True), ["y", "other"] if c.two_targets else ["y"]
     test.index += len(train)
-    test.drop(columns="y").to_csv("test.csv", index_label="id")
+    if c.join:
+        side_table(c, train, test, random).to_csv("side.csv", index=False)
+    if c.labels:
+        train[targets].sample(frac=1, random_state=seed).to_csv("labels.csv", index_label="id")
+    train.drop(columns=targets if c.labels else []).to_csv("train.csv", index_label="id")
+    test.drop(columns=targets).to_csv("test.csv", index_label="id")
     return test.y
 
 
+def side_table(
+    c: Configuration, train: pd.DataFrame, test: pd.DataFrame, random: np.random.Generator
+) -> pd.DataFrame:
+    """It holds the training rows' targets: as a history under --time, and else for each id."""
+    if c.by_time:
+        return train[["shop", "day"]].assign(outcome=train.y)
+    ids = np.arange(len(train) + len(test))
+    return pd.DataFrame({"id": ids, "z": random.normal(size=len(ids))}).assign(outcome=train.y)
+
+
 def score_on_fresh_rows(c: Configuration, truth: pd.Series) -> float:
-    answers = pd.read_csv("submission.csv", index_col="id").loc[truth.index].to_numpy()
+    answers = pd.read_csv("submission.csv", index_col="id").loc[truth.index]
+    answers = answers.filter(regex="^(?!other)").to_numpy()
     if c.task == "regression":
         return float(r2_score(truth, answers))
     classes = [1] if c.task == "binary" else range(3)
@@ -214,10 +258,11 @@ def score_on_fresh_rows(c: Configuration, truth: pd.Series) -> float:
 FOLD_FLAGS = {
     "repeats": "--repeats 2",
     "time": "--time day",
+    "time-gap": "--time day --gap 20",
     "own": "--fold-column part",
     "copies": "--group-copies",
 }
-FEATURES = {"features": "noise_features:TargetMean", "code": str(Path(__file__).resolve().parent)}
+FEATURES = {"transformer": "noise_features:TargetMean", "function": "noise_features:counts"}
 MODELS = {
     # It stops early on noise, and learns a copy by heart if a copy reaches it.
     "small-lgbm": {
@@ -234,19 +279,28 @@ MODELS = {
 def data_flags(c: Configuration) -> str:
     metric = "r2" if c.task == "regression" else "auc"
     folds = "--group site" if c.groups else FOLD_FLAGS.get(c.folds, "")
-    return (
-        f"train.csv --test test.csv --target y --id id --task {c.task} --metric {metric} "
-        f"--folds {c.fold_count} {folds} {'--extra extra.csv' if c.extra else ''} --batch --json"
-    )
+    flags = [
+        f"train.csv --test test.csv --id id --task {c.task} --metric {metric} --batch --json",
+        f"--target {'y,other' if c.two_targets else 'y'} --folds {c.fold_count} {folds}",
+        f"--extra extra.csv --extra-as {c.extra}" * (c.extra != "none"),
+        f"--join side.csv:{'shop:summary' if c.by_time else 'id'}" * c.join,
+        "--labels labels.csv" * c.labels,
+        "--kind remark=text" * c.text,
+    ]
+    return " ".join(flags)
 
 
 def write_recipe(c: Configuration) -> None:
     first = ["linear", "small-lgbm", *(["the-mean"] if c.task == "regression" else [])]
+    first += ["gam-text-focus"] if c.text else []  # it weighs the words by the target
     later = [["linear", "shallow-tree"], ["linear"]][: c.layers]
+    seconds = BUDGET_SECONDS * (1 + c.two_targets)
     keys = {"mode": c.mode, "layer": later, "combiner": c.combiner, "passthrough": c.passthrough}
-    keys |= {"budget": BUDGET_SECONDS} if c.budget else {"models": first}  # a budget picks its own
+    keys |= {"budget": seconds} if c.budget else {"models": first}  # a budget picks its own
     keys |= {"tune": 2} if c.tune else {}
-    keys |= FEATURES if c.features else {}
+    keys |= {"seeds": 2} if c.seeds else {}
+    if c.features != "none":
+        keys |= {"features": FEATURES[c.features], "code": str(Path(__file__).resolve().parent)}
     keys |= {"oof": "outside"} if c.oof else {}
     used = [c.combiner, *(later[0] if later else []), *([] if c.budget else first)]
     keys["model"] = {name: MODELS[name] for name in used if name in MODELS}
@@ -315,7 +369,7 @@ def run_table(c: Configuration, seed: int, rows: int) -> tuple[dict[str, Any], f
             stacklab("export --lab other --layer 1 --oof outside")
         write_recipe(c)
         result = json.loads(stacklab(f"{data_flags(c)} --config recipe.toml"))
-        return result, score_on_fresh_rows(c, truth)
+        return result["targets"]["y"] if c.two_targets else result, score_on_fresh_rows(c, truth)
 
 
 # The judgement

@@ -13,3 +13,9 @@ class TargetMean(TransformerMixin, BaseEstimator):
 
     def transform(self, X):
         return X.assign(target_mean=X["x1"].round(2).map(self.means_).fillna(self.mean_))
+
+
+def counts(frame):
+    """It sees the training and test rows together, and their ids."""
+    rounded = frame["x1"].round(1)
+    return frame.assign(alike=rounded.map(rounded.value_counts()), digit=frame["id"] % 10)

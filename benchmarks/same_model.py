@@ -12,7 +12,7 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import chdir, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from random import Random
@@ -25,6 +25,17 @@ import pandas as pd
 ROWS, FRESH = 600, 1500
 TASKS = ("binary", "multiclass", "regression")
 KINDS = ("missing", "category", "rare", "date", "text", "huge", "tiny")
+# Each case draws some of these options of a run.
+OPTIONS = {
+    "seeds": "--seeds 2",
+    "join": "--join side.csv:id",
+    "labels": "--labels labels.csv",
+    "extra features": "--extra extra.csv --extra-as both",
+    "gap": "--time step --gap 20",
+    "quantile": "--metric pinball@0.8",
+    "joint id": "--id id,site",
+    "two targets": "--target y,other",
+}
 
 FOREST = {"n_estimators": [15], "min_samples_leaf": [None, 5], "max_features": [None, 0.7]}
 LIGHTGBM = {
@@ -94,6 +105,7 @@ OBJECTIVES: dict[str, dict[str, list[dict[str, Any]]]] = {
         ],
     },
 }
+_OBJECTIVE_KEYS = {"objective", "loss_function", "reg_sqrt"}
 IN_STEPS = ("lgbm", "xgboost", "catboost", "gam", "kernel", "mlp")
 
 HOOK = """
@@ -125,6 +137,7 @@ class Case:
     level: float  # of a regression's target
     model: dict[str, Any]
     for_the_run: bool  # its features, if it has any, are a plain function given as --features
+    options: list[str]  # of OPTIONS
 
 
 def draw_case(seed: int, name: str | None = None) -> Case | None:
@@ -142,7 +155,11 @@ def draw_case(seed: int, name: str | None = None) -> Case | None:
     if random.random() < 0.4:
         model["features"] = "same_model_hook:Deck"
     kinds = [kind for kind in KINDS if random.random() < 0.4]
-    return Case(seed, task, kinds, random.choice([20, 20, 20, 1e9]), model, random.random() < 0.5)
+    level, for_the_run = random.choice([20, 20, 20, 1e9]), random.random() < 0.5
+    options = [option for option in OPTIONS if random.random() < 0.25]
+    if "quantile" in options and (task != "regression" or set(params) & _OBJECTIVE_KEYS):
+        options.remove("quantile")
+    return Case(seed, task, kinds, level, model, for_the_run, options)
 
 
 def table(case: Case) -> pd.DataFrame:
@@ -169,31 +186,56 @@ def table(case: Case) -> pd.DataFrame:
     return frame.assign(y=np.digitize(signal, [1] if case.task == "binary" else [0.3, 1.7]))
 
 
-def first_failure(case: Case, command: Command) -> tuple[str, str] | None:
-    """Run a case in the current folder. Gives the kind of its first failure, and the details."""
-    frame = table(case)
-    test = frame.drop(columns="y").assign(id=frame["id"] + len(frame))
-    frame[:ROWS].to_csv("train.csv", index=False)
+def write_files(case: Case, frame: pd.DataFrame) -> None:
+    """The test file holds every row again, under another id."""
+    more = {
+        "gap": {"step": frame["id"]},
+        "joint id": {"site": frame["id"] % 3},
+        "two targets": {"other": frame["y"].mask(frame["id"] % 9 == 0)},
+    }
+    for option in case.options:
+        frame = frame.assign(**more.get(option, {}))
+    if "extra features" in case.options:
+        extra = table(replace(case, seed=case.seed + 1))[:300].drop(columns="id")
+        extra.assign(step=-100).to_csv("extra.csv", index=False)
+    if "join" in case.options:
+        side = pd.DataFrame({"id": range(2 * len(frame)), "b": np.tile(frame.pop("b"), 2)})
+        side.to_csv("side.csv", index=False)
+    targets = [name for name in ("y", "other") if name in frame]
+    frame[:ROWS][["id", *targets]][::-1].to_csv("labels.csv", index=False)
+    train = frame[:ROWS].drop(columns=targets if "labels" in case.options else [])
+    train.to_csv("train.csv", index=False)
+    test = frame.drop(columns=targets).assign(id=frame["id"] + len(frame))
     test.to_csv("test.csv", index=False)
     test[::-7].to_csv("some.csv", index=False)
+
+
+def first_failure(case: Case, command: Command) -> tuple[str, str] | None:
+    """Run a case in the current folder. Gives the kind of its first failure, and the details."""
+    write_files(case, frame := table(case))
     Path("same_model_hook.py").write_text(HOOK, encoding="utf-8")
     model = dict(case.model)
     features = case.for_the_run and model.pop("features", None)
     Path("recipe.toml").write_text(f"model.own = {_toml(model)}", encoding="utf-8")
     metric = "rmse" if case.task == "regression" else "logloss"
-    flags = f"--test test.csv --target y --id id --metric {metric} --mode holdout --folds 3"
-    flags += " --features same_model_hook:deck" if features else ""
+    flags = {"--test": "test.csv", "--target": "y", "--id": "id", "--metric": metric}
+    flags |= {"--features": "same_model_hook:deck"} if features else {}
+    words = " ".join(OPTIONS[option] for option in case.options).split()
+    flags |= dict(zip(words[::2], words[1::2], strict=True))
+    given = " ".join(map(" ".join, flags.items())) + f" --task {case.task} --mode holdout --folds 3"
+    of_y = "last:y" if "two targets" in case.options else "last"
     outputs = []
     for line in (
-        f"train.csv {flags} --config recipe.toml --combiner mean --jobs 1 --batch --json",
-        "export --oof exported --model own",
+        f"train.csv {given} --config recipe.toml --combiner mean --jobs 1 --batch --json",
+        f"export {of_y} --oof exported --model own",
         "predict last some.csv --out predictions.csv",
     ):
         status, out, err = command(*line.split())
         if status:
             return "refused" if status == 2 else "failed", err.strip().splitlines()[-1]
         outputs.append(out)
-    reported = json.loads(outputs[0])["models"][0]["score"]
+    result = json.loads(outputs[0])
+    reported = result.get("targets", {}).get("y", result)["models"][0]["score"]
     return _disagreement(case, frame["y"].to_numpy(), reported)
 
 
@@ -209,25 +251,28 @@ def _disagreement(case: Case, truth: np.ndarray, reported: float) -> tuple[str, 
     if (distance := np.abs(submitted.loc[again.index] - again).to_numpy().max() / spread) > 1e-4:
         return "predict differs", f"by up to {distance:.3g} of the target's spread"
 
-    losses = _losses(case.task, truth[ROWS:], submitted.to_numpy()[ROWS:])
-    loss = reported**2 if case.task == "regression" else reported
+    is_squared = case.task == "regression" and "quantile" not in case.options
+    losses = _losses(case, truth[ROWS:], submitted.to_numpy()[ROWS:])
+    loss = reported**2 if is_squared else reported
     error = losses.std() * np.sqrt(1 / len(scored) + 1 / FRESH)
     if abs(losses.mean() - loss) > 4 * error:
         return "fresh error differs", f"a loss of {losses.mean():.4g} for the {loss:.4g} reported"
-    if case.task == "regression" and loss > 2 * spread**2:
+    if is_squared and loss > 2 * spread**2:
         return "off the target's scale", f"an RMSE of {reported:.4g} for a spread of {spread:.4g}"
     return None
 
 
-def _losses(task: str, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    if task == "regression":
-        return (predicted[:, 0] - truth) ** 2
-    probabilities = np.c_[1 - predicted, predicted] if task == "binary" else predicted
+def _losses(case: Case, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    if case.task == "regression":
+        error = truth - predicted[:, 0]
+        return np.maximum(0.8 * error, -0.2 * error) if "quantile" in case.options else error**2
+    probabilities = np.c_[1 - predicted, predicted] if case.task == "binary" else predicted
     return -np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-15))
 
 
 def _read(path: str) -> pd.DataFrame:
-    return pd.read_csv(path, index_col=0).drop(columns="fold", errors="ignore")
+    """The predictions of y, by id."""
+    return pd.read_csv(path, index_col=0).filter(regex="^(?!fold$|site$|other)")
 
 
 def _toml(value: Any) -> str:

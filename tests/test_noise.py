@@ -32,7 +32,9 @@ def test_a_model_as_combiner_does_not_learn_the_level_of_a_held_out_site(stackla
     [
         Configuration("multilayer", "mean", 2, passthrough=True, folds="repeats"),
         Configuration(combiner="linear", passthrough=True),
-        Configuration(combiner="greedy", folds="own", extra=True, task="regression"),
+        Configuration(combiner="greedy", folds="own", extra="both", task="regression"),
+        Configuration(folds="time-gap", join=True, labels=True, features="function", seeds=True),
+        Configuration("holdout", join=True, two_targets=True),
         Configuration("holdout", folds="copies", task="multiclass"),
     ],
     ids=str,

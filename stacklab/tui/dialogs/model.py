@@ -131,7 +131,12 @@ def _rows(member: ModelProgress) -> list[TableRow]:
     for nested in (False, True):
         fits = [(index, fit) for index, fit in enumerate(member.fits) if fit.nested == nested]
         rows += [heading("nested, not scored")] if nested and fits else []
-        rows += [_row(number, *indexed) for number, indexed in enumerate(fits, 1)]
+        per_seed = max(len(fits) // member.planned.seeds, 1)
+        for place, indexed in enumerate(fits):
+            seed, number = divmod(place, per_seed)
+            if member.planned.seeds > 1 and not number:
+                rows.append(heading(f"seed {seed + 1}" + ", nested" * nested))
+            rows.append(_row(number + 1, *indexed))
     return rows
 
 
