@@ -74,6 +74,7 @@ def test_the_dependencies_are_what_the_code_imports():
                 imported.add(name.partition(".")[0])
     imported -= {*sys.stdlib_module_names, "stacklab", "_typeshed"}
     extras = {"catboost", "distributed", "python_calamine", "xgboost"}
+    extras |= {"huggingface_hub", "sentence_transformers", "torch", "transformers"}
     providers = metadata.packages_distributions()
     needed = {providers[name][0].lower().replace("_", "-") for name in imported - extras}
     assert needed == {re.match(r"[\w-]+", line)[0] for line in PROJECT["dependencies"]}

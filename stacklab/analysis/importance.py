@@ -10,6 +10,7 @@ from stacklab.engine.stack import FittedStack
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.model_check import load_checked_model
 from stacklab.lab.runs import RunFolder
+from stacklab.run.embeddings import embed_texts
 from stacklab.run.prepare import prepare_run
 
 _MOST_ROWS = 2000
@@ -23,6 +24,7 @@ def importance(run: RunFolder, progress: Progress = lambda _: None) -> NamedScor
     artifacts, random = RunArtifacts(run), np.random.default_rng(0)
     saved, objective = load_checked_model(artifacts, []), artifacts.objective
     prepared = prepare_run(artifacts.replay_recipe(), reload_data(artifacts))
+    embed_texts(prepared, artifacts.store)
     labels = [model.label for model in artifacts.result.models if model.source != "trained"]
     external = {label: artifacts.oof(label) for label in labels}
 
@@ -43,7 +45,8 @@ def importance(run: RunFolder, progress: Progress = lambda _: None) -> NamedScor
         if shuffled is not None:
             columns[shuffled] = columns[shuffled][random.permutation(len(rows))]
         known = {label: oof[rows] for label, oof in external.items()}
-        return stack.predict(FeatureTable(columns, np.arange(len(rows))), known)
+        table = FeatureTable(columns, np.arange(len(rows)), embedded=features.embedded)
+        return stack.predict(table, known)
 
     def signed_score(shuffled: str | None) -> float:
         predicted = np.concatenate([predict(*fold, shuffled) for fold in folds])

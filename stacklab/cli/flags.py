@@ -70,6 +70,7 @@ class Flags:
         Text, _stack("NAME", "auto (default), greedy, mean, rank, vote or a model.")
     ] = None
     features: Annotated[str | None, _stack("MODULE:NAME", "Features for every model.")] = None
+    embeddings: Annotated[Text, _stack("MODEL", "Embed texts: a hub id or a folder.")] = None
     passthrough: Annotated[Switch, _stack(None, "Give later layers the features too.")] = None
     refit: Annotated[Switch, _stack(None, "Predict with models retrained on all rows.")] = None
     tune: Annotated[Integer, _stack("TRIALS", "Tuning trials per model and fold.")] = None

@@ -1,7 +1,7 @@
 """A table as models read it: column by column, so that a fold is never copied whole."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ class FeatureTable:
     rows: Array
     cache: dict[object, Any] = field(default_factory=dict)  # what was derived from these very rows
     shared: dict[object, Any] = field(default_factory=dict)  # likewise, but by no fitted step
+    whole: dict[object, Any] = field(default_factory=dict)  # what all views of the table share
+    embedded: dict[object, Any] = field(default_factory=dict)  # texts' vectors, true in any table
 
     @classmethod
     def of(cls, table: Any) -> "FeatureTable":
@@ -39,20 +41,29 @@ class FeatureTable:
         return len(self.rows)
 
     def __getitem__(self, rows: Array) -> "FeatureTable":
-        return FeatureTable(self.columns, self.rows[rows])
+        return self._view(self.columns, self.rows[rows], {})
+
+    def with_cache(self, rows: Array) -> "FeatureTable":
+        """Some rows that keep their part of the cache, and so their leak-free values."""
+        return replace(self[rows], cache={key: self.cache[key][rows] for key in self.cache})
 
     def select(self, names: Iterable[str] | None) -> "FeatureTable":
         if names is None:
             return self
         columns = {name: self.columns[name] for name in names}
-        return FeatureTable(columns, self.rows, shared=self.shared)
+        return self._view(columns, self.rows, self.shared)
 
     def chunks(self, size: int) -> Iterator["FeatureTable"]:
         """Of equal lengths, up to `size` rows. Each has a new `cache`."""
         if len(self) <= size:
-            return iter([FeatureTable(self.columns, self.rows, shared=self.shared)])
+            return iter([self._view(self.columns, self.rows, self.shared)])
         parts = np.array_split(self.rows, len(self) // size + 1)
-        return (FeatureTable(self.columns, rows) for rows in parts)
+        return (self._view(self.columns, rows, {}) for rows in parts)
+
+    def _view(
+        self, columns: dict[str, Any], rows: Array, shared: dict[object, Any]
+    ) -> "FeatureTable":
+        return FeatureTable(columns, rows, {}, shared, self.whole, self.embedded)
 
     def with_predictions(self, predictions: Array) -> "FeatureTable":
         """With passthrough, what a later step reads: the predictions, then these columns."""
@@ -72,6 +83,12 @@ class FeatureTable:
 
     def values(self, name: str) -> Any:
         return self.columns[name][self.rows]
+
+    def lengths(self, name: str) -> Array:
+        """Of a column's texts, in all the table's rows."""
+        if (key := ("lengths", name)) not in self.whole:
+            self.whole[key] = as_texts(self.columns[name]).str.len().to_numpy(int)
+        return np.asarray(self.whole[key])
 
     def numbers(self, name: str) -> Array:
         return clip_extremes(np.asarray(self.values(name), float))
@@ -95,6 +112,11 @@ def take(table: Any, rows: Array) -> Any:
     if isinstance(table, list | tuple):
         return [table[row] for row in rows]
     return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
+
+
+def as_texts(cells: Any) -> pd.Series:
+    """A missing one is empty."""
+    return pd.Series(cells, dtype="string").fillna("").astype("str")
 
 
 def clip_extremes(values: Array) -> Array:

@@ -34,6 +34,7 @@ from stacklab.models.fitted import FittedModel
 from stacklab.models.stats import DatasetStats
 from stacklab.models.training import TrainingData
 from stacklab.recipe import parse
+from stacklab.run.embeddings import embeddings_read
 from stacklab.run.model_specs import ModelResolver
 
 
@@ -65,6 +66,8 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
         data = TrainingData(features, rows)
         first = LayerData(data, None, folds.layers[0], objective, nested=folds.nested_in(1))
         objective.check(rows[folds.combined])
+        for embedding in embeddings_read(stack_spec.layers[0].values(), features):
+            embedding(features)  # here, or else each of joblib's processes would do it
         context = TrainingContext(InProcessExecutor(self.n_jobs))
         if seconds := resolver.recipe.budget:
             resolve = resolver.first_layer if self.estimators is None else None

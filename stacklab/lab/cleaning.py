@@ -16,7 +16,7 @@ from stacklab.lab.runs import Lab, RunFolder
 from stacklab.lab.store import Store
 from stacklab.lab.targets import target_runs
 
-STORE_FOLDERS = ("fits", "members", "models", "rows")
+STORE_FOLDERS = ("fits", "members", "models", "rows", "embeddings")
 FOLDERS = ("runs", *STORE_FOLDERS, "frames")
 _FRAMES = "frames/*/*.frame.parquet"  # the data frames that `stacklab.train` was given
 # Only these names are removed, since --lab may name a folder that has its owner's files too.

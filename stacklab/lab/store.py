@@ -139,6 +139,16 @@ class Store:
         """The keys of the members that share some rows and folds."""
         return sorted(path.stem for path in self.lab.folder.glob(f"members/{folds_key}-*.npz"))
 
+    def embeddings(self, key: str, compute: Callable[[], Array]) -> Array:
+        """Some texts' vectors, which are computed and kept unless the lab has them."""
+        self._mark_used([key])
+        path = self.lab.folder / "embeddings" / f"{key}.npz"
+        try:
+            return npz.load(path, Record, ["vectors"])[1]["vectors"]
+        except (FileNotFoundError, npz.Damaged):
+            npz.save(path, Record(), vectors=(vectors := compute()))
+            return vectors
+
     def save_rows(self, rows: bytes) -> str:
         """Those that a features function saw. Runs on the same files share one copy."""
         self._mark_used([key := hashlib.sha256(rows).hexdigest()[:32]])

@@ -60,6 +60,7 @@ class CatalogueEntry:
 
     unit: Unit | None = None  # set where it learns in steps, and so can stop early
     auto_features: tuple[AutoFeature, ...] = ()
+    reads_sparse: bool = False  # so it can have the automatic feature "ngrams"
     shortcuts: dict[int, str] = field(default_factory=dict)  # what it does above so many rows
     threads: str | None = None  # the parameter that counts threads; it is 1 unless a recipe says
     start: str | None = None  # the model whose scores it can start from

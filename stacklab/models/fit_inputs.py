@@ -90,7 +90,7 @@ def _fit_start(
 ) -> tuple[FittedModel, Array]:
     """The model that `spec` starts from, and its predictions of its own training rows."""
     entry = CATALOGUE[name]
-    encoding = Encoding(entry.encoding, entry.auto_features)
+    encoding = Encoding(entry.encoding, entry.auto_features, embeddings=spec.embeddings)
     preprocessor, matrix = fit_preprocessor(spec, encoding, table, targets, problem)
     inputs = FitInputs(matrix, targets, problem, {}, spec.seed, preprocessor.categorical)
     *_, last = entry.learner().steps(inputs)

@@ -22,6 +22,7 @@ from stacklab.models.parameters.objectives import (
     needs_squared_error,
 )
 from stacklab.models.parameters.seeds import later_seed, later_seeds
+from stacklab.models.preprocess.embeddings import SentenceModel
 from stacklab.models.preprocess.encoder import ENCODING_PARAMS, Encoding
 from stacklab.recipe import Kind, Model, Space
 from stacklab.recipe.parts import Stopping
@@ -40,6 +41,7 @@ class ModelSpec:
     sources: dict[str, str] = field(default_factory=dict)  # their fingerprints, as imported
     labels: tuple[str, ...] = ()  # the user's name for each class; without them, codes are meant
     seed_number: int = 0  # under --seeds, how far to move the seeds inside a user's estimator
+    embeddings: SentenceModel | None = None  # what the model's key of that name stands for
 
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":
@@ -163,16 +165,17 @@ class ModelSpec:
     def encoding(self, params: dict[str, Any]) -> Encoding:
         entry, auto = self.entry, self.model.auto_features
         if not entry:
-            return Encoding("scaled", tuple(sorted(auto or ())))
+            return Encoding("scaled", tuple(sorted(auto or ())), embeddings=self.embeddings)
         auto = entry.auto_features if auto is None else auto
         options = {name: params[name] for name in ENCODING_PARAMS if name in params}
-        return Encoding(entry.encoding, tuple(sorted(auto)), **options)
+        return Encoding(entry.encoding, tuple(sorted(auto)), embeddings=self.embeddings, **options)
 
     def fingerprint(self) -> str:
         """A text that changes with anything that this model's fits depend on."""
         settings = self.model.model_dump(exclude={"cut", "also_refit", "seeds"})
         settings |= {"tune": self.trials}
         settings |= {"seed_number": self.seed_number} if self.seed_number else {}
+        settings["embeddings"] = self.embeddings and self.embeddings.revision
         return json.dumps([settings, self.sources, self.labels], sort_keys=True)
 
     def check(self, name: str, problem: ProblemType) -> None:
@@ -196,6 +199,11 @@ class ModelSpec:
         start = self.entry and self.entry.start
         if start and model.params.get("start", start) != start:
             raise InputError(f'{name}: start can only be "{start}".')
+        if "ngrams" in (model.auto_features or ()) and not (self.entry and self.entry.reads_sparse):
+            raise InputError(
+                f'{name}: only linear and gam can have "ngrams" among their auto-features. '
+                "Other models get a dense reduction of each text without it."
+            )
         if not all(model.fill.values()):
             raise InputError(f"{name}: fill needs at least one column to group by.")
 

@@ -17,6 +17,7 @@ class DatasetStats:
     categories: int
     problem: "ProblemType"
     skewed: bool  # a target that is never negative and has a long right tail
+    characters: int = 0  # in all its texts
 
     @classmethod
     def of(
@@ -27,7 +28,14 @@ class DatasetStats:
         target, skewed = targets.target, False
         if problem.task == "regression" and target.min() >= 0:
             skewed = bool(((target - target.mean()) ** 3).mean() > 0.5 * target.std() ** 3)
-        return cls(len(targets), numbers, kinds.count("category"), problem, skewed)
+        texts = [name for name, kind in table.kinds.items() if kind == "text"]
+        characters = sum(int(table.lengths(name).sum()) for name in texts)
+        return cls(len(targets), numbers, kinds.count("category"), problem, skewed, characters)
+
+    @property
+    def ngrams(self) -> int:
+        """About how many cells of a matrix of n-grams are filled. Long texts get fewer kinds."""
+        return min(2 * self.characters, 10_000_000)
 
     @property
     def trees(self) -> int:

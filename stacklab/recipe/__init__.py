@@ -36,7 +36,7 @@ from stacklab.recipe.parts import Task as Task
 TRAINING_KEYS = frozenset(
     {"mode", "models", "layer", "combiner", "passthrough", "refit", "tune", "model"}
     | {"repeats", "seed", "seeds", "budget", "fit_timeout", "jobs", "cluster"}
-    | {"lab", "out", "note"}
+    | {"lab", "out", "note", "embeddings"}
 )
 # The keys that each of several targets may set for itself.
 TargetKey = Literal[
@@ -92,6 +92,7 @@ class Recipe(Section):
     models: Names | None = None
     layer: tuple[Names, ...] = ()
     features: Annotated[str, BeforeValidator(_join_commas)] | None = None
+    embeddings: str | None = None
     combiner: str = "auto"
     passthrough: bool = False
     refit: bool = False

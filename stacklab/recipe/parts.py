@@ -17,7 +17,7 @@ Task = Literal["binary", "multiclass", "regression"]
 Mode = Literal["holdout", "cv", "multilayer", "naive"]
 Answers = Literal["labels", "probabilities"]
 Kind = Literal["number", "category", "date", "text"]
-AutoFeature = Literal["arithmetic", "target", "crosses", "counts", "splines"]
+AutoFeature = Literal["arithmetic", "target", "crosses", "counts", "splines", "ngrams"]
 Stopping = Literal["parts", "inner", "off"]
 
 T = TypeVar("T")
@@ -83,6 +83,7 @@ class Model(Section):
     params: dict[str, JsonValue] = {}
     columns: Names | None = None
     features: str | None = None
+    embeddings: str | None = None
     auto_features: Annotated[tuple[AutoFeature, ...], BeforeValidator(_split_commas)] | None = None
     fill: dict[str, Names] = {}
     log_target: bool | None = None

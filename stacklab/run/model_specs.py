@@ -1,6 +1,6 @@
 """From the names in a recipe to the models and the combiner that the engine trains."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from stacklab.core.targets import Targets
 from stacklab.data.dataset import Schema
@@ -11,6 +11,7 @@ from stacklab.errors import InputError
 from stacklab.metrics.objective import Objective
 from stacklab.models import portfolio
 from stacklab.models.catalogue import model_definition
+from stacklab.models.preprocess.embeddings import SentenceModel
 from stacklab.models.spec import ModelSpec
 from stacklab.models.stats import DatasetStats
 from stacklab.recipe import Model, Recipe
@@ -18,7 +19,7 @@ from stacklab.run.model_names import canonical_names, combiner_name, first_layer
 from stacklab.user_code.features import feature_code
 
 # Above the first layer a model reads predictions, and no budget cuts it short.
-_FIRST_LAYER_KEYS = ("columns", "fill", "features", "also_refit", "cut")
+_FIRST_LAYER_KEYS = ("columns", "fill", "features", "embeddings", "also_refit", "cut")
 
 
 def layer_names(recipe: Recipe, stats: DatasetStats) -> list[list[str]]:
@@ -39,6 +40,7 @@ class ModelResolver:
     schema: Schema
     objective: Objective
     targets: Targets
+    sentence_models: dict[str, SentenceModel] = field(default_factory=dict)  # found so far
 
     @property
     def refit(self) -> bool:
@@ -63,12 +65,22 @@ class ModelResolver:
             "columns": None if model.columns is None else columns(model.columns),
             "fill": {column_named(c, schema): columns(by) for c, by in model.fill.items()},
             "features": model.features or feature_code(recipe).transformer,
+            "embeddings": model.embeddings or recipe.embeddings,
             "also_refit": model.also_refit and not self.refit and recipe.mode != "naive",
         }
         spec = _spec(name, model.model_copy(update=resolved), recipe, self.objective, recipe.tune)
+        if spec.model.embeddings:
+            spec = replace(spec, embeddings=self._sentence_model(spec.model))
         return self._with_seeds(spec).for_data(
             name, schema.classes, self.targets.target, schema.kinds
         )
+
+    def _sentence_model(self, model: Model) -> SentenceModel:
+        if "text" not in self.schema.kinds.values() and not model.features:
+            raise InputError("--embeddings needs a column of text. Name one with --kind COL=text.")
+        if (name := str(model.embeddings)) not in self.sentence_models:
+            self.sentence_models[name] = SentenceModel.named(name, self.recipe.code)
+        return self.sentence_models[name]
 
     def later_layer(self, name: str, model: Model) -> ModelSpec:
         spec = _spec(name, _on_predictions(model), self.recipe, self.objective, self.recipe.tune)

@@ -83,7 +83,7 @@ def prepare_run(recipe: Recipe, data: Dataset) -> PreparedRun:
 
     resolver = ModelResolver(recipe, data.schema, objective, targets)
     stack_spec = resolver.stack_spec(names)
-    if data.function:  # other runs keep the keys under which release 0.1 stored their fits
+    if data.function and not data.extra_features:  # whose means a model also depends on
         first = replace(first, narrow_keys=_narrow_keys(first, stack_spec))
     combiner = make_combiner(recipe, objective, data.schema.classes)
     _check_parameters(recipe, stack_spec, combiner, objective)

@@ -18,6 +18,7 @@ from stacklab.lab.store import Store
 from stacklab.lab.submission import assemble_submission
 from stacklab.recipe import Recipe
 from stacklab.run import notes
+from stacklab.run.embeddings import embed_for_run
 from stacklab.run.external_members import load_external_members, without_duplicates
 from stacklab.run.model_names import combiner_name, first_layer_names
 from stacklab.run.prepare import PreparedRun, prepare_run
@@ -68,7 +69,8 @@ def execute_run(
 
 def make_executor(prepared: PreparedRun, scratch: Path, log: Path) -> tuple[Executor, list[str]]:
     """The executor that the recipe asks for, and a note if it has fewer slots than that."""
-    slots, note = resources.slots(prepared.recipe.jobs, prepared.data.features.size)
+    cells = prepared.data.features.size + 2 * prepared.stats.ngrams  # counted, and then weighted
+    slots, note = resources.slots(prepared.recipe.jobs, cells)
     if prepared.recipe.cluster:
         from stacklab.engine.executors.dask_client import DaskExecutor
 
@@ -95,7 +97,8 @@ def _train(run: RunFolder, prepared: PreparedRun, report: RunReport) -> list[lis
         report.started(executor.slots)
         report.note(*executor_notes)
         external = load_external_members(prepared, store, report.note)
-        budget = _time_budget(prepared, report.began, len(external))
+        uncounted = embed_for_run(prepared, store, report.note, run.stop_requests)
+        budget = _time_budget(prepared, report.began + uncounted, len(external))
         report.note(*notes.about_drift(prepared))
 
         context = TrainingContext(

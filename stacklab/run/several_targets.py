@@ -55,7 +55,7 @@ def execute_targets(
 
         save_joint_format(run, form)
         folders = {name: TargetFolder.of(run, i, name) for i, name in enumerate(targets)}
-        results: dict[str, Result] = {}
+        results, uncounted = dict[str, Result](), 0.0
         for index, (name, own) in enumerate(recipes.items()):
             if ALL_MODELS in run.stop_requests():
                 raise Stopped(
@@ -64,12 +64,14 @@ def execute_targets(
                 )
             now = time.monotonic()
             if recipe.budget:
-                share = (began + recipe.budget - now) / (len(targets) - index)
+                share = (began + uncounted + recipe.budget - now) / (len(targets) - index)
                 own = own.replace(budget=max(share, _LEAST_BUDGET))
             folders[name].create(own)
             emit(TargetStarted(target=name, index=index, count=len(targets), reason=several.reason))
             with for_the_target(name):
                 results[name] = execute_run(own, nullcontext(folders[name]), now, forward)
+            if own.budget and (own.embeddings or any(m.embeddings for m in own.model.values())):
+                uncounted += max(time.monotonic() - now - own.budget, 0)  # it embedded the texts
 
         if has_test := all(result.submission for result in results.values()):
             tables = ((folder.submission.read_bytes(), form.sep) for folder in folders.values())

@@ -4,6 +4,8 @@ It writes only those that the version's folder lacks. Between them, the runs bel
 of the format. The last needs xgboost and catboost.
 """
 
+import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -118,8 +120,21 @@ def keep(name, folder):
         predictions(run, rows).to_csv(folder / f"{name}.csv", index=False)
 
 
+def keep_one_of_0_1(folder):
+    """Only the models of that release read a text by its commonest words."""
+    stored = Path(__file__).parent / "0.1-models/binary"
+    with tempfile.TemporaryDirectory() as temporary:
+        shutil.copytree(stored, temporary, dirs_exist_ok=True)
+        name = json.loads((stored / "rank/result.json").read_text())["run"]
+        run = stacklab.open_run(name, lab=Path(temporary, "lab"))
+        run.save(folder / "release-0-1.stacklab")
+        predictions(run, folder / "rows.csv").to_csv(folder / "release-0-1.csv", index=False)
+
+
 if __name__ == "__main__":
     folder = EXAMPLES.resolve() / str(FORMAT_VERSION)
     for name in RUNS:
         if not (folder / f"{name}.stacklab").exists():
             keep(name, folder)
+    if not (folder / "release-0-1.stacklab").exists():
+        keep_one_of_0_1(folder)

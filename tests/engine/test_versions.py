@@ -29,7 +29,7 @@ OBJECTIVES = {
     "multiclass": Objective("multiclass", 3, METRICS["logloss"]),
     "regression": Objective("regression", 0, METRICS["rmse"]),
 }
-CASES = [*CATALOGUE, *PRESETS, "linear tuned"]
+CASES = [*CATALOGUE, *PRESETS, "linear tuned", "gam text"]
 # The mean difference that noise may make between machines, or between the releases of a library.
 NOISE = 2e-3
 # These also draw other samples or settle ties otherwise from one release of a library to the next.
@@ -39,7 +39,7 @@ BETWEEN_RELEASES = {
 }
 
 
-def table_for(objective):
+def table_for(objective, remarks):
     """Every kind of column. Only the regression has weights, and only the multiclass has groups."""
     random, rows = np.random.RandomState(0), 160  # unlike a Generator, its stream never changes
     a, b, noise = random.normal(size=(3, rows))
@@ -50,7 +50,7 @@ def table_for(objective):
         "colour": pd.Categorical(colour),
         "shop": pd.Categorical(random.randint(30, size=rows).astype(str)),
         "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(random.randint(400, size=rows), "D"),
-        "remark": [f"a {word} thing, number {n % 5}" for n, word in enumerate(colour)],
+        "remark": [f"a {word} thing, number {n % remarks}" for n, word in enumerate(colour)],
     }
     signal = a - b * a / 2 + (colour == "red") + noise / 2
     target = {
@@ -65,7 +65,7 @@ def table_for(objective):
 
 
 def spec_of(case):
-    name, _, tuned = case.partition(" ")
+    name, tuned = case.partition(" ")[0], case.endswith("tuned")
     model = model_definition(name, {})
     params = model.params | ({"iterations": 40} if name == "catboost" else {})
     return ModelSpec.of(
@@ -77,7 +77,7 @@ def record_of(case):
     """For a few rows of each task: what is scored, and what the stored model predicts."""
     spec, predictions = spec_of(case), []
     for task in ["regression"] if spec.model.log_target else OBJECTIVES:
-        table = table_for(OBJECTIVES[task])
+        table = table_for(OBJECTIVES[task], 40 if "text" in case else 5)  # few are a category
         trained, _ = train_fit(table, FitJob(case, spec, 0))
         again = trained.fitted(table.data.features[np.arange(128, 132)])
         predictions += [*trained.validation[:4].ravel(), *again.ravel()]

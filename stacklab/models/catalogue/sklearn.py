@@ -57,6 +57,8 @@ LINEAR = CatalogueEntry(
     space={"C": log_range(0.001, 100.0)},
     position=6,
     random=False,
+    auto_features=("ngrams",),
+    reads_sparse=True,
     aliases=parse_aliases("C=alpha"),  # each is the other's inverse
     quantiles=True,
     interruptible=True,

@@ -11,17 +11,39 @@ from stacklab.models.entry import (
     log_range,
 )
 from stacklab.models.stats import DatasetStats
-from stacklab.recipe import Model, Range, Task
+from stacklab.recipe import AutoFeature, Model, Range, Task
 
 KERNEL_ROWS = 4_000
+
+_NGRAMS: tuple[AutoFeature, ...] = ("splines", "ngrams")
+_TEXT_GAMS = {
+    "gam-text": Preset(
+        "gam with a weight for each word, pair of words and run of characters",
+        Model(use="gam", params={"knots": 4}, auto_features=_NGRAMS),
+        first_layer_only=True,
+    ),
+    "gam-text-focus": Preset(
+        "gam-text with its n-grams scaled by how they go with the target",
+        Model(use="gam", params={"knots": 4, "focus": 0.25}, auto_features=_NGRAMS),
+        first_layer_only=True,
+    ),
+}
 
 
 def _gam_seconds(model: Model, stats: DatasetStats) -> float:
     per_cell = 1e-7 if stats.problem.task == "regression" else 4e-7
-    return 0.03 + stats.fit_rows * stats.spline_width(model) * per_cell
+    ngrams = stats.ngrams * stats.trees if _has_ngrams(model) else 0
+    return 0.03 + (stats.fit_rows * stats.spline_width(model) + ngrams) * per_cell
+
+
+def _has_ngrams(model: Model) -> bool:
+    return "ngrams" in (model.auto_features or ())
 
 
 def _random_gam(random: Sampler, stats: DatasetStats, name: str) -> Variant:
+    if name in _TEXT_GAMS:
+        params = {"focus": round(random.uniform(0.05, 0.5), 2), "knots": random.choice([1, 3, 6])}
+        return params, _NGRAMS
     params = {"focus": random.choice([0, 0.15, 0.3]), "knots": random.choice([1, 3, 8, 16])}
     return params, ("splines", *random.choice([(), TARGET_MEANS, DERIVED]))
 
@@ -33,10 +55,12 @@ GAM = CatalogueEntry(
     encoding="scaled",
     space={"knots": log_range(2, 48)},
     position=7,
+    presets=_TEXT_GAMS,
     random=False,
     quantiles=True,
     unit="round",
     auto_features=("splines",),
+    reads_sparse=True,
     interruptible=True,
     fit_seconds=_gam_seconds,
     random_variant=_random_gam,

@@ -51,7 +51,7 @@ class Network:
         return cls([weights], [np.atleast_1d(linear.intercept_)], [activation])
 
     def __call__(self, matrix: Array) -> Array:
-        starts = range(0, max(len(matrix), 1), _NETWORK_ROWS)
+        starts = range(0, max(matrix.shape[0], 1), _NETWORK_ROWS)
         output = np.concatenate([self._forward(matrix[i : i + _NETWORK_ROWS]) for i in starts])
         return np.hstack([1 - output, output]) if self.activations[-1] == "logistic" else output
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
@@ -18,6 +19,7 @@ from stacklab.models.preprocess.encoder import ENCODING_PARAMS
 
 _PENALTIES = 3.0 ** np.arange(6, -7, -1)
 _FIXED_STEP = 5  # without early stopping
+_NGRAM_PENALTIES, _NGRAM_FIXED_STEP = _PENALTIES[4:], 2  # under higher ones, n-grams hardly count
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,15 @@ def parameters(problem: ProblemType) -> Collection[str]:
 
 
 def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
-    last = inputs.rounds or (_FIXED_STEP if inputs.validation is None else len(_PENALTIES))
+    has_ngrams = sparse.issparse(inputs.matrix)
+    all_penalties = _NGRAM_PENALTIES if has_ngrams else _PENALTIES
+    fixed_step = _NGRAM_FIXED_STEP if has_ngrams else _FIXED_STEP
+    last = inputs.rounds or (fixed_step if inputs.validation is None else len(all_penalties))
     first = last if inputs.validation is None else 1
     alpha = inputs.params.get("alpha")
-    penalties = _PENALTIES[first - 1 : last] if alpha is None else np.array([alpha], float)
-    path, patience = (_ridge, 3) if inputs.problem.task == "regression" else (_logistic, 1)
+    penalties = all_penalties[first - 1 : last] if alpha is None else np.array([alpha], float)
+    ridge = (_sparse_ridge, 1) if has_ngrams else (_ridge, 3)
+    path, patience = ridge if inputs.problem.task == "regression" else (_logistic, 1)
     models = (
         _quantile(path, inputs, penalties) if inputs.problem.quantile else path(inputs, penalties)
     )
@@ -62,6 +68,16 @@ def _ridge(inputs: FitInputs, penalties: Array) -> Iterator[GAMPredictor]:
     for penalty in penalties:
         coef = np.linalg.solve(gram + penalty * np.eye(len(gram)), moments)
         yield GAMPredictor(coef, centre - means @ coef, inputs.problem)
+
+
+def _sparse_ridge(inputs: FitInputs, penalties: Array) -> Iterator[GAMPredictor]:
+    """With n-grams, the normal equations would be too large."""
+    targets, matrix = inputs.targets, inputs.matrix.astype(float)
+    for penalty in penalties:
+        model = Ridge(penalty, solver="lsqr", max_iter=300).fit(
+            matrix, targets.target, targets.weights
+        )
+        yield GAMPredictor(model.coef_, model.intercept_, inputs.problem)
 
 
 def _quantile(

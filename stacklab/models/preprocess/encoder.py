@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import ProblemType, Targets
 from stacklab.models.entry import EncodingStyle
-from stacklab.models.preprocess import features, interactions
+from stacklab.models.preprocess import features, interactions, text
 from stacklab.models.preprocess.blocks import MAX_CODES, Block, Codes, OneHot, number_blocks
+from stacklab.models.preprocess.embeddings import SentenceModel
 from stacklab.models.preprocess.features import Category, Number
 from stacklab.recipe import AutoFeature
 
@@ -19,6 +21,7 @@ _MAX_ONE_HOT = {"trees": 8, "scaled": 48}
 ENCODING_PARAMS = ("knots", "focus")  # the parameters of a model that its encoding takes
 _MAX_CELLS = 40_000_000  # splines and one-hot columns are thinned to keep a matrix near this size
 _MIN_GAIN, _DERIVED_GAIN = 0.0005, 0.03  # the second stands for a derived feature's
+_WIDE_SCALE = 2.0  # of a text's n-grams, so that one penalty suits them and the other columns
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Encoding:
     auto: tuple[AutoFeature, ...] = ()
     knots: int | None = None  # by default, the more the fewer the columns are
     focus: float = 0.0  # columns are scaled by their gain in a small booster, to this power
+    embeddings: SentenceModel | None = None
 
     @property
     def ranks_columns(self) -> bool:
@@ -39,13 +43,14 @@ class Encoder:
     blocks: list[tuple[Block, float]]  # each with its scale
     by_rows: bool  # networks and solvers read rows; trees read columns
     unseen_codes: tuple[tuple[Category, int], ...] = ()  # what each reads a new value as
+    wide: tuple[tuple[text.Vectorizer, float], ...] = ()  # with any, the matrix is sparse
 
     @property
     def categorical(self) -> list[int]:
         """The indexes of the columns that hold category codes. They come first."""
         return [index for index, (block, _) in enumerate(self.blocks) if isinstance(block, Codes)]
 
-    def __call__(self, table: FeatureTable) -> Array:
+    def __call__(self, table: FeatureTable) -> Any:
         for category, code in self.unseen_codes:
             if category not in table.cache:  # the training rows' codes are already there
                 codes = category(table)
@@ -57,7 +62,10 @@ class Encoder:
             values = block(table).T
             matrix[:, start : start + block.width] = values if scale == 1 else values * scale
             start += block.width
-        return matrix
+        if not self.wide:
+            return matrix
+        wide = (vectorizer(table) * np.float32(scale) for vectorizer, scale in self.wide)
+        return sparse.hstack([sparse.csr_matrix(part) for part in (matrix, *wide)], "csr")
 
 
 def fit_encoder(
@@ -71,6 +79,17 @@ def fit_encoder(
     """Encode this very `table` for training: its cache holds the leak-free target means."""
     style, auto = encoding.style, encoding.auto
     numbers, categories = features.basic_features(table)
+    components: list[Number] = []
+    wide: list[text.Vectorizer] = []
+    for name in text.text_columns(table):
+        numbers.append(features.TextLength(name))
+        arguments = (name, table, targets, problem, encoding.embeddings)
+        if "ngrams" in auto:
+            wide += text.wide_vectorizers(*arguments, encoding.focus)
+        else:
+            scores, own_components = text.reduced_features(*arguments)
+            numbers += scores
+            components += own_components
     count = len(numbers) + len(categories)
     max_width = max(2, _MAX_CELLS // (len(targets) * max(count, 1)))  # of one feature's block
     limit = MAX_CODES if style == "native" else min(_MAX_ONE_HOT[style], 2 * max_width)
@@ -78,7 +97,8 @@ def fit_encoder(
     derived: list[Number] = [*extra_means]
     gains: dict[Number | Category, float] = {}
     if encoding.ranks_columns and count > 1:
-        ranking = interactions.rank_columns([*numbers, *categories], table, targets, problem, seed)
+        ranked = [*numbers, *components, *categories]
+        ranking = interactions.rank_columns(ranked, table, targets, problem, seed)
         derived += interactions.pairs(ranking) if "arithmetic" in auto else []
         to_encode += interactions.crosses(ranking, table) if "crosses" in auto else []
         gains = ranking.gains
@@ -100,11 +120,12 @@ def fit_encoder(
     default_knots = int(np.clip(min(400 // max(len(numbers), 1), len(targets) // 20), 4, 24))
     knots = default_knots if encoding.knots is None else encoding.knots
     knots = min(knots, max_width) if "splines" in auto else 0
-    for group, group_knots in ((numbers, knots), (derived, min(knots, 4))):
+    for group, group_knots in ((numbers, knots), (derived, min(knots, 4)), (components, 0)):
         for number in group:
             weak = encoding.focus and gains.get(number, 1) < 4 * _MIN_GAIN
             new = number_blocks(number, table, style, 0 if weak else group_knots, soft=knots > 0)
             blocks += [(block, scale(number)) for block in new]
     codes = {c: features.code_for_unseen(c, table, targets, problem) for c in categories}
     unseen_codes = tuple((category, code) for category, code in codes.items() if code is not None)
-    return Encoder(blocks, by_rows=style == "scaled", unseen_codes=unseen_codes)
+    scaled_wide = tuple((vectorizer, _WIDE_SCALE) for vectorizer in wide)
+    return Encoder(blocks, style == "scaled", unseen_codes, scaled_wide)

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from stacklab.core import Array
-from stacklab.core.feature_table import FeatureTable, clip_extremes
+from stacklab.core.feature_table import FeatureTable, as_texts, clip_extremes
 from stacklab.core.targets import ProblemType, Targets
 
 _EPOCH = np.datetime64(0, "s")  # in nanoseconds, dates would end in 2262
-_MAX_WORDS = 40
 _TARGET_CLASSES = 6  # a category is encoded by the rates of at most this many classes
 _SMOOTHING = 8.0  # rows' worth of the overall mean in each category's mean
 
@@ -58,18 +57,20 @@ class TextLength:
     column: str
 
     def __call__(self, table: FeatureTable) -> Array:
-        return np.asarray(_texts(table, self.column).str.len(), float)
+        return np.asarray(as_texts(table.values(self.column)).str.len(), float)
 
 
 @dataclass(frozen=True)
 class WordPresence:
+    """Only models of release 0.1 have it."""
+
     column: str
     counter: Any
     place: int  # the word's index in the counter's vocabulary
 
     def __call__(self, table: FeatureTable) -> Array:
         if self.counter not in table.cache:
-            texts = _texts(table, self.column)
+            texts = as_texts(table.values(self.column))
             table.cache[self.counter] = self.counter.transform(texts).tocsc()
         return np.asarray(table.cache[self.counter][:, self.place].toarray().ravel(), float)
 
@@ -185,8 +186,6 @@ def basic_features(table: FeatureTable) -> tuple[list[Number], list[Category]]:
             numbers += [DatePart(name, part) for part in _DATE_PARTS]
         else:
             categories.append(Category.fitted(CategoryColumn(name), table))
-            if kind == "text" and len(table.values(name).unique()) > 30:
-                numbers += [TextLength(name), *_words(name, table)]
     return numbers, [category for category in categories if category.size > 1]
 
 
@@ -284,21 +283,3 @@ def _distinct_keys(values: Any) -> tuple[Array, list[Any]]:
 def _as_keys(values: pd.Index) -> list[Any]:
     """A missing value becomes None, since NaN equals nothing."""
     return [None if gap else v for v, gap in zip(values.tolist(), values.isna(), strict=True)]
-
-
-def _texts(table: FeatureTable, name: str) -> pd.Series:
-    return pd.Series(table.values(name), dtype="string").fillna("").astype("str")
-
-
-def _words(name: str, table: FeatureTable) -> list[WordPresence]:
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    texts = _texts(table, name)
-    # Runs of letters or of digits, and single characters of the scripts that have no spaces.
-    pattern = r"[\u3040-\u9fff]|[^\W\d\u3040-\u9fff]+|\d+"
-    counter = CountVectorizer(token_pattern=pattern, binary=True, min_df=5, max_features=_MAX_WORDS)
-    try:
-        counter.fit(texts[:: len(texts) // 50_000 + 1])
-    except ValueError:  # no word comes five times
-        return []
-    return [WordPresence(name, counter, index) for index in range(len(counter.vocabulary_))]

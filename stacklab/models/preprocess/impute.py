@@ -1,6 +1,6 @@
 """Filling a column's missing values from the training rows that match in other columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -50,7 +50,7 @@ def impute(table: FeatureTable, imputers: list[GroupImputer]) -> FeatureTable:
     frame = table.frame()
     for imputer in imputers:
         frame[imputer.column] = imputer(table)
-    return FeatureTable.of(frame)
+    return replace(FeatureTable.of(frame), embedded=table.embedded)
 
 
 def _commonest(values: pd.Series) -> Any:

@@ -52,7 +52,7 @@ def rank_columns(
     from stacklab.models.learners.lightgbm import lightgbm  # it loads scikit-learn
 
     rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[:_SAMPLE_ROWS])
-    sample, weights = table[rows], targets[rows].scaled_weights
+    sample, weights = table.with_cache(rows), targets[rows].scaled_weights
     matrix = np.array([feature(sample) for feature in features], np.float32).T
     categorical = [index for index, feature in enumerate(features) if isinstance(feature, Category)]
     for index in categorical:
@@ -75,7 +75,8 @@ def rank_columns(
 def pairs(ranking: ColumnRanking) -> list[Arithmetic]:
     """Sums, differences, products and ratios."""
     rows = np.arange(0, len(ranking.sample), len(ranking.sample) // 6000 + 1)
-    ranking = ColumnRanking(ranking.sample[rows], ranking.residuals[:, rows], ranking.gains)
+    sample = ranking.sample.with_cache(rows)
+    ranking = ColumnRanking(sample, ranking.residuals[:, rows], ranking.gains)
     numbers = [n for n in ranking.gains if not isinstance(n, Category)][: 2 * _STRONGEST]
     strongest = [n for n in numbers if len(np.unique(n(ranking.sample))) > 2][:_STRONGEST]
     scored = []

@@ -1,6 +1,6 @@
 """What happens to the columns before a model reads them: all of it is fitted inside the fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -44,9 +44,10 @@ class Preprocessor:
         """The columns that the encoder reads."""
         table = impute(table, self.fills).select(self.names)
         if self.transformer is not None:
-            table = _output(self.transformer.transform(table.frame()), len(table))
+            output = _output(self.transformer.transform(table.frame()), len(table))
             if self.kinds is not None:
-                table = _align(table, self.kinds)
+                output = _align(output, self.kinds)
+            table = replace(output, embedded=table.embedded)
         return table
 
 
@@ -65,7 +66,7 @@ def fit_preprocessor(
             output = transformer.fit_transform(frame, targets.target, **options)
         else:
             output = transformer.fit(frame, targets.target, **options).transform(frame)
-        table = _output(output, len(frame))
+        table = replace(_output(output, len(frame)), embedded=table.embedded)
     means, encoder = extra_means_for(spec, as_read), None
     table = with_extra_means(table, means, as_read)
     if not spec.raw_frame:

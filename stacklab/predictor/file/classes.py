@@ -35,7 +35,7 @@ from stacklab.models.learners.kernel import KernelPredictor
 from stacklab.models.learners.lightgbm import LGBMPredictor
 from stacklab.models.learners.xgboost import XGBoostPredictor
 from stacklab.models.parameters.objectives import BoosterObjective
-from stacklab.models.preprocess import blocks, features, target_scale
+from stacklab.models.preprocess import blocks, features, ngrams, target_scale, text
 from stacklab.models.preprocess.encoder import Encoder
 from stacklab.models.preprocess.extra_means import ExtraMean
 from stacklab.models.preprocess.impute import GroupImputer
@@ -122,6 +122,10 @@ CLASSES: dict[str, type] = {
     "text-length": features.TextLength,
     "word-presence": features.WordPresence,
     "vocabulary": arrays.Vocabulary,
+    "n-grams": ngrams.NGrams,
+    "tf-idf": ngrams.TfIdf,
+    "text-reduction": text.Reduction,
+    "text-number": text.TextNumber,
     "arithmetic": features.Arithmetic,
     "category-column": features.CategoryColumn,
     "binned": features.Binned,

@@ -22,7 +22,7 @@ from stacklab.tui.state.run_view import RunView
 POLL_SECONDS = 0.25
 DEBOUNCE_SECONDS = 0.1  # draw an edit first, and skip its check if another follows
 # The keys that still make sense for other data.
-KEPT_FOR_NEW_DATA = (TRAINING_KEYS - {"note"}) | {"folds", "code"}
+KEPT_FOR_NEW_DATA = (TRAINING_KEYS - {"note", "embeddings"}) | {"folds", "code"}
 CHANGED_DATA = "The data has changed since this run. Its submission is for the old rows."
 
 

@@ -63,6 +63,7 @@ class ListSetting(Setting):
         return recipe.replace(**{self.key: [*kept, text] if is_new else kept})
 
 
+_EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
 _BUDGETS = ("30", "60", "300", "900", "3600")
 STACK = (
     Setting("mode", "How the stack is trained and validated", MODES),
@@ -74,6 +75,7 @@ STACK = (
     Setting("refit", "Predict with models retrained on all rows", ("no", "yes")),
     Setting("passthrough", "Give later layers the features too", ("no", "yes")),
     Setting("features", "Features for every model, as module:function", (), "none", free_text=True),
+    Setting("embeddings", "A model that embeds texts", (_EMBEDDINGS,), "none", free_text=True),
     Setting("seeds", "Average each model over this many seeds", ("1", "3", "5"), free_text=True),
     Setting("gap", "Rows, or a span such as 7d, before a time fold", (), "none", free_text=True),
     Setting("note", "A note to keep with the run", (), "none", free_text=True),
