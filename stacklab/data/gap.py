@@ -6,7 +6,7 @@ from stacklab.core import Array
 from stacklab.data.names import quote
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
-from stacklab.recipe.gap import Gap
+from stacklab.recipe.spans import parse_gap
 
 
 def gap_cutoffs(recipe: Recipe, values: Array, ranks: Array, n_train: int) -> Array | None:
@@ -14,7 +14,7 @@ def gap_cutoffs(recipe: Recipe, values: Array, ranks: Array, n_train: int) -> Ar
 
     `values` are the different times in order, and `ranks` each row's place among them.
     """
-    if recipe.gap is None or not (gap := Gap.of(recipe.gap)).size:
+    if recipe.gap is None or not (gap := parse_gap(recipe.gap)).size:
         return None
     if gap.unit == "rows":
         return _cutoffs_by_rows(int(gap.size), ranks, n_train)

@@ -10,7 +10,6 @@ import tomli_w
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from stacklab.errors import InputError, suggestion
-from stacklab.recipe.gap import Gap, gap_as_text
 from stacklab.recipe.joins import JoinRequest, Joins, split_join
 from stacklab.recipe.parts import Answers as Answers
 from stacklab.recipe.parts import (
@@ -31,6 +30,7 @@ from stacklab.recipe.parts import Model as Model
 from stacklab.recipe.parts import Range as Range
 from stacklab.recipe.parts import Space as Space
 from stacklab.recipe.parts import Task as Task
+from stacklab.recipe.spans import gap_as_text, parse_gap
 
 # The keys that have no say in how the data is read.
 TRAINING_KEYS = frozenset(
@@ -142,7 +142,7 @@ class Recipe(Section):
             raise ValueError(f"--layer needs --mode multilayer, not {self.mode}")
         if not all(self.layer):
             raise ValueError("--layer needs at least one model")
-        if self.gap is not None and Gap.of(self.gap).size and not self.time:
+        if self.gap is not None and parse_gap(self.gap).size and not self.time:
             raise ValueError("--gap needs --time COL, which says what comes before a fold")
         if self.extra_as != "rows" and not self.extra:
             raise ValueError(f"--extra-as {self.extra_as} needs --extra FILE")

@@ -330,6 +330,13 @@ def test_a_bare_date_stands_for_its_whole_day(joined):
     assert cells(features["x"]) == [None, None, 1, 3]
 
 
+def test_a_lag_is_written_as_a_gap_is(joined, refused):
+    log = {"user": list("aa"), "day": ["2024-01-01 08:00", "2024-01-01 08:50"], "x": [1, 2]}
+    features = joined({"log.csv::lookup,lag=15min": log}, DAYS, None, time="when").features
+    assert cells(features["x"]) == [1, 2, 2, None]
+    assert "15min" in refused({"log.csv::lookup,lag=1m": log}, DAYS, None, time="when")
+
+
 def test_a_dated_lookup_counts_from_its_date_unless_it_is_known_in_advance(joined, refused):
     def plans(text, ends):
         users = {"user": list("ab"), "ends": ends, "plan": [1, 2]}

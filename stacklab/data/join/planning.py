@@ -9,17 +9,16 @@ from stacklab.data.join.key_choice import KeyChooser, requested_kinds
 from stacklab.data.join.keys import index_of
 from stacklab.data.join.plan import AddedColumn, JoinPlan, Statistic
 from stacklab.data.join.reading import read_columns, stem_of
-from stacklab.data.join.side_table import DAY
 from stacklab.data.join.summaries import STATISTICS
 from stacklab.data.names import is_index, match_names, normalize_name, quote, quote_list
 from stacklab.data.parse.columns import infer_kind
 from stacklab.data.read.table import RawColumns
 from stacklab.errors import InputError
 from stacklab.recipe import Kind
+from stacklab.recipe.spans import parse_span
 
 _MOST_REPEATED = 0.25  # of a lookup's keys: fewer repeats are more likely a fault than a history
 _CODE = re.compile(r"0\d+|\d{16,}")  # digits that a float would change
-_SPANS = {"s": 1e6, "m": 60e6, "h": 3600e6, "d": DAY, "w": 7 * DAY}
 _FEWEST_IDS = 20
 
 
@@ -126,8 +125,8 @@ def _lag(chooser: KeyChooser, plan: JoinPlan) -> float:
         return 0.0
     if plan.time is None:
         raise InputError(f"lag={text} needs --time, and a time column in {plan.file}.")
-    units = _SPANS if plan.time.is_date else {"": 1.0}
-    if not (found := re.fullmatch(rf"(\d+\.?\d*) ?({'|'.join(units)})", text.lower())):
-        form = "a span such as 7d, in s, m, h, d or w" if plan.time.is_date else "a number"
+    is_date, span = plan.time.is_date, parse_span(text, "units")
+    if span is None or span.unit != ("seconds" if is_date else "units"):
+        form = "a span such as 30s, 15min, 12h, 7d or 2w" if is_date else "a number"
         raise InputError(f"lag={text} in --join must be {form}, to suit {quote(plan.time.ours)}.")
-    return float(found[1]) * units[found[2]]
+    return span.size * 1e6 if is_date else span.size
