@@ -15,6 +15,7 @@ from stacklab.core import Array
 from stacklab.core.targets import Split, Targets
 from stacklab.data.dataset import Dataset, Schema, SubmissionFormat
 from stacklab.data.features.record import FunctionRecord
+from stacklab.data.join.plan import JoinPlan
 from stacklab.engine.ensemble.evaluation import Evaluator, StackFit
 from stacklab.engine.members import Member
 from stacklab.errors import InputError, unknown
@@ -34,6 +35,13 @@ _NESTED = "nested.npz"
 _CHECKSUMMED = ("combiner.pkl", "recipe.toml", "repeat.toml")
 
 
+class StoredSideTable(Record):
+    plan: JoinPlan
+    decimal: str | None
+    keys: str  # this and `values` are keys of the store's rows
+    values: str
+
+
 class Manifest(Record):
     reads: Schema
     layout: SubmissionFormat | None
@@ -48,6 +56,7 @@ class Manifest(Record):
     uses: tuple[str, ...] = ()  # a copy of uses.txt
     combined: list[str] | None = None  # what the combiner reads; in release 0.1, the last layer
     has_profile: bool = False  # of its training table; release 0.1 kept none
+    side_tables: tuple[StoredSideTable, ...] = ()  # of --join
     function: FunctionRecord | None = None  # of --features
     function_rows: str = ""  # the key of the rows that it saw
     columns: dict[str, tuple[str, str]] = {}  # noqa: RUF012 (hashes of training and test values)
@@ -130,6 +139,15 @@ class RunArtifacts:
         if self.manifest.checksums.get(name) not in (None, zlib.crc32(content)):
             raise self.damaged(name)
         return content
+
+    def rows(self, key: str, which: str) -> bytes:
+        """From the store. `which` says in an error what rows they are."""
+        if (rows := self.store.rows(key)) is None:
+            raise InputError(
+                f"The rows {which} in the run {self.run.id} are missing from the lab, or damaged. "
+                "Run it again: the stored fits are reused."
+            )
+        return rows
 
     def damaged(self, name: str) -> InputError:
         return _damaged(self.run, name)

@@ -15,11 +15,7 @@ def load_function(artifacts: RunArtifacts, needed: Collection[str]) -> FittedFun
     _check_stored_members(artifacts, needed)
     if (record := artifacts.manifest.function) is None:
         return None
-    if (rows := artifacts.store.rows(artifacts.manifest.function_rows)) is None:
-        raise InputError(
-            f"The rows that {record.reference} saw in the run {artifacts.run.id} are missing from "
-            "the lab, or damaged. Run it again: the stored fits are reused."
-        )
+    rows = artifacts.rows(artifacts.manifest.function_rows, f"that {record.reference} saw")
     function = FeatureFunction(record.reference, import_object(record.reference), record.hidden)
     fitted = FittedFunction(function, record, rows)
     fitted.check()

@@ -140,7 +140,7 @@ class Store:
         return sorted(path.stem for path in self.lab.folder.glob(f"members/{folds_key}-*.npz"))
 
     def save_rows(self, rows: bytes) -> str:
-        """Those that a features function saw. Runs on the same files share one copy."""
+        """Of a side table, or those that a features function saw. Runs share one copy."""
         self._mark_used([key := hashlib.sha256(rows).hexdigest()[:32]])
         if self.rows(key) is None:
             npz.save(self._rows_path(key), Record(), rows=np.frombuffer(rows, np.uint8))

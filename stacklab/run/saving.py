@@ -15,7 +15,7 @@ from stacklab.engine.members import Member, ModelState
 from stacklab.lab.artifacts import Manifest, RunArtifacts, save_artifacts, save_nested
 from stacklab.lab.model_check import save_check_rows
 from stacklab.lab.runs import RunFolder
-from stacklab.lab.side_tables import save_side_tables
+from stacklab.lab.side_tables import save_side_table
 from stacklab.lab.store import MemberRecord, Store, narrowed
 from stacklab.lab.training_profile import save_profile
 from stacklab.recipe import Model
@@ -63,6 +63,7 @@ def save_run(
 ) -> RunArtifacts:
     data, combined = prepared.data, prepared.stack_spec.combined(layers)
     meta_learner = prepared.combiner.spec if isinstance(prepared.combiner, MetaLearner) else None
+    store = Store(run.lab, run)
     manifest = Manifest(
         reads=data.schema,
         layout=data.submission_format,
@@ -74,8 +75,9 @@ def save_run(
         has_profile=True,
         versions=versions(meta_learner),
         sources=meta_learner.sources if meta_learner else {},
+        side_tables=tuple(save_side_table(store, side) for side in data.side_tables),
         function=data.function,
-        function_rows=Store(run.lab, run).save_rows(data.function_rows) if data.function else "",
+        function_rows=store.save_rows(data.function_rows) if data.function else "",
         columns=prepared.column_hashes,
         definitions=prepared.definitions,
     )
@@ -83,7 +85,6 @@ def save_run(
     save_nested(run, prepared.evaluator, combined)
     save_artifacts(run, manifest, data, prepared.evaluator, stack_fit, test)
     artifacts = RunArtifacts(run, is_finishing=True)
-    save_side_tables(artifacts, data.side_tables)
     save_check_rows(artifacts, data)
     save_profile(artifacts, data, prepared.first_layer.data.features)
     return artifacts

@@ -1,6 +1,5 @@
 """A features function with the rows that it saw, to which new rows are added before it runs."""
 
-import io
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,13 +15,9 @@ from stacklab.data.features.call import FeatureFunction
 from stacklab.data.features.cells import as_frame, check_codes_kept, read_cells, stacked
 from stacklab.data.features.record import FunctionRecord
 from stacklab.data.features.tables import as_arrow, made_columns, with_made
-from stacklab.data.features.values import (
-    differing,
-    has_checksum,
-    has_moved,
-    row_hashes,
-)
+from stacklab.data.features.values import differing, has_checksum, has_moved, row_hashes
 from stacklab.data.names import match_names, quote_list
+from stacklab.data.read.arrow import table_from_bytes
 from stacklab.data.read.table import Arrow, TableFile
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
@@ -79,7 +74,7 @@ class FittedFunction:
 
     def _known(self) -> Arrow:
         if "rows" not in self.cache:
-            self.cache["rows"] = pa.ipc.open_stream(self.rows).read_all()
+            self.cache["rows"] = table_from_bytes(self.rows)
         return self.cache["rows"]
 
     def _without_absent(self, table: TableFile) -> tuple[Arrow, pd.DataFrame]:
@@ -137,13 +132,6 @@ class FittedFunction:
             "clusters in a transformer's fit, or train again with these rows as --test."
         )
         return [note] if moved else []
-
-
-def pack_rows(cells: Arrow) -> bytes:
-    options = pa.ipc.IpcWriteOptions(compression="zstd")
-    with pa.ipc.new_stream(packed := io.BytesIO(), cells.schema, options=options) as writer:
-        writer.write_table(cells)
-    return packed.getvalue()
 
 
 def _merge_rows(frame: pd.DataFrame, n_known: int, record: FunctionRecord) -> tuple[Array, Array]:

@@ -13,13 +13,13 @@ from stacklab.data.dataset import Schema
 from stacklab.data.features import checks
 from stacklab.data.features.call import FeatureFunction
 from stacklab.data.features.cells import as_frame, cell_types, check_codes_kept, read_cells, stacked
-from stacklab.data.features.fitted import pack_rows
 from stacklab.data.features.record import FunctionRecord
 from stacklab.data.features.tables import as_arrow, made_columns, with_made
 from stacklab.data.features.values import as_numbers, checksum
 from stacklab.data.infer.roles import Roles, assign_roles
 from stacklab.data.inputs import InputFiles
 from stacklab.data.names import is_index, match_names, quote_list, resolve_column
+from stacklab.data.read.arrow import table_to_bytes
 from stacklab.data.read.table import Arrow, TableFile
 from stacklab.data.summary import Role
 from stacklab.errors import InputError
@@ -116,7 +116,11 @@ def apply_features(files: InputFiles) -> tuple[InputFiles, Roles, Applied | None
     if roles.time:
         files.notes.append(checks.about_time(function, frame, used, changed, roles, seconds))
     compared = [name for name in before.features if name != before.id or name == before.time]
-    return changed, roles, Applied(record, pack_rows(cells), _comparable(frame[compared or names]))
+    return (
+        changed,
+        roles,
+        Applied(record, table_to_bytes(cells), _comparable(frame[compared or names])),
+    )
 
 
 def _naming_only(recipe: Recipe, names: Sequence[str]) -> Recipe:

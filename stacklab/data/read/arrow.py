@@ -98,6 +98,20 @@ def stored_columns(table: TableFile) -> Arrow:
     return pa.table(columns, names=table.names)
 
 
+def table_to_bytes(table: Arrow, compression: str | None = "zstd") -> bytes:
+    """In Arrow's own format, which holds only data."""
+    sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression=compression)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def table_from_bytes(content: bytes) -> Arrow:
+    table = pa.ipc.open_stream(content).read_all()
+    table.validate(full=True)
+    return table
+
+
 def ordered_categories(table: TableFile, name: str) -> list[str]:
     """From the lowest, if the column's dtype in a data frame gave them an order."""
     table = table.origins.get(name, table)

@@ -14,8 +14,8 @@ import pandas as pd
 import pyarrow as pa
 
 from stacklab.core import Array
+from stacklab.data.read.arrow import table_from_bytes, table_to_bytes
 from stacklab.lab.saved_metric import LoadedOnUse
-from stacklab.lab.side_tables import table_as_bytes, table_of_bytes
 from stacklab.metrics.builtin import Metric
 from stacklab.metrics.lookup import metric_named
 from stacklab.metrics.objective import Objective
@@ -70,7 +70,8 @@ class ObjectWriter:
             case pd.Index():
                 return {"index": self._write_array(value.to_numpy())}
             case pa.Table():
-                return {"table": self._write_array(table_as_bytes(value))}
+                content = table_to_bytes(value, compression=None)
+                return {"table": self._write_array(np.frombuffer(content, np.uint8))}
             case pd.Timestamp(tz=None):
                 return {"timestamp": self._write_array(np.asarray(value.to_datetime64()))}
             case _ if value is pd.NA or value is pd.NaT:
@@ -166,7 +167,7 @@ class ObjectReader:
                 values = self._read(content)
                 return pd.Index(values, dtype=values.dtype)
             case "table":
-                return table_of_bytes(self._read(content))
+                return table_from_bytes(self._read(content).tobytes())
             case "timestamp":
                 return pd.Timestamp(self._read(content)[()])
             case "missing":
