@@ -6,7 +6,7 @@ from typing import Any
 
 from stacklab.data.dataset import Schema
 from stacklab.data.features.fitted import FittedFunction
-from stacklab.data.frames import frame_table, with_replaced
+from stacklab.data.frames import frame_table
 from stacklab.data.join.side_table import SideTable, join_new_rows, needed_columns
 from stacklab.data.read.arrow import stored_columns
 from stacklab.data.read.table import TableFile
@@ -29,12 +29,10 @@ class DerivedColumns:
         return self.function.apply(table, schema, recipe, notes) if self.function else table
 
     def add_to_frame(self, frame: Any, schema: Schema, notes: list[str]) -> Any:
-        if sides := self.side_tables:
-            frame = stored_columns(join_new_rows(frame_table(frame, "rows"), sides, notes))
-        if function := self.function:
-            made = function.made_for(frame_table(frame, "rows"), schema, Recipe(), notes)
-            frame = with_replaced(frame, made, function.inputs)
-        return frame
+        if not (self.side_tables or self.function):
+            return frame
+        table = self.add_to_table(frame_table(frame, "rows"), schema, Recipe(), notes)
+        return stored_columns(table)
 
 
 NOTHING_DERIVED = DerivedColumns()

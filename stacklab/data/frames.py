@@ -12,7 +12,7 @@ from stacklab.data.names import match_names, quote
 from stacklab.data.parse.changed_types import as_trained, is_like
 from stacklab.data.parse.columns import infer_all_parse_options, infer_kind, parse_features
 from stacklab.data.parse.new_rows import NewRowParser
-from stacklab.data.read.arrow import CATEGORICAL, stored_columns, table_in_memory
+from stacklab.data.read.arrow import mark_categorical, stored_columns, table_in_memory
 from stacklab.data.read.table import Arrow, TableFile
 from stacklab.recipe import Recipe
 
@@ -77,16 +77,6 @@ def with_trained_types(
     return table_in_memory(arrow, str(test), recipe)
 
 
-def with_replaced(data: Any, columns: Arrow, inputs: Iterable[str]) -> Arrow:
-    """A frame with more columns, which replace its own of the same names, however spelled."""
-    table = _to_arrow(data)
-    in_frame = match_names(dict.fromkeys([*inputs, *columns.column_names]), table.column_names)
-    replaced = {in_frame.get(name) for name in columns.column_names}
-    table = table.select([i for i, name in enumerate(table.column_names) if name not in replaced])
-    names = [*table.column_names, *columns.column_names]
-    return pa.table([*table.columns, *columns.columns], names=names)
-
-
 def frame_table(data: Any, name: str) -> TableFile:
     return table_in_memory(_to_arrow(data), name)
 
@@ -133,11 +123,7 @@ def _with_categories_marked(table: Arrow) -> Arrow:
             return bool(pa.types.is_dictionary(values.type))
         return pc.all(pc.ascii_is_decimal(values.cast(pa.large_string()))).as_py() is True
 
-    fields = [
-        field.with_metadata(CATEGORICAL) if is_categorical(values) else field
-        for field, values in zip(table.schema, table.columns, strict=True)
-    ]
-    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
+    return mark_categorical(table, map(is_categorical, table.columns))
 
 
 def _to_arrow(data: Any) -> Arrow:

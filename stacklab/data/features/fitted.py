@@ -49,13 +49,7 @@ class FittedFunction:
     def apply(
         self, table: TableFile, trained: Schema, recipe: Recipe, notes: list[str]
     ) -> TableFile:
-        """The table of new rows, as if it held the function's result."""
-        return with_made(table, self.made_for(table, trained, recipe, notes), self.inputs)
-
-    def made_for(
-        self, table: TableFile, trained: Schema, recipe: Recipe, notes: list[str]
-    ) -> Arrow:
-        """The new and the changed columns, for all the table's rows at once."""
+        """The table of new rows, as if it held the function's result for all its rows at once."""
         known, expected = self._without_absent(table)
         check_codes_kept(table, known)
         new = read_cells(table, known.schema, trained, recipe, notes)
@@ -70,7 +64,8 @@ class FittedFunction:
             notes += self._shift_notes(expected, result, np.flatnonzero(order < len(known)))
         frame, result = (each.take(places).reset_index(drop=True) for each in (frame, result))
         changed = {*self.record.made, *made_columns(frame, result)}
-        return as_arrow(result, [name for name in expected if name in changed and name in result])
+        made = as_arrow(result, [name for name in expected if name in changed and name in result])
+        return with_made(table, made, self.inputs)
 
     def _known(self) -> Arrow:
         if "rows" not in self.cache:

@@ -28,8 +28,7 @@ def with_made(table: TableFile, made: Arrow, inputs: Collection[str]) -> TableFi
     for field in made.schema:
         if pa.types.is_duration(field.type):
             ticks[field.name] = 10**6
-    numbers = {field.name: field.type for field in made.schema if field.name in table.numeric}
-    return replace(table, info=replace(table.info, ticks=ticks), types={**table.types, **numbers})
+    return replace(table, info=replace(table.info, ticks=ticks))
 
 
 def as_arrow(result: pd.DataFrame, names: Sequence[str]) -> Arrow:

@@ -16,7 +16,7 @@ from stacklab.data.join.planning import plan_join
 from stacklab.data.join.reading import open_side, read_side
 from stacklab.data.names import match_names, quote
 from stacklab.data.read.added import with_columns
-from stacklab.data.read.arrow import CATEGORICAL
+from stacklab.data.read.arrow import mark_categorical
 from stacklab.data.read.table import Arrow, TableFile
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
@@ -99,12 +99,11 @@ def _join(
 
 def _with_categories_marked(added: Arrow, plan: JoinPlan, table: TableFile) -> Arrow:
     """The commonest of some codes is a code. A lookup's columns are typed as the rows' own are."""
-    fields = []
-    for field, column in zip(added.schema, plan.columns, strict=True):
-        is_category = plan.is_summary or column.source in table.categorical
-        is_marked = is_category and pa.types.is_large_string(field.type)
-        fields.append(field.with_metadata(CATEGORICAL) if is_marked else field)
-    return pa.Table.from_arrays(added.columns, schema=pa.schema(fields))
+    mask = (
+        (plan.is_summary or column.source in table.categorical) and pa.types.is_large_string(dtype)
+        for column, dtype in zip(plan.columns, added.schema.types, strict=True)
+    )
+    return mark_categorical(added, mask)
 
 
 def _with_added_names(files: InputFiles) -> Recipe:

@@ -58,8 +58,9 @@ def with_columns(table: TableFile, columns: Arrow) -> TableFile:
     reader = _JoinedReader(table.reader, width, added, table.info.decimal)
     n_first = max(map(len, table.head.values()), default=added.n_rows)
     positions = {name: width + position for name, position in added.positions.items()}
-    texts = reader.read(list(positions.values()), ())
-    head = {name: text[:n_first].to_pylist() for name, text in zip(positions, texts, strict=True)}
+    first = replace(reader, added=table_in_memory(columns[:n_first], str(table)))
+    texts = first.read(list(positions.values()), ())
+    head = {name: text.to_pylist() for name, text in zip(positions, texts, strict=True)}
     return replace(
         table,
         header=[*table.header, *added.header],

@@ -1,6 +1,6 @@
 """Tables with typed columns. All but numbers become text, to be parsed as in a CSV file."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 from uuid import UUID
@@ -14,7 +14,7 @@ from stacklab.data.read.table import Arrow, FileInfo, TableFile
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 
-CATEGORICAL = {b"stacklab": b"category"}  # the metadata of a field that holds categories
+_CATEGORICAL = {b"stacklab": b"category"}  # the metadata of a field that holds categories
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 # Given column positions and a batch size, or None for all rows at once, yields those columns.
@@ -78,7 +78,9 @@ def typed_table(name: str, schema: Arrow, rows: int, fetch: Fetch, recipe: Recip
         typed=True,
         binary=columns_where(_is_binary),
         types={column: types[c] for column, c in positions.items()},
-        categorical=frozenset(n for n, c in positions.items() if schema[c].metadata == CATEGORICAL),
+        categorical=frozenset(
+            n for n, c in positions.items() if schema[c].metadata == _CATEGORICAL
+        ),
     )
 
 
@@ -96,6 +98,15 @@ def stored_columns(table: TableFile) -> Arrow:
     assert isinstance(table.reader, TypedReader)
     columns = list(map(table.reader.stored, table.positions.values()))
     return pa.table(columns, names=table.names)
+
+
+def mark_categorical(table: Arrow, mask: Iterable[bool]) -> Arrow:
+    """The marked columns will be `categorical` in a `typed_table`, whatever their cells hold."""
+    fields = [
+        field.with_metadata(_CATEGORICAL) if is_marked else field
+        for field, is_marked in zip(table.schema, mask, strict=True)
+    ]
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
 
 
 def table_to_bytes(table: Arrow, compression: str | None = "zstd") -> bytes:

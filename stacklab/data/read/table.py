@@ -111,8 +111,8 @@ class TableFile:
     binary: frozenset[str] = frozenset()  # UUIDs and bytes, which are features only on request
     types: Mapping[str, Arrow] = field(default_factory=dict)  # if the format stores them
     categorical: frozenset[str] = frozenset()  # those whose dtype in a data frame said so
-    origins: Mapping[str, "TableFile"] = field(default_factory=dict)  # of columns from other files
-    added: frozenset[str] = frozenset()  # those that the file itself lacks
+    origins: Mapping[str, "TableFile"] = field(default_factory=dict)  # of a labels file's columns
+    added: frozenset[str] = frozenset()  # the columns of `with_columns`, which the file lacks
 
     @property
     def names(self) -> list[str]:
