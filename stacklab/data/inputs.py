@@ -35,7 +35,6 @@ class InputFiles:
     notes: list[str]  # each step of loading appends to these two
     inferred: list[str]
     side_tables: tuple[SideTable, ...] = ()
-    unjoined: "InputFiles | None" = None  # where alone the target and the id are looked for
     all_targets: RawColumns = field(default_factory=dict)  # if this is one of several
 
 

@@ -14,9 +14,9 @@ from stacklab.data.checks.leaks import leak_warnings
 from stacklab.data.dataset import Dataset, ParseOptions, Schema, ScoringColumns
 from stacklab.data.derived import NOTHING_DERIVED, DerivedColumns
 from stacklab.data.extra import add_extra_features, extra_rows_to_keep, read_extra
-from stacklab.data.features.training import Applied, apply_features
+from stacklab.data.features.training import AppliedFunction, apply_function
 from stacklab.data.frames import with_trained_types
-from stacklab.data.infer.roles import Roles, feature_kinds
+from stacklab.data.infer.roles import Roles, assign_roles, feature_kinds
 from stacklab.data.infer.target import TargetSpec, encode_target, infer_target, labelled_rows
 from stacklab.data.inputs import InputFiles, open_inputs
 from stacklab.data.join.side_table import own_features
@@ -36,6 +36,7 @@ from stacklab.data.submission.sample import row_order
 from stacklab.data.submission.sample_format import infer_submission_format
 from stacklab.errors import InputError
 from stacklab.recipe import Kind, Recipe
+from stacklab.user_code.features import feature_code
 
 MOST_NOTES = 30
 _MAX_CHUNK_CELLS = 20_000_000
@@ -46,31 +47,27 @@ def load(recipe: Recipe) -> Dataset:
         return dataset_of(*files_for_target(files))
 
 
-def files_for_target(files: InputFiles) -> tuple[InputFiles, Roles, Applied | None]:
+def files_for_target(files: InputFiles) -> tuple[InputFiles, Roles, AppliedFunction | None]:
     """As the models will see them: without other targets, and with the columns that are added."""
-    return apply_features(join_side_tables(without_other_targets(files)))
+    files = join_side_tables(without_other_targets(files))
+    if reference := feature_code(files.recipe).function:
+        return apply_function(files, reference)
+    return files, assign_roles(files), None
 
 
-def dataset_of(files: InputFiles, roles: Roles, applied: Applied | None = None) -> Dataset:
+def dataset_of(files: InputFiles, roles: Roles, applied: AppliedFunction | None) -> Dataset:
     train = _read_train(files, roles)
-    rows = train[roles.target].rows
     target_spec = infer_target(train[roles.target], files)
     kinds = feature_kinds(train, roles, files)
     extra = read_extra(files, roles, kinds, target_spec)
     schema = _infer_schema(files, roles, target_spec, kinds, [train, extra])
-    notes = files.notes
     form = infer_submission_format(files, schema, target_spec.metric, train[roles.target])
     dataset = _parse_training_rows(files, roles, schema, target_spec, train, extra, applied)
     if files.test:
         dataset = _add_test_rows(replace(dataset, submission_format=form), files.test, files)
-    as_read = dataset
-    if applied:
-        as_read = replace(dataset, features=applied.as_read(rows), test=applied.test_as_read)
-        notes[:] = dict.fromkeys(notes)  # a bad cell was met twice
-    as_read = _group_copies(as_read) if files.recipe.group_copies else _warn_of_copies(as_read)
-    dataset = add_extra_features(replace(dataset, groups=as_read.groups), files)
-    if len(notes) > MOST_NOTES:
-        notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES:,} more notes on the data."]
+    dataset = _check_copies(dataset, files, applied, train[roles.target].rows)
+    dataset = add_extra_features(dataset, files)
+    _shorten(files.notes)
     return dataset
 
 
@@ -146,7 +143,7 @@ def _parse_training_rows(
     target_spec: TargetSpec,
     train: RawColumns,
     extra: RawColumns,
-    applied: Applied | None,
+    applied: AppliedFunction | None,
 ) -> Dataset:
     notes = files.notes
     ids = ids_of(train, schema.id_names).to_numpy()
@@ -161,8 +158,8 @@ def _parse_training_rows(
         target = np.r_[target, encode_target(extra[roles.target], target_spec)]
         features = pd.concat([features, parse_features(extra, schema, notes)], ignore_index=True)
         rows = train[roles.target].rows, extra[roles.target].rows
-        as_read = applied.as_read(*rows) if applied else features
-        own = own_features(as_read, files.side_tables)
+        originals = applied.original_rows(*rows) if applied else features
+        own = own_features(originals, files.side_tables)
         keep_extra = extra_rows_to_keep(files, own, target, len(ids))
         if not keep_extra.all():
             keep = np.r_[np.ones(len(ids), bool), keep_extra]
@@ -213,10 +210,23 @@ def _add_test_rows(dataset: Dataset, table: TableFile, files: InputFiles) -> Dat
     )
 
 
-def _group_copies(dataset: Dataset) -> Dataset:
-    """Only the training rows are searched, since extra rows that copy them were left out."""
-    train = slice(len(dataset.ids))
-    copies = copy_groups(dataset.features[train], dataset.target[train])
+def _check_copies(
+    dataset: Dataset, files: InputFiles, applied: AppliedFunction | None, rows: Array
+) -> Dataset:
+    """Only the training `rows` are searched, since extra rows that copy them were left out."""
+    train = slice(len(rows))
+    features, target, test = dataset.features[train], dataset.target[train], dataset.test
+    if applied:  # a column that it makes from the id would hide them
+        features, test = applied.original_rows(rows), applied.original_test
+    if files.recipe.group_copies:
+        return _group_copies(dataset, copy_groups(features, target))
+    if dataset.times is None:
+        groups = dataset.groups if dataset.fold_codes is None else dataset.fold_codes
+        files.notes.extend(copy_warnings(features, target, groups, test))
+    return dataset
+
+
+def _group_copies(dataset: Dataset, copies: Array) -> Dataset:
     n_repeated = int((np.bincount(copies)[copies] > 1).sum())
     if not n_repeated:
         dataset.inferred.append("No training row has a copy (--group-copies).")
@@ -225,10 +235,8 @@ def _group_copies(dataset: Dataset) -> Dataset:
     return replace(dataset, groups=group_copies(dataset, copies))
 
 
-def _warn_of_copies(dataset: Dataset) -> Dataset:
-    if dataset.times is None:
-        train = slice(len(dataset.ids))
-        features, target = dataset.features[train], dataset.target[train]
-        groups = dataset.groups if dataset.fold_codes is None else dataset.fold_codes
-        dataset.notes.extend(copy_warnings(features, target, groups, dataset.test))
-    return dataset
+def _shorten(notes: list[str]) -> None:
+    """A note may have come twice: a file may be joined twice, and --features reads cells too."""
+    notes[:] = dict.fromkeys(notes)
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES:,} more notes on the data."]

@@ -16,23 +16,15 @@ from stacklab.data.features.cells import as_frame, cell_types, check_codes_kept,
 from stacklab.data.features.record import FunctionRecord
 from stacklab.data.features.tables import as_arrow, made_columns, with_made
 from stacklab.data.features.values import as_numbers, checksum
-from stacklab.data.infer.roles import Roles, assign_roles
+from stacklab.data.infer.roles import ROLE_KEYS, Roles, assign_roles_so_far, categorical_kinds
 from stacklab.data.inputs import InputFiles
 from stacklab.data.names import is_index, match_names, quote_list, resolve_column
 from stacklab.data.read.arrow import table_to_bytes
 from stacklab.data.read.table import Arrow, TableFile
 from stacklab.data.summary import Role
 from stacklab.errors import InputError
-from stacklab.recipe import Recipe
-from stacklab.user_code.features import feature_code
 from stacklab.user_code.modules import import_object
 
-_COLUMN_KEYS: dict[str, Role] = {
-    "time": "time",
-    "fold_column": "fold",
-    "group": "group",
-    "weight": "weight",
-}
 _HIDDEN: dict[Role, str] = {
     "target": (
         "It never gets the target, which would leak into the scores. Make features from the "
@@ -45,47 +37,36 @@ _HIDDEN: dict[Role, str] = {
 
 
 @dataclass(frozen=True)
-class Applied:
+class AppliedFunction:
     """What loading needs to know of a function that has run."""
 
     record: FunctionRecord
     rows: bytes  # those that it saw, packed
     originals: pd.DataFrame  # the features without it, of the training, test and extra rows
 
-    def as_read(self, train: Array, extra: Sequence[int] | Array = ()) -> pd.DataFrame:
-        """Copies are sought here, since a column made from the id would hide them."""
+    def original_rows(self, train: Array, extra: Sequence[int] | Array = ()) -> pd.DataFrame:
+        """These rows of the training file, and then these of the extra file."""
         record = self.record
         rows = np.r_[train, record.n_train + record.n_test + np.asarray(extra, int)]
         return self.originals.take(rows).reset_index(drop=True)
 
     @property
-    def test_as_read(self) -> pd.DataFrame | None:
+    def original_test(self) -> pd.DataFrame | None:
         record = self.record
         return self.originals[record.n_train :][: record.n_test] if record.n_test else None
 
 
-def apply_features(files: InputFiles) -> tuple[InputFiles, Roles, Applied | None]:
+def apply_function(files: InputFiles, reference: str) -> tuple[InputFiles, Roles, AppliedFunction]:
     """The files as if they held the function's result, and the roles of their columns."""
-    if not (reference := feature_code(files.recipe).function):
-        return files, assign_roles(files), None
-    before = assign_roles(replace(files, recipe=_naming_only(files.recipe, files.train.names)))
-    in_test = match_names(files.train.names, (files.test or files.train).names)
-    hidden = {
-        name: _HIDDEN.get(role, _HIDDEN["train only"])
-        for name, role in before.by_column.items()
-        if role in _HIDDEN or name not in in_test
-    }
-    names = [
-        n
-        for n in files.train.names
-        if n not in hidden and (n in before.id_names or not is_index(n))
-    ]
+    before = assign_roles_so_far(files)
+    hidden = _hidden_columns(files, before)
+    shown = [name for name in files.train.names if name not in hidden]
+    names = [name for name in shown if name in before.id_names or not is_index(name)]
     function = FeatureFunction(reference, import_object(reference), hidden)
     if not names:
         raise InputError(f"{function} would get no column of {files.train}. Check --test.")
 
-    parts = _read(files, before, names)
-    frame = as_frame(cells := stacked(parts))
+    frame = as_frame(cells := stacked(_read(files, before, names)))
     began = time.monotonic()
     result = function(frame)
     seconds = time.monotonic() - began
@@ -96,8 +77,7 @@ def apply_features(files: InputFiles) -> tuple[InputFiles, Roles, Applied | None
         made.remove(name)
         files.notes.extend(checks.about_id(function, frame[name], result[name]))
 
-    columns = as_arrow(result, made)
-    changed = _with_made(files, columns, names)
+    changed = _with_made(files, as_arrow(result, made), names)
     roles = _roles_after(before, changed, frame, result)
     used = result[[name for name in roles.features if name not in before.id_names]]
     read = {*used, roles.weight, roles.group, roles.time}
@@ -116,23 +96,18 @@ def apply_features(files: InputFiles) -> tuple[InputFiles, Roles, Applied | None
     if roles.time:
         files.notes.append(checks.about_time(function, frame, used, changed, roles, seconds))
     compared = [name for name in before.features if name != before.id or name == before.time]
-    return (
-        changed,
-        roles,
-        Applied(record, table_to_bytes(cells), _comparable(frame[compared or names])),
-    )
+    originals = _comparable(frame[compared or names])
+    return changed, roles, AppliedFunction(record, table_to_bytes(cells), originals)
 
 
-def _naming_only(recipe: Recipe, names: Sequence[str]) -> Recipe:
-    """Without what it says of other columns, which the function may be about to make."""
-
-    def is_known(name: str | None) -> bool:
-        return bool(name and match_names([name], names))
-
-    unknown = dict.fromkeys(key for key in _COLUMN_KEYS if not is_known(getattr(recipe, key)))
-    kinds = {name: kind for name, kind in recipe.kind.items() if is_known(name)}
-    drop = tuple(filter(is_known, recipe.drop))
-    return recipe.model_copy(update={**unknown, "kind": kinds, "drop": drop})
+def _hidden_columns(files: InputFiles, roles: Roles) -> dict[str, str]:
+    """Those that the function may not see, each with the reason."""
+    in_test = match_names(files.train.names, (files.test or files.train).names)
+    return {
+        name: _HIDDEN.get(role, _HIDDEN["train only"])
+        for name, role in roles.by_column.items()
+        if role in _HIDDEN or name not in in_test
+    }
 
 
 def _read(files: InputFiles, roles: Roles, names: Sequence[str]) -> list[Arrow]:
@@ -190,16 +165,15 @@ def _roles_after(
     by_column: dict[str, Role] = {**before.by_column, **dict.fromkeys(added, "feature")}
     by_column |= dict.fromkeys([n for n in dropped if by_column[n] == "feature"], "dropped")
     columns: dict[str, Any] = {}
-    for key, role in _COLUMN_KEYS.items():
+    for key, role in ROLE_KEYS.items():
         columns[role] = getattr(before, role)
         if not columns[role] and (asked := getattr(recipe, key)):
             columns[role] = name = resolve_column(asked, names, f"--{key.replace('_', '-')}")
             by_column[name] = role
     offered = {*before.features, *added} - dropped
     features = [n for n in names if n in offered and by_column[n] in ("feature", "time", "id")]
-    categorical = [name for name in files.train.categorical if by_column[name] == "feature"]
     kinds = {resolve_column(name, names, "--kind"): kind for name, kind in recipe.kind.items()}
-    kinds = {**dict.fromkeys(categorical, "category"), **kinds}
+    kinds = categorical_kinds(files, by_column, before.id_names) | kinds
     return replace(before, **columns, kinds=kinds, by_column=by_column, features=features)
 
 

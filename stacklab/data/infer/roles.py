@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
 
 from stacklab.data.infer.target_names import find_target
 from stacklab.data.inputs import InputFiles
+from stacklab.data.join.side_table import added_names
 from stacklab.data.names import (
     is_index,
     match_names,
@@ -20,6 +21,7 @@ from stacklab.data.names import (
 )
 from stacklab.data.parse.columns import infer_kind
 from stacklab.data.parse.dates import look_like_dates
+from stacklab.data.read.added import without_columns
 from stacklab.data.read.table import RawColumns, TableFile
 from stacklab.data.submission.ids import is_unique, paste
 from stacklab.data.submission.sample import requested_id
@@ -27,6 +29,13 @@ from stacklab.data.summary import Role
 from stacklab.errors import InputError
 from stacklab.recipe import Kind
 
+# The recipe's keys that give one column a role, which is also its field in `Roles`.
+ROLE_KEYS: dict[str, Role] = {
+    "time": "time",
+    "fold_column": "fold",
+    "group": "group",
+    "weight": "weight",
+}
 _ID_NAMES = r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|row_?id)|.*[^A-Z](Id|ID)"
 
 
@@ -83,8 +92,9 @@ def assign_roles(files: InputFiles) -> Roles:
     time, fold = column(recipe.time, "--time"), column(recipe.fold_column, "--fold-column")
     dropped = {resolve_column(name, train.names, "--drop") for name in recipe.drop}
     kinds = {resolve_column(n, train.names, "--kind"): kind for n, kind in recipe.kind.items()}
-    target = find_target(files.unjoined or files, taken={weight, group, time, fold, *dropped})
-    found = _find_id(files.unjoined or files, taken={target, weight, group, fold})
+    own = _without_joined_columns(files)
+    target = find_target(own, taken={weight, group, time, fold, *dropped})
+    found = _find_id(own, taken={target, weight, group, fold})
     id_names = tuple(match_names(found, train.names).get(name, name) for name in found)
     flags = {"--id": target if target in id_names else None}
     flags |= {"--weight": weight, "--group": group, "--time": time}
@@ -119,11 +129,40 @@ def assign_roles(files: InputFiles) -> Roles:
         notes.append(f"Left out, as UUIDs or bytes: {quote_list(binary)}. To use one, pass --kind.")
     usable = [name for name in train.names if name in in_test and name not in dropped]
     features = [name for name in usable if by_column[name] in ("feature", "time", "id")]
-    categorical = [name for name in train.categorical if by_column[name] == "feature"]
-    if len(id_names) > 1:
-        categorical += [n for n in train.categorical & {*id_names} if not _is_id_alone(n, files)]
-    kinds = {**dict.fromkeys(categorical, "category"), **kinds}
+    kinds = categorical_kinds(files, by_column, id_names) | kinds
     return Roles(target, id_names, weight, group, time, fold, kinds, by_column, features)
+
+
+def assign_roles_so_far(files: InputFiles) -> Roles:
+    """Flags that name other columns are ignored, since a join or --features may yet add those."""
+    recipe = files.recipe
+
+    def is_known(name: str | None) -> bool:
+        return bool(name and match_names([name], files.train.names))
+
+    unknown = dict.fromkeys(key for key in ROLE_KEYS if not is_known(getattr(recipe, key)))
+    kinds = {name: kind for name, kind in recipe.kind.items() if is_known(name)}
+    drop = tuple(filter(is_known, recipe.drop))
+    known = recipe.model_copy(update={**unknown, "kind": kinds, "drop": drop})
+    return assign_roles(replace(files, recipe=known))
+
+
+def categorical_kinds(
+    files: InputFiles, by_column: Mapping[str, Role], id_names: Sequence[str]
+) -> dict[str, Kind]:
+    """For the features whose dtype in a data frame says that they are categories."""
+    categorical = files.train.categorical
+    names = [name for name in categorical if by_column[name] == "feature"]
+    if len(id_names) > 1:
+        names += [name for name in categorical & {*id_names} if not _is_id_alone(name, files)]
+    return dict.fromkeys(names, "category")
+
+
+def _without_joined_columns(files: InputFiles) -> InputFiles:
+    """A side table gives neither the target nor the id."""
+    joined = added_names(files.side_tables)
+    test = files.test and without_columns(files.test, joined)
+    return replace(files, train=without_columns(files.train, joined), test=test)
 
 
 def _find_id(files: InputFiles, taken: set[str | None]) -> tuple[str, ...]:

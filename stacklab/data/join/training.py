@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from stacklab.data.infer.roles import assign_roles
+from stacklab.data.infer.roles import assign_roles_so_far
 from stacklab.data.inputs import InputFiles
 from stacklab.data.join.key_choice import KeyChooser
 from stacklab.data.join.leaks import history_notes, target_copies
@@ -27,15 +27,13 @@ def join_side_tables(files: InputFiles) -> InputFiles:
     """As if the files held the added columns. A join may use those of the joins before it."""
     if not (requests := files.recipe.joins):
         return files
-    joined = replace(files, unjoined=files)
     with ExitStack() as stack:
         known = files.train.names
         tables = [stack.enter_context(open_side(one.file, files.recipe, known)) for one in requests]
         outcomes = _outcomes(files, tables)
         for request, table in zip(requests, tables, strict=True):
-            joined = _join(joined, request, table, outcomes)
-    files.notes[:] = dict.fromkeys(files.notes)  # one file may be joined twice
-    return replace(joined, recipe=_with_added_names(joined))
+            files = _join(files, request, table, outcomes)
+    return replace(files, recipe=_with_added_names(files))
 
 
 def _outcomes(files: InputFiles, sides: Sequence[TableFile]) -> list[str]:
@@ -48,14 +46,7 @@ def _outcomes(files: InputFiles, sides: Sequence[TableFile]) -> list[str]:
                     f"The target {quote(recipe.target)} is in {side}, and --join adds only "
                     "features. Pass that file with --labels."
                 )
-    named = {key: getattr(recipe, key) for key in ("weight", "group", "time", "fold_column")}
-    own = {
-        key: name if name and match_names([name], names) else None for key, name in named.items()
-    }
-    options = recipe.model_copy(
-        update=own | {"drop": tuple(match_names(recipe.drop, names)), "kind": {}}
-    )
-    roles = assign_roles(replace(files, recipe=options, notes=[], inferred=[]))
+    roles = assign_roles_so_far(replace(files, notes=[], inferred=[]))
     in_test = match_names(names, (files.test or files.train).names)
     absent = [name for name in names if name not in in_test]
     return list(dict.fromkeys([roles.target, *files.all_targets, *absent]))
