@@ -12,7 +12,7 @@ from stacklab.data.join.side_table import SideTable
 from stacklab.data.labels_file import LabelsFile, join_labels
 from stacklab.data.read.arrow import table_in_memory
 from stacklab.data.read.csv import NoRows
-from stacklab.data.read.formats import open_table
+from stacklab.data.read.formats import open_other_table, open_table
 from stacklab.data.read.limits import release_arrow_memory
 from stacklab.data.read.table import RawColumns, TableFile
 from stacklab.data.sources import Sources, declines_sample, find_sources
@@ -53,8 +53,7 @@ class _Opener:
 
     def other(self, source: Source) -> TableFile:
         if source not in self.tables:
-            options = self.recipe.model_copy(update={"header_row": None})
-            opened = open_table(source, options, self.train_names)
+            opened = open_other_table(source, self.recipe, self.train_names)
             self.tables[source] = self.stack.enter_context(opened)
         return self.tables[source]
 
@@ -95,8 +94,8 @@ def open_inputs(recipe: Recipe) -> Iterator[InputFiles]:
         yield files
 
 
-def training_columns(recipe: Recipe) -> list[str]:
-    """Even when the other files are refused."""
+def column_names(recipe: Recipe) -> list[str]:
+    """The training file's, even when their roles cannot be inferred or other files are refused."""
     with release_arrow_memory(), ExitStack() as stack:
         opener = _Opener(recipe, stack)
         try:

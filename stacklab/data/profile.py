@@ -9,7 +9,7 @@ import pandas as pd
 from stacklab.core import Array
 from stacklab.data.dataset import Dataset, ParseOptions
 from stacklab.data.infer.roles import Roles
-from stacklab.data.inputs import InputFiles, open_inputs, training_columns
+from stacklab.data.inputs import InputFiles, open_inputs
 from stacklab.data.load import dataset_of, files_for_target
 from stacklab.data.names import quote_list
 from stacklab.data.parse.columns import infer_kind, infer_parse_options, parse_column
@@ -85,11 +85,6 @@ def _preview(train: TableFile) -> dict[str, Any]:
     rows = zip(*(cells[:_PREVIEW_ROWS] for cells in train.head.values()), strict=True)
     cells = [[cell[:_PREVIEW_CHARS] for cell in row] for row in rows]
     return {"preview_header": train.names, "preview": cells}
-
-
-def column_names(recipe: Recipe) -> list[str]:
-    """The training file's columns, even when their roles cannot be inferred."""
-    return training_columns(recipe)
 
 
 def _summarize_columns(train: TableFile, roles: Roles, dataset: Dataset) -> list[ColumnSummary]:

@@ -88,7 +88,7 @@ def describe_targets(files: InputFiles, recipes: Mapping[str, Recipe]) -> list[T
     """Quicker than loading each, and it refuses most of what that would."""
     summaries = []
     for name, recipe in recipes.items():
-        own = for_one_target(files, recipe)
+        own = without_other_targets(replace(files, recipe=recipe, notes=[], inferred=[]))
         with for_the_target(name):
             column = own.all_targets[name]
             column = column.filter(labelled_rows(column, own))
@@ -112,11 +112,6 @@ def _refuse_multilabel_f1(targets: Sequence[TargetSummary], recipe: Recipe) -> N
             f"Each target is scored alone, so {name} would not be the multilabel score of that "
             "name. Pass --metric f1: its mean over the targets is their macro F1."
         )
-
-
-def for_one_target(files: InputFiles, recipe: Recipe) -> InputFiles:
-    """From the files of the whole run, given one target's recipe."""
-    return without_other_targets(replace(files, recipe=recipe, notes=[*files.notes], inferred=[]))
 
 
 def _refuse_quantity_as_classes(column: RawColumn, files: InputFiles) -> None:

@@ -69,7 +69,7 @@ def find_sources(recipe: Recipe) -> Sources:
     files = _tables_at(data)
     is_one_table = _is_parquet_folder(data) and not named("train", files)
     is_folder = not is_one_table and (data.is_dir() or len(files) > 1)
-    files = _with_nested(data, files) if is_folder else _tables_beside(data, recipe.test)
+    files = _with_nested(data, files) if is_folder else _samples_and_labels(data, recipe.test)
     train = None if is_folder else Source(data)
     in_use = {file.path.resolve() for file in (train, *given, *joins) if file}
     files = in_one_format(files)
@@ -242,8 +242,8 @@ def _members(file: Source) -> list[Source]:
     return []
 
 
-def _tables_beside(data: Path, test: Path | None) -> list[Source]:
-    """Only the samples and the labels: a lone file's folder may hold anything."""
+def _samples_and_labels(data: Path, test: Path | None) -> list[Source]:
+    """Beside a lone file, whose folder may hold anything else."""
     files = []
     for folder in dict.fromkeys(path.resolve().parent for path in (data, test) if path):
         with suppress(InputError):

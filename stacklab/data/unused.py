@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from stacklab.data.file_names import Source, named, names_labels, split_name
-from stacklab.data.infer.columns import added_columns, among, target_flag
+from stacklab.data.infer.columns import added_columns, among, has_row_for_each, target_flag
 from stacklab.data.infer.files import MOST_FILES, Peek, has_features, is_small
 from stacklab.data.names import is_index, match_names, quote_list
 from stacklab.data.parse.categories import match_categories
@@ -56,7 +56,7 @@ def _hint(
     has_target = bool(among(targets, table.names))
     if named("sample", [file]):
         return None if test else ("It needs a test file: pass --test FILE {}", "--sample", "")
-    is_for_test = bool(test and test.n_rows - table.n_rows in (0, 1))
+    is_for_test = bool(test and has_row_for_each(table, test))
     if has_features(table, train) and len(among(table.names, train.names)) > 2:
         if has_target or not added_columns(train, table):
             if is_for_test and names_labels(file):

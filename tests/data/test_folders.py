@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
+from stacklab.data.inputs import column_names
 from stacklab.data.load import load
-from stacklab.data.profile import column_names
 from stacklab.data.sources import find_sources, is_competition
 from stacklab.errors import InputError
 from stacklab.recipe import parse

@@ -1,6 +1,7 @@
 import pytest
 
-from stacklab.data.profile import column_names, profile
+from stacklab.data.inputs import column_names
+from stacklab.data.profile import profile
 from stacklab.errors import InputError
 
 TRAIN = {

@@ -16,6 +16,11 @@ def is_constant(table: TableFile, name: str) -> bool:
     return len(set(table.head[name])) == 1
 
 
+def has_row_for_each(table: TableFile, test: TableFile) -> bool:
+    """It may seem one row short, if it has no header."""
+    return test.n_rows - table.n_rows in (0, 1)
+
+
 def added_columns(table: TableFile, base: TableFile) -> list[str]:
     """Those that `base` lacks or leaves blank."""
     shared = match_names(table.names, base.names)

@@ -4,7 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from stacklab.data.file_names import Source, has_word, named, names_labels
-from stacklab.data.infer.columns import added_columns, among, is_blank, is_constant, target_flag
+from stacklab.data.infer.columns import (
+    added_columns,
+    among,
+    has_row_for_each,
+    is_blank,
+    is_constant,
+    target_flag,
+)
 from stacklab.data.names import TARGET_NAMES, is_index, normalize_name
 from stacklab.data.read.table import TableFile
 from stacklab.data.sources import Sources, ambiguity, no_training_file
@@ -39,7 +46,7 @@ def with_train_and_test(sources: Sources, recipe: Recipe, peek: Peek) -> Sources
         return bool(among(wanted, added_columns(tables[train], tables[test])))
 
     def has_sample_rows(_: Source, test: Source) -> bool:
-        return any(tables[test].n_rows - sample.n_rows in (0, 1) for sample in samples)
+        return any(has_row_for_each(sample, tables[test]) for sample in samples)
 
     def n_shared(train: Source, test: Source) -> int:
         """Without names, a labels file and a sample make a pair too, but a narrower one."""
@@ -113,7 +120,7 @@ def unnamed_samples(
         answers = answers[1:] if answers[:1] == table.names[:1] and len(answers) > 1 else answers
         is_benchmark = has_word(file, "benchmark|baseline|random")
         is_placeholder = all(is_constant(table, name) for name in answers)
-        has_rows = test.n_rows - table.n_rows in (0, 1) and not has_features(table, train)
+        has_rows = has_row_for_each(table, test) and not has_features(table, train)
         is_own = names_labels(file) and not is_benchmark
         return bool(answers) and has_rows and (is_placeholder or is_benchmark) and not is_own
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 
+from stacklab.data.infer.columns import added_columns
 from stacklab.data.inputs import InputFiles
 from stacklab.data.names import (
     TARGET_NAMES,
-    is_index,
     match_names,
     normalize_name,
     quote,
     quote_list,
     resolve_columns,
 )
-from stacklab.data.parse.numbers import MISSING
 from stacklab.data.read.table import TableFile
 from stacklab.data.submission.class_columns import class_columns
 from stacklab.data.submission.sample import SampleFile
@@ -98,13 +97,8 @@ def _target_candidates(
 
 
 def _absent_from_test(train: TableFile, test: TableFile | None) -> list[str]:
+    """Those that it lacks. Only if there are none, those that it leaves blank."""
     if test is None:
         return []
-    in_test = match_names(train.names, test.names)
-    if absent := [name for name in train.names if name not in in_test and not is_index(name)]:
-        return absent
-
-    def is_blank(cells: list[str]) -> bool:
-        return all(cell.lower() in MISSING for cell in cells)
-
-    return [n for n in in_test if is_blank(test.head[in_test[n]]) and not is_blank(train.head[n])]
+    added, in_test = added_columns(train, test), match_names(train.names, test.names)
+    return [name for name in added if name not in in_test] or added

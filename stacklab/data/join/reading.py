@@ -1,7 +1,6 @@
 """Reading a side table's file by a plan: for training, or a newer one for new rows."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +10,16 @@ import pyarrow.compute as pc
 from stacklab.core import Array
 from stacklab.data.join.keys import KeyIndex, has_key, key_values
 from stacklab.data.join.plan import JoinPlan
-from stacklab.data.join.side_table import SideTable, parse_times
+from stacklab.data.join.side_table import SideTable, time_values
 from stacklab.data.join.summaries import summarize
 from stacklab.data.names import count_of, match_names, quote, quote_list
 from stacklab.data.parse.columns import infer_parse_options, parse_column
-from stacklab.data.read.formats import open_table
+from stacklab.data.read.formats import open_other_table
 from stacklab.data.read.table import Arrow, RawColumn, RawColumns, TableFile
 from stacklab.data.sources import source_at, split_name
 from stacklab.errors import InputError
 from stacklab.recipe import Kind, Recipe
 from stacklab.recipe.joins import split_join
-
-
-def open_side(
-    file: Path, recipe: Recipe, known: Collection[str]
-) -> AbstractContextManager[TableFile]:
-    """As a sample is opened: the training file's --header-row and --sheet need not fit it."""
-    options = recipe.model_copy(update={"header_row": None})
-    return open_table(source_at(file), options, known)
 
 
 def stem_of(file: str) -> str:
@@ -86,7 +77,8 @@ def with_newer_table(
         raise InputError(f"The run knows its keys. Pass only the file, as in --join {file}.")
     if not sides:
         raise InputError(f"The run has no side table for {newer.name} to replace (--join).")
-    with open_side(newer, recipe, [name for s in sides for name in _read_by(s.plan)]) as table:
+    known = [name for side in sides for name in _read_by(side.plan)]
+    with open_other_table(source_at(newer), recipe, known) as table:
         notes += table.notes
         files = list(dict.fromkeys(side.plan.file for side in sides))
         fitting = {side.plan.file for side in sides if not _absent(side.plan, table)}
@@ -121,7 +113,7 @@ def _read_again(side: SideTable, table: TableFile, notes: list[str]) -> SideTabl
 
 def _read_times(plan: JoinPlan, column: RawColumn, notes: list[str]) -> Array:
     assert plan.time
-    times, kind = parse_times(column, plan.time), "date" if plan.time.is_date else "number"
+    times, kind = time_values(column, plan.time), "date" if plan.time.is_date else "number"
     column.reject(
         times.unparsed,
         f"is not a {kind}, as the times in {quote(plan.time.ours)} are. Fix it, or name another "

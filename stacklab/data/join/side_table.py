@@ -58,7 +58,7 @@ class SideTable:
         has_key = groups >= 0
         starts, stops, times = self._offsets[groups], self._offsets[groups + 1], None
         if plan.time:
-            times = parse_times(ours[plan.time.ours], plan.time).values
+            times = time_values(ours[plan.time.ours], plan.time).values
             moments, order = self._time_order
             n_earlier = np.searchsorted(moments, self.cutoffs(times)) * ~np.isnan(times)
             stops = np.searchsorted(order, groups * (len(moments) + 1) + n_earlier)
@@ -111,7 +111,7 @@ class SideTable:
 
     @cached_property
     def times(self) -> Array | None:
-        """As `parse_times` gives them."""
+        """As `time_values` gives them."""
         return self.keys.columns[-1].to_numpy() if self.plan.time else None
 
     def _columns_in(self, table: TableFile) -> dict[str, RawColumn]:
@@ -147,7 +147,7 @@ class SideTable:
         return bool(is_date and not (self._time_order[0] % DAY).any())
 
 
-def parse_times(column: RawColumn, time: ColumnPair) -> Parsed:
+def time_values(column: RawColumn, time: ColumnPair) -> Parsed:
     """As floats, with NaN for a missing one. Dates are microseconds."""
     if not time.is_date:
         return parse_numbers(column, column_unit(column))

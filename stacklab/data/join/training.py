@@ -13,11 +13,13 @@ from stacklab.data.join.leaks import history_notes, target_copies
 from stacklab.data.join.messages import describe, match_notes, no_match_error
 from stacklab.data.join.plan import JoinPlan
 from stacklab.data.join.planning import plan_join
-from stacklab.data.join.reading import open_side, read_side
+from stacklab.data.join.reading import read_side
 from stacklab.data.names import match_names, quote
 from stacklab.data.read.added import with_columns
 from stacklab.data.read.arrow import mark_categorical
+from stacklab.data.read.formats import open_other_table
 from stacklab.data.read.table import Arrow, TableFile
+from stacklab.data.sources import source_at
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 from stacklab.recipe.joins import JoinRequest
@@ -28,8 +30,9 @@ def join_side_tables(files: InputFiles) -> InputFiles:
     if not (requests := files.recipe.joins):
         return files
     with ExitStack() as stack:
-        known = files.train.names
-        tables = [stack.enter_context(open_side(one.file, files.recipe, known)) for one in requests]
+        recipe, known = files.recipe, files.train.names
+        opened = (open_other_table(source_at(one.file), recipe, known) for one in requests)
+        tables = list(map(stack.enter_context, opened))
         outcomes = _outcomes(files, tables)
         for request, table in zip(requests, tables, strict=True):
             files = _join(files, request, table, outcomes)

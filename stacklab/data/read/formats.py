@@ -1,7 +1,7 @@
 """Opening a table in any format."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,6 +27,13 @@ def open_table(
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"{source} cannot be read: {reason}.") from None
         yield table
+
+
+def open_other_table(
+    source: Source, recipe: Recipe, train_names: Collection[str]
+) -> AbstractContextManager[TableFile]:
+    """A sample, labels or a side table, which the training file's --header-row need not fit."""
+    return open_table(source, recipe.model_copy(update={"header_row": None}), train_names)
 
 
 def _open(source: Source, recipe: Recipe, train_names: Collection[str], scratch: Path) -> TableFile:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from stacklab.data.file_names import Source, rank
-from stacklab.data.infer.columns import among, target_flag
+from stacklab.data.infer.columns import among, has_row_for_each, target_flag
 from stacklab.data.names import quote_list
 from stacklab.data.read.table import TableFile
 from stacklab.data.sources import ambiguity
@@ -31,7 +31,7 @@ def choose_sample(
         has_test_rows = False
         try:
             table = open_sample(source)
-            has_test_rows = test.n_rows - table.n_rows in (0, 1)
+            has_test_rows = has_row_for_each(table, test)
             sample = read_sample(table, train, test, recipe)
             if may_be_other:
                 _check_targets(sample, train, recipe)

@@ -32,7 +32,7 @@ def _import_and_call(reference: str, *arguments: object) -> Any:
 
 
 profile: Callable[[Recipe], Profile] = _job("data.profile:profile")
-column_names: Callable[[Recipe], list[str]] = _job("data.profile:column_names")
+column_names: Callable[[Recipe], list[str]] = _job("data.inputs:column_names")
 plan: Callable[[Recipe], Plan] = _job("analysis.plan:plan")
 check_model: Callable[[str, Model, Task], None] = _job("analysis.plan:check_model")
 compare: Callable[[Recipe, Progress], Comparison] = _job("analysis.compare:compare")
