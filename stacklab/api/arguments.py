@@ -1,31 +1,24 @@
 """From the arguments of `train` to a recipe. Frames and objects become files in the lab."""
 
-import hashlib
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
-from stacklab import files
 from stacklab import recipe as recipes
-from stacklab.data.frames import FRAME_SUFFIX, as_stored_table
-from stacklab.data.labels_file import labels_frame
+from stacklab.api.frames import store_frame, store_side_tables
 from stacklab.errors import InputError, unknown
 from stacklab.models.learners.estimator import selects_columns
 from stacklab.models.learners.instance import CloneFactory
 from stacklab.recipe import Recipe
-from stacklab.recipe.joins import split_join
-from stacklab.recipe.names import COMPRESSIONS, FORMATS
 from stacklab.user_code.objects import reference_to
 
-_ARGUMENTS = ["config", *(key for key in Recipe.model_fields if key != "json_")]
+_NOT_ARGUMENTS = ("json_", "all_targets")
+_ARGUMENTS = ["config", *(key for key in Recipe.model_fields if key not in _NOT_ARGUMENTS)]
 _SKLEARN_NAMES = {"cv": "folds", "scoring": "metric", "n_jobs": "jobs", "random_state": "seed"}
 _TABLES = ("data", "test", "sample", "labels", "extra")
 
@@ -44,26 +37,19 @@ def full_recipe(arguments: Mapping[str, Any], base: Recipe) -> Recipe:
     keys, objects = dict(arguments), _Objects(base.notebook_code)
     for name in _TABLES:
         if name in keys and not isinstance(keys[name], str | os.PathLike):
-            keys[name] = _store_frame(keys[name], name, base.lab)
+            keys[name] = store_frame(keys[name], name, base.lab)
     if "join" in keys:
-        keys["join"] = _joins(keys["join"], base.lab)
-    if isinstance(steps := keys.get("features"), list | tuple):
-        if any(isinstance(step, str) and ":" not in step for step in steps):
-            raise InputError(
-                "`features` is a function or a transformer. `drop` leaves out columns."
-            )
-        keys["features"] = ",".join(objects.reference(step, "features") for step in steps)
+        keys["join"] = store_side_tables(keys["join"], base.lab)
+    if "features" in keys:
+        keys["features"] = objects.features(keys["features"])
     for name in ("metric", "task", "positive", "answers"):
         if isinstance(keys.get(name), Mapping):  # by target
             keys["per_target"] = dict(keys.get("per_target", base.per_target))
             for target, value in keys.pop(name).items():
                 value = objects.reference(value, name) if name == "metric" else str(value)
                 keys["per_target"][target] = {**keys["per_target"].get(target, {}), name: value}
-    if isinstance(keys.get("metric"), list | tuple):  # in the order of the targets
-        keys["metric"] = ",".join(objects.reference(one, "metric") for one in keys["metric"])
-    for name in ("metric", "features"):
-        if name in keys:
-            keys[name] = objects.reference(keys[name], name)
+    if "metric" in keys:
+        keys["metric"] = objects.references(keys["metric"], "metric")
 
     if not isinstance(defined := keys.pop("model", {}), Mapping):
         raise InputError("`model` defines models in a dict. To pick some, pass `models`.")
@@ -125,6 +111,19 @@ class _Objects:
         if self.definitions.setdefault(name, keys) != keys:
             raise InputError(f"Two different models are named {name!r}. Give each its own name.")
 
+    def features(self, steps: Any) -> str:
+        is_list = isinstance(steps, list | tuple)
+        if is_list and any(isinstance(step, str) and ":" not in step for step in steps):
+            raise InputError(
+                "`features` is a function or a transformer. `drop` leaves out columns."
+            )
+        return self.references(steps, "features")
+
+    def references(self, values: Any, description: str) -> str:
+        """Of one object or a list, with commas between."""
+        values = values if isinstance(values, list | tuple) else [values]
+        return ",".join(self.reference(value, description) for value in values)
+
     def reference(self, value: Any, description: str) -> str:
         if isinstance(value, str):
             return value
@@ -143,54 +142,6 @@ def _parse(keys: dict[str, Any]) -> Recipe:
     config = keys.pop("config", None)
     recipe = recipes.load(Path(config), **keys) if config else recipes.parse(keys)
     return recipe.anchored(Path.cwd())
-
-
-def _joins(given: Any, lab: Path) -> list[str]:
-    """From one side table or a list. Each is as --join takes it, a frame, or a (table, keys) pair.
-
-    In a dict, frames get the names that stand in for a file's stem.
-    """
-    if isinstance(given, Mapping):
-        named = list(given.items())
-    else:
-        is_one = _has_keys(given) or not isinstance(given, list | tuple)
-        named = [(f"side{n}", one) for n, one in enumerate([given] if is_one else given, 1)]
-    joins = []
-    for name, item in named:
-        table, keys = item if _has_keys(item) else (item, "")
-        if not isinstance(table, str | os.PathLike):
-            if not re.fullmatch(r"\w[\w -]{0,79}", str(name)):
-                raise InputError(f"{name!r} cannot name a side table: use letters, digits and - _")
-            table = _store_frame(table, "join", lab, stem=name)
-        joins.append(f"{table}:{keys}" if keys else str(table))
-    return joins
-
-
-def _has_keys(item: Any) -> bool:
-    """A tuple that ends in a file is two side tables."""
-    is_pair = isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], str)
-    return is_pair and not split_join(item[1])[0].lower().endswith(FORMATS + COMPRESSIONS)
-
-
-def _store_frame(frame: Any, name: str, lab: Path, stem: str = "") -> Path:
-    """As a Parquet file, in a folder that is named by its content."""
-    frame = frame.collect() if hasattr(type(frame), "collect") else frame  # a lazy polars one
-    if name == "labels" and not hasattr(frame, "columns"):
-        frame = labels_frame(frame)
-    if not hasattr(frame, "columns"):
-        kind = type(frame).__name__
-        hint = " The target is a column of `data`: name it with `target`." * (name == "test")
-        raise InputError(
-            f"`{name}` must be a pandas or polars data frame or a path, not {kind}.{hint}"
-        )
-    stream = pa.BufferOutputStream()
-    pq.write_table(as_stored_table(frame), stream)
-    content = stream.getvalue()
-    folder = lab / "frames" / hashlib.sha256(content).hexdigest()[:32]
-    path = folder / f"{stem or name}{FRAME_SUFFIX}"
-    if not path.exists():
-        files.write(path, content)
-    return path
 
 
 def _is_pair(item: Any) -> bool:

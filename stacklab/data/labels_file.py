@@ -1,10 +1,8 @@
 """Targets that come in a file of their own, joined on to the training table."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from stacklab.core import Array
@@ -68,13 +66,6 @@ def join_labels(
         categorical=joined.categorical | labels.categorical.intersection(added),
     )
     return joined, LabelsFile(str(labels), list(added), list(keys.values()))
-
-
-def labels_frame(labels: Any) -> Any:
-    """From a series, an array or a list. Anything else stays as it is."""
-    if hasattr(labels, "to_frame"):
-        return labels.to_frame(labels.name or "0")
-    return pd.DataFrame(labels) if isinstance(labels, list | tuple | np.ndarray) else labels
 
 
 def _columns(labels: TableFile, train: TableFile, recipe: Recipe) -> dict[str, RawColumn]:

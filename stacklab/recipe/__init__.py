@@ -10,7 +10,7 @@ import tomli_w
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from stacklab.errors import InputError, suggestion
-from stacklab.recipe.joins import JoinRequest, Joins, split_join
+from stacklab.recipe.joins import JoinRequest, Joins, with_changed_path
 from stacklab.recipe.parts import Answers as Answers
 from stacklab.recipe.parts import (
     AnyCase,
@@ -268,18 +268,13 @@ def changed_paths(
     keys: Iterable[tuple[str, Any]], change: Callable[[Path], Path]
 ) -> dict[str, Any]:
     """Those of a recipe's keys that hold paths, with `change` applied to each path."""
-
-    def changed_join(text: str) -> str:
-        """The file keeps its name even if it is a link, since columns are named after it."""
-        written, rest = split_join(text)
-        new = change(file := Path(written))
-        return f"{new if new.name == file.name else change(file.parent) / file.name}{rest}"
-
-    return {
-        key: tuple(map(changed_join, value)) if key == "join" else change(value)
-        for key, value in keys
-        if key == "join" or isinstance(value, Path)
-    }
+    changed: dict[str, Any] = {}
+    for key, value in keys:
+        if key == "join":
+            changed[key] = tuple(with_changed_path(text, change) for text in value)
+        elif isinstance(value, Path):
+            changed[key] = change(value)
+    return changed
 
 
 def _field_name(key: str) -> str:

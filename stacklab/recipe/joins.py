@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -53,6 +54,13 @@ def split_join(text: str) -> tuple[str, str]:
     found = _FILE.match(text)
     assert found
     return found[0], text[found.end() :]
+
+
+def with_changed_path(text: str, change: Callable[[Path], Path]) -> str:
+    """The file keeps its name even if it is a link, since columns are named after it."""
+    written, rest = split_join(text)
+    new = change(file := Path(written))
+    return f"{new if new.name == file.name else change(file.parent) / file.name}{rest}"
 
 
 def _as_texts(value: object) -> object:
