@@ -135,34 +135,39 @@ def export_predictor(
     flag: str = "--predictor",
 ) -> list[str]:
     """Write the file, and return what `max_models` cost and saved, a sentence each."""
-    named, report = f"{flag} {out}".lstrip(), list[str]()
+    named = f"{flag} {out}".lstrip()
     check_writable(out, inputs_of(run), run.lab.folder, named, is_text=False)
     if out.is_file() and out.stat().st_size and not is_predictor_file(out):
         raise InputError(f"{named} exists, and is not a predictor file. Name another file.")
 
-    def stack_of(artifacts: RunArtifacts, prefix: str = "") -> TrainedStack:
-        if max_models is None:
-            return predictor_of_run(artifacts, notes)
-        predictor, pruning = smaller_predictor(artifacts, max_models, notes)
-        report.extend(prefix + line for line in (pruning.lines() if pruning else []))
-        return predictor
-
-    if targets := {name: RunArtifacts(own) for name, own in finished_targets(run).items()}:
-        stacks = {name: stack_of(own, f"{name}: ") for name, own in targets.items()}
-        rows = {name: check_rows(own) for name, own in targets.items()}
+    runs = finished_targets(run)
+    stacks, rows, report = {}, {}, list[str]()
+    for artifacts in map(RunArtifacts, runs.values() or [run]):
+        name = artifacts.schema.target
+        stacks[name], lines = _stack_to_export(artifacts, max_models, notes)
+        rows[name] = check_rows(artifacts)
+        report += [f"{name}: {line}" for line in lines] if runs else lines
+    if runs:
         pickled = save_targets(TrainedTargets(stacks, joint_format(run)), out, rows)
     else:
-        artifacts = RunArtifacts(run)
-        stacks = {"": stack_of(artifacts)}
-        pickled = save_predictor(stacks[""], out, check_rows(artifacts))
+        pickled = save_predictor(stacks[name], out, rows[name])
     if pickled:
         notes.append(f"These are pickled, and load only with --trust: {', '.join(pickled)}.")
-    if function := next(iter(stacks.values())).pipeline.derived.function:
+    if function := artifacts.manifest.function:
         notes.append(
-            f"{out} holds every row that {function.record.reference} saw, without the target, so "
+            f"{out} holds every row that {function.reference} saw, without the target, so "
             "that new rows are counted among them. Treat it as you would the data."
         )
     return report
+
+
+def _stack_to_export(
+    artifacts: RunArtifacts, max_models: int | None, notes: list[str]
+) -> tuple[TrainedStack, list[str]]:
+    if max_models is None:
+        return predictor_of_run(artifacts, notes), []
+    predictor, pruning = smaller_predictor(artifacts, max_models, notes)
+    return predictor, pruning.lines() if pruning else []
 
 
 def export_whole_predictor(run: RunFolder, out: Path) -> list[str]:

@@ -80,7 +80,7 @@ def side_by_side(submissions: list[pd.DataFrame], order: Sequence[str]) -> pd.Da
     """Those of several targets, with the ids once, and in the sample's `order` if there is one."""
     table = pd.concat(submissions, axis=1)
     table = table.loc[:, ~table.columns.duplicated()]
-    return table[list(order)] if order else table
+    return table[list(order)] if set(order) == set(table.columns) else table
 
 
 def _labels(artifacts: RunArtifacts) -> Array:

@@ -42,16 +42,8 @@ class Sources:
         """Every input file on disk, and those that are likely to become one."""
         tests = [] if self.test else named("test", self.others)
         likely = [*tests, *named("labels", self.others)] if self.train else self.others
-        files = (
-            self.train,
-            self.test,
-            *self.samples,
-            self.extra,
-            self.labels,
-            *self.joins,
-            *likely,
-        )
-        paths = dict.fromkeys(file.path for file in files if file)
+        chosen = self.train, self.test, *self.samples, self.extra, self.labels, *self.joins
+        paths = dict.fromkeys(file.path for file in (*chosen, *likely) if file)
         return [
             part for path in paths for part in (parquet_parts(path) if path.is_dir() else [path])
         ]

@@ -40,10 +40,8 @@ def read_side(plan: JoinPlan, columns: RawColumns, notes: list[str]) -> SideTabl
     groups = KeyIndex([key.take(rows) for key in keys], len(rows), None).groups
     sort_keys = [groups] if times is None else [times[rows], groups]
     order = np.lexsort(sort_keys)
-    rows, is_first = (
-        rows[order],
-        np.r_[True, np.any([np.diff(k[order]) for k in sort_keys], axis=0)],
-    )
+    rows = rows[order]
+    is_first = np.r_[True, np.any([np.diff(key[order]) for key in sort_keys], axis=0)]
 
     cells = {
         name: _parse(columns.pop(name), kind, plan.is_summary, notes).take(rows)

@@ -77,7 +77,7 @@ class SideTable:
         found = {}
         if is_summed_up_now:
             found = summarize(plan.columns, self.values, self.times, matches.starts, matches.stops)
-        fields, arrays = [], []
+        added = {}
         for column in plan.columns:
             if not is_summed_up_now:
                 stored = column.name if plan.is_summary else column.source
@@ -89,11 +89,9 @@ class SideTable:
                 cells = self._since_latest(matches)
             else:
                 cells = found.pop(column.name)
-            arrays.append(
-                cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
-            )
-            fields.append(column.name)
-        return pa.table(arrays, names=fields)
+            is_encoded = pa.types.is_dictionary(cells.type)
+            added[column.name] = cells.dictionary_decode() if is_encoded else cells
+        return pa.table(added)
 
     def without(self, sources: set[str], matched: float) -> "SideTable":
         """As training leaves it, which has found these to be copies of the target."""
