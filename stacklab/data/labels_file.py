@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacklab.core import Array
-from stacklab.data.infer.columns import added_columns, among, target_flag
+from stacklab.data.infer.compare_tables import added_columns, among, target_flag
 from stacklab.data.names import count_of, is_index, match_names, quote, quote_list
 from stacklab.data.read.added import with_columns, without_columns
 from stacklab.data.read.table import RawColumn, TableFile

@@ -14,13 +14,13 @@ from stacklab.data.checks.leaks import leak_warnings
 from stacklab.data.dataset import Dataset, ParseOptions, Schema, ScoringColumns
 from stacklab.data.derived import NOTHING_DERIVED, DerivedColumns
 from stacklab.data.extra import add_extra_features, extra_rows_to_keep, read_extra
-from stacklab.data.features.training import AppliedFunction, apply_function
+from stacklab.data.features.apply import AppliedFunction, apply_function
 from stacklab.data.frames import with_trained_types
 from stacklab.data.infer.roles import Roles, assign_roles, feature_kinds
 from stacklab.data.infer.target import TargetSpec, encode_target, infer_target, labelled_rows
 from stacklab.data.inputs import InputFiles, open_inputs
+from stacklab.data.join.apply import join_side_tables
 from stacklab.data.join.side_table import own_features
-from stacklab.data.join.training import join_side_tables
 from stacklab.data.labels import label_type_of, read_test_labels
 from stacklab.data.names import match_names, resolve_column
 from stacklab.data.parse.columns import infer_all_parse_options, parse_features

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from stacklab.data.file_names import Source, named, names_labels, split_name
-from stacklab.data.infer.columns import added_columns, among, has_row_for_each, target_flag
+from stacklab.data.infer.compare_tables import added_columns, among, has_row_for_each, target_flag
 from stacklab.data.infer.files import MOST_FILES, Peek, has_features, is_small
 from stacklab.data.names import is_index, match_names, quote_list
 from stacklab.data.parse.categories import match_categories

@@ -13,8 +13,8 @@ from stacklab.core import Array
 from stacklab.data.dataset import Schema
 from stacklab.data.features.call import FeatureFunction
 from stacklab.data.features.cells import as_frame, check_codes_kept, read_cells, stacked
+from stacklab.data.features.made_columns import as_arrow, made_columns, with_made
 from stacklab.data.features.record import FunctionRecord
-from stacklab.data.features.tables import as_arrow, made_columns, with_made
 from stacklab.data.features.values import differing, has_checksum, has_moved, row_hashes
 from stacklab.data.names import match_names, quote_list
 from stacklab.data.read.arrow import table_from_bytes

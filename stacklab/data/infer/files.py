@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from stacklab.data.file_names import Source, has_word, named, names_labels
-from stacklab.data.infer.columns import (
+from stacklab.data.infer.compare_tables import (
     added_columns,
     among,
     has_row_for_each,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from stacklab.data.infer.columns import added_columns
+from stacklab.data.infer.compare_tables import added_columns
 from stacklab.data.inputs import InputFiles
 from stacklab.data.names import (
     TARGET_NAMES,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from stacklab.data.file_names import Source, rank
-from stacklab.data.infer.columns import among, has_row_for_each, target_flag
+from stacklab.data.infer.compare_tables import among, has_row_for_each, target_flag
 from stacklab.data.names import quote_list
 from stacklab.data.read.table import TableFile
 from stacklab.data.sources import ambiguity

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stacklab.core import Array
-from stacklab.data.infer.columns import among, target_flag
+from stacklab.data.infer.compare_tables import among, target_flag
 from stacklab.data.names import quote_list, resolve_columns
 from stacklab.data.read.table import RawColumn, TableFile
 from stacklab.data.submission.ids import check_ids

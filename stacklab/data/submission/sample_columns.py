@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stacklab.data.infer.columns import added_columns, among, is_blank, is_constant
+from stacklab.data.infer.compare_tables import added_columns, among, is_blank, is_constant
 from stacklab.data.names import is_index, match_names
 from stacklab.data.parse.categories import match_categories
 from stacklab.data.parse.numbers import are_missing, matches

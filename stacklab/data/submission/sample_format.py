@@ -3,7 +3,7 @@
 from typing import Literal
 
 from stacklab.data.dataset import Schema, SubmissionFormat
-from stacklab.data.infer.columns import among
+from stacklab.data.infer.compare_tables import among
 from stacklab.data.infer.target import TargetSpec, encode_target
 from stacklab.data.inputs import InputFiles
 from stacklab.data.names import quote, quote_list

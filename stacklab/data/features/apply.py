@@ -13,8 +13,8 @@ from stacklab.data.dataset import Schema
 from stacklab.data.features import checks
 from stacklab.data.features.call import FeatureFunction
 from stacklab.data.features.cells import as_frame, cell_types, check_codes_kept, read_cells, stacked
+from stacklab.data.features.made_columns import as_arrow, made_columns, with_made
 from stacklab.data.features.record import FunctionRecord
-from stacklab.data.features.tables import as_arrow, made_columns, with_made
 from stacklab.data.features.values import as_numbers, checksum
 from stacklab.data.infer.roles import ROLE_KEYS, Roles, assign_roles_so_far, categorical_kinds
 from stacklab.data.inputs import InputFiles
