@@ -6,6 +6,7 @@ from types import ModuleType
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from stacklab.data.derived import DerivedColumns
@@ -126,8 +127,6 @@ def test_each_files_own_spelling_of_numbers_and_names_is_undone(recipe, new_rows
 
 
 def test_a_frames_dates_and_durations_keep_their_types(recipe):
-    import pyarrow.parquet as pq
-
     when = pd.date_range("2024-01-01 09:00", periods=4, tz="Asia/Tokyo")
     wait = pd.to_timedelta([1, 2, 3, 4], "s").as_unit("ms")
     frame = pd.DataFrame({"when": when, "wait": wait, "key": np.arange(4) + 2**60, "y": [0, 1] * 2})
@@ -140,6 +139,16 @@ def test_a_frames_dates_and_durations_keep_their_types(recipe):
     data = load(recipe(function, data="train.frame.parquet").replace(test="test.frame.parquet"))
     assert both(data, "hour") == [9] * 8 and both(data, "last") == [0, 1, 2, 3] * 2
     assert both(data, "wait") == [2e6, 4e6, 6e6, 8e6] * 2
+
+
+def test_a_category_in_a_joint_id_stays_one(recipe):
+    frame = pd.DataFrame(
+        {"shop": list("1122"), "week": [1, 2, 1, 2], "x": range(4), "y": [0, 1] * 2}
+    )
+    pq.write_table(as_stored_table(frame), "train.frame.parquet")
+    pq.write_table(as_stored_table(frame.drop(columns="y")), "test.frame.parquet")
+    options = recipe(lambda rows: rows, data="train.frame.parquet", id="shop,week")
+    assert load(options.replace(test="test.frame.parquet")).schema.kinds["shop"] == "category"
 
 
 def test_a_function_that_changes_nothing_gives_the_data_of_no_function(recipe):

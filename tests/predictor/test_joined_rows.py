@@ -109,3 +109,14 @@ def test_python_takes_side_tables_as_frames_and_paths(sides, tmp_path, monkeypat
     assert "wave" in loaded(sides["colours"].rename(columns={"name": "colour"})).test
     with pytest.raises(ValueError, match="`join` must be a pandas or polars data frame or a path"):
         loaded([3])
+
+
+def test_runs_share_their_side_tables_and_cleaning_keeps_them(stacklab, sides):
+    for seed in "12":
+        assert stacklab(*RUN, *JOINS, "--seed", seed).status == 0
+    stacklab("clean", "last", "--yes")
+    assert len(list(Path(".stacklab/runs").iterdir())) == 1
+    assert len(stored := list(Path(".stacklab/rows").iterdir())) == 4  # keys and values of two
+    assert stacklab("predict", "last", "data/test.csv").status == 0
+    stored[0].unlink()
+    assert "missing from the lab" in stacklab("predict", "last", "data/test.csv").err
