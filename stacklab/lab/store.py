@@ -150,7 +150,7 @@ class Store:
             return vectors
 
     def save_rows(self, rows: bytes) -> str:
-        """Those that a features function saw. Runs on the same files share one copy."""
+        """Of a side table, or those that a features function saw. Runs share one copy."""
         self._mark_used([key := hashlib.sha256(rows).hexdigest()[:32]])
         if self.rows(key) is None:
             npz.save(self._rows_path(key), Record(), rows=np.frombuffer(rows, np.uint8))

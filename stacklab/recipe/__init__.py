@@ -10,8 +10,7 @@ import tomli_w
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from stacklab.errors import InputError, suggestion
-from stacklab.recipe.gap import Gap, gap_as_text
-from stacklab.recipe.joins import JoinRequest, Joins, split_join
+from stacklab.recipe.joins import JoinRequest, Joins, with_changed_path
 from stacklab.recipe.parts import Answers as Answers
 from stacklab.recipe.parts import (
     AnyCase,
@@ -31,6 +30,7 @@ from stacklab.recipe.parts import Model as Model
 from stacklab.recipe.parts import Range as Range
 from stacklab.recipe.parts import Space as Space
 from stacklab.recipe.parts import Task as Task
+from stacklab.recipe.spans import gap_as_text, parse_gap
 
 # The keys that have no say in how the data is read.
 TRAINING_KEYS = frozenset(
@@ -143,7 +143,7 @@ class Recipe(Section):
             raise ValueError(f"--layer needs --mode multilayer, not {self.mode}")
         if not all(self.layer):
             raise ValueError("--layer needs at least one model")
-        if self.gap is not None and Gap.of(self.gap).size and not self.time:
+        if self.gap is not None and parse_gap(self.gap).size and not self.time:
             raise ValueError("--gap needs --time COL, which says what comes before a fold")
         if self.extra_as != "rows" and not self.extra:
             raise ValueError(f"--extra-as {self.extra_as} needs --extra FILE")
@@ -269,18 +269,13 @@ def changed_paths(
     keys: Iterable[tuple[str, Any]], change: Callable[[Path], Path]
 ) -> dict[str, Any]:
     """Those of a recipe's keys that hold paths, with `change` applied to each path."""
-
-    def changed_join(text: str) -> str:
-        """The file keeps its name even if it is a link, since columns are named after it."""
-        written, rest = split_join(text)
-        new = change(file := Path(written))
-        return f"{new if new.name == file.name else change(file.parent) / file.name}{rest}"
-
-    return {
-        key: tuple(map(changed_join, value)) if key == "join" else change(value)
-        for key, value in keys
-        if key == "join" or isinstance(value, Path)
-    }
+    changed: dict[str, Any] = {}
+    for key, value in keys:
+        if key == "join":
+            changed[key] = tuple(with_changed_path(text, change) for text in value)
+        elif isinstance(value, Path):
+            changed[key] = change(value)
+    return changed
 
 
 def _field_name(key: str) -> str:

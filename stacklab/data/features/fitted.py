@@ -1,6 +1,5 @@
 """A features function with the rows that it saw, to which new rows are added before it runs."""
 
-import io
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,15 +13,11 @@ from stacklab.core import Array
 from stacklab.data.dataset import Schema
 from stacklab.data.features.call import FeatureFunction
 from stacklab.data.features.cells import as_frame, check_codes_kept, read_cells, stacked
+from stacklab.data.features.made_columns import as_arrow, made_columns, with_made
 from stacklab.data.features.record import FunctionRecord
-from stacklab.data.features.tables import as_arrow, made_columns, with_made
-from stacklab.data.features.values import (
-    differing,
-    has_checksum,
-    has_moved,
-    row_hashes,
-)
+from stacklab.data.features.values import differing, has_checksum, has_moved, row_hashes
 from stacklab.data.names import match_names, quote_list
+from stacklab.data.read.arrow import table_from_bytes
 from stacklab.data.read.table import Arrow, TableFile
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
@@ -54,13 +49,7 @@ class FittedFunction:
     def apply(
         self, table: TableFile, trained: Schema, recipe: Recipe, notes: list[str]
     ) -> TableFile:
-        """The table of new rows, as if it held the function's result."""
-        return with_made(table, self.made_for(table, trained, recipe, notes), self.inputs)
-
-    def made_for(
-        self, table: TableFile, trained: Schema, recipe: Recipe, notes: list[str]
-    ) -> Arrow:
-        """The new and the changed columns, for all the table's rows at once."""
+        """The table of new rows, as if it held the function's result for all its rows at once."""
         known, expected = self._without_absent(table)
         check_codes_kept(table, known)
         new = read_cells(table, known.schema, trained, recipe, notes)
@@ -75,11 +64,12 @@ class FittedFunction:
             notes += self._shift_notes(expected, result, np.flatnonzero(order < len(known)))
         frame, result = (each.take(places).reset_index(drop=True) for each in (frame, result))
         changed = {*self.record.made, *made_columns(frame, result)}
-        return as_arrow(result, [name for name in expected if name in changed and name in result])
+        made = as_arrow(result, [name for name in expected if name in changed and name in result])
+        return with_made(table, made, self.inputs)
 
     def _known(self) -> Arrow:
         if "rows" not in self.cache:
-            self.cache["rows"] = pa.ipc.open_stream(self.rows).read_all()
+            self.cache["rows"] = table_from_bytes(self.rows)
         return self.cache["rows"]
 
     def _without_absent(self, table: TableFile) -> tuple[Arrow, pd.DataFrame]:
@@ -137,13 +127,6 @@ class FittedFunction:
             "clusters in a transformer's fit, or train again with these rows as --test."
         )
         return [note] if moved else []
-
-
-def pack_rows(cells: Arrow) -> bytes:
-    options = pa.ipc.IpcWriteOptions(compression="zstd")
-    with pa.ipc.new_stream(packed := io.BytesIO(), cells.schema, options=options) as writer:
-        writer.write_table(cells)
-    return packed.getvalue()
 
 
 def _merge_rows(frame: pd.DataFrame, n_known: int, record: FunctionRecord) -> tuple[Array, Array]:

@@ -58,7 +58,7 @@ class SideTable:
         has_key = groups >= 0
         starts, stops, times = self._offsets[groups], self._offsets[groups + 1], None
         if plan.time:
-            times = parse_times(ours[plan.time.ours], plan.time).values
+            times = time_values(ours[plan.time.ours], plan.time).values
             moments, order = self._time_order
             n_earlier = np.searchsorted(moments, self.cutoffs(times)) * ~np.isnan(times)
             stops = np.searchsorted(order, groups * (len(moments) + 1) + n_earlier)
@@ -77,7 +77,7 @@ class SideTable:
         found = {}
         if is_summed_up_now:
             found = summarize(plan.columns, self.values, self.times, matches.starts, matches.stops)
-        fields, arrays = [], []
+        added = {}
         for column in plan.columns:
             if not is_summed_up_now:
                 stored = column.name if plan.is_summary else column.source
@@ -89,11 +89,9 @@ class SideTable:
                 cells = self._since_latest(matches)
             else:
                 cells = found.pop(column.name)
-            arrays.append(
-                cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
-            )
-            fields.append(column.name)
-        return pa.table(arrays, names=fields)
+            is_encoded = pa.types.is_dictionary(cells.type)
+            added[column.name] = cells.dictionary_decode() if is_encoded else cells
+        return pa.table(added)
 
     def without(self, sources: set[str], matched: float) -> "SideTable":
         """As training leaves it, which has found these to be copies of the target."""
@@ -111,7 +109,7 @@ class SideTable:
 
     @cached_property
     def times(self) -> Array | None:
-        """As `parse_times` gives them."""
+        """As `time_values` gives them."""
         return self.keys.columns[-1].to_numpy() if self.plan.time else None
 
     def _columns_in(self, table: TableFile) -> dict[str, RawColumn]:
@@ -147,7 +145,7 @@ class SideTable:
         return bool(is_date and not (self._time_order[0] % DAY).any())
 
 
-def parse_times(column: RawColumn, time: ColumnPair) -> Parsed:
+def time_values(column: RawColumn, time: ColumnPair) -> Parsed:
     """As floats, with NaN for a missing one. Dates are microseconds."""
     if not time.is_date:
         return parse_numbers(column, column_unit(column))
@@ -174,16 +172,16 @@ def join_new_rows(table: TableFile, sides: Iterable[SideTable], notes: list[str]
 
 def own_features(features: pd.DataFrame, sides: Sequence[SideTable]) -> pd.DataFrame:
     """Those by which to find copies: a copy under another id matches other side rows, or none."""
-    added = _added_names(sides).intersection(features.columns)
+    added = added_names(sides).intersection(features.columns)
     return features.drop(columns=list(added)) if 0 < len(added) < features.shape[1] else features
 
 
-def _added_names(sides: Iterable[SideTable]) -> set[str]:
+def added_names(sides: Iterable[SideTable]) -> set[str]:
     return {column.name for side in sides for column in side.plan.columns}
 
 
 def needed_columns(features: Iterable[str], sides: Sequence[SideTable]) -> list[str]:
     """Those that rows must bring along to get these features."""
     compared = (pair.ours for side in sides for pair in side.plan.pairs)
-    added = _added_names(sides)
+    added = added_names(sides)
     return [name for name in dict.fromkeys([*features, *compared]) if name not in added]

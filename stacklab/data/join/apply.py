@@ -6,18 +6,20 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from stacklab.data.infer.roles import assign_roles
+from stacklab.data.infer.roles import assign_roles_so_far
 from stacklab.data.inputs import InputFiles
 from stacklab.data.join.key_choice import KeyChooser
 from stacklab.data.join.leaks import history_notes, target_copies
 from stacklab.data.join.messages import describe, match_notes, no_match_error
 from stacklab.data.join.plan import JoinPlan
 from stacklab.data.join.planning import plan_join
-from stacklab.data.join.reading import open_side, read_side
+from stacklab.data.join.reading import read_side
 from stacklab.data.names import match_names, quote
 from stacklab.data.read.added import with_columns
-from stacklab.data.read.arrow import CATEGORICAL
+from stacklab.data.read.arrow import mark_categorical
+from stacklab.data.read.formats import open_other_table
 from stacklab.data.read.table import Arrow, TableFile
+from stacklab.data.sources import source_at
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 from stacklab.recipe.joins import JoinRequest
@@ -27,15 +29,14 @@ def join_side_tables(files: InputFiles) -> InputFiles:
     """As if the files held the added columns. A join may use those of the joins before it."""
     if not (requests := files.recipe.joins):
         return files
-    joined = replace(files, unjoined=files)
     with ExitStack() as stack:
-        known = files.train.names
-        tables = [stack.enter_context(open_side(one.file, files.recipe, known)) for one in requests]
+        recipe, known = files.recipe, files.train.names
+        opened = (open_other_table(source_at(one.file), recipe, known) for one in requests)
+        tables = list(map(stack.enter_context, opened))
         outcomes = _outcomes(files, tables)
         for request, table in zip(requests, tables, strict=True):
-            joined = _join(joined, request, table, outcomes)
-    files.notes[:] = dict.fromkeys(files.notes)  # one file may be joined twice
-    return replace(joined, recipe=_with_added_names(joined))
+            files = _join(files, request, table, outcomes)
+    return replace(files, recipe=_with_added_names(files))
 
 
 def _outcomes(files: InputFiles, sides: Sequence[TableFile]) -> list[str]:
@@ -48,14 +49,7 @@ def _outcomes(files: InputFiles, sides: Sequence[TableFile]) -> list[str]:
                     f"The target {quote(recipe.target)} is in {side}, and --join adds only "
                     "features. Pass that file with --labels."
                 )
-    named = {key: getattr(recipe, key) for key in ("weight", "group", "time", "fold_column")}
-    own = {
-        key: name if name and match_names([name], names) else None for key, name in named.items()
-    }
-    options = recipe.model_copy(
-        update=own | {"drop": tuple(match_names(recipe.drop, names)), "kind": {}}
-    )
-    roles = assign_roles(replace(files, recipe=options, notes=[], inferred=[]))
+    roles = assign_roles_so_far(replace(files, notes=[], inferred=[]))
     in_test = match_names(names, (files.test or files.train).names)
     absent = [name for name in names if name not in in_test]
     return list(dict.fromkeys([roles.target, *files.all_targets, *absent]))
@@ -99,12 +93,11 @@ def _join(
 
 def _with_categories_marked(added: Arrow, plan: JoinPlan, table: TableFile) -> Arrow:
     """The commonest of some codes is a code. A lookup's columns are typed as the rows' own are."""
-    fields = []
-    for field, column in zip(added.schema, plan.columns, strict=True):
-        is_category = plan.is_summary or column.source in table.categorical
-        is_marked = is_category and pa.types.is_large_string(field.type)
-        fields.append(field.with_metadata(CATEGORICAL) if is_marked else field)
-    return pa.Table.from_arrays(added.columns, schema=pa.schema(fields))
+    mask = (
+        (plan.is_summary or column.source in table.categorical) and pa.types.is_large_string(dtype)
+        for column, dtype in zip(plan.columns, added.schema.types, strict=True)
+    )
+    return mark_categorical(added, mask)
 
 
 def _with_added_names(files: InputFiles) -> Recipe:
