@@ -43,7 +43,7 @@ def test_a_dropped_column_cannot_spoil_the_profile(recipe_of):
 
 
 def test_columns_are_listed_when_the_target_is_unclear(recipe_of):
-    recipe = recipe_of(TRAIN, TEST)
+    recipe = recipe_of(TRAIN)
     with pytest.raises(InputError, match="--target"):
         profile(recipe)
     assert column_names(recipe) == list(TRAIN)

@@ -116,7 +116,8 @@ def test_runs_share_their_side_tables_and_cleaning_keeps_them(stacklab, sides):
         assert stacklab(*RUN, *JOINS, "--seed", seed).status == 0
     stacklab("clean", "last", "--yes")
     assert len(list(Path(".stacklab/runs").iterdir())) == 1
-    assert len(stored := list(Path(".stacklab/rows").iterdir())) == 4  # keys and values of two
+    stored = list(Path(".stacklab/rows").iterdir())
+    assert len(stored) == 4  # keys and values of two
     assert stacklab("predict", "last", "data/test.csv").status == 0
     stored[0].unlink()
     assert "missing from the lab" in stacklab("predict", "last", "data/test.csv").err
