@@ -197,7 +197,7 @@ def write_files(case: Case, frame: pd.DataFrame) -> None:
         frame = frame.assign(**more.get(option, {}))
     if "extra features" in case.options:
         extra = table(replace(case, seed=case.seed + 1))[:300].drop(columns="id")
-        extra.assign(step=-100).to_csv("extra.csv", index=False)
+        extra.assign(step=extra.index - 1000).to_csv("extra.csv", index=False)
     if "join" in case.options:
         side = pd.DataFrame({"id": range(2 * len(frame)), "b": np.tile(frame.pop("b"), 2)})
         side.to_csv("side.csv", index=False)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from stacklab.data.file_names import Source, named
-from stacklab.data.infer.files import find_labels, unnamed_samples, with_train_and_test
+from stacklab.data.file_names import Source, named, split_name
+from stacklab.data.infer.files import MOST_FILES, find_labels, unnamed_samples, with_train_and_test
+from stacklab.data.infer.one_table import split_by_sample
 from stacklab.data.join.side_table import SideTable
 from stacklab.data.labels_file import LabelsFile, join_labels
 from stacklab.data.read.arrow import table_in_memory
@@ -21,6 +22,7 @@ from stacklab.data.submission.sample import SampleFile, read_sample
 from stacklab.data.unused import describe_unused
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
+from stacklab.recipe.names import WORKBOOKS
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,8 @@ def _open_training(opener: _Opener) -> tuple[Sources, InputFiles]:
     """All but the sample. The sources' `others` are those that are still unused."""
     recipe, inferred = opener.recipe, list[str]()
     by_name = find_sources(recipe)
+    if in_one_file := _open_one_file(by_name, opener):
+        return in_one_file
     sources = with_train_and_test(by_name, recipe, opener.peek)
     assert sources.train
     if sources != by_name:
@@ -138,6 +142,28 @@ def _open_training(opener: _Opener) -> tuple[Sources, InputFiles]:
     )
 
 
+def _open_one_file(sources: Sources, opener: _Opener) -> tuple[Sources, InputFiles] | None:
+    """Without a test file of its own, the sample may list the test rows among the training rows."""
+    has_test_file = sources.test not in (None, sources.train) or named("test", sources.others)
+    if has_test_file or sources.labels or not sources.sample:
+        return None
+    if not (sample := opener.peek(sources.sample)):
+        return None
+    for source in [sources.train] if sources.train else sources.others[:MOST_FILES]:
+        whole = opener.rows(source) if sources.train else opener.peek(source)
+        if whole and (parts := split_by_sample(whole, sample)):
+            train, test = parts
+            opener.train_names = train.names
+            extra = opener.rows(sources.extra) if sources.extra else None
+            notes = [*whole.notes, *(extra.notes if extra else ())]
+            why = f"The test rows are the {test.n_rows:,} of {source} that {sample} lists (--test)."
+            recipe = opener.recipe.model_copy(update={"drop_unlabelled": True})
+            files = InputFiles(sources.name, recipe, train, test, extra, None, None, notes, [why])
+            others = tuple(file for file in sources.others if file != source)
+            return replace(sources, train=source, test=source, others=others), files
+    return None
+
+
 def _with_sample(
     sources: Sources, files: InputFiles, opener: _Opener
 ) -> tuple[Sources, InputFiles]:
@@ -158,5 +184,7 @@ def _with_sample(
             return sources, files
         source, sample = chosen
     files.notes.extend([*opener.sample(source).notes, *sample.rows.notes])
+    if split_name(source.name)[1] in WORKBOOKS:
+        files.notes.append(f"{source} is a workbook. The submission has its columns, but is CSV.")
     others = tuple(file for file in (*sources.samples, *sources.others) if file != source)
     return replace(sources, others=others), replace(files, sample=sample)

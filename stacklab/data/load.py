@@ -218,6 +218,8 @@ def _check_copies(
     features, target, test = dataset.features[train], dataset.target[train], dataset.test
     if applied:  # a column that it makes from the id would hide them
         features, test = applied.original_rows(rows), applied.original_test
+    features = own_features(features, files.side_tables)  # so would one that is joined by it
+    test = None if test is None else test[features.columns]
     if files.recipe.group_copies:
         return _group_copies(dataset, copy_groups(features, target))
     if dataset.times is None:

@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from stacklab.data.file_names import FileRole, in_one_format, is_table, named, names_labels, rank
+from stacklab.data.file_names import (
+    FileRole,
+    has_word,
+    in_one_format,
+    is_table,
+    named,
+    names_labels,
+    rank,
+)
 from stacklab.data.file_names import Source as Source
 from stacklab.data.file_names import split_name as split_name
 from stacklab.errors import InputError, suggestion
@@ -64,16 +72,18 @@ def find_sources(recipe: Recipe) -> Sources:
     files = _with_nested(data, files) if is_folder else _samples_and_labels(data, recipe.test)
     train = None if is_folder else Source(data)
     in_use = {file.path.resolve() for file in (train, *given, *joins) if file}
-    files = in_one_format(files)
+    files, joined = in_one_format(files), {file.path.resolve() for file in joins}
     if is_folder:
-        train = _only(trains := _by_name("train", files))
+        unjoined = [file for file in files if file.path.resolve() not in joined]
+        train = _only(trains := _by_name("train", unjoined) or _by_name("train", files))
     others = [file for file in files if file != train and file.path.resolve() not in in_use]
     others = [file for file in others if not _is_earlier_output(file, train, recipe)]
     samples = sorted(named("sample", others), key=lambda file: len(file.name))
     others = [file for file in others if file not in samples]
     if is_folder:
+        n_tables = len(others) + bool(test or ((samples or sample) and not trains))
         are_apart = len({file.folder for file in trains}) > 1  # as several competitions are
-        if are_apart or (train is None and len(others) + bool(test) <= max(len(trains), 1)):
+        if are_apart or (train is None and n_tables <= max(len(trains), 1)):
             raise no_training_file(data, files)
         test = test or _test_by_name(train, others)
         others = [file for file in others if file != test]
@@ -241,7 +251,11 @@ def _samples_and_labels(data: Path, test: Path | None) -> list[Source]:
         with suppress(InputError):
             files += _tables_at(folder)
     labels = named("labels", files) if named("train", [Source(data)]) else []
-    return [*labels, *(file for file in files if test and named("sample", [file]))]
+    return [*labels, *(file for file in files if test and _may_be_sample(file))]
+
+
+def _may_be_sample(file: Source) -> bool:
+    return bool(named("sample", [file])) or has_word(file, r"submi(ssion|t)")
 
 
 def _by_name(role: FileRole, files: list[Source]) -> list[Source]:

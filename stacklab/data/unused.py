@@ -79,7 +79,8 @@ def _hint(
     advice = "To add its columns, pass {}"
     if named("train", [file]) and test:
         advice = "To add its columns, append the same for the test rows to it and pass {}"
-    return advice, "--join", f":{key[0]}={key[1]}"
+    has_more_keys = key[0] == key[1] and len(among(table.names, train.names)) > 1
+    return advice, "--join", "" if has_more_keys else f":{key[0]}={key[1]}"
 
 
 def _key(table: TableFile, train: TableFile, targets: list[str]) -> tuple[str, str] | None:

@@ -166,12 +166,15 @@ def _gini(truth: Array, answer: Array, weights: Weights) -> float:
     weights = np.ones(len(truth)) if weights is None else weights
     centred = weights * (truth - _mean(truth, weights))
 
-    def covariance(ranked_by: Array) -> float:
-        places = np.unique(ranked_by, return_inverse=True)[1]
-        sizes = np.bincount(places, weights)
-        return float(np.bincount(places, centred) @ (np.cumsum(sizes) - sizes / 2))
+    ours, best = (centred @ _centred_ranks(values, weights) for values in (answer, truth))
+    return float(ours / best) if np.ptp(truth[weights > 0]) else np.nan
 
-    return covariance(answer) / covariance(truth) if np.ptp(truth[weights > 0]) else np.nan
+
+def _centred_ranks(values: Array, weights: Array) -> Array:
+    """A row of weight 2 ranks as two rows do, and ties share the mean of their ranks."""
+    places = np.unique(values, return_inverse=True)[1]
+    sizes = np.bincount(places, weights)
+    return np.asarray((np.cumsum(sizes) - sizes / 2 - sizes.sum() / 2)[places])
 
 
 def _binary_average_precision(truth: Array, answer: Array, weights: Weights) -> float:
@@ -222,6 +225,19 @@ def _mape(truth: Array, answer: Array, weights: Weights) -> float:
     counted = (truth != 0) * (1.0 if weights is None else weights)
     errors = _ratio(np.abs(truth - answer), np.abs(truth))
     return _mean(errors, counted) if counted.any() else np.nan
+
+
+def _rmspe(truth: Array, answer: Array, weights: Weights) -> float:
+    counted = (truth != 0) * (1.0 if weights is None else weights)
+    errors = _ratio(np.abs(truth - answer), np.abs(truth))
+    return float(np.sqrt(_mean(errors**2, counted))) if counted.any() else np.nan
+
+
+def _spearman(truth: Array, answer: Array, weights: Weights) -> float:
+    weights = np.ones(len(truth)) if weights is None else weights
+    ours, theirs = _centred_ranks(answer, weights), _centred_ranks(truth, weights)
+    spread = np.sqrt(_mean(ours**2, weights) * _mean(theirs**2, weights))
+    return float(_mean(ours * theirs, weights) / spread) if spread else np.nan
 
 
 def _smape(truth: Array, answer: Array, weights: Weights) -> float:
@@ -277,8 +293,10 @@ METRICS = {
         _error("mae", _mae, "absolute"),
         _error("medae", _medae, "absolute"),
         _error("mape", _mape, "relative"),
+        _error("rmspe", _rmspe, "relative"),
         _error("smape", _smape, "absolute log"),
         pinball(0.5),
         Metric("r2", _r2, "values", NUMBERS),
+        Metric("spearman", _spearman, "values", NUMBERS),
     ]
 }

@@ -1,5 +1,6 @@
 """The recipe: everything that decides a run, as one validated object that is saved as TOML."""
 
+import os
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
@@ -290,7 +291,14 @@ def _absolute_paths(recipe: Recipe, folder: Path) -> dict[str, Any]:
             return Path.home().joinpath(*path.parts[1:])
         return folder.absolute() / path
 
-    return changed_paths([("code", Path()), *recipe], resolve)
+    def resolve_side_table(path: Path) -> Path:
+        """Messages name it without its folder, so it is also looked for with the data."""
+        data = resolve(recipe.data or Path())
+        places = resolve(path), data / path, data.parent / path
+        return next(filter(os.path.exists, places), places[0])
+
+    paths = changed_paths([("code", Path()), *recipe], resolve)
+    return paths | changed_paths([("join", recipe.join)], resolve_side_table)
 
 
 def _none_as_string(value: Any) -> Any:

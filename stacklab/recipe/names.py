@@ -2,8 +2,9 @@
 
 from stacklab.errors import InputError
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 # Where one table comes in several forms, the earliest is read.
-FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".tab", ".txt", *WORKBOOKS)
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
 
 COMBINERS = {
@@ -17,7 +18,8 @@ COMBINERS = {
 METRIC_NAMES = (
     *("accuracy", "balanced_accuracy", "auc", "average_precision", "gini", "logloss", "brier"),
     *("f1", "f1_macro", "f1_weighted", "f1_micro", "mcc", "qwk", "map@3"),
-    *("rmse", "mse", "rmsle", "mae", "medae", "mape", "smape", "pinball@0.5", "r2"),
+    *("rmse", "mse", "rmsle", "mae", "medae", "mape", "rmspe", "smape", "pinball@0.5"),
+    *("r2", "spearman"),
 )
 
 

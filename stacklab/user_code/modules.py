@@ -27,7 +27,11 @@ def import_object(reference: str) -> Any:
     try:
         return pkgutil.resolve_name(reference)
     except (Exception, SystemExit) as error:  # a user's module may raise anything
-        raise InputError(f"Cannot load {reference!r}: {type(error).__name__}: {error}") from error
+        module, _, name = reference.partition(":")
+        problem = f"{type(error).__name__}: {error}"
+        if module.endswith(".py"):
+            problem = f"name the module without .py or a folder, as in {Path(module).stem}:{name}."
+        raise InputError(f"Cannot load {reference!r}: {problem}") from error
 
 
 def source_fingerprint(reference: str) -> str:

@@ -255,3 +255,41 @@ def test_each_unused_file_is_named_with_a_flag_to_paste(folder):
     assert "Not used: answers.csv, words.csv." in data.inferred
     recipe = folder(files, extra="last year's.csv", join=["kinds.csv:code name=k", "visits.csv"])
     assert [file.name for file in find_sources(recipe).others] == ["answers.csv", "words.csv"]
+
+
+ONE_TABLE = "id,x,price\n1,5,1.5\n9,3,\n2,6,2.5\n7,1,\n3,5,3.5\n5,2,\n8,2,\n4,7,4.5\n"
+
+
+@pytest.mark.parametrize("sample", [SAMPLE, "9,0\n7,0\n8,0\n"])
+@pytest.mark.parametrize("name", ["data.csv", "train.csv"])
+def test_the_sample_may_list_the_test_rows_of_the_only_table(folder, name, sample):
+    files = {name: ONE_TABLE, "sample_submission.csv": sample, "towns.csv": "town,n\na,1\nb,2\n"}
+    data = load(folder(files))
+    assert (data.schema.target, data.target.tolist()) == ("price", PRICES)
+    assert data.test_ids[data.order].tolist() == ["9", "7", "8"]
+    assert data.test["x"][data.order].tolist() == [3, 1, 2]
+
+
+def test_a_sample_of_labelled_rows_does_not_split_the_training_file(folder):
+    files = {"train.csv": TRAIN, "sample_submission.csv": "id,price\n1,0\n2,0\n"}
+    data = load(folder(files, target="price"))
+    assert (data.test, data.target.tolist()) == (None, PRICES)
+
+
+def test_a_sample_named_for_its_competition_is_followed_beside_a_file(folder, submitted):
+    recipe = folder({"a_train.csv": TRAIN, "a_test.csv": TEST, "a_submit.csv": SAMPLE})
+    data = load(recipe.replace(data="a_train.csv", test="a_test.csv"))
+    assert submitted(data, [1.0, 2.0, 3.0]) == FOLLOWED
+
+
+def test_a_side_table_is_not_taken_for_the_training_file(folder, tmp_path):
+    files = {"shop_train.csv": TRAIN, "shop_test.csv": TEST, "kinds_train.csv": "k,n\na,1\nb,2\n"}
+    recipe = folder(files, join=["kinds_train.csv"]).replace(data=tmp_path)
+    assert load(recipe.anchored(tmp_path.parent)).test["n"].tolist() == [1, 2, 1]
+
+
+def test_blank_cells_between_spaces_are_missing_values(folder):
+    data = load(
+        folder({"train.csv": "id x z price\n1  5 1.5\n2 6  2.5\n3   5 6 3.5\n"}, target="price")
+    )
+    assert data.features.fillna(0).to_numpy().tolist() == [[0, 5], [6, 0], [5, 6]]

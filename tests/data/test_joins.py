@@ -417,3 +417,13 @@ def test_a_recipes_side_table_is_relative_to_it_and_keeps_its_name(tmp_path):
     assert recipe.join == (f"{tmp_path}/s.csv:a=b",)
     assert relative_paths(recipe, tmp_path / "out")["join"] == ("../s.csv:a=b",)
     assert recipes.load(path, join=["t.csv"]).join_files == [Path("t.csv")]
+
+
+def test_columns_joined_by_the_id_do_not_hide_copies(recipe_of, as_csv):
+    rows = [row % 40 for row in range(80)]
+    train = {"id": range(80), "a": [r * 1.37 for r in rows], "b": [r**2 for r in rows]}
+    recipe = recipe_of(train | {"y": [r % 7 + 0.5 for r in rows]}, group_copies=True)
+    side = recipe.data / "side.csv"
+    side.write_text(as_csv({"id": range(80), "z": [row * 37 % 101 for row in range(80)]}))
+    groups = load(recipe.replace(join=[f"{side}:id"])).groups
+    assert groups[:40].tolist() == groups[40:].tolist()

@@ -60,6 +60,10 @@ def test_an_unknown_metric_points_to_the_users_own_function(name):
         metric_named(name)
 
 
+def test_rmspe_leaves_out_zeros():
+    assert score("rmspe", [0.0, 10, 10], [5.0, 11, 3]) == pytest.approx(0.5)
+
+
 def test_pinball_equals_scikit_learns_at_another_quantile():
     truth, answer, weights = np.random.default_rng(0).random((3, 50))
     expected = metrics.mean_pinball_loss(truth, answer, sample_weight=weights, alpha=0.9)
@@ -176,7 +180,9 @@ def test_an_estimator_shifts_the_callers_own_model():
     random = np.random.default_rng(0)
     x = random.random((600, 1))
     y = x[:, 0] + random.normal(size=600)
-    stack = package.StackRegressor([("own", LinearRegression())], metric="pinball@0.2").fit(x, y)
+    stack = package.StackRegressor(
+        [("own", LinearRegression())], metric="pinball@0.2", random_state=0
+    ).fit(x, y)
     assert (y < stack.predict(x)).mean() == pytest.approx(0.2, abs=0.04)
 
 

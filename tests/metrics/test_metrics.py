@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import spearmanr
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -42,7 +43,21 @@ def smape(truth, answer, sample_weight):
     return 100 * np.average(shares, weights=sample_weight)
 
 
+def rmspe(truth, answer, sample_weight):
+    return metrics.root_mean_squared_error(
+        truth / truth, answer / truth, sample_weight=sample_weight
+    )
+
+
+def spearman(truth, answer, sample_weight):
+    """The weights here are halves, so twice each is a number of rows."""
+    counts = 1 if sample_weight is None else (2 * sample_weight).astype(int)
+    return spearmanr(truth.repeat(counts), answer.repeat(counts)).statistic
+
+
 EXPECTED = {
+    "rmspe": rmspe,
+    "spearman": spearman,
     "gini": gini,
     "brier": metrics.brier_score_loss,
     "f1_weighted": partial(metrics.f1_score, average="weighted"),

@@ -124,7 +124,7 @@ def unnamed_samples(
         is_own = names_labels(file) and not is_benchmark
         return bool(answers) and has_rows and (is_placeholder or is_benchmark) and not is_own
 
-    tables = _opened(filter(is_small, sources.others), peek) if sources.is_folder else {}
+    tables = _opened(filter(is_small, sources.others), peek)
     return [file for file, table in tables.items() if is_sample(file, table)]
 
 

@@ -47,7 +47,10 @@ def open_csv(
         raise no_rows
     n_rows, width = n_lines - header.end, len(header.cells)
     check_table_size(n_rows, width, name)
-    padded = [row.cells[:width] + [""] * (width - len(row.cells)) for row in body]
+    cells = (
+        dialect.with_blanks(r.cells, "".join(lines[r.start : r.end]), sep, width) for r in body
+    )
+    padded = [row[:width] + [""] * (width - len(row)) for row in cells]
     head = [list(column) for column in zip(*padded, strict=True)]
     decimal = recipe.decimal or file_decimal(head) or ("." if sep == "," else None)
 

@@ -189,7 +189,7 @@ def _records(text: TextFile) -> Iterator[tuple[int, list[str]]]:
         for cells in csv.reader(recorded_lines(), **options):
             if len(raw) > 1:  # an unclosed quote would silently swallow the rows below it
                 list(csv.reader((part.rstrip() for part in raw), strict=True, **options))
-            yield line, cells
+            yield line, dialect.with_blanks(cells, "".join(raw), text.sep, len(text.header.cells))
             line += len(raw)
             raw.clear()
     except csv.Error:

@@ -46,6 +46,14 @@ def split_rows(lines: Iterable[str], sep: str) -> list[CsvRow]:
     return [row for row in rows if row.n_filled]
 
 
+def with_blanks(cells: list[str], line: str, sep: str, width: int) -> list[str]:
+    """Several spaces count as one separator, unless a row then lacks cells: those are blank."""
+    if sep != " " or len(cells) >= width or "\n" in line.rstrip("\r\n"):
+        return cells
+    every = next(csv.reader([line], delimiter=sep))
+    return every if len(every) == width else cells
+
+
 def _commonest_width(rows: Sequence[CsvRow]) -> tuple[int, int]:
     """The commonest number of cells in a row, and how many rows have it."""
     widths = Counter(len(row.cells) for row in rows)

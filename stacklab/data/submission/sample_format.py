@@ -131,9 +131,11 @@ def _class_codes(
             f"all, as in --target {quote(','.join(targets))}. {_WITHOUT}"
         )
     if schema.task == "regression" or metric.needs == "ranking":
+        may_be_classes = len(files.train.column(schema.target).distinct()[0]) <= width + 1
+        advice = "If they are classes, pass --metric logloss. " * may_be_classes
         raise InputError(
             f"{sample.name} has {width} columns that the test file does not fill{listed}, and "
-            f"{metric.name} needs one. If they are classes, pass --metric logloss. {_WITHOUT}"
+            f"{metric.name} needs one. {advice}{_WITHOUT}"
         )
     numbers = numbered_columns(names) if names else tuple(range(width))
     if codes is None and numbers and width == len(classes):
