@@ -246,7 +246,8 @@ def _disagreement(case: Case, truth: np.ndarray, reported: float) -> tuple[str, 
     distance = np.abs(submitted.to_numpy()[scored.index] - scored.to_numpy()) / spread
     # Stopped by parts, each validation row is predicted at a step near the stored one.
     near = case.model.get("stopping") == "parts"
-    if (distance.mean() > 0.1) if near else (distance.max() > 0.005):
+    differs = (distance.mean() > 0.1) if near else (distance.max() > 0.005)
+    if differs and "gap" not in case.options:  # under --time, a refit predicts the test rows
         return "test rows differ", f"by up to {distance.max():.3g} of the target's spread"
     if (distance := np.abs(submitted.loc[again.index] - again).to_numpy().max() / spread) > 1e-4:
         return "predict differs", f"by up to {distance:.3g} of the target's spread"

@@ -54,6 +54,13 @@ RUNS = {
         "models": "linear",
         "join": ["data/towns.csv", "data/train.csv:size:summary"],
     },
+    "regression-extra": {
+        "models": "linear,tree",
+        "extra": "data/original.csv",
+        "extra-as": "features",
+        "metric": "pinball@0.8",
+    },
+    "regression-crosses": {"models": "derived,lgbm-extra", "drop": ["text"]},
     "huge-target": {"models": "linear", "task": "regression"},
     "rare-class": {"models": "linear", "task": "binary", "metric": "logloss"},
     "multiclass-optional": {"models": "xgboost,catboost", "combiner": "mean"},
@@ -86,6 +93,7 @@ def write_data(task, folder):
     folder.mkdir()
     frame[:ROWS].to_csv(folder / "train.csv", index=False)
     frame[ROWS:].to_csv(folder / "test.csv", index=False)
+    frame[["town", "size", "y"]].assign(b=7).to_csv(folder / "original.csv", index=False)
     (folder / "towns.csv").write_text("town,people\nnorth,3\nsouth,5\nŁódź,8\n", "utf-8")
 
 
