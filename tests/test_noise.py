@@ -34,7 +34,7 @@ def test_a_model_as_combiner_does_not_learn_the_level_of_a_held_out_site(stackla
         Configuration(combiner="linear", passthrough=True),
         Configuration(combiner="greedy", folds="own", extra="both", task="regression"),
         Configuration(folds="time-gap", join=True, labels=True, features="function", seeds=True),
-        Configuration("holdout", join=True, two_targets=True),
+        Configuration(join=True, two_targets=True),
         Configuration("holdout", folds="copies", task="multiclass"),
     ],
     ids=str,

@@ -60,7 +60,7 @@ RUNS = {
         "extra-as": "features",
         "metric": "pinball@0.8",
     },
-    "regression-crosses": {"models": "derived,lgbm-extra", "drop": ["text"]},
+    "crossed-target": {"models": "derived", "task": "regression", "drop": ["text", "day", "a"]},
     "huge-target": {"models": "linear", "task": "regression"},
     "rare-class": {"models": "linear", "task": "binary", "metric": "logloss"},
     "multiclass-optional": {"models": "xgboost,catboost", "combiner": "mean"},
@@ -87,6 +87,7 @@ def write_data(task, folder):
         "multiclass": np.digitize(signal, [0, 1.2]) + 1,
         "regression": np.exp(2 + signal / 2).round(2),
         "huge": 1e9 + 100 * signal.round(2),  # it is rescaled
+        "crossed": np.sign(b) * np.where(np.isin(town, ["north", "east"]), 1, -1) + noise / 10,
         "rare": np.arange(count) == 0,  # one fit sees a single class, and is a constant
     }[task]
     frame.insert(0, "id", [f"row{row:03}" for row in range(count)])

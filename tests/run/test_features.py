@@ -118,6 +118,7 @@ def test_runs_share_the_kept_rows_and_clean_removes_them_with_the_last(run, stac
     assert not rows.exists()
 
 
+@pytest.mark.filterwarnings("ignore:.*quite other values")
 def test_a_run_without_a_test_file_predicts_new_rows_among_its_own(run, stacklab):
     Path("data/test.csv").rename("new.csv")
     run("--features mine:sizes --models linear --target y --time b --drop party")
