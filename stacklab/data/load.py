@@ -177,7 +177,7 @@ def _parse_training_rows(
         features=features,
         target=target,
         ids=ids,
-        unused=[name for name in files.train.names if name not in schema.kinds],
+        unused=[n for n in (*files.train.names, *files.all_targets) if n not in schema.kinds],
         inferred=files.inferred,
         notes=notes,
         shared_rows=shared_rows(files, roles),

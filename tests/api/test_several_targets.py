@@ -105,3 +105,10 @@ def test_a_fault_of_the_last_target_is_found_before_any_training(stacklab, folde
     outcome = stacklab(folder, *QUICK, "--positive", "sold=maybe")
     assert (outcome.status, "For the target 'sold'" in outcome.err) == (2, True)
     assert not Path(".stacklab/runs").exists()
+
+
+def test_a_stored_model_that_read_another_target_does_not_join(stacklab, rows):
+    rows[["id", "a", "b"]].assign(twice=rows["b"] * 2).to_csv("rows.csv", index=False)
+    assert stacklab("rows.csv", *QUICK, "--target", "b").json["stack"]["score"] < 0.1
+    result = stacklab("rows.csv", *QUICK, "--target", "b,twice", "--from-lab").json
+    assert result["targets"]["b"]["stack"]["score"] > 0.5
