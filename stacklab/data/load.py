@@ -215,20 +215,32 @@ def _add_test_rows(dataset: Dataset, table: TableFile, files: InputFiles) -> Dat
 
 def _group_copies(dataset: Dataset) -> Dataset:
     """Only the training rows are searched, since extra rows that copy them were left out."""
-    train = slice(len(dataset.ids))
-    copies = copy_groups(dataset.features[train], dataset.target[train])
-    n_repeated = int((np.bincount(copies)[copies] > 1).sum())
+    target = dataset.target[: len(dataset.ids)]
+    found = [copy_groups(features, target) for features in _searched_for_copies(dataset)]
+    n_repeated = int(np.any([np.bincount(copies)[copies] > 1 for copies in found], axis=0).sum())
     if not n_repeated:
         dataset.inferred.append("No training row has a copy (--group-copies).")
         return dataset
     dataset.inferred.append(f"{n_repeated:,} training rows stay in one fold with their copies.")
-    return replace(dataset, groups=group_copies(dataset, copies))
+    for copies in found:
+        dataset = replace(dataset, groups=group_copies(dataset, copies))
+    return dataset
 
 
 def _warn_of_copies(dataset: Dataset) -> Dataset:
     if dataset.times is None:
-        train = slice(len(dataset.ids))
-        features, target = dataset.features[train], dataset.target[train]
+        target, test = dataset.target[: len(dataset.ids)], dataset.test
         groups = dataset.groups if dataset.fold_codes is None else dataset.fold_codes
-        dataset.notes.extend(copy_warnings(features, target, groups, dataset.test))
+        for features in _searched_for_copies(dataset):
+            compared = None if test is None else test[features.columns]
+            if warnings := copy_warnings(features, target, groups, compared):
+                dataset.notes.extend(warnings)
+                break
     return dataset
+
+
+def _searched_for_copies(dataset: Dataset) -> list[pd.DataFrame]:
+    """The training rows without the joined columns, which may hide a copy, and then with them."""
+    features = dataset.features[: len(dataset.ids)]
+    own = own_features(features, dataset.side_tables)
+    return [features] if own is features else [own, features]

@@ -269,6 +269,19 @@ def test_extra_rows_that_copy_training_rows_are_found_though_they_match_nothing(
     assert len(data.features) == 40
 
 
+@pytest.mark.parametrize("repeated_in", ["train", "side"])
+def test_copies_among_training_rows_are_found_with_or_without_joined_columns(joined, repeated_in):
+    random = np.random.default_rng(0)
+    twice = np.tile(random.normal(size=(5, 40)).round(3), 2)
+    repeated = dict(zip("abcd", twice[1:], strict=True))
+    varying = {f"v{n}": random.normal(size=80).round(3) for n in range(6)}
+    own, side = (repeated, varying) if repeated_in == "train" else ({"k": [0] * 80}, repeated)
+    tables = {"s.csv": {"id": range(80), **side}}, {"id": range(80), **own, "y": twice[0]}, None
+    assert said(joined(*tables), "training rows are copies")
+    groups = joined(*tables, group_copies=True).groups
+    assert (len(set(groups)), list(groups[:40])) == (40, list(groups[40:]))
+
+
 def slow_summary(log, user, before):
     rows = [row for row in log if row["user"] == user and row["day"] < before]
     latest = [row for row in rows if row["day"] == max(one["day"] for one in rows)]
