@@ -10,9 +10,11 @@ from stacklab.lab.artifacts import RunArtifacts
 from stacklab.user_code.modules import import_object
 
 
-def load_function(artifacts: RunArtifacts, needed: Collection[str]) -> FittedFunction | None:
-    """If it still makes the columns that the `needed` members learned from."""
-    _check_stored_members(artifacts, needed)
+def load_function(
+    artifacts: RunArtifacts, needed: Collection[str], joined: set[str]
+) -> FittedFunction | None:
+    """If it and the `joined` columns still give what the `needed` members learned from."""
+    _check_stored_members(artifacts, needed, joined)
     if (record := artifacts.manifest.function) is None:
         return None
     if (rows := artifacts.store.rows(artifacts.manifest.function_rows)) is None:
@@ -26,10 +28,12 @@ def load_function(artifacts: RunArtifacts, needed: Collection[str]) -> FittedFun
     return fitted
 
 
-def _check_stored_members(artifacts: RunArtifacts, needed: Collection[str]) -> None:
-    """Only this run's function makes columns for new rows, also for members from --from-lab."""
+def _check_stored_members(
+    artifacts: RunArtifacts, needed: Collection[str], joined: set[str]
+) -> None:
+    """Only this run's joins and function make columns, also for members from --from-lab."""
     manifest = artifacts.manifest
-    made = manifest.function.made if manifest.function else ()
+    made = joined.union(manifest.function.made if manifest.function else ())
     ours = {name: train for name, (train, _) in manifest.columns.items() if name in made}
     for member in artifacts.result.models:
         if member.source == "stored" and member.label in needed:
@@ -38,6 +42,6 @@ def _check_stored_members(artifacts: RunArtifacts, needed: Collection[str]) -> N
             if other := [name for name in read if record.made.get(name) != ours.get(name)]:
                 raise InputError(
                     f"The run {artifacts.run.id} cannot predict new rows: the stored "
-                    f"{member.label} learned from {quote_list(other)} under other --features. "
-                    "Train it again, without --from-lab."
+                    f"{member.label} learned from {quote_list(other)} under other --features "
+                    "or --join. Train it again, without --from-lab."
                 )

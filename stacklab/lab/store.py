@@ -44,7 +44,7 @@ class MemberRecord(Record):
     extra_rows: int | None = None  # how many --extra gave it; release 0.1 did not say
     seeds: int = 1  # each has an equal run of the fits
     apart_by: str = ""  # a hash of the groups that it was trained under
-    made: dict[str, str] = {}  # noqa: RUF012 (hashes of the columns that --features made)
+    made: dict[str, str] = {}  # noqa: RUF012 (hashes of the columns that --join and --features made)
 
     def fits_of_fold(self, index: int) -> tuple[str, ...]:
         """One for each seed."""

@@ -5,6 +5,7 @@ import numpy as np
 from stacklab.core import Array
 from stacklab.data.dataset import ScoringColumns
 from stacklab.data.derived import DerivedColumns
+from stacklab.data.join.side_table import added_names
 from stacklab.data.submission.order import SampleOrder
 from stacklab.engine.conformal import calibrate
 from stacklab.engine.stack import FittedStack
@@ -49,7 +50,8 @@ def predictor_of_stack(
         intervals = calibrate(artifacts.targets[stored.rows], oof[stored.rows], stored.binned)
     if artifacts.has_test:
         sample_order = SampleOrder.of(artifacts.ids("test_ids")[artifacts.arrays["order"]])
-    derived = DerivedColumns(load_side_tables(artifacts), load_function(artifacts, stack.needed))
+    sides = load_side_tables(artifacts)
+    derived = DerivedColumns(sides, load_function(artifacts, stack.needed, added_names(sides)))
     return TrainedStack(
         pipeline=StackPipeline(schema, stack, others, artifacts.recipe, derived),
         objective=artifacts.objective,

@@ -179,8 +179,11 @@ def _differences(record: MemberRecord, prepared: PreparedRun) -> Iterator[str]:
         yield "was trained with --extra, which this run is not given"
     if absent := sorted(stored_kinds.keys() - kinds.keys()):
         yield f"reads {quote_list(absent)}, which this run lacks"
-    if record.tested_on:
-        hashes = dict(zip(prepared.data.features, prepared.test_hashes, strict=False))
-        common = [name for name, _ in stored_kinds.items() & kinds.items() if name in hashes]
-        if changed := sorted(name for name in common if hashes[name] not in record.tested_on):
-            yield f"was trained on other values of {quote_list(changed)}"
+    hashes = {name: train for name, (train, _) in prepared.column_hashes.items()}
+    common = [name for name, _ in stored_kinds.items() & kinds.items()]
+    if record.tested_on and prepared.test_hashes:
+        changed = [name for name in common if hashes[name] not in record.tested_on]
+    else:
+        changed = [name for name in common if record.made.get(name) not in (None, hashes[name])]
+    if changed:
+        yield f"was trained on other values of {quote_list(sorted(changed))}"

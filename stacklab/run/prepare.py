@@ -10,6 +10,7 @@ from stacklab.core.extra_means import TableWithExtraMeans
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Targets
 from stacklab.data.dataset import Dataset
+from stacklab.data.join.side_table import added_names
 from stacklab.engine.cache_keys import column_hash, digest
 from stacklab.engine.ensemble.combiners import BUILT_IN, Combiner, MetaLearner
 from stacklab.engine.ensemble.evaluation import Evaluator
@@ -66,8 +67,9 @@ class PreparedRun:
 
     @property
     def made_hashes(self) -> dict[str, str]:
-        """Of the features that the function of --features made or changed."""
-        made = self.data.function.made if self.data.function else ()
+        """Of the features that a join added, or that the function of --features made or changed."""
+        function = self.data.function
+        made = added_names(self.data.side_tables).union(function.made if function else ())
         return {name: train for name, (train, _) in self.column_hashes.items() if name in made}
 
 

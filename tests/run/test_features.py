@@ -135,3 +135,16 @@ def test_a_model_that_asks_for_the_raw_frame_gets_it(run, stacklab):
     assert api.load("model.stacklab", trust=True).predict(test) == pytest.approx(expected)
     Path("r.toml").write_text('model.own = { use = "mine:ByColour", auto-features = "counts" }')
     assert "raw frame" in stacklab("data", "--batch", "--config", "r.toml").err
+
+
+def test_a_stored_model_does_not_predict_from_another_side_table(stacklab, make_folder):
+    make_folder("regression")
+    flags = ("data/train.csv", "--batch", "--folds", 2, "--join", "side.csv", "--models")
+    Path("side.csv").write_text("colour,v\nred,1\ngreen,0\nblue,0\n")
+    assert stacklab(*flags, "linear").status == 0
+    assert stacklab(*flags, "none", "--from-lab").status == 0
+    assert stacklab("predict", "last", "data/test.csv").status == 0
+
+    Path("side.csv").write_text("colour,v\nred,0\ngreen,5\nblue,9\n")
+    assert "trained on other values of 'v'" in stacklab(*flags, "none", "--from-lab").err
+    assert "under other --features or --join" in stacklab("predict", "last", "data/test.csv").err

@@ -174,16 +174,16 @@ def join_new_rows(table: TableFile, sides: Iterable[SideTable], notes: list[str]
 
 def own_features(features: pd.DataFrame, sides: Sequence[SideTable]) -> pd.DataFrame:
     """Those by which to find copies: a copy under another id matches other side rows, or none."""
-    added = _added_names(sides).intersection(features.columns)
+    added = added_names(sides).intersection(features.columns)
     return features.drop(columns=list(added)) if 0 < len(added) < features.shape[1] else features
 
 
-def _added_names(sides: Iterable[SideTable]) -> set[str]:
+def added_names(sides: Iterable[SideTable]) -> set[str]:
     return {column.name for side in sides for column in side.plan.columns}
 
 
 def needed_columns(features: Iterable[str], sides: Sequence[SideTable]) -> list[str]:
     """Those that rows must bring along to get these features."""
     compared = (pair.ours for side in sides for pair in side.plan.pairs)
-    added = _added_names(sides)
+    added = added_names(sides)
     return [name for name in dict.fromkeys([*features, *compared]) if name not in added]
