@@ -78,7 +78,7 @@ def labels_frame(labels: Any) -> Any:
 
 
 def _columns(labels: TableFile, train: TableFile, recipe: Recipe) -> dict[str, RawColumn]:
-    """By name. A last column without one is named as --target says, or "target"."""
+    """By name. The last columns without one are named as --target says, or "target"."""
     last, known = labels.names[-1], among(labels.names, train.names)
     is_number = last.lstrip("-").replace(".", "", 1).isdigit()
     is_value = is_number or last in labels.head[last]
@@ -89,7 +89,12 @@ def _columns(labels: TableFile, train: TableFile, recipe: Recipe) -> dict[str, R
         columns, names = list(labels.read(labels.names).values()), labels.names
         if not (last == "0" and len([name for name in names if not is_index(name)]) == 1):
             return dict(zip(names, columns, strict=True))
-    names[-1] = recipe.target or "target"
+    targets = list(recipe.all_targets) or [
+        n.strip() for n in (recipe.target or "target").split(",")
+    ]
+    if len(targets) > sum(not is_index(name) for name in names):
+        targets = [recipe.target or "target"]  # one name, which holds a comma
+    names = [*names[: -len(targets)], *targets]
     return {name: replace(c, name=name) for name, c in zip(names, columns, strict=True)}
 
 

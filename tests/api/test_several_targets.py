@@ -112,3 +112,12 @@ def test_a_stored_model_that_read_another_target_does_not_join(stacklab, rows):
     assert stacklab("rows.csv", *QUICK, "--target", "b").json["stack"]["score"] < 0.1
     result = stacklab("rows.csv", *QUICK, "--target", "b,twice", "--from-lab").json
     assert result["targets"]["b"]["stack"]["score"] > 0.5
+
+
+def test_labels_without_a_header_are_named_as_the_targets(stacklab, rows):
+    rows[["id", "a", "b"]].to_csv("rows.csv", index=False)
+    labels = rows[::-1][["id"]].assign(p=rows["a"] * 2, q=rows["id"].astype(int) % 7 / 2)
+    labels.to_csv("labels.csv", index=False, header=False)
+    flags = ("--labels", "labels.csv", "--target", "p,q", "--metric", "r2")
+    targets = stacklab("rows.csv", *QUICK, *flags).json["targets"]
+    assert [own["stack"]["score"] > 0.9 for own in targets.values()] == [True, False]
