@@ -1,5 +1,6 @@
 """Which columns of a sample come from the test file. All the others hold predictions."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.data.infer.columns import added_columns, among, is_blank, is_constant
-from stacklab.data.names import is_index, match_names
+from stacklab.data.names import is_index, match_names, normalize_name
 from stacklab.data.parse.categories import match_categories
 from stacklab.data.parse.numbers import are_missing, matches
 from stacklab.data.read.table import RawColumn, TableFile
@@ -180,9 +181,18 @@ def _pasted(column: RawColumn, test: TableFile) -> IdColumn | None:
     for _ in range(_MOST_PASTED - 1):
         starts = list(islice((each for each in grown if fits(each, is_whole=False)), 20))
         grown = [IdColumn((*s.names, n), s.glue) for s in starts for n in names if n not in s.names]
-        if whole := next((each for each in grown if fits(each, is_whole=True)), None):
-            return whole
+        if whole := [each for each in grown if fits(each, is_whole=True)]:
+            return max(whole, key=lambda source: _evidence(source, column, test))
     return None
+
+
+def _evidence(source: IdColumn, column: RawColumn, test: TableFile) -> tuple[bool, bool]:
+    """Where every pair occurs both ways, the heading tells which comes first, or else the rows."""
+    pattern = ".*".join(re.escape(normalize_name(name)) for name in source.names)
+    rows = zip(*(test.head[name] for name in source.names), strict=True)
+    texts = [source.glue.join(row) for row in rows]
+    is_in_order = column.values[: len(texts)].to_pylist() == texts
+    return bool(re.search(pattern, normalize_name(column.name))), is_in_order
 
 
 def _has_ids(column: RawColumn, train: TableFile, test: TableFile) -> bool:
