@@ -59,6 +59,8 @@ def columns_from_test(
         is_sought = column.name not in asked and (index == 0 or not found)
         if is_sought and (source := _by_values(column, found.get(index), train, test, id_names)):
             found[index] = source
+    if not found and not are_classes and not {*asked} & {*headings[:2]}:
+        found = _joint_by_values(columns[:-1], test)
     if len(found) == len(columns):  # which is no fault if the test file has the target too
         repeating = [index for index in found if not looks_unique(columns[index])]
         has_id = len(repeating) < len(columns) > 1
@@ -142,6 +144,20 @@ def _by_repeated_values(column: RawColumn, test: TableFile) -> IdColumn | None:
         return None
     same = (name for name, head in test.head.items() if head == first[: len(head)])
     return next((IdColumn((name,)) for name in same), None)
+
+
+def _joint_by_values(columns: list[RawColumn], test: TableFile) -> dict[int, IdColumn]:
+    """A joint id under other headings or none: the first columns, if the test file has them."""
+    names: list[str] = []
+    for column in columns[:_MOST_PASTED]:
+        cells, distinct = column.strings(), set(column.distinct()[0].to_pylist())
+        likely = [n for n in test.names if n not in names and distinct.issuperset(test.head[n])]
+        own = {name: test.column(name).strings() for name in likely if len(distinct) > 1}
+        same = [name for name in own if own[name].sort().equals(cells.sort())]
+        if not same:
+            break
+        names.append(max(same, key=lambda name: own[name].equals(cells)))
+    return {index: IdColumn((name,)) for index, name in enumerate(names) if len(names) > 1}
 
 
 def _column_with_examples(
