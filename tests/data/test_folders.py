@@ -160,6 +160,12 @@ def test_labels_are_matched_by_key_or_else_by_order(folder, labels):
     assert list(data.features) == ["x", "k"]
 
 
+@pytest.mark.parametrize("labels", ["0 1 1 0", "no yes yes no", "0 0 1 1 0", "1,0 1,1 1,1 1,0"])
+def test_a_label_that_equals_the_first_line_is_no_repeated_header(folder, labels):
+    files = {"X_train.csv": FEATURES, "y_train.csv": labels.replace(" ", "\n")}
+    assert load(folder(files, target="y")).target.tolist() == [0, 1, 1, 0]
+
+
 def test_a_column_of_labels_may_have_spaces(folder):
     files = {"X_train.csv": FEATURES, "y_train.csv": "state\nin use\nto mend\nin use\nto mend\n"}
     assert load(folder(files)).schema.classes == ("in use", "to mend")

@@ -53,7 +53,8 @@ def open_csv(
 
     labels = head[0][:-1]
     may_end_in_total = len(set(labels)) == len(labels) or are_floats(labels, ".")
-    text = TextFile(path, name, encoding, sep, header, may_end_in_total)
+    may_repeat_header = is_train or not dialect.may_be_data(header, body, train_names)
+    text = TextFile(path, name, encoding, sep, header, may_end_in_total, may_repeat_header)
     start = len("".join(lines[: header.end]).encode(encoding))
     block_size = min(max(1 << 20, 500 * len(lines[-1])), 1 << 25)
     reader = ArrowCsvReader(path, name, start, sep, width, block_size, decimal or ".")

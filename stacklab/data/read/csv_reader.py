@@ -94,6 +94,7 @@ class TextFile:
     sep: str
     header: dialect.CsvRow
     may_end_in_total: bool  # whether "Total" in the first column is unlikely to be data
+    may_repeat_header: bool  # likewise for a row that equals the header
 
 
 def _undecodable(name: str, encoding: str) -> InputError:
@@ -160,7 +161,8 @@ def _data_rows(text: TextFile) -> Iterator[tuple[int, list[str], bool]]:
     for line, cells in _records(text):
         if not any(map(str.strip, cells)):
             continue
-        if cells[0].strip() == header[0] and [cell.strip() for cell in cells] == header:
+        may_be_header = text.may_repeat_header and cells[0].strip() == header[0]
+        if may_be_header and [cell.strip() for cell in cells] == header:
             continue
         if len(cells) < n_named or any(map(str.strip, cells[width:])):
             raise InputError(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 
-from stacklab.data.names import normalize_name, quote
+from stacklab.data.names import match_names, normalize_name, quote
 from stacklab.data.parse.numbers import MISSING
 from stacklab.errors import InputError
 
@@ -103,6 +103,15 @@ def find_header(
         return wide[0]
     body = rows[wide[len(only_words)] :][:30]
     return max(only_words, key=preference) if all(map(_has_values, body[:-1])) else wide[0]
+
+
+def may_be_data(header: CsvRow, body: Sequence[CsvRow], train_names: Collection[str]) -> bool:
+    """Whether rows may equal this first one, as in labels or a sample that have no header."""
+    cells, known = header.cells, match_names(header.cells, train_names)
+    if len(cells) == 1:
+        return _is_value(cells[0]) or not known
+    is_like_data = all(map(_is_value, cells)) or all(row.cells == cells for row in body)
+    return is_like_data and len(known) < len(cells)
 
 
 def _is_comment(row: CsvRow, last: CsvRow) -> bool:
