@@ -280,7 +280,7 @@ def _is_earlier_output(file: Source, train: Source | None, recipe: Recipe) -> bo
     """Some hosts name their sample submission.csv, as stacklab names what it writes.
 
     The lab knows its own. Without the lab, the file at --out is taken for predictions if it is
-    newer than the data and its last column varies.
+    newer than the data and its last column varies, unless it is named as test rows or labels are.
     """
     path = file.path
     with suppress(OSError):
@@ -293,7 +293,7 @@ def _is_earlier_output(file: Source, train: Source | None, recipe: Recipe) -> bo
         if any(filecmp.cmp(path, submission, shallow=False) for submission in kept):
             return True
         is_newer = train is not None and path.stat().st_mtime > train.path.stat().st_mtime + 1
-        if is_out:
+        if is_out and rank("test", file) != 0 and rank("labels", file) is None:
             with path.open("rb") as lines:
                 rows = [re.split(rb"[,;\t]", line.strip()) for line in islice(lines, 1, 1000)]
             return not rows or (is_newer and len({row[-1] for row in rows}) > 1)

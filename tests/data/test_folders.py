@@ -244,6 +244,13 @@ def test_the_hosts_submission_csv_is_an_input_and_an_earlier_output_is_not(folde
     assert recipe.out in find_sources(recipe).paths
 
 
+@pytest.mark.parametrize("out", ["test.csv", "train_labels.csv"])
+def test_test_rows_and_labels_are_inputs_though_they_are_newer_than_the_training_file(folder, out):
+    recipe = folder({"train.csv": FEATURES, "train_labels.csv": LABELS, "test.csv": TEST}, out=out)
+    os.utime("train.csv", (1e9, 1e9))
+    assert recipe.out in find_sources(recipe).paths
+
+
 def test_each_unused_file_is_named_with_a_flag_to_paste(folder):
     files = {"train.csv": TRAIN, "test.csv": TEST, "answers.csv": ANSWERS}
     files |= {
