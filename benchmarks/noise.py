@@ -365,7 +365,8 @@ def run_table(c: Configuration, seed: int, rows: int) -> tuple[dict[str, Any], f
         truth = write_tables(c, seed, rows)
         if c.oof:  # an earlier run on the same folds makes them
             mode = "holdout" if c.mode == "holdout" else "cv"
-            stacklab(f"{data_flags(c)} --mode {mode} --models knn --combiner mean --lab other")
+            other = "--models knn --combiner mean --lab other --out other.csv"
+            stacklab(f"{data_flags(c)} --mode {mode} {other}")
             stacklab("export --lab other --layer 1 --oof outside")
         write_recipe(c)
         result = json.loads(stacklab(f"{data_flags(c)} --config recipe.toml"))

@@ -77,7 +77,7 @@ def _submission_csv(
         asked = answers if artifacts.schema.classes or not any_classes else None
         with for_the_target(name):
             submissions.append(_submission(artifacts, what, kept, asked))
-    tables = ((submission.to_csv(), submission.format.sep) for submission in submissions)
+    tables = ((submission.to_csv(), submission.format) for submission in submissions)
     return join_submissions(joint_format(run), tables), submissions
 
 

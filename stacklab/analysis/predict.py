@@ -68,8 +68,8 @@ def write_predictions(
         tables = []
         for name, own in options.by_target(trained).items():
             with for_the_target(name):
-                content, sep, rows = _predictions_csv(trained.stacks[name], path, own, notes, name)
-            tables.append((content, sep))
+                content, form, rows = _predictions_csv(trained.stacks[name], path, own, notes, name)
+            tables.append((content, form))
         content = join_submissions(trained.format, tables)
     files.write(out, content)
     return rows
@@ -77,8 +77,8 @@ def write_predictions(
 
 def _predictions_csv(
     predictor: TrainedStack, path: Path, options: PredictOptions, notes: list[str], target: str = ""
-) -> tuple[bytes, str, int]:
-    """The file, its separator and its number of rows. A `target` among several names its bounds."""
+) -> tuple[bytes, SubmissionFormat, int]:
+    """The file, its format and its number of rows. A `target` among several names its bounds."""
     schema, coverage = predictor.schema, options.interval
     asked, flag = options.asked_answers()
     decision = decision_for(predictor, options.threshold, "--threshold")
@@ -108,7 +108,7 @@ def _predictions_csv(
     columns = write.answer_columns(schema, form, objective.metric, answers)
     for ends in predictions.bounds.values():
         columns.append(write.printable_floats(write.rounded(ends[order], predictor.digits)))
-    return write.render_columns(form, ids[order], columns), form.sep, len(ids)
+    return write.render_columns(form, ids[order], columns), form, len(ids)
 
 
 def _format(predictor: TrainedStack, metric: Metric, asked: Answers | None) -> SubmissionFormat:

@@ -69,7 +69,7 @@ def join_labels(
 
 
 def _columns(labels: TableFile, train: TableFile, recipe: Recipe) -> dict[str, RawColumn]:
-    """By name. A last column without one is named as --target says, or "target"."""
+    """By name. The last columns without one are named as --target says, or "target"."""
     last, known = labels.names[-1], among(labels.names, train.names)
     is_number = last.lstrip("-").replace(".", "", 1).isdigit()
     is_value = is_number or last in labels.head[last]
@@ -80,7 +80,12 @@ def _columns(labels: TableFile, train: TableFile, recipe: Recipe) -> dict[str, R
         columns, names = list(labels.read(labels.names).values()), labels.names
         if not (last == "0" and len([name for name in names if not is_index(name)]) == 1):
             return dict(zip(names, columns, strict=True))
-    names[-1] = recipe.target or "target"
+    targets = list(recipe.all_targets) or [
+        n.strip() for n in (recipe.target or "target").split(",")
+    ]
+    if len(targets) > sum(not is_index(name) for name in names):
+        targets = [recipe.target or "target"]  # one name, which holds a comma
+    names = [*names[: -len(targets)], *targets]
     return {name: replace(c, name=name) for name, c in zip(names, columns, strict=True)}
 
 
@@ -96,8 +101,11 @@ def _keys(
     first = next(iter(columns.values()))
     if is_index(first.name) and first.values.to_pylist() == list(map(str, first.rows)):
         return {}  # pandas has saved only positions
-    own = column_with_ids(first, train)
-    return {first.name: own} if own else {}
+    asked = among(target_flag(recipe), columns)
+    for column in [c for name, c in columns.items() if name not in asked] if asked else [first]:
+        if own := column_with_ids(column, train):
+            return {column.name: own}
+    return {}
 
 
 def _rows_by_key(ours: RawColumn, theirs: RawColumn, recipe: Recipe, notes: list[str]) -> Array:

@@ -174,7 +174,7 @@ def _parse_training_rows(
         features=features,
         target=target,
         ids=ids,
-        unused=[name for name in files.train.names if name not in schema.kinds],
+        unused=[n for n in (*files.train.names, *files.all_targets) if n not in schema.kinds],
         inferred=files.inferred,
         notes=notes,
         shared_rows=shared_rows(files, roles),
@@ -218,23 +218,28 @@ def _check_copies(
     features, target, test = dataset.features[train], dataset.target[train], dataset.test
     if applied:  # a column that it makes from the id would hide them
         features, test = applied.original_rows(rows), applied.original_test
-    features = own_features(features, files.side_tables)  # so would one that is joined by it
-    test = None if test is None else test[features.columns]
+    own = own_features(features, files.side_tables)  # so may one that is joined by it
+    searched = [features] if own is features else [own, features]
     if files.recipe.group_copies:
-        return _group_copies(dataset, copy_groups(features, target))
-    if dataset.times is None:
-        groups = dataset.groups if dataset.fold_codes is None else dataset.fold_codes
-        files.notes.extend(copy_warnings(features, target, groups, test))
+        return _group_copies(dataset, [copy_groups(table, target) for table in searched])
+    groups = dataset.groups if dataset.fold_codes is None else dataset.fold_codes
+    for table in searched if dataset.times is None else ():
+        compared = None if test is None else test[table.columns]
+        if warnings := copy_warnings(table, target, groups, compared):
+            files.notes.extend(warnings)
+            break
     return dataset
 
 
-def _group_copies(dataset: Dataset, copies: Array) -> Dataset:
-    n_repeated = int((np.bincount(copies)[copies] > 1).sum())
+def _group_copies(dataset: Dataset, found: list[Array]) -> Dataset:
+    n_repeated = int(np.any([np.bincount(copies)[copies] > 1 for copies in found], axis=0).sum())
     if not n_repeated:
         dataset.inferred.append("No training row has a copy (--group-copies).")
         return dataset
     dataset.inferred.append(f"{n_repeated:,} training rows stay in one fold with their copies.")
-    return replace(dataset, groups=group_copies(dataset, copies))
+    for copies in found:
+        dataset = replace(dataset, groups=group_copies(dataset, copies))
+    return dataset
 
 
 def _shorten(notes: list[str]) -> None:

@@ -4,18 +4,21 @@ import csv
 import io
 from collections.abc import Iterable
 
+from stacklab.data.dataset import SubmissionFormat
 from stacklab.data.names import quote
 from stacklab.data.submission.joint_format import JointFormat
 from stacklab.data.submission.write import as_csv
 from stacklab.errors import RunError
 
 
-def join_submissions(form: JointFormat, tables: Iterable[tuple[bytes, str]]) -> bytes:
-    """Each table has a header, and comes with its separator. The ids stand once in the result."""
+def join_submissions(form: JointFormat, tables: Iterable[tuple[bytes, SubmissionFormat]]) -> bytes:
+    """Each table has a header. The ids stand once in the result, as the first table has them."""
     columns: dict[str, list[str]] = {}
-    for content, sep in tables:
-        rows = csv.reader(io.StringIO(content.decode(), newline=""), delimiter=sep)
-        for heading, *cells in zip(*rows, strict=True):
+    for number, (content, own) in enumerate(tables):
+        rows = csv.reader(io.StringIO(content.decode(), newline=""), delimiter=own.sep)
+        for at, (heading, *cells) in enumerate(zip(*rows, strict=True)):
+            if number and at in own.id_templates and heading not in columns:
+                continue
             if columns.setdefault(heading, cells) != cells:
                 raise RunError(
                     f"No submission was written: two targets would fill {quote(heading)} "

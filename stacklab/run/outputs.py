@@ -46,7 +46,8 @@ def check_writable(
     try:
         for path in inputs:
             if out.exists() and path.exists() and out.samefile(path):
-                raise InputError(f"{named} is one of the input files. Name another file.")
+                advice = ", or remove it if it is no sample" * (path.stem == "submission")
+                raise InputError(f"{named} is one of the input files. Name another file{advice}.")
         if is_text and out.suffix.lower() in _NOT_TEXT:
             raise InputError(f"{named}: stacklab writes plain text, not {out.suffix} files.")
         if out.is_dir():

@@ -19,8 +19,10 @@ from stacklab.events import (
     TargetEnded,
     TargetStarted,
 )
+from stacklab.lab.artifacts import RunArtifacts
 from stacklab.lab.joint_submission import join_submissions
 from stacklab.lab.runs import RunFolder
+from stacklab.lab.submission import submission_format
 from stacklab.lab.targets import TargetFolder, save_joint_format
 from stacklab.recipe import PER_TARGET_KEYS, Recipe
 from stacklab.recipe.targets import for_target
@@ -74,7 +76,10 @@ def execute_targets(
                 uncounted += max(time.monotonic() - now - own.budget, 0)  # it embedded the texts
 
         if has_test := all(result.submission for result in results.values()):
-            tables = ((folder.submission.read_bytes(), form.sep) for folder in folders.values())
+            tables = (
+                (own.submission.read_bytes(), submission_format(RunArtifacts(own)))
+                for own in folders.values()
+            )
             files.write(run.submission, join_submissions(form, tables))
         files.write(run.repeat, _replay_recipe(recipe, folders).to_toml())
         submission = str(run.submission) if has_test else None

@@ -60,6 +60,12 @@ def test_one_submission_has_every_target_and_all_else_repeats_it(stacklab, folde
         predicted = pd.read_csv("new.csv", dtype={"id": str})
         pd.testing.assert_frame_equal(predicted, written)
 
+    renamed = pd.read_csv(folder / "sample_submission.csv", dtype=str).rename(columns={"id": "Key"})
+    renamed.to_csv(folder / "sample_submission.csv", index=False)
+    assert stacklab(folder, *QUICK).status == 0
+    assert stacklab("predict", "last", folder / "test.csv", "--answers", "labels").status == 0
+    assert list(pd.read_csv("predictions.csv")) == ["id", "size", "price", "sold"]
+
     model, labelled = load("shop.stacklab"), truth.dropna()
     assert list(model.predict({"a": 2, "b": 0}).iloc[0][["size", "sold"]]) == ["L", "yes"]
     assert list(model.predict_interval(truth)) == ["price_lower", "price_upper"]
@@ -105,3 +111,19 @@ def test_a_fault_of_the_last_target_is_found_before_any_training(stacklab, folde
     outcome = stacklab(folder, *QUICK, "--positive", "sold=maybe")
     assert (outcome.status, "For the target 'sold'" in outcome.err) == (2, True)
     assert not Path(".stacklab/runs").exists()
+
+
+def test_a_stored_model_that_read_another_target_does_not_join(stacklab, rows):
+    rows[["id", "a", "b"]].assign(twice=rows["b"] * 2).to_csv("rows.csv", index=False)
+    assert stacklab("rows.csv", *QUICK, "--target", "b").json["stack"]["score"] < 0.1
+    result = stacklab("rows.csv", *QUICK, "--target", "b,twice", "--from-lab").json
+    assert result["targets"]["b"]["stack"]["score"] > 0.5
+
+
+def test_labels_without_a_header_are_named_as_the_targets(stacklab, rows):
+    rows[["id", "a", "b"]].to_csv("rows.csv", index=False)
+    labels = rows[::-1][["id"]].assign(p=rows["a"] * 2, q=rows["id"].astype(int) % 7 / 2)
+    labels.to_csv("labels.csv", index=False, header=False)
+    flags = ("--labels", "labels.csv", "--target", "p,q", "--metric", "r2")
+    targets = stacklab("rows.csv", *QUICK, *flags).json["targets"]
+    assert [own["stack"]["score"] > 0.9 for own in targets.values()] == [True, False]

@@ -160,6 +160,12 @@ def test_labels_are_matched_by_key_or_else_by_order(folder, labels):
     assert list(data.features) == ["x", "k"]
 
 
+@pytest.mark.parametrize("labels", ["0 1 1 0", "no yes yes no", "0 0 1 1 0", "1,0 1,1 1,1 1,0"])
+def test_a_label_that_equals_the_first_line_is_no_repeated_header(folder, labels):
+    files = {"X_train.csv": FEATURES, "y_train.csv": labels.replace(" ", "\n")}
+    assert load(folder(files, target="y")).target.tolist() == [0, 1, 1, 0]
+
+
 def test_a_column_of_labels_may_have_spaces(folder):
     files = {"X_train.csv": FEATURES, "y_train.csv": "state\nin use\nto mend\nin use\nto mend\n"}
     assert load(folder(files)).schema.classes == ("in use", "to mend")
@@ -238,6 +244,13 @@ def test_the_hosts_submission_csv_is_an_input_and_an_earlier_output_is_not(folde
     assert recipe.out in find_sources(recipe).paths
 
 
+@pytest.mark.parametrize("out", ["test.csv", "train_labels.csv"])
+def test_test_rows_and_labels_are_inputs_though_they_are_newer_than_the_training_file(folder, out):
+    recipe = folder({"train.csv": FEATURES, "train_labels.csv": LABELS, "test.csv": TEST}, out=out)
+    os.utime("train.csv", (1e9, 1e9))
+    assert recipe.out in find_sources(recipe).paths
+
+
 def test_each_unused_file_is_named_with_a_flag_to_paste(folder):
     files = {"train.csv": TRAIN, "test.csv": TEST, "answers.csv": ANSWERS}
     files |= {
@@ -293,3 +306,9 @@ def test_blank_cells_between_spaces_are_missing_values(folder):
         folder({"train.csv": "id x z price\n1  5 1.5\n2 6  2.5\n3   5 6 3.5\n"}, target="price")
     )
     assert data.features.fillna(0).to_numpy().tolist() == [[0, 5], [6, 0], [5, 6]]
+
+
+def test_labels_are_matched_by_a_renamed_key_wherever_it_stands(folder):
+    labels = "price,key\n4.5,4\n1.5,1\n3.5,3\n2.5,2\n"
+    recipe = folder({"train.csv": FEATURES, "y.csv": labels}, labels="y.csv", target="price")
+    assert load(recipe).target.tolist() == PRICES

@@ -1,5 +1,6 @@
 """Which columns of a sample come from the test file. All the others hold predictions."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacklab.data.infer.compare_tables import added_columns, among, is_blank, is_constant
-from stacklab.data.names import is_index, match_names
+from stacklab.data.names import is_index, match_names, normalize_name
 from stacklab.data.parse.categories import match_categories
 from stacklab.data.parse.numbers import are_missing, matches
 from stacklab.data.read.table import RawColumn, TableFile
@@ -58,6 +59,8 @@ def columns_from_test(
         is_sought = column.name not in asked and (index == 0 or not found)
         if is_sought and (source := _by_values(column, found.get(index), train, test, id_names)):
             found[index] = source
+    if not found and not are_classes and not {*asked} & {*headings[:2]}:
+        found = _joint_by_values(columns[:-1], test)
     if len(found) == len(columns):  # which is no fault if the test file has the target too
         repeating = [index for index in found if not looks_unique(columns[index])]
         has_id = len(repeating) < len(columns) > 1
@@ -143,6 +146,20 @@ def _by_repeated_values(column: RawColumn, test: TableFile) -> IdColumn | None:
     return next((IdColumn((name,)) for name in same), None)
 
 
+def _joint_by_values(columns: list[RawColumn], test: TableFile) -> dict[int, IdColumn]:
+    """A joint id under other headings or none: the first columns, if the test file has them."""
+    names: list[str] = []
+    for column in columns[:_MOST_PASTED]:
+        cells, distinct = column.strings(), set(column.distinct()[0].to_pylist())
+        likely = [n for n in test.names if n not in names and distinct.issuperset(test.head[n])]
+        own = {name: test.column(name).strings() for name in likely if len(distinct) > 1}
+        same = [name for name in own if own[name].sort().equals(cells.sort())]
+        if not same:
+            break
+        names.append(max(same, key=lambda name: own[name].equals(cells)))
+    return {index: IdColumn((name,)) for index, name in enumerate(names) if len(names) > 1}
+
+
 def _column_with_examples(
     column: RawColumn, train: TableFile, test: TableFile, id_names: Sequence[str]
 ) -> str | None:
@@ -180,9 +197,18 @@ def _pasted(column: RawColumn, test: TableFile) -> IdColumn | None:
     for _ in range(_MOST_PASTED - 1):
         starts = list(islice((each for each in grown if fits(each, is_whole=False)), 20))
         grown = [IdColumn((*s.names, n), s.glue) for s in starts for n in names if n not in s.names]
-        if whole := next((each for each in grown if fits(each, is_whole=True)), None):
-            return whole
+        if whole := [each for each in grown if fits(each, is_whole=True)]:
+            return max(whole, key=lambda source: _evidence(source, column, test))
     return None
+
+
+def _evidence(source: IdColumn, column: RawColumn, test: TableFile) -> tuple[bool, bool]:
+    """Where every pair occurs both ways, the heading tells which comes first, or else the rows."""
+    pattern = ".*".join(re.escape(normalize_name(name)) for name in source.names)
+    rows = zip(*(test.head[name] for name in source.names), strict=True)
+    texts = [source.glue.join(row) for row in rows]
+    is_in_order = column.values[: len(texts)].to_pylist() == texts
+    return bool(re.search(pattern, normalize_name(column.name))), is_in_order
 
 
 def _has_ids(column: RawColumn, train: TableFile, test: TableFile) -> bool:

@@ -9,6 +9,7 @@ from stacklab.data.names import (
     normalize_name,
     quote,
     quote_list,
+    unique_names,
 )
 from stacklab.data.submission.sample import SampleFile
 from stacklab.errors import InputError
@@ -34,8 +35,11 @@ def with_header(sample: SampleFile, targets: Sequence[str]) -> SampleFile:
         return sample
     _require_one_each(sample, targets)
     named = dict(zip(sample.prediction_indexes, targets, strict=True))
-    header = [named.get(index, f"#{index + 1}") for index in range(len(sample.columns))]
-    return replace(sample, header=header)
+    ids = sample.id_names or ("id",)
+    header = [
+        named.get(i) or text.format(*ids, row="row") for i, text in enumerate(sample.templates)
+    ]
+    return replace(sample, header=unique_names(header))
 
 
 def columns_by_target(
