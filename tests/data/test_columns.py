@@ -200,3 +200,8 @@ def test_kinds_are_told_from_the_cells(with_column, form, kind):
 def test_a_flag_overrides_the_kind(with_column):
     data = with_column(["02134", "10001"], ["02134"], kind={"x": "category"})
     assert data.test["x"].tolist() == ["02134"]
+
+
+def test_true_and_false_in_the_test_file_stand_for_trainings_1_and_0(with_column):
+    data = with_column(["1.0", "0.0", "", "1.0"], ["TRUE", "False", "", "true"])
+    assert data.test["x"].fillna(-1).tolist() == [1, 0, -1, 1]

@@ -146,3 +146,9 @@ def test_a_model_may_name_features_but_not_the_target(loaded):
     assert column_named("X", schema) == "x"
     with pytest.raises(InputError, match="is the target"):
         column_named("y", schema)
+
+
+def test_a_coordinate_does_not_pass_for_the_target_by_its_name(loaded, refusal):
+    points = {"X": [1, 2, 3, 4], "Y": [0.5, 1.5, 2.5, 3.5]}
+    assert loaded(points).schema.target == "Y"
+    assert "Pass --target" in refusal(points | {"target_2015": [0, 1, 0, 1]})

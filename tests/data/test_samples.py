@@ -227,3 +227,9 @@ def test_counts_are_rounded_only_where_the_sample_asks(
     (tmp_path / name).write_text(lines(f"y / {cell} / {cell}"))
     data = load(recipe_of(*classes(*counts), metric=metric).replace(sample=tmp_path / name))
     assert submitted(data, [-0.7, 2.6]) == lines(f"y / {expected}")
+
+
+def test_a_sample_with_a_row_for_each_group_is_no_example(refusal):
+    train = {"x": range(12), "y": [0.5, 1.5, 2.5] * 4}
+    test = {"batch": [7, 8] * 5, "x": range(10)}
+    assert "one row for each 'batch'" in refusal(train, test, {"batch": [7, 8], "y": [0, 0]})

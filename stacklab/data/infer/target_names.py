@@ -93,7 +93,16 @@ def _target_candidates(
         keys = [normalize_name(heading) for heading in headings]
         yield [n for n in absent if all(key.startswith(normalize_name(n)) for key in keys)], reason
         yield [n for n in absent if class_columns(headings, list({*train.head[n]} - {""}))], reason
-    yield [n for n in absent or train.names if normalize_name(n) in TARGET_NAMES], "by its name"
+    yield _named_as_targets(absent or train.names), "by its name"
+
+
+def _named_as_targets(names: list[str]) -> list[str]:
+    """Beside an x, a y may be a coordinate, so a name such as target_2015 then rivals it."""
+    keys = {name: normalize_name(name) for name in names}
+    usual = [name for name, key in keys.items() if key in TARGET_NAMES]
+    if [keys[name] for name in usual] == ["y"] and "x" in keys.values():
+        return usual + [name for name, key in keys.items() if key.startswith(("target", "label"))]
+    return usual
 
 
 def _absent_from_test(train: TableFile, test: TableFile | None) -> list[str]:

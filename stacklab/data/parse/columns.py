@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from stacklab.core import Array
 from stacklab.data.dataset import ParseOptions, Schema
 from stacklab.data.names import count_of, quote
-from stacklab.data.parse.categories import find_categories, match_categories
+from stacklab.data.parse.categories import category_codes, find_categories, match_categories
 from stacklab.data.parse.dates import look_like_dates, parse_dates
 from stacklab.data.parse.numbers import (
     LARGEST,
@@ -129,7 +129,7 @@ def parse_column(column: RawColumn, kind: Kind, options: ParseOptions, notes: li
     if kind == "date":
         parsed = parse_dates(column, options.date_order)
     else:
-        parsed = parse_numbers(column, options.unit)
+        parsed = _with_booleans(column, parse_numbers(column, options.unit))
         parsed.values[:] = in_ticks(parsed.values, column, options)
         if (too_large := np.abs(parsed.values) > LARGEST).any():
             notes.append(_missing_note(column, too_large, "is infinite or too large"))
@@ -138,6 +138,16 @@ def parse_column(column: RawColumn, kind: Kind, options: ParseOptions, notes: li
         _reject_if_mostly_unparsed(column, parsed, kind)
         notes.append(_missing_note(column, parsed.unparsed, f"is not a {kind}"))
     return parsed.values
+
+
+def _with_booleans(column: RawColumn, parsed: Parsed) -> Parsed:
+    """One file may write True and False where another writes 1 and 0."""
+    if not parsed.unparsed.any() or np.isfinite(parsed.values).any():
+        return parsed
+    codes = category_codes(column, ("False", "True"))
+    if (codes[parsed.unparsed] < 0).any():
+        return parsed
+    return Parsed(np.where(codes < 0, np.nan, codes), np.zeros(len(codes), bool))
 
 
 def in_ticks(values: Array, column: RawColumn, options: ParseOptions) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacklab.core import Array
-from stacklab.data.names import count_of, match_names
+from stacklab.data.names import count_of, match_names, quote_list
 from stacklab.data.read.table import RawColumn, RawColumns, TableFile
 from stacklab.data.submission.ids import check_ids, ids_of, is_unique, paste, rows_by_id
 from stacklab.data.submission.sample_columns import IdColumn, first_row_number, is_example
@@ -52,6 +52,10 @@ def match_rows(
     parts = test.read(id_names or test.names[:1])
     for index in (index for index, source in sources.items() if not source.names):
         rows = replace(rows, first=first_row_number(columns[index], train, test) or 0)
+    if keys and rows.is_example:
+        _refuse_row_for_each_group(
+            [parts[n] for source in keys.values() for n in source.names], columns[0]
+        )
     if keys and not rows.is_example:
         ours = {index: _cells(source, parts, rows.first) for index, source in keys.items()}
         alone = [index for index in keys if len(keys) > 1 and is_unique(ours[index])][:1]
@@ -74,6 +78,16 @@ def match_rows(
         note = f"Some ids repeat in {test}, so the submission keeps that file's order."
         rows = replace(rows, repeat=True, notes=(*rows.notes, note))
     return replace(rows, ids=ids.to_numpy())
+
+
+def _refuse_row_for_each_group(keys: list[RawColumn], sample: RawColumn) -> None:
+    """Such a sample is short too, but it is no example."""
+    if keys and len(paste(keys).distinct()[0]) == len(sample.rows) > 1:
+        names = quote_list(column.name for column in keys)
+        raise InputError(
+            f"{sample.file.name} has one row for each {names}, and {keys[0].file.name} has "
+            "several. stacklab predicts each test row, so you have to sum those up yourself."
+        )
 
 
 def _cells(source: IdColumn, parts: RawColumns, first_row: int) -> RawColumn:
