@@ -189,7 +189,7 @@ def table(case: Case) -> pd.DataFrame:
 def write_files(case: Case, frame: pd.DataFrame) -> None:
     """The test file holds every row again, under another id."""
     more = {
-        "gap": {"step": frame["id"]},
+        "gap": {"step": frame["id"] % ROWS},  # a feature too, on which no model should extrapolate
         "joint id": {"site": frame["id"] % 3},
         "two targets": {"other": frame["y"].mask(frame["id"] % 9 == 0)},
     }

@@ -35,6 +35,12 @@ def same_data(one: Recipe, other: Recipe) -> bool:
     return first == second
 
 
+def _with_code_and_joins_found(recipe: Recipe) -> Recipe:
+    """As a run finds them. Other paths stay as the user gave them, for the messages."""
+    found = recipe.anchored(Path.cwd())
+    return recipe.model_copy(update={"code": found.code, "join": found.join})
+
+
 def _code_versions(recipe: Recipe) -> dict[Path, int]:
     """When each of the user's modules was last saved."""
     versions = {}
@@ -153,7 +159,7 @@ class Session:
     def inspect(self) -> None:
         """Profile the data and plan the recipe, in the background."""
         if self.recipe.data is not None:
-            self._start_task("inspect", self._inspect(self.recipe))
+            self._start_task("inspect", self._inspect(_with_code_and_joins_found(self.recipe)))
         self.changed()
 
     async def _inspect(self, recipe: Recipe) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, get_args
 
 from stacklab.data.sources import find_sources, tables_beside
@@ -137,7 +138,7 @@ def files(recipe: Recipe) -> list[Setting]:
 def found_files(recipe: Recipe) -> dict[str, str | None]:
     """By key, the names of the files that a run would read."""
     try:
-        sources = find_sources(recipe)
+        sources = find_sources(recipe.anchored(Path.cwd()))
     except InputError:
         return {}
     return {key: str(getattr(sources, key) or "none") for key in ("test", "sample", "labels")}
