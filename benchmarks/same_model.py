@@ -256,7 +256,8 @@ def _disagreement(case: Case, truth: np.ndarray, reported: float) -> tuple[str, 
     losses = _losses(case, truth[ROWS:], submitted.to_numpy()[ROWS:])
     loss = reported**2 if is_squared else reported
     error = losses.std() * np.sqrt(1 / len(scored) + 1 / FRESH)
-    if abs(losses.mean() - loss) > 4 * error:
+    excess = losses.mean() - loss
+    if (excess if "gap" in case.options else abs(excess)) > 4 * error:  # a refit has more rows
         return "fresh error differs", f"a loss of {losses.mean():.4g} for the {loss:.4g} reported"
     if is_squared and loss > 2 * spread**2:
         return "off the target's scale", f"an RMSE of {reported:.4g} for a spread of {spread:.4g}"

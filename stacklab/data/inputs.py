@@ -147,10 +147,12 @@ def _open_one_file(sources: Sources, opener: _Opener) -> tuple[Sources, InputFil
     has_test_file = sources.test not in (None, sources.train) or named("test", sources.others)
     if has_test_file or sources.labels or not sources.sample:
         return None
-    if not (sample := opener.peek(sources.sample)):
+    candidates = [sources.train] if sources.train else sources.others[:MOST_FILES]
+    is_only_way = not sources.train and len(candidates) == 1  # so its faults are the cause
+    if not (sample := (opener.sample if is_only_way else opener.peek)(sources.sample)):
         return None
-    for source in [sources.train] if sources.train else sources.others[:MOST_FILES]:
-        whole = opener.rows(source) if sources.train else opener.peek(source)
+    for source in candidates:
+        whole = opener.rows(source) if len(candidates) == 1 else opener.peek(source)
         if whole and (parts := split_by_sample(whole, sample)):
             train, test = parts
             opener.train_names = train.names
@@ -161,6 +163,11 @@ def _open_one_file(sources: Sources, opener: _Opener) -> tuple[Sources, InputFil
             files = InputFiles(sources.name, recipe, train, test, extra, None, None, notes, [why])
             others = tuple(file for file in sources.others if file != source)
             return replace(sources, train=source, test=source, others=others), files
+    if is_only_way:
+        raise InputError(
+            f"{candidates[0]} is the only table, and {sample} does not list rows of it whose "
+            "target is blank. Pass the training file itself, with --test FILE."
+        )
     return None
 
 

@@ -273,7 +273,7 @@ def test_each_unused_file_is_named_with_a_flag_to_paste(folder):
 ONE_TABLE = "id,x,price\n1,5,1.5\n9,3,\n2,6,2.5\n7,1,\n3,5,3.5\n5,2,\n8,2,\n4,7,4.5\n"
 
 
-@pytest.mark.parametrize("sample", [SAMPLE, "9,0\n7,0\n8,0\n"])
+@pytest.mark.parametrize("sample", [SAMPLE, "9,0\n7,0\n8,0\n", "price,id\n0,9\n0,7\n0,8\n"])
 @pytest.mark.parametrize("name", ["data.csv", "train.csv"])
 def test_the_sample_may_list_the_test_rows_of_the_only_table(folder, name, sample):
     files = {name: ONE_TABLE, "sample_submission.csv": sample, "towns.csv": "town,n\na,1\nb,2\n"}
@@ -312,3 +312,11 @@ def test_labels_are_matched_by_a_renamed_key_wherever_it_stands(folder):
     labels = "price,key\n4.5,4\n1.5,1\n3.5,3\n2.5,2\n"
     recipe = folder({"train.csv": FEATURES, "y.csv": labels}, labels="y.csv", target="price")
     assert load(recipe).target.tolist() == PRICES
+
+
+@pytest.mark.parametrize(
+    ("table", "said"), [(TRAIN, "does not list rows of it"), ("id,x\n", "a header and no rows")]
+)
+def test_the_only_table_says_why_it_has_no_test_rows(folder, table, said):
+    with pytest.raises(InputError, match=said):
+        load(folder({"data.csv": table, "sample_submission.csv": SAMPLE}))
