@@ -220,17 +220,15 @@ def _medae(truth: Array, answer: Array, weights: Weights) -> float:
     return float(lower - upper) / 2
 
 
-def _mape(truth: Array, answer: Array, weights: Weights) -> float:
+def _mape(truth: Array, answer: Array, weights: Weights, power: int = 1) -> float:
     """A target of 0 has no percentage error, so its row does not count."""
     counted = (truth != 0) * (1.0 if weights is None else weights)
     errors = _ratio(np.abs(truth - answer), np.abs(truth))
-    return _mean(errors, counted) if counted.any() else np.nan
+    return _mean(errors**power, counted) if counted.any() else np.nan
 
 
 def _rmspe(truth: Array, answer: Array, weights: Weights) -> float:
-    counted = (truth != 0) * (1.0 if weights is None else weights)
-    errors = _ratio(np.abs(truth - answer), np.abs(truth))
-    return float(np.sqrt(_mean(errors**2, counted))) if counted.any() else np.nan
+    return float(np.sqrt(_mape(truth, answer, weights, power=2)))
 
 
 def _spearman(truth: Array, answer: Array, weights: Weights) -> float:

@@ -59,7 +59,7 @@ class PreparedRun:
 
     @cached_property
     def test_hashes(self) -> dict[str, str]:
-        return {train: test for train, test in self.column_hashes.values() if test}
+        return _test_hashes(self.column_hashes)
 
     @cached_property
     def column_hashes(self) -> dict[str, tuple[str, str]]:
@@ -125,7 +125,11 @@ def engine_tables(
 
 def hash_test_columns(data: Dataset) -> dict[str, str]:
     """The hash of each test column, by that of its training column."""
-    return {train: test for train, test in hash_columns(data).values() if test}
+    return _test_hashes(hash_columns(data))
+
+
+def _test_hashes(column_hashes: dict[str, tuple[str, str]]) -> dict[str, str]:
+    return {train: test for train, test in column_hashes.values() if test}
 
 
 def hash_columns(data: Dataset) -> dict[str, tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from stacklab.data.infer.compare_tables import added_columns
+from stacklab.data.infer.compare_tables import added_columns, among
 from stacklab.data.inputs import InputFiles
 from stacklab.data.names import (
     TARGET_NAMES,
@@ -48,7 +48,7 @@ def _infer_target_columns(files: InputFiles, taken: set[str | None]) -> tuple[li
     train, test, sample = files.train, files.test, files.sample
     absent = _absent_from_test(train, test)
     headings = sample.prediction_names if sample else []
-    in_sample = list(match_names(headings, train.names).values())
+    in_sample = among(headings, train.names)
     # A test file may hold the targets, filled in or with a placeholder.
     named = named_targets(headings, absent or in_sample)
     asked = [name for name in dict.fromkeys(named) if name]

@@ -40,9 +40,16 @@ class RunView:
     _offset: int = 0
 
     @property
+    def shown_target(self) -> str:
+        """Empty unless the run has several."""
+        if self.chosen and self.chosen in self.targets:
+            return self.chosen
+        return next(reversed(self.targets), "")
+
+    @property
     def shown(self) -> "RunView":
         """The run itself, or that of one of its targets."""
-        return self.targets.get(self.chosen or "") or self._latest
+        return self.targets.get(self.shown_target, self)
 
     @property
     def _latest(self) -> "RunView":

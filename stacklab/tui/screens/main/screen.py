@@ -113,8 +113,8 @@ class MainScreen(Page):
 
     def action_step_target(self, by: int) -> None:
         if watched := self.session.watched:
-            names, views = list(watched.targets), list(watched.targets.values())
-            index = next(i for i, view in enumerate(views) if view is watched.shown)
+            names = list(watched.targets)
+            index = names.index(watched.shown_target)
             self.session.show_target(names[(index + by) % len(names)])
 
     def action_notes(self) -> None:

@@ -18,11 +18,10 @@ COLUMNS = [
 
 
 def title(watched: RunView | None) -> str:
-    names = [n for n, view in watched.targets.items() if view is watched.shown] if watched else []
-    if not (watched and names):
+    if not (watched and (name := watched.shown_target)):
         return "Results"
-    place = list(watched.targets).index(names[0]) + 1
-    return f"Results for {names[0][:20]} ({place}/{watched.target_count})"
+    place = list(watched.targets).index(name) + 1
+    return f"Results for {name[:20]} ({place}/{watched.target_count})"
 
 
 def conclusion(watched: RunView | None) -> Cell:
@@ -45,9 +44,7 @@ class TargetsDialog(Dialog[None]):
     def on_mount(self) -> None:
         self.main_app.session_changed.subscribe(self, lambda _: self._draw())
         self._draw()
-        self._table.go_to(
-            next(n for n, v in self._watched.targets.items() if v is self._watched.shown)
-        )
+        self._table.go_to(self._watched.shown_target)
 
     def _draw(self) -> None:
         watched = self._watched
