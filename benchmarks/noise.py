@@ -72,6 +72,7 @@ class Configuration(NamedTuple):
     labels: bool = False
     text: bool = False
     two_targets: bool = False
+    wide: bool = False  # two more members, on the features that are screened against the target
 
     def __str__(self) -> str:
         switches = [name for name, value in self._asdict().items() if value is True]
@@ -83,6 +84,10 @@ class Configuration(NamedTuple):
     @property
     def by_time(self) -> bool:
         return self.folds.startswith("time")
+
+    @property
+    def slow_options(self) -> int:
+        return self.tune + self.budget + self.two_targets + self.wide
 
     @property
     def fold_count(self) -> int:
@@ -112,6 +117,7 @@ FACTORS = {
     "labels": SWITCH,
     "text": SWITCH,
     "two_targets": SWITCH,
+    "wide": SWITCH,
 }
 CANDIDATES = 10_000  # enough to hold every allowed pair, which a test checks
 # Two leaks that take more than a pair of options to show. The design starts from them.
@@ -135,6 +141,8 @@ def left_out(c: Configuration) -> str | None:
         return "another spelling: with --passthrough and no later layer, auto is linear"
     if c.passthrough and not c.layers and c.combiner not in MODEL_COMBINERS:
         return "refused: --passthrough needs a model to read the features"
+    if c.wide and c.budget:
+        return "another spelling: a budget picks its own models"
     return None
 
 
@@ -158,7 +166,7 @@ def design() -> list[Configuration]:
     """A greedy cover. Runs that may be optimistic stand only for pairs that no other run has."""
     allowed = [c for c in candidates() if not left_out(c)]
     # Of those that add as many pairs, the quickest is taken.
-    allowed.sort(key=lambda c: c.layers + c.oof + c.text + 2 * (c.tune + c.budget + c.two_targets))
+    allowed.sort(key=lambda c: c.layers + c.oof + c.text + 2 * c.slow_options)
     chosen = list(KNOWN_LEAKS)
     covered = set().union(*map(pairs_of, chosen))
     for optimistic in (False, True):
@@ -270,6 +278,17 @@ MODELS = {
         "params": {"n_estimators": 8, "learning_rate": 0.3, "num_leaves": 31, "max_bin": 15},
         "tune": 0,
     },
+    "wide-lgbm": {
+        "use": "lgbm",
+        "params": {"n_estimators": 8, "learning_rate": 0.3, "max_bin": 15},
+        "auto-features": "wide-arithmetic,wide-crosses,values,digits,group-means,counts",
+        "tune": 0,
+    },
+    "small-local-kernel": {
+        "use": "local-kernel",
+        "params": {"n_neighbors": 150, "max_samples": 100, "knots": 1},
+        "tune": 0,
+    },
     "shallow-tree": {"use": "tree", "params": {"max_depth": 3}, "tune": 0},
     # On R² a stack would truly gain over members that overfit. Over the mean it cannot.
     "the-mean": {"use": "linear", "params": {"alpha": 1e9}, "tune": 0},
@@ -293,6 +312,7 @@ def data_flags(c: Configuration) -> str:
 def write_recipe(c: Configuration) -> None:
     first = ["linear", "small-lgbm", *(["the-mean"] if c.task == "regression" else [])]
     first += ["gam-text-focus"] if c.text else []  # it weighs the words by the target
+    first += ["wide-lgbm", "small-local-kernel"] if c.wide else []
     later = [["linear", "shallow-tree"], ["linear"]][: c.layers]
     seconds = BUDGET_SECONDS * (1 + c.two_targets)
     keys = {"mode": c.mode, "layer": later, "combiner": c.combiner, "passthrough": c.passthrough}

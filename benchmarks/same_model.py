@@ -71,6 +71,18 @@ PARAMETERS: dict[str, dict[str, list[Any]]] = {
     "kernel": {"alpha": [None, 0.005], "max_iter": [None, 2]},
     "mlp": {"hidden_layer_sizes": [[32]], "activation": [None, "tanh"], "max_iter": [25]},
     "mlp-focus": {"hidden_layer_sizes": [[32]], "max_iter": [25]},
+    "mlp-crosses": {"hidden_layer_sizes": [[32]], "max_iter": [25]},
+    **dict.fromkeys(
+        ["lgbm-deep", "lgbm-arithmetic", "lgbm-crosses", "lgbm-values"],
+        LIGHTGBM | {"boosting": [None, "dart", "goss"]},
+    ),
+    "extra-trees-ratios": FOREST,
+    "knn-focus": {"n_neighbors": [None, 40]},
+    "kernel-focus": {"alpha": [None, 0.005]},
+    "local-kernel": {"n_neighbors": [None, 150], "alpha": [None, 0.1]},
+    "local-kernel-focus": {"n_neighbors": [None, 150], "max_samples": [None, 200]},
+    "tabm": {"k": [None, 3], "n_blocks": [None, 1, 3], "dropout": [None, 0.1], "max_iter": [15]},
+    "tabm-focus": {"k": [None, 3], "max_iter": [15]},
 }
 _LIGHTGBM_VALUES = ["huber", "fair", "poisson", "tweedie", "gamma"]
 _LIGHTGBM_OBJECTIVES = {
@@ -106,7 +118,8 @@ OBJECTIVES: dict[str, dict[str, list[dict[str, Any]]]] = {
     },
 }
 _OBJECTIVE_KEYS = {"objective", "loss_function", "reg_sqrt"}
-IN_STEPS = ("lgbm", "xgboost", "catboost", "gam", "kernel", "mlp")
+OPTIONAL = ("xgboost", "catboost", "tabm")
+IN_STEPS = ("lgbm", "xgboost", "catboost", "gam", "kernel", "mlp", "tabm")
 
 HOOK = """
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -143,7 +156,7 @@ class Case:
 def draw_case(seed: int, name: str | None = None) -> Case | None:
     """Without a `name`, the models take turns. None where that one is not installed."""
     random, name = Random(seed), name or list(PARAMETERS)[seed % len(PARAMETERS)]
-    if name in ("xgboost", "catboost") and not find_spec(name):
+    if (library := name.partition("-")[0]) in OPTIONAL and not find_spec(library):
         return None
     task = "regression" if name == "lgbm-log" else random.choice([*TASKS, "regression"])
     params = {key: random.choice(values) for key, values in PARAMETERS.get(name, {}).items()}

@@ -38,6 +38,32 @@ OTHERS = {
     "transit": "modeldata/Chicago ridership",
     "wage": "ISLR/Wage wage logwage",
 }
+# With all those, the portfolio is learned from these.
+FOR_PORTFOLIO = {
+    "baseball": "plyr/baseball rbi",
+    "checks": "modeldata/check_times check_time package status",
+    "chemistry": "mlmRev/Chem97 score student gcsecnt",
+    "college": "ISLR/College Grad.Rate",
+    "email": "openintro/email spam time",
+    "insurance": "Ecdat/HI whi",
+    "lectures": "lme4/InstEval service",
+    "pitches": "Stat2Data/Kershaw Swing Outcome Class Result ABEvent Time",
+    "sacramento": "modeldata/Sacramento price",
+    "stops": "carData/MplsStops problem idNum date citationIssued",
+    "storms": "dplyr/storms wind category status",
+}
+# Nothing was tuned on these. Keep it so.
+UNSEEN = {
+    "aggression": "lme4/VerbAgg r2 resp",
+    "birds": "openintro/birds sky remarks",
+    "crashes": "DAAG/nassCDS dead injSeverity caseid",
+    "earnings": "sampleSelection/nlswork ln_wage",
+    "housing": "ggplot2/txhousing median",
+    "rain": "crch/RainIbk rain",
+    "salaries": "modeldata/stackoverflow Salary",
+    "teams": "openintro/mlb_teams wins losses rank division_winner",
+}
+ALL = TWELVE | OTHERS | FOR_PORTFOLIO | UNSEEN
 
 
 def fetch(source: str) -> pd.DataFrame:
@@ -50,6 +76,7 @@ def fetch(source: str) -> pd.DataFrame:
 def write(folder: Path, source: str, target: str, *leaks: str) -> None:
     """30% of the rows are for the test. Every target that is not a number has classes."""
     whole = fetch(source).drop(columns=list(leaks)).dropna(subset=target)
+    whole = whole.rename(columns={"id": "subject"})
     labels = None if whole[target].dtype.kind in "if" else whole[target]
     train, test = train_test_split(whole, test_size=0.3, random_state=0, stratify=labels)
     train.insert(0, "id", range(len(train)))
@@ -68,5 +95,5 @@ def write(folder: Path, source: str, target: str, *leaks: str) -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or TWELVE | OTHERS:
-        write(Path(sys.argv[1], name), *(TWELVE | OTHERS)[name].split())
+    for name in sys.argv[2:] or ALL:
+        write(Path(sys.argv[1], name), *ALL[name].split())

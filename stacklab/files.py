@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or absent, and sending stray output to one."""
 
+import hashlib
 import os
 import sys
 import uuid
@@ -68,3 +69,14 @@ def output_to(path: Path) -> Iterator[None]:
         point(before)
         for descriptor in before:
             os.close(descriptor)
+
+
+def content_hash(path: Path) -> str:
+    """Of a file, or of a folder's files and their names, without hidden ones such as git's."""
+    names = sorted(each.relative_to(path) for each in path.rglob("*") if each.is_file())
+    hashed = hashlib.sha256()
+    for name in names if path.is_dir() else [Path()]:
+        if not any(part.startswith(".") for part in name.parts):
+            with (path / name).open("rb") as file:
+                hashed.update(bytes(name) + hashlib.file_digest(file, "sha256").digest())
+    return hashed.hexdigest()[:40]

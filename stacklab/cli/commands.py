@@ -136,13 +136,13 @@ def _export_predictor(run: "RunFolder", out: Path, max_models: int | None) -> No
 
 
 def models() -> None:
-    from stacklab.models.catalogue import CATALOGUE, PRESETS, describe
+    from stacklab.models.catalogue import CATALOGUE, PRESETS, describe, entry_of
     from stacklab.recipe.names import COMBINERS
 
     summaries = {name: describe(name) for name in (*CATALOGUE, *PRESETS)}
-    for name, entry in CATALOGUE.items():
-        if not entry.installed():
-            summaries[name] += f" (pip install 'stacklab[{name}]')"
+    for name in summaries:
+        if not (entry := entry_of(name)).installed():
+            summaries[name] += f" ({entry.install_command})"
     print_table(["model", "what it is"], summaries.items())
     print()
     print_table(["combiner", "what it does"], [*COMBINERS.items(), ("any model", "such as linear")])

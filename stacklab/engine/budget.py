@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from stacklab.engine.ensemble.greedy import STEPS
 from stacklab.engine.fit import FitJob, LayerData
 from stacklab.engine.members import LayerState, ModelState
-from stacklab.engine.model_search import ModelSearch
+from stacklab.engine.model_search import Candidate, ModelSearch, Seconds
 from stacklab.models.spec import ModelSpec
 from stacklab.models.stats import DatasetStats
 from stacklab.recipe import Model
@@ -23,6 +24,13 @@ _GRACE = 0.03
 _REFIT = 1.2
 _NESTED = 0.8
 _ROWS_A_SECOND = 500  # with fewer for each core, a refit gains more than another model would
+
+
+class NewModel(NamedTuple):
+    name: str
+    spec: ModelSpec
+    seconds_per_fit: float | None = None
+    is_probe: bool = False
 
 
 @dataclass
@@ -40,12 +48,12 @@ class TimeBudget:
     seeds: int = 1
 
     def __post_init__(self) -> None:
-        self.search = ModelSearch(self.stats, self.seed)
+        self.search = ModelSearch(self.stats, self.seed, self.first)
         self.metric_seconds = self._time_the_metric()
         self.total = self.deadline - time.monotonic()
 
-    def next_model(self, layer: LayerState, slots: int) -> tuple[str, ModelSpec, float] | None:
-        """For a free slot: a model's name, its spec, and the seconds for each of its fits."""
+    def next_model(self, layer: LayerState, slots: int) -> NewModel | ModelState | None:
+        """For a free slot: a new model, or a probe that is to be continued."""
         if not self.resolve or layer.number > 1:
             return None
         members = self.external_members + len(layer.models) + 1
@@ -61,11 +69,12 @@ class TimeBudget:
         refit = _REFIT * (layer.refit or also_refit)
         total_per_fit = self.total * min(slots / (folds + refit) / self.seeds, 1)
         left_per_fit = left / (math.ceil(folds / slots) + refit)  # one seed makes a member
-        found = self.search.next(layer.models, layer.data, total_per_fit, 0.9 * left_per_fit)
-        if not found:
-            return None
-        model = found.model.model_copy(update={"also_refit": also_refit})
-        return found.name, self.resolve(found.name, model), found.allowance
+        seconds = Seconds(total_per_fit, 0.9 * left_per_fit, slots < len(layer.data.splits))
+        found = self.search.next(layer.models, seconds)
+        if not isinstance(found, Candidate):
+            return found
+        spec = self.resolve(found.name, found.model.model_copy(update={"also_refit": also_refit}))
+        return NewModel(found.name, spec, found.allowance, found.is_probe)
 
     def seconds_for_fit(
         self, state: ModelState, job: FitJob, layer: LayerState, slots: int
@@ -80,6 +89,7 @@ class TimeBudget:
             return state.seconds_per_fit
         first_seeds = [waiting for waiting, other in layer.waiting if not other.offset]
         own_fits = first_seeds.count(state)
+        own_fits += len([later for later in state.held if not later.offset])
         if own_fits and state.spec.unit and state.fits_per_seed > len(layer.data.all_splits):
             own_fits += slots  # its refit can start only after the folds
         other_fits = max(len(first_seeds) - own_fits, 0)

@@ -18,7 +18,7 @@ from stacklab.user_code.modules import source_fingerprint
 
 # Raise it when a change to the code that learners share (preprocessing, early stopping, tuning)
 # makes fits predict differently. Each learner's own version is on its catalogue entry.
-TRAINING_VERSION = 2
+TRAINING_VERSION = 3
 _SHARED_LIBRARIES = ("python", "numpy", "scipy", "pandas", "scikit-learn")
 
 

@@ -67,6 +67,7 @@ class ModelState:
     fits: dict[int, FitResult] = field(default_factory=dict)
     keys: dict[int, str] = field(default_factory=dict)
     models: dict[int, Any] = field(default_factory=dict)  # if no store keeps them
+    held: list[FitJob] = field(default_factory=list)  # of a probe: all its jobs but the first
     status: ModelStatus | None = None
     reason: str | None = None
     member: Member | None = None
@@ -76,6 +77,16 @@ class ModelState:
     @property
     def label(self) -> str:
         return label(self.name, self.layer)
+
+    @property
+    def is_probe(self) -> bool:
+        return bool(self.held) and self.status is None
+
+    def first_fold(self, rows: Array) -> Array | None:
+        """Its predictions of the first fold's validation `rows`, once it has them."""
+        if self.member:
+            return np.asarray(self.member.oof[rows])
+        return self.fits[0].validation if 0 in self.fits and self.status is None else None
 
     @property
     def fit_count(self) -> int:

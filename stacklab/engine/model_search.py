@@ -1,28 +1,44 @@
 """Which model a time budget trains next.
 
-The default models come first, in their order. After that, each family (a default model and its
-variants) gets time in proportion to the weight that its members have in a quick combiner.
+The portfolio's models come first, in their order. A slow one starts as a probe: only its first
+fold is trained, and the others follow if that fold adds to the stack. After that, each family (a
+model of the portfolio and its variants) gets time in proportion to its weight in a quick combiner.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass, field, replace
 from statistics import fmean, geometric_mean
 
 import numpy as np
 
+from stacklab.core import Array
 from stacklab.engine.ensemble.weights import least_squares
 from stacklab.engine.fit import LayerData
 from stacklab.engine.members import ModelState
 from stacklab.engine.meta_features import MetaFeatures
-from stacklab.models.catalogue import CATALOGUE, variant
-from stacklab.models.portfolio import count_before_variants, ranked
+from stacklab.models.catalogue import CATALOGUE, entry_of, variant
+from stacklab.models.learning_rate import learning_rate_for
+from stacklab.models.portfolio import ranked
 from stacklab.models.stats import DatasetStats
 from stacklab.recipe import Model
 
-_MAX_MEMBERS = 200
-_EXPLORATION = 0.04  # added to each family's weight, so that none is given up
+_ROWS_A_MEMBER, _MEMBERS = 25, (64, 200)  # on a short table, more only give the combiner noise
+_EXPLORATION = 0.3  # a weight that the families share, so that none is given up
+_PROBED_SHARE = 0.025  # a model that would take more of the budget starts as a probe
+_PROBES_SHARE = 0.25  # of the budget, for the probes that have not been continued
+_PROBE_ROWS = 1_000  # a smaller fold says too little
+_LEAST_GAIN = 0.3  # in log likelihood, on a probe's fold
+_SAMPLE_CELLS = 30_000  # of each member's predictions, for a quick combiner
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """For each fit, if one model had all of the budget or the rest of it."""
+
+    total: float
+    left: float
+    may_probe: bool  # not where a model's other folds would have idle cores to run on
 
 
 @dataclass(frozen=True)
@@ -32,58 +48,88 @@ class Candidate:
     model: Model
     guess: float  # seconds of one fit, before any was measured
     allowance: float  # seconds after which a fit is cut short
+    is_probe: bool = False
 
 
 @dataclass
 class ModelSearch:
     stats: DatasetStats
     seed: int
+    data: LayerData
     chosen: dict[str, Candidate] = field(default_factory=dict)
 
-    def next(
-        self, states: Sequence[ModelState], layer_data: LayerData, total: float, left: float
-    ) -> Candidate | None:
-        """`total` and `left` are seconds per fit, if one model had all the time or the rest."""
-        if len(self.chosen) >= _MAX_MEMBERS:
-            return None
+    def __post_init__(self) -> None:
+        self.portfolio = ranked(self.stats)
+        self.max_members = np.clip(self.stats.rows // _ROWS_A_MEMBER, *_MEMBERS)
+
+    def next(self, states: Sequence[ModelState], seconds: Seconds) -> Candidate | ModelState | None:
+        """A new model, or a probe that is to be continued."""
+        found = next(self._options(states, seconds), None)
+        if isinstance(found, Candidate):
+            self.chosen[found.name] = found
+        return found
+
+    def _options(
+        self, states: Sequence[ModelState], seconds: Seconds
+    ) -> Iterator[Candidate | ModelState]:
+        """The best first. It is a generator, so that no combiner is fitted before it is needed."""
         counts = Counter(candidate.family for candidate in self.chosen.values())
         failed = [self.chosen[s.name].family for s in states if s.status in ("failed", "skipped")]
-        families = [family for family in ranked(self.stats) if family not in failed]
-        needed = len(failed) == len(states)  # there is no model yet, so any is better than none
-        first = families if needed else families[: count_before_variants(self.stats)]
-        untried = [family for family in first if not counts[family]]
-        if needed and not untried:
-            return None
-        for family in chain(untried, self._by_weight_per_second(families, states, layer_data)):
-            candidate = self._candidate(family, counts[family] + 1, states, total, left, needed)
-            if candidate:
-                self.chosen[candidate.name] = candidate
-                return candidate
-        return None
+        families = [family for family in self.portfolio if family not in failed]
+        untried = [family for family in families if not counts[family]]
+        probes = [state for state in states if state.is_probe]
+        if len(failed) + len(probes) == len(states):  # with no model yet, any is better than none
+            yield from probes
+            yield from (self._candidate(family, 1, states, seconds) for family in untried)
+            return
+
+        may_probe = seconds.may_probe and len(self.data.splits[0].validation) >= _PROBE_ROWS
+
+        def if_in_time(family: str) -> Iterator[Candidate]:
+            candidate = self._candidate(family, counts[family] + 1, states, seconds)
+            entry, expected = CATALOGUE[candidate.model.use], self._expected(candidate, states)
+            most = min(seconds.left / entry.time_margin, seconds.total * entry.max_share)
+            if expected <= most and len(self.chosen) < self.max_members:
+                is_slow = expected > _PROBED_SHARE * seconds.total
+                yield replace(candidate, is_probe=may_probe and is_slow and not counts[family])
+
+        probed: dict[str, float] = defaultdict(float)  # by entry, as shares of the budget
+        for state in probes:
+            fits = len(self.data.splits) * seconds.total
+            probed[state.spec.model.use] += self._seconds(state, states) / fits
+        for family in untried if sum(probed.values()) < _PROBES_SHARE else ():
+            if probed[entry_of(family).name] < _PROBES_SHARE / 2:  # so that the others get theirs
+                yield from if_in_time(family)
+        paused = [state for state in probes if state.fits and state.seconds < 1.2 * seconds.left]
+        yield from self._worth_continuing(paused, states)
+        for family in self._by_weight_per_second(families, states):
+            if own := [state for state in probes if self.chosen[state.name].family == family]:
+                yield from (state for state in own if state in paused)
+            else:
+                yield from (replace(each, is_probe=False) for each in if_in_time(family))
 
     def _candidate(
-        self,
-        family: str,
-        number: int,
-        states: Sequence[ModelState],
-        total: float,
-        left: float,
-        needed: bool,
-    ) -> Candidate | None:
-        """A family's variant, unless it would take too long."""
+        self, family: str, number: int, states: Sequence[ModelState], seconds: Seconds
+    ) -> Candidate:
         model = variant(family, number, self.stats, self.seed)
         entry, slowdown = CATALOGUE[model.use], self._slowdown(family, model.use, states)
         guess = entry.fit_seconds(model, self.stats)
-        if entry.learning_rate:
-            rate = entry.learning_rate(guess * slowdown, total, left, number == 1)
+        if entry.has_learning_rate:
+            rate = learning_rate_for(guess * slowdown, seconds.total, seconds.left, number == 1)
             model = model.model_copy(update={"params": model.params | {"learning_rate": rate}})
             guess /= rate
-        expected = guess * slowdown
-        too_slow = expected * entry.time_margin > left or expected > total * entry.max_share
-        if too_slow and not needed:
-            return None
         name = family if number == 1 else f"{family}-{number}"
-        return Candidate(name, family, model, guess, max(1.5 * expected, 0.3 * total))
+        allowance = max(1.5 * guess * slowdown, 0.3 * seconds.total)
+        return Candidate(name, family, model, guess, allowance)
+
+    def _expected(self, candidate: Candidate, states: Sequence[ModelState]) -> float:
+        return candidate.guess * self._slowdown(candidate.family, candidate.model.use, states)
+
+    def _seconds(self, state: ModelState, states: Sequence[ModelState]) -> float:
+        """Of one fit: as measured, or else as expected."""
+        if state.fits:
+            return state.seconds / len(state.fits)
+        return self._expected(self.chosen[state.name], states)
 
     def _slowdown(self, family: str, use: str, states: Sequence[ModelState]) -> float:
         """How much longer than guessed the family's fits took, or else others of its entry."""
@@ -96,30 +142,51 @@ class ModelSearch:
                 (own if candidate.family == family else related).append(seconds / candidate.guess)
         return geometric_mean(ratios) if (ratios := own[-4:] or related) else 1.0
 
-    def _by_weight_per_second(
-        self, families: list[str], states: Sequence[ModelState], layer_data: LayerData
-    ) -> Iterator[str]:
-        """A generator, so that no combiner is fitted while an untried model will do."""
-        weights = self._family_weights(states, layer_data)
+    def _worth_continuing(
+        self, paused: list[ModelState], states: Sequence[ModelState]
+    ) -> list[ModelState]:
+        """The probes whose first fold adds to the other models there, by gain per second."""
+        if not paused:
+            return []
+        rows = self.data.splits[0].validation
+        going = (state for state in states if not state.is_probe)
+        others = [found for state in going if (found := state.first_fold(rows)) is not None]
+        if not others:
+            return []
+        without, count = self._blend(others, rows)[1:]
+        gains = {}
+        for state in paused:
+            own = state.first_fold(rows)
+            assert own is not None
+            gains[state] = count / 2 * np.log(without / self._blend([*others, own], rows)[1])
+        worth = [state for state in paused if gains[state] > _LEAST_GAIN]
+        return sorted(worth, key=lambda state: -gains[state] / (state.seconds + 0.05) ** 0.5)
+
+    def _by_weight_per_second(self, families: list[str], states: Sequence[ModelState]) -> list[str]:
+        """By the time that each would have had after one more model, over its weight."""
+        weights = dict.fromkeys(self.portfolio, _EXPLORATION / len(self.portfolio))
+        if oof := {state.name: state.member.oof for state in states if state.member}:
+            first, *_ = oof.values()
+            rows = np.flatnonzero(np.isfinite(first.reshape(len(first), -1)[:, 0]))
+            shares = self._blend([each[rows] for each in oof.values()], rows)[0]
+            for name, share in zip(oof, shares, strict=True):
+                weights[self.chosen[name].family] += share
         spent: dict[str, list[float]] = {family: [] for family in weights}
         for state in states:
-            candidate = self.chosen[state.name]
-            seconds = [fit.seconds for fit in state.fits.values()] or [candidate.guess]
-            spent[candidate.family].append(fmean(seconds) + 0.05)
-        untried = [0.2 * sum(map(sum, spent.values())) / max(len(states), 1)]
-        # Each further variant of a family is likelier to repeat what it has.
-        costs = {f: sum(own or untried) * (1 + len(own) / 10) for f, own in spent.items()}
-        yield from sorted(families, key=lambda family: costs[family] / weights[family])
+            spent[self.chosen[state.name].family].append(self._seconds(state, states) + 0.05)
+        usual = fmean(each for own in spent.values() for each in own)
 
-    def _family_weights(self, states: Sequence[ModelState], data: LayerData) -> dict[str, float]:
-        weights = dict.fromkeys(ranked(self.stats), _EXPLORATION)
-        if oof := {state.name: state.member.oof for state in states if state.member}:
-            first, *_ = predictions = list(oof.values())
-            predicted_rows = np.flatnonzero(np.isfinite(first.reshape(len(first), -1)[:, 0]))
-            sample = predicted_rows[:: first.size // 30_000 + 1]
-            targets, inputs = data.data.targets[sample], MetaFeatures(predictions)[sample]
-            one_hot = data.objective.problem.one_hot(targets.target)
-            combiner = least_squares(inputs, one_hot, targets.scaled_weights)
-            for name, share in zip(oof, combiner.shares, strict=True):
-                weights[self.chosen[name].family] += share
-        return weights
+        def cost(own: list[float]) -> float:
+            # Each further variant of a family is likelier to repeat what it has.
+            return (sum(own) + fmean(own or [usual]) / 2) * (1 + len(own) / 10)
+
+        return sorted(families, key=lambda family: cost(spent[family]) / weights[family])
+
+    def _blend(self, predictions: list[Array], rows: Array) -> tuple[Array, float, int]:
+        """A quick combiner's shares, its squared error, and how many of the rows it read."""
+        sample = np.arange(0, len(rows), predictions[0].size // _SAMPLE_CELLS + 1)
+        targets, inputs = self.data.data.targets[rows[sample]], MetaFeatures(predictions)[sample]
+        one_hot = self.data.objective.problem.one_hot(targets.target)
+        combiner = least_squares(inputs, one_hot, targets.scaled_weights)
+        error = targets.average((combiner(inputs) - one_hot) ** 2).sum()
+        return combiner.shares, float(error) + 1e-300, len(sample)

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from stacklab.engine.budget import TimeBudget
+from stacklab.engine.budget import NewModel, TimeBudget
 from stacklab.engine.executors.base import Executor
 from stacklab.engine.fit import FitError, FitJob, FitResult, Outcome
 from stacklab.engine.members import LayerState, Member, ModelState, count_fits
@@ -83,7 +83,7 @@ class Scheduler:
         """Train the models, and any that a budget adds. Returns those that finished."""
         layer = self.layer
         for name, spec in specs.items():
-            self._add_model(name, spec)
+            self._add_model(NewModel(name, spec))
         if self.context.budget:  # it can end a model only once another has finished
             in_order = sorted(layer.waiting, key=lambda fit: _urgency(*fit))
             layer.waiting = deque(in_order)
@@ -94,6 +94,8 @@ class Scheduler:
                 self._enforce_limits()
             self._fill_slots()
             if not self.running:
+                for state in layer.models:  # only probes have not ended by now
+                    self._end_model(state, "skipped")
                 return [state.member for state in layer.models if state.member]
             self._collect_finished()
 
@@ -101,8 +103,8 @@ class Scheduler:
     def _has_free_slot(self) -> bool:
         return len(self.running) < self.context.executor.slots
 
-    def _add_model(self, name: str, spec: ModelSpec, seconds_per_fit: float | None = None) -> None:
-        layer = self.layer
+    def _add_model(self, model: NewModel) -> None:
+        layer, (name, spec, seconds_per_fit, is_probe) = self.layer, model
         nested = range(len(layer.data.splits), len(layer.data.all_splits))
         fits = count_fits(nested.stop, spec, layer.refit)
         fingerprints = [spec.for_seed(seed).fingerprint() for seed in range(spec.seeds)]
@@ -110,8 +112,17 @@ class Scheduler:
         layer.models.append(state)
         self.context.announce(name, layer.number, spec, nested, layer.refit)
         # The refit of a model that stops early waits for the rounds of its folds.
-        for seed, index in product(range(spec.seeds), range(nested.stop if spec.unit else fits)):
-            self._reuse_or_queue(state, state.job(seed, index))
+        indexes = product(range(spec.seeds), range(nested.stop if spec.unit else fits))
+        jobs = [state.job(seed, index) for seed, index in indexes]
+        if is_probe:
+            jobs, state.held = jobs[:1], jobs[1:]
+        for job in jobs:
+            self._reuse_or_queue(state, job)
+
+    def _continue_probe(self, state: ModelState) -> None:
+        jobs, state.held = state.held, []
+        for job in jobs:
+            self._reuse_or_queue(state, job)
 
     def _reuse_or_queue(self, state: ModelState, job: FitJob) -> None:
         key = state.key_of(job, self.layer.data, job.cut)
@@ -128,7 +139,10 @@ class Scheduler:
         while budget and not self.stopped and self._has_free_slot:
             if not (model := budget.next_model(self.layer, slots)):
                 break
-            self._add_model(*model)
+            if isinstance(model, ModelState):
+                self._continue_probe(model)
+            else:
+                self._add_model(model)
             self._submit_waiting()
 
     def _submit_waiting(self) -> None:
@@ -229,6 +243,8 @@ class Scheduler:
     def _end_model(self, state: ModelState, status: ModelStatus, reason: str | None = None) -> None:
         if state.status is not None:
             return
+        if status == "skipped" and state.held and not self.stopped:
+            reason = "Only its first fold was trained: the time went to models that added more."
         if status != "done":
             self._cancel_fits(state)
             if state.keep_what_finished():

@@ -7,7 +7,7 @@ from functools import partial
 from importlib.util import find_spec
 from math import sqrt
 from random import Random
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from stacklab.models.parameters.aliases import Aliases
 from stacklab.models.parameters.objectives import BoosterObjectives
@@ -17,13 +17,16 @@ from stacklab.recipe import AutoFeature, Model, Range, Space
 if TYPE_CHECKING:
     from stacklab.models.learners.base import Learner
 
-# How columns become a matrix: categories as codes, few columns for trees, or imputed and scaled.
-EncodingStyle = Literal["native", "trees", "scaled"]
+# How columns become a matrix: every category as a code, the common ones as codes, few columns
+# for trees, or imputed and scaled.
+EncodingStyle = Literal["raw", "native", "trees", "scaled"]
 Unit = Literal["round", "epoch"]
 Variant = tuple[dict[str, Any], tuple[AutoFeature, ...]]  # parameters and automatic features
 
 TARGET_MEANS: tuple[AutoFeature, ...] = ("target", "crosses")
 DERIVED: tuple[AutoFeature, ...] = ("arithmetic", *TARGET_MEANS)
+# Those that are made of the columns that a small booster ranks highest.
+FROM_RANKING = set(get_args(AutoFeature)) - {"target", "counts", "splines", "ngrams"}
 
 
 class Sampler(Random):
@@ -41,7 +44,7 @@ class Preset:
     first_layer_only: bool = False  # `multilayer` does not repeat it in the second layer
 
 
-def _forest_seconds(model: Model, stats: DatasetStats) -> float:
+def _usual_seconds(model: Model, stats: DatasetStats) -> float:
     return 0.1 + stats.fit_rows * sqrt(stats.tree_width(model)) * 4e-5
 
 
@@ -56,6 +59,8 @@ class CatalogueEntry:
     position: int = 100  # in lists of models
     presets: dict[str, Preset] = field(default_factory=dict)
     libraries: tuple[str, ...] = ()  # beyond scikit-learn: the import name, then others on PyPI
+    extra: str | None = None  # of the package, that installs them
+    checkpoint: str | None = None  # the parameter that names a file or folder of weights
     preload: bool = False  # its slow imports are made once for all workers, in every run
 
     unit: Unit | None = None  # set where it learns in steps, and so can stop early
@@ -71,15 +76,19 @@ class CatalogueEntry:
 
     # What a time budget needs. Variants come from the seed and the table's shape, never a score.
     interruptible: bool = False  # a fit is quick, or can be cut short at any time
-    fit_seconds: Callable[[Model, DatasetStats], float] = _forest_seconds  # a guess, for one core
+    fit_seconds: Callable[[Model, DatasetStats], float] = _usual_seconds  # a guess, for one core
     max_share: float = 0.35  # of the budget
     time_margin: float = 1.3  # it is started only if this multiple of its expected time is left
-    learning_rate: Callable[[float, float, float, bool], float] | None = None  # see lightgbm.py
+    has_learning_rate: bool = False  # the budget sets it, and `fit_seconds` is for a rate of 1
     proven_variants: Callable[[DatasetStats], dict[str, list[Variant]]] = lambda _: {}  # by name
     random_variant: Callable[[Sampler, DatasetStats, str], Variant] | None = None  # after those
 
     def installed(self) -> bool:
         return not self.libraries or find_spec(self.libraries[0]) is not None
+
+    @property
+    def install_command(self) -> str:
+        return f"pip install 'stacklab[{self.extra}]'"
 
 
 def learner_in(reference: str) -> Callable[[], "Learner"]:

@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
 from stacklab.errors import InputError, RunError, suggestion
+from stacklab.files import content_hash
 from stacklab.models.catalogue import CATALOGUE, aliases_of, with_params
-from stacklab.models.entry import CatalogueEntry, Unit
+from stacklab.models.entry import FROM_RANKING, CatalogueEntry, Unit
 from stacklab.models.learners.base import Learner
 from stacklab.models.parameters.aliases import by_main_name, check_named_once, without
 from stacklab.models.parameters.class_labels import encode_class_params
@@ -28,7 +30,7 @@ from stacklab.recipe import Kind, Model, Space
 from stacklab.recipe.parts import Stopping
 from stacklab.user_code.modules import import_object, source_fingerprint
 
-_MIXED_FEATURES = {"arithmetic", "crosses", "splines"}  # a column's constraint would miss these
+_MIXED_FEATURES = {*FROM_RANKING, "splines"}  # a column's constraint would miss these
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,12 @@ class ModelSpec:
         return any(
             getattr(c, "raw_frame", None) is True for c in (code, getattr(code, "estimator", None))
         )
+
+    @property
+    def checkpoint(self) -> Path | None:
+        """The file or folder of a pretrained model's weights, where a parameter names one."""
+        name = self.entry and self.entry.checkpoint
+        return Path(str(self.params[name])).expanduser() if name and name in self.params else None
 
     @property
     def seed(self) -> int:
@@ -176,13 +184,16 @@ class ModelSpec:
         settings |= {"tune": self.trials}
         settings |= {"seed_number": self.seed_number} if self.seed_number else {}
         settings["embeddings"] = self.embeddings and self.embeddings.revision
+        settings |= {"checkpoint": content_hash(self.checkpoint)} if self.checkpoint else {}
         return json.dumps([settings, self.sources, self.labels], sort_keys=True)
 
     def check(self, name: str, problem: ProblemType) -> None:
         """Refuse what could only fail, or be ignored, in training."""
         model = self.model
         if self.entry and not self.entry.installed():
-            raise InputError(f"{name} is not installed: pip install 'stacklab[{model.use}]'")
+            raise InputError(f"{name} is not installed: {self.entry.install_command}")
+        if self.checkpoint and not self.checkpoint.exists():
+            raise InputError(f"{name}: there is no file or folder {self.checkpoint}.")
         if model.features and model.features not in self.code:
             raise InputError(f'{name}: features must look like "module:function".')
         for reference, found in self.code.items():

@@ -9,6 +9,15 @@ if TYPE_CHECKING:  # the catalogue imports this module, and must not wait for nu
     from stacklab.core.feature_table import FeatureTable
     from stacklab.core.targets import ProblemType, Targets
 
+# About how many columns an automatic feature adds, with what comes with it in the presets.
+_DERIVED_COLUMNS = {
+    "crosses": 25,
+    "ratios": 50,
+    "group-means": 30,
+    "wide-arithmetic": 100,
+    "wide-crosses": 100,
+}
+
 
 @dataclass(frozen=True)
 class DatasetStats:
@@ -57,4 +66,4 @@ class DatasetStats:
 
 
 def _derived_columns(model: Model) -> int:
-    return 25 if "crosses" in (model.auto_features or ()) else 0
+    return sum(_DERIVED_COLUMNS.get(feature, 0) for feature in model.auto_features or ())

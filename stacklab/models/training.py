@@ -156,11 +156,12 @@ def _train(
     stopping, step = None, None
     if validation and parts is not None:
         stopping = EarlyStopping(model.transform_targets(validation.targets), parts, problem)
-    for step in spec.learner().steps(replace(inputs, rounds=rounds)):
+    inputs = replace(inputs, rounds=rounds, on_round=lambda number: on_step(number, []))
+    for step in spec.learner().steps(inputs):
         if stopping and not stopping.update(step, inputs.validation):
             break
         curve = stopping.curve if stopping else []
-        if spec.unit and step.past_warmup and not on_step(step.number, curve):
+        if spec.unit and step.may_cut and not on_step(step.number, curve):
             break
     if not (best := stopping.best if stopping else step):
         raise ValueError("It trained for no rounds at all.")

@@ -17,7 +17,20 @@ Task = Literal["binary", "multiclass", "regression"]
 Mode = Literal["holdout", "cv", "multilayer", "naive"]
 Answers = Literal["labels", "probabilities"]
 Kind = Literal["number", "category", "date", "text"]
-AutoFeature = Literal["arithmetic", "target", "crosses", "counts", "splines", "ngrams"]
+AutoFeature = Literal[
+    "arithmetic",
+    "target",
+    "crosses",
+    "counts",
+    "splines",
+    "ngrams",
+    "wide-arithmetic",
+    "ratios",
+    "wide-crosses",
+    "group-means",
+    "values",
+    "digits",
+]
 Stopping = Literal["parts", "inner", "off"]
 
 T = TypeVar("T")

@@ -11,6 +11,7 @@ from stacklab.engine.members import Member, ModelState
 from stacklab.engine.tuning import INNER_FOLDS
 from stacklab.events import StackResult
 from stacklab.metrics.objective import Objective
+from stacklab.models import portfolio
 from stacklab.models.spec import ModelSpec
 from stacklab.run import oof_checks
 from stacklab.run.prepare import PreparedRun
@@ -38,6 +39,16 @@ def about_recipe(prepared: PreparedRun) -> Iterator[str]:
             yield from _about_model(prepared, name, spec)
 
 
+def about_extras(prepared: PreparedRun) -> Iterator[str]:
+    """For a budget that chooses the models."""
+    if missing := portfolio.not_installed(prepared.stats):
+        entry = missing[0]
+        yield (
+            f"On tables of this shape, {entry.name} is the missing model that adds most. "
+            f"A budget would try it after {entry.install_command}."
+        )
+
+
 def about_drift(prepared: PreparedRun) -> Iterator[str]:
     first = prepared.first_layer
     train = first.data.features[prepared.folds.combined]
@@ -51,6 +62,8 @@ def about_drift(prepared: PreparedRun) -> Iterator[str]:
 
 
 def about_ended_model(prepared: PreparedRun, state: ModelState) -> Iterator[str]:
+    if state.held and state.status == "skipped":  # a probe's row says so
+        return
     if not state.member:
         outcome = "failed" if state.status == "failed" else "was skipped"
         yield f"{state.label} {outcome}. {state.reason}"

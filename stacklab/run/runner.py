@@ -100,6 +100,8 @@ def _train(run: RunFolder, prepared: PreparedRun, report: RunReport) -> list[lis
         uncounted = embed_for_run(prepared, store, report.note, run.stop_requests)
         budget = _time_budget(prepared, report.began + uncounted, len(external))
         report.note(*notes.about_drift(prepared))
+        if budget and budget.resolve:
+            report.note(*notes.about_extras(prepared))
 
         context = TrainingContext(
             executor,

@@ -1,7 +1,7 @@
 """Store example files of today's predictor format: python tests/compat/keep_predictors.py.
 
 It writes only those that the version's folder lacks. Between them, the runs below hold every class
-of the format. The last needs xgboost and catboost.
+of the format. The last two need xgboost, catboost and tabm.
 """
 
 import json
@@ -21,11 +21,17 @@ from stacklab.predictor.file.manifest import FORMAT_VERSION
 EXAMPLES = Path(__file__).parent / "predictor-files"
 ROWS, TEST_ROWS = 120, 16
 BOOSTERS = ["lgbm", "lgbm-extra", "lgbm-shallow", "lgbm-gam", "lgbm-log", "xgboost", "catboost"]
+BOOSTERS += ["lgbm-deep", "lgbm-arithmetic", "lgbm-crosses", "lgbm-values"]
+KERNELS = ["kernel", "kernel-focus", "local-kernel", "local-kernel-focus"]
 SMALL = {
     **{name: {"n_estimators": 6} for name in BOOSTERS},
-    **{name: {"n_estimators": 2} for name in ["forest", "extra-trees"]},
-    **{name: {"hidden_layer_sizes": [4], "max_iter": 4} for name in ["mlp", "mlp-focus"]},
-    "kernel": {"knots": 2, "max_iter": 1, "max_samples": 24},
+    **{name: {"n_estimators": 2} for name in ["forest", "extra-trees", "extra-trees-ratios"]},
+    **{
+        name: {"hidden_layer_sizes": [4], "max_iter": 4}
+        for name in ["mlp", "mlp-focus", "mlp-crosses"]
+    },
+    **{name: {"knots": 2, "max_iter": 1, "max_samples": 24} for name in KERNELS},
+    "tabm": {"k": 2, "d_block": 4, "max_iter": 4},
 }
 MODELS = {name: {"use": name, "params": params} for name, params in SMALL.items()} | {
     "derived": {  # what a budget's variants add
@@ -33,6 +39,7 @@ MODELS = {name: {"use": name, "params": params} for name, params in SMALL.items(
         "auto-features": ["splines", "arithmetic", "crosses", "target", "counts"],
         "params": {"focus": 0.15},
     },
+    "wide": {"use": "linear", "auto-features": ["digits", "values", "group-means", "ratios"]},
     "filled": {"use": "linear", "fill": dict.fromkeys(["a", "day", "town"], ("size",))},
     "tweedie": {"use": "lgbm-gam", "params": {"n_estimators": 6, "objective": "tweedie"}},
     "one-vs-all": {"use": "lgbm", "params": {"n_estimators": 6, "objective": "multiclassova"}},
@@ -61,9 +68,16 @@ RUNS = {
         "metric": "pinball@0.8",
     },
     "crossed-target": {"models": "derived", "task": "regression", "drop": ["text", "day", "a"]},
+    "digit-target": {
+        "models": "wide,local-kernel",
+        "task": "regression",
+        "drop": ["text", "day"],
+        "combiner": "mean",
+    },
     "huge-target": {"models": "linear", "task": "regression"},
     "rare-class": {"models": "linear", "task": "binary", "metric": "logloss"},
     "multiclass-optional": {"models": "xgboost,catboost", "combiner": "mean"},
+    "binary-tabm": {"models": "tabm", "drop": ["text", "day"]},  # it predicts without PyTorch
 }
 
 
@@ -88,6 +102,7 @@ def write_data(task, folder):
         "regression": np.exp(2 + signal / 2).round(2),
         "huge": 1e9 + 100 * signal.round(2),  # it is rescaled
         "crossed": np.sign(b) * np.where(np.isin(town, ["north", "east"]), 1, -1) + noise / 10,
+        "digit": np.round(100 * np.abs(b)) % 2 * 10 + noise / 10,
         "rare": np.arange(count) == 0,  # one fit sees a single class, and is a constant
     }[task]
     frame.insert(0, "id", [f"row{row:03}" for row in range(count)])

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from stacklab.core.targets import ProblemType
-from stacklab.models.catalogue import variant
+from stacklab.models.catalogue import entry_of, variant
+from stacklab.models.entry import CatalogueEntry
 from stacklab.models.portfolio import default_models, ranked
 from stacklab.models.spec import ModelSpec
 from stacklab.models.stats import DatasetStats
+from tests.catalogue import skip_unless_trainable
 
 PROBLEMS = [ProblemType("binary", 2), ProblemType("multiclass", 3), ProblemType("regression")]
 LATE = """
@@ -44,8 +46,8 @@ def test_a_budget_is_spent_on_variants_and_its_recipe_repeats_it_without_a_clock
     clock, stacklab, make_folder
 ):
     folder = make_folder("regression")
-    result = stacklab(folder, "--batch", "--json", "--folds", 3, "--budget", 10).json
-    assert result["seconds"] == pytest.approx(10, rel=0.1)
+    result = stacklab(folder, "--batch", "--json", "--folds", 2, "--budget", 20).json
+    assert result["seconds"] == pytest.approx(20, rel=0.1)
     assert any(model["name"].endswith("-2") for model in result["models"])
     submission = Path("submission.csv").read_bytes()
 
@@ -133,3 +135,42 @@ class Small(Ridge):
     plain = run(folder, "", recipe.format("also-refit = false"))
     assert plain.result["fits"]["trained"] == 0
     assert plain.submission.equals(spared.submission)
+
+
+def test_probes_that_are_not_continued_stay_out_of_the_stack_and_the_recipe(
+    clock, stacklab, make_folder, monkeypatch
+):
+    monkeypatch.setattr("stacklab.engine.model_search._PROBED_SHARE", 0)
+    monkeypatch.setattr("stacklab.engine.model_search._PROBE_ROWS", 0)
+    result = stacklab(make_folder("regression"), "--batch", "--json", "--budget", 8).json
+    probes = [m["name"] for m in result["models"] if "first fold" in (m["reason"] or "")]
+    assert probes and set(probes).isdisjoint(result["combined"])
+    assert not any("first fold" in note for note in result["notes"])
+    submission = Path("submission.csv").read_bytes()
+    stacklab("export", "--recipe", "again.toml")
+    assert stacklab("--config", "again.toml", "--batch", "--json").json["fits"]["trained"] == 0
+    assert Path("submission.csv").read_bytes() == submission
+
+
+def test_catboost_is_cut_short_and_its_recipe_repeats_that(clock, run, stacklab, make_folder):
+    skip_unless_trainable("catboost")
+    slow = 'model.slow = { use = "catboost", params.n_estimators = 1000000 }'
+    assert "The budget cut short slow." in run(make_folder(), "--budget 3 --folds 2", slow).notes
+    submission = Path("submission.csv").read_bytes()
+    stacklab("export", "--recipe", "again.toml")
+    assert stacklab("--config", "again.toml", "--batch", "--lab", "other").status == 0
+    assert Path("submission.csv").read_bytes() == submission
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_an_extra_joins_a_budget_if_it_is_installed_and_is_named_if_not(
+    clock, stacklab, make_folder, monkeypatch, installed
+):
+    monkeypatch.setattr(CatalogueEntry, "installed", lambda entry: installed or not entry.extra)
+    shape = DatasetStats(20_000, 10, 3, PROBLEMS[0], skewed=False)
+    extras = {entry_of(name).extra for name in ranked(shape)} - {None}
+    assert extras == ({"catboost", "xgboost", "torch"} if installed else set())
+    assert not any(entry_of(name).extra for name in default_models(shape))
+    clock.now = 100
+    notes = stacklab(make_folder(), "--batch", "--json", "--budget", 1).json["notes"]
+    assert any("pip install 'stacklab[" in note for note in notes) != installed

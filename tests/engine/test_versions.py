@@ -1,6 +1,6 @@
 """Stored fits are reused until a version is raised, so a change in predictions must raise one.
 
-After raising it, store the predictions anew: python tests/engine/test_versions.py
+After raising it, store the predictions anew: python -m tests.engine.test_versions
 """
 
 import json
@@ -21,9 +21,10 @@ from stacklab.metrics.objective import Objective
 from stacklab.models.catalogue import CATALOGUE, PRESETS, model_definition
 from stacklab.models.spec import ModelSpec
 from stacklab.models.training import TrainingData
+from tests.catalogue import can_train, skip_unless_trainable
 
 STORED = Path(__file__).with_name("stored_predictions.json")
-STORE = "python tests/engine/test_versions.py"
+STORE = "python -m tests.engine.test_versions"
 OBJECTIVES = {
     "binary": Objective("binary", 2, METRICS["logloss"]),
     "multiclass": Objective("multiclass", 3, METRICS["logloss"]),
@@ -34,8 +35,8 @@ CASES = [*CATALOGUE, *PRESETS, "linear tuned", "gam text"]
 NOISE = 2e-3
 # These also draw other samples or settle ties otherwise from one release of a library to the next.
 BETWEEN_RELEASES = {
-    **dict.fromkeys(["forest", "extra-trees", "adaboost", "bagging"], 0.02),
-    **dict.fromkeys(["xgboost", "catboost"], 0.15),
+    **dict.fromkeys(["forest", "extra-trees", "extra-trees-ratios", "adaboost", "bagging"], 0.02),
+    **dict.fromkeys(["xgboost", "catboost", "tabm", "tabm-focus"], 0.15),
 }
 
 
@@ -103,8 +104,7 @@ def complaint(case, now, then):
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_model_predicts_what_its_version_did(case):
-    if not spec_of(case).entry.installed():
-        pytest.skip(f"{case} is not installed")
+    skip_unless_trainable(case.split()[0])
     now, then = record_of(case), json.loads(STORED.read_text()).get(case)
     assert then and now["code"] == then["code"], f"{case} has a new version. Run: {STORE}"
     assert not (said := complaint(case, now, then)), said
@@ -128,7 +128,7 @@ def test_a_small_change_to_a_default_is_noticed(monkeypatch, case, name, value):
 if __name__ == "__main__":
     stored = json.loads(STORED.read_text()) if STORED.exists() else {}
     with threadpool_limits(1):
-        records = {case: record_of(case) for case in CASES if spec_of(case).entry.installed()}
+        records = {case: record_of(case) for case in CASES if can_train(case.split()[0])}
     for case in stored.keys() & records.keys():
         if said := complaint(case, records[case], stored[case]):
             sys.exit(said)

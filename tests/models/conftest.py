@@ -6,20 +6,17 @@ import pytest
 
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import ProblemType, Targets
-from stacklab.models.catalogue import CATALOGUE, model_definition
+from stacklab.models.catalogue import model_definition
 from stacklab.models.spec import ModelSpec
 from stacklab.models.training import TrainingData, train
 from stacklab.recipe import Model
+from tests.catalogue import skip_unless_trainable
 
 FEW = {"n_estimators": 15}
 QUICK = {"forest": FEW, "extra-trees": FEW, "adaboost": FEW, "bagging": FEW}
 QUICK |= {"catboost": {"n_estimators": 60}, "xgboost": {"n_estimators": 80}}
-QUICK |= {"mlp": {"max_iter": 30}, "mlp-focus": {"max_iter": 30}}
-
-
-def skip_unless_installed(use):
-    if use in CATALOGUE and not CATALOGUE[use].installed():
-        pytest.skip(f"{use} is not installed")
+QUICK |= {name: {"max_iter": 30} for name in ("mlp", "mlp-focus", "mlp-crosses")}
+QUICK |= {"extra-trees-ratios": FEW, "tabm": {"max_iter": 15}, "tabm-focus": {"max_iter": 15}}
 
 
 @pytest.fixture
@@ -27,7 +24,7 @@ def fit():
     """Train on the first three quarters of the rows, and hold out the rest."""
 
     def fit(frame, target, use, params=None, transformer=None, classes=0, **settings):
-        skip_unless_installed(use)
+        skip_unless_trainable(use)
         own = Model(use=use, params=QUICK.get(use, {}) | (params or {}), **settings)
         spec = ModelSpec.of(model_definition("own", {"own": own}))
         if transformer:
@@ -48,7 +45,7 @@ def run_model(stacklab, tmp_path):
     """Run one model on a frame with the target y. The outcome's `submission` is a frame."""
 
     def run(frame, use, settings="", flags="", test=None):
-        skip_unless_installed(use)
+        skip_unless_trainable(use)
         frame.to_csv("train.csv", index_label="id")
         test = frame.drop(columns="y") if test is None else test
         test.set_axis(test.index + len(frame)).to_csv("test.csv", index_label="id")

@@ -16,6 +16,7 @@ from stacklab.models.catalogue import CATALOGUE, PRESETS, model_definition
 from stacklab.models.learners import sklearn
 from stacklab.models.spec import ModelSpec
 from stacklab.models.training import TrainingData, train
+from tests.catalogue import skip_unless_trainable
 
 PROBLEMS = [ProblemType("binary", 2), ProblemType("multiclass", 3), ProblemType("regression")]
 FEW = {"n_estimators": 20}
@@ -26,8 +27,7 @@ TRAIN, VALIDATION = np.arange(150), np.arange(150, 200)
 
 def spec_of(name):
     model = model_definition(name, {})
-    if not CATALOGUE[model.use].installed():
-        pytest.skip(f"{name} is not installed")
+    skip_unless_trainable(name)
     return ModelSpec.of(model.model_copy(update={"params": model.params | QUICK.get(name, {})}))
 
 

@@ -218,7 +218,7 @@ def test_text_adds_its_models_to_the_defaults_and_takes_none_away(rows, problem)
     usual, added = portfolio.default_models(without), {"gam-text", "gam-text-focus"}
     assert added.isdisjoint(portfolio.ranked(without))
     assert set(portfolio.default_models(with_text)) == {*usual, *added}
-    assert added <= set(portfolio.ranked(with_text)[: portfolio.count_before_variants(with_text)])
+    assert added <= set(portfolio.ranked(with_text)[:3])
 
 
 def test_a_budgets_variants_keep_their_ngrams():

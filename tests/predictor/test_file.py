@@ -22,8 +22,10 @@ from stacklab.recipe.names import COMBINERS
 from tests.compat.keep_predictors import recipe, write_data
 
 COMPAT = Path(__file__).parents[1] / "compat"
-PICKLED = {"svm", "knn", "adaboost", "bagging"}
-PLAIN = sorted({*CATALOGUE, *PRESETS} - PICKLED - {"xgboost", "catboost", "lgbm-log"})
+PICKLED = {"svm", "knn", "knn-focus", "tabicl", "adaboost", "bagging"}
+PLAIN = sorted(
+    {*CATALOGUE, *PRESETS} - PICKLED - {"xgboost", "catboost", "tabm", "tabm-focus", "lgbm-log"}
+)
 WIDE = ["text", "day"]  # each becomes many features
 EXPORT = ["export", "--predictor", "model.stacklab"]
 

@@ -36,6 +36,11 @@ PRESETS = {name: preset.model for name, preset in _PRESETS.items()}
 FIRST_LAYER_ONLY = [name for name, preset in _PRESETS.items() if preset.first_layer_only]
 
 
+def entry_of(name: str) -> CatalogueEntry:
+    """Of an entry's or a preset's name."""
+    return CATALOGUE[PRESETS[name].use if name in PRESETS else name]
+
+
 def describe(name: str) -> str:
     return (CATALOGUE.get(name) or _PRESETS[name]).summary
 

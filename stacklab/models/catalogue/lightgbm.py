@@ -5,6 +5,7 @@ from typing import Any
 
 from stacklab.models.entry import (
     DERIVED,
+    TARGET_MEANS,
     CatalogueEntry,
     Preset,
     Sampler,
@@ -17,7 +18,6 @@ from stacklab.models.parameters.aliases import parse_aliases
 from stacklab.models.stats import DatasetStats
 from stacklab.recipe import Model, Range
 
-_RATES = (0.015, 0.02, 0.03, 0.045, 0.07, 0.1, 0.14, 0.2, 0.3)
 _RANDOM_SPLITS: dict[str, Any] = {"extra_trees": True, "min_child_samples": 4, "subsample": 1.0}
 
 _PRESETS = {
@@ -33,12 +33,40 @@ _PRESETS = {
         "much as lgbm-extra, starting from gam's scores",
         Model(use="lgbm", params=_RANDOM_SPLITS | {"start": "gam"}, auto_features=DERIVED),
     ),
+    "lgbm-deep": Preset(
+        "LightGBM with large trees",
+        Model(
+            use="lgbm", params={"num_leaves": 160, "min_child_samples": 6, "colsample_bytree": 0.5}
+        ),
+    ),
+    "lgbm-arithmetic": Preset(
+        "LightGBM on the best of thousands of sums, differences, products and ratios",
+        Model(use="lgbm", params={"colsample_bytree": 0.1}, auto_features=("wide-arithmetic",)),
+    ),
+    "lgbm-crosses": Preset(
+        "LightGBM with random splits, on the target means and counts of many crosses",
+        Model(
+            use="lgbm",
+            params=_RANDOM_SPLITS
+            | {"colsample_bytree": 0.25, "min_child_samples": 10, "reg_lambda": 8},
+            auto_features=("wide-crosses", "values", "target", "counts"),
+        ),
+    ),
+    "lgbm-values": Preset(
+        "LightGBM on the exact values and digits of numbers, and their means by category",
+        Model(
+            use="lgbm",
+            params={"colsample_bytree": 0.25},
+            auto_features=("values", "digits", "group-means", "target", "counts"),
+        ),
+    ),
     "lgbm-log": Preset(
         "LightGBM on the log of the target (regression)",
         Model(use="lgbm", log_target=True),
         first_layer_only=True,
     ),
 }
+_WIDE = ("lgbm-arithmetic", "lgbm-crosses", "lgbm-values")
 
 
 def default_leaves(rows: int) -> int:
@@ -48,30 +76,13 @@ def default_leaves(rows: int) -> int:
 def _fit_seconds(model: Model, stats: DatasetStats) -> float:
     """At a learning rate of 1."""
     params: dict[str, Any] = model.params
-    leaves = params.get("num_leaves", default_leaves(int(stats.fit_rows)))
-    columns = stats.tree_width(model) * params.get("colsample_bytree", 0.5)
+    usual = default_leaves(int(stats.fit_rows))
+    leaves = min(params.get("num_leaves", usual), max(stats.fit_rows / 20, 2))
+    columns = stats.tree_width(model) * max(params.get("colsample_bytree", 0.5), 0.3)
     splitting = leaves * (8e-6 + columns * 1e-6)
     histograms = stats.fit_rows * log2(leaves) * (8e-9 + columns * 4e-10)
-    rounds = 45 if stats.problem.task == "regression" else 20
+    rounds = (45 if stats.problem.task == "regression" else 20) * sqrt(usual / leaves)
     return float(stats.trees * (splitting + histograms) * rounds)
-
-
-def _learning_rate(seconds: float, total: float, left: float, is_first: bool) -> float:
-    """The lowest rate that suits a budget, given that a fit takes `seconds / rate`.
-
-    `total` and `left` are the budget's seconds for each fit. `is_first` is false for a variant.
-    """
-
-    def lowest(rates: tuple[float, ...], share: float) -> float:
-        allowed = min(total * share, left * 0.8)
-        return next((rate for rate in rates if seconds / rate <= allowed), rates[-1])
-
-    rate = lowest(_RATES, 0.15 if is_first else 0.1)
-    if rate > 0.1:  # so high a rate gives a poor model, so it may take longer
-        return lowest(_RATES[_RATES.index(0.1) :], 0.6)
-    if is_first or total < 15:
-        return max(rate, 0.045 if total < 6 else 0.03)
-    return rate
 
 
 def _proven_variants(stats: DatasetStats) -> dict[str, list[Variant]]:
@@ -82,6 +93,9 @@ def _proven_variants(stats: DatasetStats) -> dict[str, list[Variant]]:
         "lgbm": [({"colsample_bytree": 0.25}, DERIVED)],
         "lgbm-extra": [few_columns] if stats.rows > 15_000 else [({"colsample_bytree": 0.8}, ())],
         "lgbm-gam": [(best_splits, ()), few_columns],
+        "lgbm-arithmetic": [
+            (_RANDOM_SPLITS | {"colsample_bytree": 0.2}, ("wide-arithmetic", *TARGET_MEANS))
+        ],
         "lgbm-log": [(_RANDOM_SPLITS | more, DERIVED) for more in (tweedie, {"start": "gam"})],
     }
 
@@ -100,6 +114,12 @@ def _random_variant(random: Sampler, stats: DatasetStats, name: str) -> Variant:
         "reg_lambda": between(0.1, 10),
         "max_cat_to_onehot": random.choice([4, 12, 40]),
     }
+    if name == "lgbm-deep":
+        params["num_leaves"] = round(between(100, 400))
+    if name in _WIDE:  # it keeps its features, and may get the usual ones too
+        params |= {"colsample_bytree": between(0.1, 0.35), "reg_lambda": between(1, 20)}
+        own = _PRESETS[name].model.auto_features or ()
+        return params, tuple(dict.fromkeys([*own, *(DERIVED if derived else ())]))
     if not derived and stats.numbers + stats.categories < 15:
         params["colsample_bytree"] = between(0.45, 0.9)
     if name == "lgbm-log" and not stats.problem.absolute:
@@ -209,7 +229,7 @@ LGBM = CatalogueEntry(
     fit_seconds=_fit_seconds,
     max_share=inf,
     time_margin=0.6,
-    learning_rate=_learning_rate,
+    has_learning_rate=True,
     proven_variants=_proven_variants,
     random_variant=_random_variant,
 )

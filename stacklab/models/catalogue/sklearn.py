@@ -1,9 +1,11 @@
 """The models that are one scikit-learn estimator, trained in one go."""
 
-from stacklab.models.entry import CatalogueEntry, Sampler, Variant, learner_in, log_range
+from typing import Any
+
+from stacklab.models.entry import CatalogueEntry, Preset, Sampler, Variant, learner_in, log_range
 from stacklab.models.parameters.aliases import parse_aliases
 from stacklab.models.stats import DatasetStats
-from stacklab.recipe import Range, Space
+from stacklab.recipe import Model, Range, Space
 
 SVM_ROWS = 10_000
 KNN_ROWS = 20_000
@@ -12,7 +14,18 @@ _FOREST: Space = {"max_features": Range(low=0.1, high=1.0), "min_samples_leaf": 
 _PROVEN_FOREST: Variant = ({"max_features": 0.5, "min_samples_leaf": 2}, ("arithmetic",))
 
 
+def _forest_seconds(model: Model, stats: DatasetStats) -> float:
+    params: dict[str, Any] = model.params
+    width = stats.tree_width(model) + 4 * stats.categories
+    share = params.get("max_features", width**-0.5 if stats.problem.has_classes else 0.4)
+    cells = stats.fit_rows * (5 + width * share) * params.get("n_estimators", 100)
+    return float(0.05 + cells * (1.2e-7 if params.get("min_samples_leaf") == 1 else 8e-8))
+
+
 def _random_forest(random: Sampler, stats: DatasetStats, name: str) -> Variant:
+    if name == "extra-trees-ratios":
+        params = {"max_features": random.log_uniform(0.15, 0.6), "n_estimators": 100}
+        return params, random.choice([("ratios",), ("ratios", "arithmetic")])
     share, leaf = random.log_uniform(0.15, 0.7), random.randint(1, 4)
     return {"max_features": share, "min_samples_leaf": leaf}, random.choice([(), ("arithmetic",)])
 
@@ -27,6 +40,17 @@ EXTRA_TREES = CatalogueEntry(
     encoding="trees",
     space=_FOREST,
     position=3,
+    fit_seconds=_forest_seconds,
+    presets={
+        "extra-trees-ratios": Preset(
+            "fully grown extra trees, on the ratios of all pairs of numbers",
+            Model(
+                use="extra-trees",
+                params={"min_samples_leaf": 1, "max_features": 0.25, "n_estimators": 60},
+                auto_features=("ratios",),
+            ),
+        )
+    },
     proven_variants=lambda _: {"extra-trees": [_PROVEN_FOREST]},
     random_variant=_random_forest,
 )
@@ -70,6 +94,12 @@ KNN = CatalogueEntry(
     encoding="scaled",
     space={"n_neighbors": log_range(3, 100), "weights": ["uniform", "distance"]},
     position=8,
+    presets={
+        "knn-focus": Preset(
+            "knn with its columns scaled by their importance, and near rows counting for more",
+            Model(use="knn", params={"focus": 0.4, "weights": "distance", "n_neighbors": 20}),
+        )
+    },
     random=False,
     shortcuts={KNN_ROWS: f"keeps a sample of {KNN_ROWS:,} rows"},
 )

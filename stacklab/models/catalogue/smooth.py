@@ -1,4 +1,6 @@
-"""gam, mlp and kernel: the models that fit a smooth function to splines of the columns."""
+"""gam, the networks and the kernels: models that fit a smooth function to splines of columns."""
+
+from dataclasses import replace
 
 from stacklab.models.entry import (
     DERIVED,
@@ -14,6 +16,7 @@ from stacklab.models.stats import DatasetStats
 from stacklab.recipe import AutoFeature, Model, Range, Task
 
 KERNEL_ROWS = 4_000
+LOCAL_KERNEL_ROWS = 200_000
 
 _NGRAMS: tuple[AutoFeature, ...] = ("splines", "ngrams")
 _TEXT_GAMS = {
@@ -83,7 +86,7 @@ def _mlp_seconds(model: Model, stats: DatasetStats) -> float:
 def _proven_mlps(stats: DatasetStats) -> dict[str, list[Variant]]:
     alpha = round(mlp_alpha(int(stats.fit_rows), stats.problem.task), 4)
     stronger: Variant = ({"alpha": alpha * 2, "n_iter_no_change": 12}, ("splines",))
-    return {"mlp-focus": [stronger, ({"alpha": alpha / 2}, ("splines", *DERIVED))]}
+    return {"mlp-focus": [stronger], "mlp-crosses": [({"alpha": alpha / 2}, ("splines", *DERIVED))]}
 
 
 def _random_mlp(random: Sampler, stats: DatasetStats, name: str) -> Variant:
@@ -95,7 +98,8 @@ def _random_mlp(random: Sampler, stats: DatasetStats, name: str) -> Variant:
         "focus": random.choice([0.15, 0.25, 0.35]),
         "knots": random.choice([12, 24, 48] if stats.numbers < 30 else [1, 4, 8]),
     }
-    return params, ("splines", *random.choice([(), (), TARGET_MEANS, DERIVED]))
+    more = [TARGET_MEANS, DERIVED] if name == "mlp-crosses" else [(), (), TARGET_MEANS]
+    return params, ("splines", *random.choice(more))
 
 
 _MLP_FOCUS = Model(use="mlp", params={"focus": 0.25})
@@ -111,7 +115,13 @@ MLP = CatalogueEntry(
     },
     position=9,
     preload=True,
-    presets={"mlp-focus": Preset("mlp with its inputs scaled by their importance", _MLP_FOCUS)},
+    presets={
+        "mlp-focus": Preset("mlp with its inputs scaled by their importance", _MLP_FOCUS),
+        "mlp-crosses": Preset(
+            "mlp-focus on arithmetic and encoded crosses",
+            Model(use="mlp", params={"focus": 0.25}, auto_features=("splines", *DERIVED)),
+        ),
+    },
     unit="epoch",
     auto_features=("splines",),
     interruptible=True,
@@ -151,13 +161,90 @@ KERNEL = CatalogueEntry(
         "power": Range(low=0.2, high=0.5),
     },
     position=10,
+    presets={
+        "kernel-focus": Preset(
+            "kernel with its inputs scaled by their importance",
+            Model(use="kernel", params={"focus": 0.15}),
+        )
+    },
     preload=True,
     unit="round",
     auto_features=("splines",),
     shortcuts={KERNEL_ROWS: f"learns from a sample of {KERNEL_ROWS:,} rows"},
     fit_seconds=_kernel_seconds,
-    proven_variants=lambda _: {
-        "kernel": [({"focus": 0.15}, ("splines", *more)) for more in ((), DERIVED)]
-    },
+    proven_variants=lambda _: {"kernel-focus": [({}, ("splines", *DERIVED))]},
     random_variant=_random_kernel,
+)
+
+
+def _local_kernel_seconds(model: Model, stats: DatasetStats) -> float:
+    sample = replace(stats, rows=min(stats.rows, 2_500))
+    return _kernel_seconds(model, sample) + min(stats.fit_rows, LOCAL_KERNEL_ROWS) * 8e-5
+
+
+def _random_local_kernel(random: Sampler, stats: DatasetStats, name: str) -> Variant:
+    """It picks its own penalty."""
+    params, _ = _random_kernel(random, stats, name)
+    params = {key: value for key, value in params.items() if key != "alpha"}
+    more = random.choice([(), (), ("arithmetic",), DERIVED])
+    return params | {"max_samples": random.choice([2_000, 3_000])}, ("splines", *more)
+
+
+LOCAL_KERNEL = CatalogueEntry(
+    name="local-kernel",
+    summary="kernel for long tables: one small problem for each cluster of rows",
+    learner=learner_in("local_kernel"),
+    encoding="scaled",
+    space={"mixing": Range(low=0.0, high=1.0), "power": Range(low=0.2, high=0.5)},
+    position=10,
+    presets={
+        "local-kernel-focus": Preset(
+            "local-kernel with its inputs scaled by their importance",
+            Model(use="local-kernel", params={"focus": 0.15, "knots": 8}),
+        )
+    },
+    auto_features=("splines",),
+    shortcuts={LOCAL_KERNEL_ROWS: f"learns from a sample of {LOCAL_KERNEL_ROWS:,} rows"},
+    fit_seconds=_local_kernel_seconds,
+    random_variant=_random_local_kernel,
+)
+
+
+def _random_tabm(random: Sampler, stats: DatasetStats, name: str) -> Variant:
+    params = {
+        "n_blocks": random.choice([2, 3]),
+        "d_block": random.choice([128, 192]),
+        "dropout": random.choice([0.0, 0.0, 0.1]),
+        "learning_rate": random.log_uniform(0.002, 0.008),
+        "focus": random.choice([0.15, 0.25, 0.35]),
+        "knots": random.choice([8, 16, 24] if stats.numbers < 30 else [1, 4, 8]),
+    }
+    return params, ("splines", *random.choice([(), (), TARGET_MEANS, DERIVED]))
+
+
+TABM = CatalogueEntry(
+    name="tabm",
+    summary="TabM, an ensemble of neural networks that share their weights",
+    learner=learner_in("tabm"),
+    encoding="scaled",
+    space={
+        "n_blocks": Range(low=1, high=3),
+        "dropout": Range(low=0.0, high=0.3),
+        "learning_rate": log_range(0.001, 0.01),
+        "weight_decay": log_range(0.001, 1.0),
+    },
+    position=15,
+    presets={
+        "tabm-focus": Preset(
+            "tabm with its inputs scaled by their importance",
+            Model(use="tabm", params={"focus": 0.25, "knots": 10}),
+        )
+    },
+    libraries=("tabm", "torch"),
+    extra="torch",
+    unit="epoch",
+    auto_features=("splines",),
+    interruptible=True,
+    fit_seconds=lambda model, stats: 4 * _mlp_seconds(model, stats),
+    random_variant=_random_tabm,
 )

@@ -69,6 +69,14 @@ class Network:
 
 
 @dataclass(frozen=True)
+class MeanNetwork:
+    networks: list[Network]
+
+    def __call__(self, matrix: Array) -> Array:
+        return np.asarray(sum(network(matrix) for network in self.networks) / len(self.networks))
+
+
+@dataclass(frozen=True)
 class Forest:
     """The mean of some trees. Their nodes are numbered together: the splits, then the leaves."""
 
@@ -149,7 +157,7 @@ def rounded_down(thresholds: Array) -> Array:
 
 @dataclass(frozen=True)
 class ArrayPredictor:
-    model: Network | Forest
+    model: Network | MeanNetwork | Forest
     problem: ProblemType
     classes: Array  # the codes of the model's outputs
 

@@ -1,6 +1,6 @@
-"""CatBoost. It trains all its rounds at once, and its checkpoints then use fewer trees."""
+"""CatBoost. It trains in one call, which a budget can end. Its checkpoints then use fewer trees."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from inspect import signature
 from typing import Any
@@ -10,10 +10,12 @@ import pandas as pd
 
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
-from stacklab.models.catalogue.optional_boosters import CATBOOST
+from stacklab.models.catalogue.optional_boosters import CATBOOST, catboost_rounds
 from stacklab.models.learners.base import Checkpoint, FitInputs
 from stacklab.models.learners.boosting import given_params, normalise, objective_of
 from stacklab.models.parameters.objectives import BoosterObjective
+
+_STRIDE = 20  # rounds between checkpoints
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,9 @@ class CatBoostPredictor:
     def __call__(self, matrix: Array) -> Array:
         frame = _frame(matrix, self.coded)
         scores = self.model.predict(frame, "RawFormulaVal", ntree_end=self.rounds, thread_count=1)
+        return self.predictions(scores)
+
+    def predictions(self, scores: Array) -> Array:
         if self.objective is None or self.objective.link == "softmax":
             return self.problem.unlink(scores)
         if self.objective.link == "log":
@@ -49,17 +54,35 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     from catboost import CatBoost
 
     targets, categorical, params = inputs.targets, inputs.categorical, _params(inputs)
-    last = params["iterations"] = inputs.rounds or params.get("iterations", 500)
-    patience = params.pop("od_wait", None) or last
+    rounds = catboost_rounds(params["learning_rate"], inputs.problem)
+    params["iterations"] = inputs.rounds or params.get("iterations", rounds)
+    patience = params.pop("od_wait", None) or params["iterations"]
     objective, target, unit = objective_of(CATBOOST, params), targets.target, 1.0
     if objective.link == "log":  # it starts from 1, and diverges if the target is far from that
         unit = float(targets.average(target))
         target = target / unit
     model, frame = CatBoost(params), _frame(inputs.matrix, categorical)
-    model.fit(frame, target, cat_features=categorical, sample_weight=targets.weights)
-    for number in [*range(20, last, 20), last]:
+    callbacks = None if params.get("task_type") == "GPU" else [_AfterRound(inputs.on_round)]
+    options = {"cat_features": categorical, "sample_weight": targets.weights}
+    model.fit(frame, target, callbacks=callbacks, **options)
+
+    last, stages = model.tree_count_, None
+    lacks_a_class = len(np.unique(target)) < inputs.problem.classes  # staged_predict then fails
+    if inputs.validation is not None and not lacks_a_class:
+        frame = _frame(inputs.validation, categorical)
+        stages = model.staged_predict(frame, "RawFormulaVal", eval_period=_STRIDE, thread_count=1)
+    for number in [*range(_STRIDE, last, _STRIDE), last]:
         predictor = CatBoostPredictor(model, number, categorical, inputs.problem, objective, unit)
-        yield Checkpoint(number, predictor, patience=patience)
+        predicted = predictor.predictions(np.array(next(stages))) if stages else None
+        yield Checkpoint(number, predictor, predicted, patience, may_cut=False)
+
+
+@dataclass(frozen=True)
+class _AfterRound:
+    on_round: Callable[[int], bool]
+
+    def after_iteration(self, info: Any) -> bool:
+        return bool(info.iteration < 2 * _STRIDE or self.on_round(info.iteration))
 
 
 def _params(inputs: FitInputs) -> dict[str, Any]:

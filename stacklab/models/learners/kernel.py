@@ -42,7 +42,7 @@ class KernelPredictor:
     def __call__(self, matrix: Array, precision: type[np.floating[Any]] = np.float64) -> Array:
         points, stretch = np.asarray(self.points, precision), np.asarray(self.stretch, precision)
         chunks = np.array_split(matrix, len(matrix) // 64 + 1)  # each stays in the CPU's cache
-        scores = [np.exp(-_distances(chunk @ stretch, points)) @ self.weights for chunk in chunks]
+        scores = [np.exp(-distances(chunk @ stretch, points)) @ self.weights for chunk in chunks]
         return self.predictions(np.concatenate(scores))
 
     def predictions(self, scores: Array) -> Array:
@@ -76,32 +76,32 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
         points = matrix @ stretch
         bandwidth = params["bandwidth"] * np.sqrt(2 * points.var(axis=0).sum()) or 1.0
         stretch, points = stretch / bandwidth, (points / bandwidth).astype(np.float32)
-        distances = _distances(points, points)
-        np.fill_diagonal(distances, 0)
-        kernel = np.exp(-distances)
-        factor = _cholesky(kernel, params["alpha"] / targets.scaled_weights)
-        dual = _solve(factor, one_hot - centre)
+        apart = distances(points, points)
+        np.fill_diagonal(apart, 0)
+        kernel = np.exp(-apart)
+        factor = factorise(kernel, params["alpha"] / targets.scaled_weights)
+        dual = solve(factor, one_hot - centre)
         model = KernelPredictor((basis @ stretch).astype(np.float32), points, dual, centre, problem)
         if problem.has_classes:
-            inner_dual = _solve(factor[:inner, :inner], one_hot[:inner] - centre)
+            inner_dual = solve(factor[:inner, :inner], one_hot[:inner] - centre)
             scores = kernel[calibration, :inner] @ inner_dual
-            model = _calibrated(model, scores, targets[calibration])
+            model = calibrated(model, scores, targets[calibration])
         predicted = None if inputs.validation is None else model(inputs.validation, np.float32)
         yield Checkpoint(number, model, predicted, patience=1, approximate=True)
-        outer = stretch @ _gradients(points, distances, kernel, dual) @ stretch.T
+        outer = stretch @ _gradients(points, apart, kernel, dual) @ stretch.T
         outer = params["mixing"] * outer + (1 - params["mixing"]) * np.diag(outer.diagonal())
         values, vectors = np.linalg.eigh(outer / (outer.trace() or 1))
         stretch = vectors * np.maximum(values, 1e-12) ** params["power"]
 
 
-def _distances(some: Array, others: Array) -> Array:
+def distances(some: Array, others: Array) -> Array:
     squares = (-2 * some) @ others.T
     squares += (some**2).sum(axis=1)[:, None]
     squares += np.einsum("ij,ij->i", others, others)
     return np.asarray(np.sqrt(np.maximum(squares, 0, out=squares), out=squares))
 
 
-def _cholesky(kernel: Array, penalties: Array) -> Array:
+def factorise(kernel: Array, penalties: Array) -> Array:
     """Rows that repeat, and float32, can spoil a small penalty. It is then raised."""
     gram = kernel.copy()
     gram.flat[:: len(gram) + 1] += penalties
@@ -110,19 +110,19 @@ def _cholesky(kernel: Array, penalties: Array) -> Array:
     except np.linalg.LinAlgError:
         if penalties.min() > 1:
             raise
-        return _cholesky(kernel, 4 * penalties + 1e-3)
+        return factorise(kernel, 4 * penalties + 1e-3)
 
 
-def _solve(factor: Array, target: Array) -> Array:
+def solve(factor: Array, target: Array) -> Array:
     scale = np.abs(target).max() or 1.0
     solution = cho_solve((factor, True), (target / scale).astype(np.float32), check_finite=False)
     return np.asarray(solution.astype(float) * scale)
 
 
-def _gradients(points: Array, distances: Array, kernel: Array, dual: Array) -> Array:
+def _gradients(points: Array, apart: Array, kernel: Array, dual: Array) -> Array:
     """The sum of the outer products of the solution's gradients, at sample of the points."""
     sample = slice(None, None, len(points) // 1000 + 1)
-    ratios = kernel[sample] / np.where(distances[sample] > 1e-3, distances[sample], np.inf)
+    ratios = kernel[sample] / np.where(apart[sample] > 1e-3, apart[sample], np.inf)
     outer = np.zeros((points.shape[1],) * 2)
     for column in (dual / (np.abs(dual).max() or 1)).astype(np.float32).T[:8]:
         slopes = ratios @ (column[:, None] * points) - (ratios @ column)[:, None] * points[sample]
@@ -130,7 +130,7 @@ def _gradients(points: Array, distances: Array, kernel: Array, dual: Array) -> A
     return outer
 
 
-def _calibrated(model: KernelPredictor, scores: Array, targets: Targets) -> KernelPredictor:
+def calibrated(model: KernelPredictor, scores: Array, targets: Targets) -> KernelPredictor:
     def loss(line: Array) -> float:
         predicted = replace(model, slope=line[0], offset=line[1]).predictions(scores)
         losses = model.problem.losses(targets.target, predicted)

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from stacklab.core.targets import ProblemType
 from stacklab.models.catalogue.sklearn import KNN_ROWS, SVM_ROWS
+from stacklab.models.learners.arrays import ArrayPredictor, Forest
 from stacklab.models.learners.base import Checkpoint, FitInputs
 from stacklab.models.learners.estimator import RescaledPredictor, fit_estimator, with_seed
 from stacklab.models.learners.quantile import fit_quantile
@@ -42,6 +43,14 @@ def _forest(inputs: FitInputs) -> dict[str, Any]:
     rows, regression = len(inputs.targets), inputs.problem.task == "regression"
     leaf = max(3 if rows > 200 and inputs.problem.classes < 8 else 1, rows // 8000)
     return {"min_samples_leaf": leaf, "max_features": 0.4 if regression else "sqrt"}
+
+
+class _ForestLearner(SklearnLearner):
+    def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
+        """As plain arrays, a forest takes a sixth of the memory and the disk."""
+        fitted = fit_estimator(with_seed(self.estimator(inputs), inputs.seed), inputs)
+        forest = Forest.of(fitted.estimator)
+        yield Checkpoint(1, ArrayPredictor(forest, inputs.problem, fitted.classes))
 
 
 def logistic_penalty(C: float) -> dict[str, float]:
@@ -90,7 +99,7 @@ class _SVMLearner(SklearnLearner):
         return make_pipeline(Nystroem(exact.kernel, gamma=gamma, n_components=500), head)
 
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
-        inputs = _subsample(100_000, inputs)
+        inputs = inputs.sampled(100_000)
         if inputs.problem.has_classes:
             yield from super().steps(inputs)
             return
@@ -102,23 +111,19 @@ class _SVMLearner(SklearnLearner):
 
 
 class _KNNLearner(SklearnLearner):
+    def parameters(self, problem: ProblemType) -> Collection[str]:
+        return [*super().parameters(problem), "focus"]
+
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
-        inputs = _subsample(KNN_ROWS, inputs)
+        inputs = inputs.sampled(KNN_ROWS)
         default = round(np.sqrt(len(inputs.targets)) / 2) + 1
         count = min(inputs.params.get("n_neighbors", default), len(inputs.targets))
         params = inputs.params | {"n_neighbors": count}
         return super().steps(replace(inputs, params=params, matrix=inputs.matrix.astype(float)))
 
 
-def _subsample(count: int, inputs: FitInputs) -> FitInputs:
-    if len(inputs.targets) <= count:
-        return inputs
-    sample = np.sort(np.random.default_rng(inputs.seed).permutation(len(inputs.targets))[:count])
-    return replace(inputs, matrix=inputs.matrix[sample], targets=inputs.targets[sample])
-
-
-FOREST = SklearnLearner(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, _forest)
-EXTRA_TREES = SklearnLearner(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor, _forest)
+FOREST = _ForestLearner(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, _forest)
+EXTRA_TREES = _ForestLearner(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor, _forest)
 TREE = SklearnLearner(tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 ADABOOST = SklearnLearner(ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
 BAGGING = SklearnLearner(

@@ -101,11 +101,12 @@ class OneHot:
 @dataclass(frozen=True)
 class Codes:
     category: Category
+    limit: int = MAX_CODES  # rarer values are read as missing
     width = 1
 
     def __call__(self, table: FeatureTable) -> Array:
         codes = self.category(table)
-        return np.where(codes < min(self.category.size - 1, MAX_CODES), codes, np.nan)[None]
+        return np.where(codes < min(self.category.size - 1, self.limit), codes, np.nan)[None]
 
 
 def number_blocks(
@@ -127,7 +128,7 @@ def number_blocks(
         limits = (max(2 * low - 1, -8.0), min(2 * high + 1, 8.0))
         blocks = [Standardised(number, mean, spread, limits, has_missing, soft)]
     else:
-        blocks = [Centred(number, median, keep_gaps=style == "native", unit=unit or 1.0)]
+        blocks = [Centred(number, median, keep_gaps=style != "trees", unit=unit or 1.0)]
         if has_missing and style == "trees":
             blocks.append(OneHot(Category.fitted(IsMissing(number), table), 1))
     if knots:

@@ -1,6 +1,5 @@
 """Pretrained sentence embeddings. Nothing is fitted, so a text is embedded once for all folds."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +16,7 @@ import pandas as pd
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable, as_texts
 from stacklab.errors import InputError, first_line
+from stacklab.files import content_hash
 
 _CHARACTERS = 20_000  # of a text; models read fewer, but would split all of it into tokens first
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -37,7 +37,7 @@ class SentenceModel:
         path = Path(name).expanduser()
         for folder in ((beside or Path()) / path, path):
             if folder.is_dir():
-                return cls(str(folder.resolve()), _hash_files(folder))
+                return cls(str(folder.resolve()), content_hash(folder))
         if not _HUB_ID.fullmatch(name):
             raise InputError(
                 f"There is no folder {name}. --embeddings takes a model's folder, or its id on the "
@@ -125,7 +125,7 @@ def _loaded(model: SentenceModel) -> Any:
     _require_extra()
     if not (folder := Path(model.name)).is_absolute():
         return _load(model.name, model.revision)
-    if not folder.is_dir() or _hash_files(folder) != model.revision:
+    if not folder.is_dir() or content_hash(folder) != model.revision:
         raise InputError(
             f"The embedding model that training read from {folder} is gone or has changed. "
             "Put it back, or train again."
@@ -163,14 +163,3 @@ def _downloaded_revision(name: str) -> str | None:
             if isinstance(path := try_to_load_from_cache(name, file), str):
                 return Path(path).parent.name
     return None
-
-
-def _hash_files(folder: Path) -> str:
-    """Hidden files, such as git's, are left out."""
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    hashed = hashlib.sha256()
-    for name in names:
-        if not any(part.startswith(".") for part in name.parts):
-            with (folder / name).open("rb") as file:
-                hashed.update(bytes(name) + hashlib.file_digest(file, "sha256").digest())
-    return hashed.hexdigest()[:40]

@@ -9,15 +9,17 @@ from scipy import sparse
 
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import ProblemType, Targets
-from stacklab.models.entry import EncodingStyle
-from stacklab.models.preprocess import features, interactions, text
+from stacklab.models.entry import FROM_RANKING, EncodingStyle
+from stacklab.models.preprocess import automatic, features, text
 from stacklab.models.preprocess.blocks import MAX_CODES, Block, Codes, OneHot, number_blocks
 from stacklab.models.preprocess.embeddings import SentenceModel
 from stacklab.models.preprocess.features import Category, Number
+from stacklab.models.preprocess.ranking import rank_columns
 from stacklab.recipe import AutoFeature
 
-# A category with more values than this, or than MAX_CODES, also gets its target means.
+# A category with more values than a style takes also gets its target means.
 _MAX_ONE_HOT = {"trees": 8, "scaled": 48}
+_MAX_CODES = {"native": MAX_CODES, "raw": 2**24}  # float32 holds every code below that
 ENCODING_PARAMS = ("knots", "focus")  # the parameters of a model that its encoding takes
 _MAX_CELLS = 40_000_000  # splines and one-hot columns are thinned to keep a matrix near this size
 _MIN_GAIN, _DERIVED_GAIN = 0.0005, 0.03  # the second stands for a derived feature's
@@ -35,7 +37,7 @@ class Encoding:
     @property
     def ranks_columns(self) -> bool:
         """Whether a small LightGBM model must first find the columns that matter."""
-        return bool(self.focus or {"arithmetic", "crosses"} & set(self.auto))
+        return bool(self.focus or FROM_RANKING & set(self.auto))
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def fit_encoder(
 ) -> Encoder:
     """Encode this very `table` for training: its cache holds the leak-free target means."""
     style, auto = encoding.style, encoding.auto
-    numbers, categories = features.basic_features(table)
+    numbers, categories = features.basic_features(table, keep_rare=style == "raw")
     components: list[Number] = []
     wide: list[text.Vectorizer] = []
     for name in text.text_columns(table):
@@ -92,15 +94,16 @@ def fit_encoder(
             components += own_components
     count = len(numbers) + len(categories)
     max_width = max(2, _MAX_CELLS // (len(targets) * max(count, 1)))  # of one feature's block
-    limit = MAX_CODES if style == "native" else min(_MAX_ONE_HOT[style], 2 * max_width)
+    limit = _MAX_CODES.get(style) or min(_MAX_ONE_HOT[style], 2 * max_width)
     to_encode = [c for c in categories if c.size - 1 > limit or ("target" in auto and c.size > 4)]
     derived: list[Number] = [*extra_means]
     gains: dict[Number | Category, float] = {}
-    if encoding.ranks_columns and count > 1:
+    if encoding.ranks_columns and count > (not {"values", "digits"} & set(auto)):
         ranked = [*numbers, *components, *categories]
-        ranking = interactions.rank_columns(ranked, table, targets, problem, seed)
-        derived += interactions.pairs(ranking) if "arithmetic" in auto else []
-        to_encode += interactions.crosses(ranking, table) if "crosses" in auto else []
+        ranking = rank_columns(ranked, table, targets, problem, seed)
+        derived += automatic.derived_numbers(auto, ranking, table)
+        made = automatic.derived_categories(auto, ranking, table)
+        (categories if style == "raw" else to_encode).extend(made)
         gains = ranking.gains
     derived += features.target_means(to_encode, table, targets, problem, seed)
     if "counts" in auto:
@@ -115,7 +118,7 @@ def fit_encoder(
     for category in categories:
         width = 1 if category.size == 3 else min(category.size - 1, limit)  # two values need one
         if category.size > 2 or category(table).any():
-            block = Codes(category) if style == "native" else OneHot(category, width)
+            block = Codes(category, limit) if style in _MAX_CODES else OneHot(category, width)
             blocks.append((block, scale(category)))
     default_knots = int(np.clip(min(400 // max(len(numbers), 1), len(targets) // 20), 4, 24))
     knots = default_knots if encoding.knots is None else encoding.knots

@@ -15,6 +15,8 @@ from stacklab.core.targets import ProblemType, Targets
 _EPOCH = np.datetime64(0, "s")  # in nanoseconds, dates would end in 2262
 _TARGET_CLASSES = 6  # a category is encoded by the rates of at most this many classes
 _SMOOTHING = 8.0  # rows' worth of the overall mean in each category's mean
+_COMMON_ROWS = 20
+_FEW_ROWS = 8  # for so many, a dict finds codes sooner than pandas does
 
 
 class Number(Protocol):
@@ -88,6 +90,17 @@ class Arithmetic:
 
 
 @dataclass(frozen=True)
+class Digit:
+    number: Number
+    place: int  # 0 for the units, -1 for the tenths
+
+    def __call__(self, table: FeatureTable) -> Array:
+        with np.errstate(all="ignore"):
+            shifted = np.abs(self.number(table)) / 10.0**self.place
+            return np.asarray(np.floor(shifted + 1e-6) % 10)  # 0.3 is a little less as a float
+
+
+@dataclass(frozen=True)
 class CategoryColumn:
     """A column's values as they stand, to be counted as categories."""
 
@@ -114,11 +127,14 @@ class Category:
     seen: pd.Index
 
     @classmethod
-    def fitted(cls, read: Callable[[FeatureTable], Any], table: FeatureTable) -> "Category":
+    def fitted(
+        cls, read: Callable[[FeatureTable], Any], table: FeatureTable, *, keep_rare: bool = False
+    ) -> "Category":
+        """Among many values, one that only one row has counts as "any other" by default."""
         codes, values = _factorize(read(table))
         counts = np.bincount(codes, minlength=len(values))
         order = np.argsort(-counts, kind="stable")
-        kept = order[counts[order] >= (2 if len(values) > 50 else 1)]
+        kept = order[counts[order] >= (2 if len(values) > 50 and not keep_rare else 1)]
         category = cls(read, values[kept])
         lookup = np.full(len(values), len(kept), np.int32)
         lookup[kept] = np.arange(len(kept))
@@ -130,6 +146,9 @@ class Category:
         return len(self.seen) + 1
 
     def __call__(self, table: FeatureTable) -> Array:
+        if self not in table.cache and isinstance(self.read, Cross) and len(table) > _FEW_ROWS:
+            found = self.seen.get_indexer(self.read(table))
+            table.cache[self] = np.where(found < 0, len(self.seen), found).astype(np.int32)
         if self not in table.cache:
             codes, values = self._distinct(table)
             known, other = self._codes, len(self.seen)
@@ -158,6 +177,10 @@ class Cross:
     first: Category
     second: Category
 
+    @property
+    def parts(self) -> tuple[Category, Category]:
+        return self.first, self.second
+
     def __call__(self, table: FeatureTable) -> Array:
         return self.first(table).astype(np.int64) * self.second.size + self.second(table)
 
@@ -174,7 +197,9 @@ class CategoryStatistic:
         return np.array(self.table[self.category(table)] if known is None else known, float)
 
 
-def basic_features(table: FeatureTable) -> tuple[list[Number], list[Category]]:
+def basic_features(
+    table: FeatureTable, *, keep_rare: bool = False
+) -> tuple[list[Number], list[Category]]:
     """The features that every model gets."""
     numbers: list[Number] = []
     categories = []
@@ -185,18 +210,32 @@ def basic_features(table: FeatureTable) -> tuple[list[Number], list[Category]]:
         elif kind == "date":
             numbers += [DatePart(name, part) for part in _DATE_PARTS]
         else:
-            categories.append(Category.fitted(CategoryColumn(name), table))
+            rare = keep_rare and kind == "category"  # nearly every text is rare
+            categories.append(Category.fitted(CategoryColumn(name), table, keep_rare=rare))
     return numbers, [category for category in categories if category.size > 1]
 
 
 def count_feature(category: Category, table: FeatureTable) -> CategoryStatistic:
-    """How many other training rows share the category, on a log scale."""
+    """How many other training rows share the category, on a log scale.
+
+    A common category has the same count in training and in new rows, since a tree may use that
+    count to tell it from the others.
+    """
     codes = category(table)
     counts = np.bincount(codes, minlength=category.size)
     counts[-1] = 0
     feature = CategoryStatistic(category, np.log1p(counts))
-    table.cache[feature] = np.log1p(np.maximum(counts[codes] - 1, 0)).astype(np.float32)
+    others = np.where(counts > _COMMON_ROWS, counts, np.maximum(counts - 1, 0))
+    table.cache[feature] = np.log1p(others)[codes]
     return feature
+
+
+def group_mean(number: Number, category: Category, table: FeatureTable) -> CategoryStatistic:
+    """The number's mean in each category, with one row's worth of its overall mean."""
+    values, codes = number(table), category(table)
+    present = ~np.isnan(values)
+    sums = np.bincount(codes[present], values[present], category.size) + values[present].mean()
+    return CategoryStatistic(category, sums / (np.bincount(codes, present, category.size) + 1))
 
 
 def target_means(

@@ -33,6 +33,7 @@ from stacklab.models.learners.catboost import CatBoostPredictor
 from stacklab.models.learners.gam import GAMPredictor
 from stacklab.models.learners.kernel import KernelPredictor
 from stacklab.models.learners.lightgbm import LGBMPredictor
+from stacklab.models.learners.local_kernel import LocalKernelPredictor
 from stacklab.models.learners.xgboost import XGBoostPredictor
 from stacklab.models.parameters.objectives import BoosterObjective
 from stacklab.models.preprocess import blocks, features, ngrams, target_scale, text
@@ -104,8 +105,10 @@ CLASSES: dict[str, type] = {
     "catboost": CatBoostPredictor,
     "gam": GAMPredictor,
     "kernel": KernelPredictor,
+    "local-kernel": LocalKernelPredictor,
     "array-model": arrays.ArrayPredictor,
     "network": arrays.Network,
+    "mean-network": arrays.MeanNetwork,
     "forest": arrays.Forest,
     # From columns to a model's matrix
     "preprocessor": Preprocessor,
@@ -127,6 +130,7 @@ CLASSES: dict[str, type] = {
     "text-reduction": text.Reduction,
     "text-number": text.TextNumber,
     "arithmetic": features.Arithmetic,
+    "digit": features.Digit,
     "category-column": features.CategoryColumn,
     "binned": features.Binned,
     "category": features.Category,

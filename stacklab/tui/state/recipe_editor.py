@@ -7,13 +7,13 @@ from itertools import count
 
 from stacklab.analysis.results import Plan
 from stacklab.errors import InputError
-from stacklab.models.catalogue import CATALOGUE, PRESETS, describe, model_definition
+from stacklab.models.catalogue import CATALOGUE, PRESETS, describe, entry_of, model_definition
 from stacklab.recipe import Model, Recipe, Space
 
 
 @cache
 def _installed() -> list[str]:
-    return [name for name, entry in CATALOGUE.items() if entry.installed()]
+    return [name for name in (*CATALOGUE, *PRESETS) if entry_of(name).installed()]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class RecipeEditor:
 
     def available_models(self) -> list[str]:
         picked = [name for layer in self.layers for name in layer]
-        return list(dict.fromkeys([*self.recipe.model, *_installed(), *PRESETS, *picked]))
+        return list(dict.fromkeys([*self.recipe.model, *_installed(), *picked]))
 
     def definition(self, name: str) -> Model:
         return self.recipe.model.get(name) or PRESETS.get(name) or Model(use=name)
