@@ -2,7 +2,8 @@
 
 python benchmarks/pool.py POOL FOLDER... [--models A,B] [--recipe FILE]
 
-What POOL already holds is not trained again. A recipe's [model] tables define further models.
+By default the models are the portfolio's. A recipe's [model] tables define others to try.
+What POOL already holds is not trained again.
 Only training files are read. benchmarks/portfolio.py learns the portfolio from the pool.
 """
 
@@ -76,10 +77,11 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
     defined = Recipe(**tomllib.loads(options.recipe.read_text())).model if options.recipe else {}
+    everything = next(iter(json.loads(portfolio.FILE.read_text()).values()))
     with ProcessPoolExecutor(options.jobs) as workers:
         jobs = [
             workers.submit(train, options.pool, folder, name, model_definition(name, defined))
-            for folder, name in product(options.folders, options.models or defined)
+            for folder, name in product(options.folders, options.models or defined or everything)
         ]
         for job in jobs:
             job.result()

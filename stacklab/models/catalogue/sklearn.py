@@ -19,7 +19,7 @@ def _forest_seconds(model: Model, stats: DatasetStats) -> float:
     width = stats.tree_width(model) + 4 * stats.categories
     share = params.get("max_features", width**-0.5 if stats.problem.has_classes else 0.4)
     cells = stats.fit_rows * (5 + width * share) * params.get("n_estimators", 100)
-    return float(0.05 + cells * (1.2e-7 if params.get("min_samples_leaf") == 1 else 8e-8))
+    return float(0.05 + cells * (1.6e-7 if params.get("min_samples_leaf") == 1 else 1.2e-7))
 
 
 def _random_forest(random: Sampler, stats: DatasetStats, name: str) -> Variant:

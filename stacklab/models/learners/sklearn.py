@@ -17,6 +17,7 @@ from stacklab.models.learners.estimator import RescaledPredictor, fit_estimator,
 from stacklab.models.learners.quantile import fit_quantile
 
 _FLOAT64_CELLS = 2_000_000  # a smaller matrix is worth float64
+_TRIAL_ROWS = 2_000  # that judge a trial
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,43 @@ class SklearnLearner:
         yield Checkpoint(1, fit_estimator(with_seed(self.estimator(inputs), inputs.seed), inputs))
 
 
+def _best_value(
+    learner: SklearnLearner, inputs: FitInputs, name: str, values: set[int], **quick: Any
+) -> FitInputs:
+    """With the value of a parameter that does best on an inner split, unless the recipe gives one.
+
+    The trials also get the `quick` parameters. The largest value wins a tie.
+    """
+    problem, ordered = inputs.problem, sorted(values, reverse=True)
+    splits = inputs.targets.splits(4, inputs.seed, stratify=problem.has_classes)
+
+    def error(value: int) -> float:
+        inner, held_out = inputs.subset(splits[-1].train), inputs.subset(splits[-1].validation)
+        held_out, params = held_out.sampled(_TRIAL_ROWS), inputs.params | quick | {name: value}
+        predicted = next(learner.steps(replace(inner, params=params))).predictor(held_out.matrix)
+        if problem.has_classes:  # a few probabilities of 0 must not decide alone
+            predicted = 0.995 * predicted + 0.005 / problem.classes
+        return float(held_out.targets.average(problem.losses(held_out.targets.target, predicted)))
+
+    if name in inputs.params:
+        return inputs
+    best = min(ordered, key=error) if splits and len(values) > 1 else ordered[0]
+    return replace(inputs, params=inputs.params | {name: best})
+
+
 def _forest(inputs: FitInputs) -> dict[str, Any]:
-    """A forest's defaults. Leaves grow with the table, which bounds its size."""
-    rows, regression = len(inputs.targets), inputs.problem.task == "regression"
-    leaf = max(3 if rows > 200 and inputs.problem.classes < 8 else 1, rows // 8000)
-    return {"min_samples_leaf": leaf, "max_features": 0.4 if regression else "sqrt"}
+    return {"max_features": "sqrt" if inputs.problem.has_classes else 0.4}
 
 
 class _ForestLearner(SklearnLearner):
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
-        """As plain arrays, a forest takes a sixth of the memory and the disk."""
+        rows = len(inputs.targets)
+        smallest = max(rows // 8000, 1)  # leaves grow with the table, which bounds a forest's size
+        leaves = {smallest, max(3 if rows > 200 and inputs.problem.classes < 8 else 1, smallest)}
+        trees = min(inputs.params.get("n_estimators", 30), 30)
+        inputs = _best_value(self, inputs, "min_samples_leaf", leaves, n_estimators=trees)
         fitted = fit_estimator(with_seed(self.estimator(inputs), inputs.seed), inputs)
-        forest = Forest.of(fitted.estimator)
+        forest = Forest.of(fitted.estimator)  # as plain arrays, it is a sixth of the size
         yield Checkpoint(1, ArrayPredictor(forest, inputs.problem, fitted.classes))
 
 
@@ -85,6 +111,11 @@ class _LinearLearner(SklearnLearner):
         return iter([Checkpoint(1, RescaledPredictor(model, shift, 1.0))])
 
 
+def _svm(inputs: FitInputs) -> dict[str, Any]:
+    """Unweighted, it would all but ignore a rare class. Its calibration undoes the weights."""
+    return {"class_weight": "balanced"} if inputs.problem.task == "binary" else {}
+
+
 class _SVMLearner(SklearnLearner):
     def estimator(self, inputs: FitInputs) -> Any:
         exact = super().estimator(inputs)
@@ -116,8 +147,9 @@ class _KNNLearner(SklearnLearner):
 
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
         inputs = inputs.sampled(KNN_ROWS)
-        default = round(np.sqrt(len(inputs.targets)) / 2) + 1
-        count = min(inputs.params.get("n_neighbors", default), len(inputs.targets))
+        many = round(np.sqrt(len(inputs.targets)) / 2) + 1
+        inputs = _best_value(self, inputs, "n_neighbors", {min(5, many), many // 3 + 1, many})
+        count = min(inputs.params["n_neighbors"], len(inputs.targets))
         params = inputs.params | {"n_neighbors": count}
         return super().steps(replace(inputs, params=params, matrix=inputs.matrix.astype(float)))
 
@@ -130,5 +162,5 @@ BAGGING = SklearnLearner(
     ensemble.BaggingClassifier, ensemble.BaggingRegressor, lambda _: {"n_estimators": 30}
 )
 LINEAR = _LinearLearner(linear_model.LogisticRegression, linear_model.Ridge)
-SVM = _SVMLearner(svm.SVC, svm.SVR)
+SVM = _SVMLearner(svm.SVC, svm.SVR, _svm)
 KNN = _KNNLearner(neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)
