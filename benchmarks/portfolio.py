@@ -77,7 +77,6 @@ def learn(tables: list[Table], shape: str) -> list[str]:
 
     A core model's gain is over the core models alone, so the order also holds without the extras.
     """
-    names = sorted({name for table in tables for name in table.models})
 
     def mean(name: str, value) -> float:
         own = [table for table in tables if name in table.models]
@@ -88,7 +87,9 @@ def learn(tables: list[Table], shape: str) -> list[str]:
         gain = mean(name, lambda t: min(t.error(before) - t.error([*before, name]), MOST_GAIN))
         return gain / np.exp(mean(name, lambda table: np.log(table.costs[name])))
 
-    order = [FIRST]
+    order, size = [FIRST], shape.split()[0]
+    of_size = [table for table in tables if portfolio.shape_of(table.stats).startswith(size)]
+    names = sorted({name for table in of_size for name in table.models})
     while left := [name for name in names if name not in order]:
         order.append(max(left, key=gain_per_second))
     return order

@@ -264,6 +264,7 @@ class ModelPlanned(_Event):
     source: Source = "trained"
     params: dict[str, JsonValue] = {}
     seeds: int = 1  # each has an equal run of the fits
+    probe: bool = False  # a budget decides after the first fit whether to train the others
 
     @property
     def label(self) -> str:

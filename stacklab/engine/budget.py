@@ -56,8 +56,8 @@ class TimeBudget:
         """For a free slot: a new model, or a probe that is to be continued."""
         if not self.resolve or layer.number > 1:
             return None
-        members = self.external_members + len(layer.models) + 1
-        has_stack = any(state.status in (None, "done") for state in layer.models)
+        members = self._members(layer) + 1
+        has_stack = members - 1 > self.external_members
         if has_stack and self._combining_seconds(members) > _MOST_FOR_FINISHING * self.total:
             return None
 
@@ -69,8 +69,8 @@ class TimeBudget:
         refit = _REFIT * (layer.refit or also_refit)
         total_per_fit = self.total * min(slots / (folds + refit) / self.seeds, 1)
         left_per_fit = left / (math.ceil(folds / slots) + refit)  # one seed makes a member
-        seconds = Seconds(total_per_fit, 0.9 * left_per_fit, slots < len(layer.data.splits))
-        found = self.search.next(layer.models, seconds)
+        seconds = Seconds(max(total_per_fit, 1e-9), 0.9 * left_per_fit)
+        found = self.search.next(layer.models, seconds, slots)
         if not isinstance(found, Candidate):
             return found
         spec = self.resolve(found.name, found.model.model_copy(update={"also_refit": also_refit}))
@@ -101,9 +101,14 @@ class TimeBudget:
     def is_over(self, layer: LayerState) -> bool:
         return self._seconds_left(layer) < -_GRACE * self.total
 
+    def _members(self, layer: LayerState) -> int:
+        """Those that the combiner will read, if all goes well."""
+        own = [s for s in layer.models if s.status in (None, "done") and not s.is_probe]
+        return self.external_members + len(own)
+
     def _seconds_left(self, layer: LayerState, added: int = 0) -> float:
         """For training this layer, once the later ones, the combiner and writing have theirs."""
-        members = self.external_members + len(layer.models) + added
+        members = self._members(layer) + added
         writing = 0.2 + self.stats.rows * self.stats.trees * 2e-6
         finishing = writing + self._combining_seconds(max(members, 1))
         reserved = min(finishing, _MOST_FOR_FINISHING * self.total)

@@ -16,6 +16,7 @@ from stacklab.events import ModelStatus, Source, label
 from stacklab.models.spec import ModelSpec
 
 T = TypeVar("T")
+NOT_CONTINUED = "Tried on the first fold only: other models added more."  # of a probe
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,11 @@ from stacklab.models.portfolio import ranked
 from stacklab.models.stats import DatasetStats
 from stacklab.recipe import Model
 
-_ROWS_A_MEMBER, _MEMBERS = 25, (64, 200)  # on a short table, more only give the combiner noise
+_ROWS_A_MEMBER, _MEMBERS = 25, (64, 200)  # on a short table, more members gain nothing
 _EXPLORATION = 0.3  # a weight that the families share, so that none is given up
 _PROBED_SHARE = 0.025  # a model that would take more of the budget starts as a probe
 _PROBES_SHARE = 0.25  # of the budget, for the probes that have not been continued
+_PROBE_DELAY = 0.2  # in fits: what passes before a probe can be continued
 _PROBE_ROWS = 1_000  # a smaller fold says too little
 _LEAST_GAIN = 0.3  # in log likelihood, on a probe's fold
 _SAMPLE_CELLS = 30_000  # of each member's predictions, for a quick combiner
@@ -38,7 +39,6 @@ class Seconds:
 
     total: float
     left: float
-    may_probe: bool  # not where a model's other folds would have idle cores to run on
 
 
 @dataclass(frozen=True)
@@ -62,15 +62,17 @@ class ModelSearch:
         self.portfolio = ranked(self.stats)
         self.max_members = np.clip(self.stats.rows // _ROWS_A_MEMBER, *_MEMBERS)
 
-    def next(self, states: Sequence[ModelState], seconds: Seconds) -> Candidate | ModelState | None:
+    def next(
+        self, states: Sequence[ModelState], seconds: Seconds, slots: int
+    ) -> Candidate | ModelState | None:
         """A new model, or a probe that is to be continued."""
-        found = next(self._options(states, seconds), None)
+        found = next(self._options(states, seconds, slots), None)
         if isinstance(found, Candidate):
             self.chosen[found.name] = found
         return found
 
     def _options(
-        self, states: Sequence[ModelState], seconds: Seconds
+        self, states: Sequence[ModelState], seconds: Seconds, slots: int
     ) -> Iterator[Candidate | ModelState]:
         """The best first. It is a generator, so that no combiner is fitted before it is needed."""
         counts = Counter(candidate.family for candidate in self.chosen.values())
@@ -83,30 +85,54 @@ class ModelSearch:
             yield from (self._candidate(family, 1, states, seconds) for family in untried)
             return
 
-        may_probe = seconds.may_probe and len(self.data.splits[0].validation) >= _PROBE_ROWS
-
-        def if_in_time(family: str) -> Iterator[Candidate]:
+        def new_model(family: str) -> Iterator[Candidate]:
             candidate = self._candidate(family, counts[family] + 1, states, seconds)
-            entry, expected = CATALOGUE[candidate.model.use], self._expected(candidate, states)
-            most = min(seconds.left / entry.time_margin, seconds.total * entry.max_share)
-            if expected <= most and len(self.chosen) < self.max_members:
-                is_slow = expected > _PROBED_SHARE * seconds.total
-                yield replace(candidate, is_probe=may_probe and is_slow and not counts[family])
+            entry, expected = entry_of(family), self._expected(candidate, states)
+            is_probe = not counts[family] and self._pays_to_probe(expected / seconds.total, slots)
+            needed = expected * (entry.time_margin + _PROBE_DELAY * is_probe)
+            in_time = needed <= seconds.left and expected <= seconds.total * entry.max_share
+            if in_time and len(states) - len(probes) < self.max_members:
+                yield replace(candidate, is_probe=is_probe)
 
-        probed: dict[str, float] = defaultdict(float)  # by entry, as shares of the budget
-        for state in probes:
-            fits = len(self.data.splits) * seconds.total
-            probed[state.spec.model.use] += self._seconds(state, states) / fits
-        for family in untried if sum(probed.values()) < _PROBES_SHARE else ():
-            if probed[entry_of(family).name] < _PROBES_SHARE / 2:  # so that the others get theirs
-                yield from if_in_time(family)
-        paused = [state for state in probes if state.fits and state.seconds < 1.2 * seconds.left]
-        yield from self._worth_continuing(paused, states)
+        paused = [s for s in probes if s.fits and self._rest_of(s) <= seconds.left]
+        worth = self._worth_continuing(paused, states)
+        yield from (state for state in worth[:1] if self._rest_of(state) > seconds.left / 2)
+        for family in self._with_room_to_probe(untried, probes, states, seconds):
+            yield from new_model(family)
+        yield from worth
+        # A probe that added nothing comes up here too, but late, as its weight is small.
         for family in self._by_weight_per_second(families, states):
             if own := [state for state in probes if self.chosen[state.name].family == family]:
                 yield from (state for state in own if state in paused)
             else:
-                yield from (replace(each, is_probe=False) for each in if_in_time(family))
+                yield from new_model(family)
+
+    def _pays_to_probe(self, share: float, slots: int) -> bool:
+        """Not with idle cores for the other folds, nor by time, whose first fold is not typical."""
+        splits, is_by_time = self.data.splits, self.data.data.targets.times is not None
+        is_telling = len(splits[0].validation) >= _PROBE_ROWS and not is_by_time
+        return is_telling and slots < len(splits) and share > _PROBED_SHARE
+
+    def _rest_of(self, probe: ModelState) -> float:
+        """The seconds for each fit that must be left to continue it."""
+        margin = CATALOGUE[probe.spec.model.use].time_margin
+        return probe.seconds * margin * (1 - 1 / len(self.data.splits))
+
+    def _with_room_to_probe(
+        self,
+        untried: list[str],
+        probes: list[ModelState],
+        states: Sequence[ModelState],
+        seconds: Seconds,
+    ) -> list[str]:
+        """One entry's presets may take only half of the room, so that others get their turn."""
+        shares: dict[str, float] = defaultdict(float)  # of the budget
+        for probe in probes:
+            fits = len(self.data.splits) * probe.spec.seeds
+            shares[probe.spec.model.use] += self._seconds(probe, states) / fits / seconds.total
+        if sum(shares.values()) >= _PROBES_SHARE:
+            return []
+        return [family for family in untried if shares[entry_of(family).name] < _PROBES_SHARE / 2]
 
     def _candidate(
         self, family: str, number: int, states: Sequence[ModelState], seconds: Seconds
@@ -153,12 +179,13 @@ class ModelSearch:
         others = [found for state in going if (found := state.first_fold(rows)) is not None]
         if not others:
             return []
-        without, count = self._blend(others, rows)[1:]
+        without, count = self._blend(MetaFeatures(others), rows)[1:]
         gains = {}
         for state in paused:
             own = state.first_fold(rows)
             assert own is not None
-            gains[state] = count / 2 * np.log(without / self._blend([*others, own], rows)[1])
+            with_it = self._blend(MetaFeatures([*others, own]), rows)[1]
+            gains[state] = count / 2 * np.log(without / with_it)
         worth = [state for state in paused if gains[state] > _LEAST_GAIN]
         return sorted(worth, key=lambda state: -gains[state] / (state.seconds + 0.05) ** 0.5)
 
@@ -168,7 +195,7 @@ class ModelSearch:
         if oof := {state.name: state.member.oof for state in states if state.member}:
             first, *_ = oof.values()
             rows = np.flatnonzero(np.isfinite(first.reshape(len(first), -1)[:, 0]))
-            shares = self._blend([each[rows] for each in oof.values()], rows)[0]
+            shares = self._blend(MetaFeatures(list(oof.values()))[rows], rows)[0]
             for name, share in zip(oof, shares, strict=True):
                 weights[self.chosen[name].family] += share
         spent: dict[str, list[float]] = {family: [] for family in weights}
@@ -182,10 +209,10 @@ class ModelSearch:
 
         return sorted(families, key=lambda family: cost(spent[family]) / weights[family])
 
-    def _blend(self, predictions: list[Array], rows: Array) -> tuple[Array, float, int]:
+    def _blend(self, inputs: MetaFeatures, rows: Array) -> tuple[Array, float, int]:
         """A quick combiner's shares, its squared error, and how many of the rows it read."""
-        sample = np.arange(0, len(rows), predictions[0].size // _SAMPLE_CELLS + 1)
-        targets, inputs = self.data.data.targets[rows[sample]], MetaFeatures(predictions)[sample]
+        sample = np.arange(0, len(rows), len(rows) * self.stats.trees // _SAMPLE_CELLS + 1)
+        targets, inputs = self.data.data.targets[rows[sample]], inputs[sample]
         one_hot = self.data.objective.problem.one_hot(targets.target)
         combiner = least_squares(inputs, one_hot, targets.scaled_weights)
         error = targets.average((combiner(inputs) - one_hot) ** 2).sum()

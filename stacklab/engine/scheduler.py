@@ -13,7 +13,7 @@ import numpy as np
 from stacklab.engine.budget import NewModel, TimeBudget
 from stacklab.engine.executors.base import Executor
 from stacklab.engine.fit import FitError, FitJob, FitResult, Outcome
-from stacklab.engine.members import LayerState, Member, ModelState, count_fits
+from stacklab.engine.members import NOT_CONTINUED, LayerState, Member, ModelState, count_fits
 from stacklab.events import (
     ALL_MODELS,
     Emit,
@@ -48,7 +48,15 @@ class TrainingContext:
     budget: TimeBudget | None = None
     announced: set[str] = field(default_factory=set)
 
-    def announce(self, name: str, layer: int, spec: ModelSpec, nested: range, refit: bool) -> None:
+    def announce(
+        self,
+        name: str,
+        layer: int,
+        spec: ModelSpec,
+        nested: range,
+        refit: bool,
+        probe: bool = False,
+    ) -> None:
         """Say once that a model will be trained. `nested` has the indexes within each seed."""
         if label(name, layer) not in self.announced:
             self.announced.add(label(name, layer))
@@ -61,6 +69,7 @@ class TrainingContext:
                 nested=tuple(number for number in range(fits) if number % size in nested),
                 params=spec.model.params,
                 seeds=spec.seeds,
+                probe=probe,
             )
             self.emit(planned)
 
@@ -95,7 +104,7 @@ class Scheduler:
             self._fill_slots()
             if not self.running:
                 for state in layer.models:  # only probes have not ended by now
-                    self._end_model(state, "skipped")
+                    self._end_model(state, "skipped", NOT_CONTINUED)
                 return [state.member for state in layer.models if state.member]
             self._collect_finished()
 
@@ -110,7 +119,7 @@ class Scheduler:
         fingerprints = [spec.for_seed(seed).fingerprint() for seed in range(spec.seeds)]
         state = ModelState(name, layer.number, spec, fits, fingerprints, seconds_per_fit, nested)
         layer.models.append(state)
-        self.context.announce(name, layer.number, spec, nested, layer.refit)
+        self.context.announce(name, layer.number, spec, nested, layer.refit, is_probe)
         # The refit of a model that stops early waits for the rounds of its folds.
         indexes = product(range(spec.seeds), range(nested.stop if spec.unit else fits))
         jobs = [state.job(seed, index) for seed, index in indexes]
@@ -188,7 +197,7 @@ class Scheduler:
         for state in layer.models:
             if self.stopped or state.label in requests:
                 self._end_model(state, "skipped", "It was stopped.")
-            elif out_of_time:
+            elif out_of_time and not (state.is_probe and state.fits):
                 self._end_model(state, "skipped", "The budget ran out.")
         for future, fit in list(self.running.items()):
             overdue = timeout and fit.started and time.monotonic() - fit.started > timeout
@@ -243,8 +252,6 @@ class Scheduler:
     def _end_model(self, state: ModelState, status: ModelStatus, reason: str | None = None) -> None:
         if state.status is not None:
             return
-        if status == "skipped" and state.held and not self.stopped:
-            reason = "Only its first fold was trained: the time went to models that added more."
         if status != "done":
             self._cancel_fits(state)
             if state.keep_what_finished():

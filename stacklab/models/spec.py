@@ -191,9 +191,9 @@ class ModelSpec:
         """Refuse what could only fail, or be ignored, in training."""
         model = self.model
         if self.entry and not self.entry.installed():
-            raise InputError(f"{name} is not installed: {self.entry.install_command}")
+            raise InputError(f"{model.use} is not installed: {self.entry.install_command}")
         if self.checkpoint and not self.checkpoint.exists():
-            raise InputError(f"{name}: there is no file or folder {self.checkpoint}.")
+            raise InputError(f"{name}: its checkpoint {self.checkpoint} does not exist.")
         if model.features and model.features not in self.code:
             raise InputError(f'{name}: features must look like "module:function".')
         for reference, found in self.code.items():

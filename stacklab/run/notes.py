@@ -7,7 +7,7 @@ from stacklab.core import Array
 from stacklab.core.targets import Targets
 from stacklab.data.checks.drift import drift
 from stacklab.data.names import count_of
-from stacklab.engine.members import Member, ModelState
+from stacklab.engine.members import NOT_CONTINUED, Member, ModelState
 from stacklab.engine.tuning import INNER_FOLDS
 from stacklab.events import StackResult
 from stacklab.metrics.objective import Objective
@@ -44,8 +44,8 @@ def about_extras(prepared: PreparedRun) -> Iterator[str]:
     if missing := portfolio.not_installed(prepared.stats):
         entry = missing[0]
         yield (
-            f"On tables of this shape, {entry.name} is the missing model that adds most. "
-            f"A budget would try it after {entry.install_command}."
+            f"Of the models that are not installed, {entry.name} is the likeliest to help on a "
+            f"table of this shape. A budget will try it after: {entry.install_command}"
         )
 
 
@@ -62,7 +62,7 @@ def about_drift(prepared: PreparedRun) -> Iterator[str]:
 
 
 def about_ended_model(prepared: PreparedRun, state: ModelState) -> Iterator[str]:
-    if state.held and state.status == "skipped":  # a probe's row says so
+    if state.reason == NOT_CONTINUED:  # `about_cuts` names them together
         return
     if not state.member:
         outcome = "failed" if state.status == "failed" else "was skipped"
@@ -96,6 +96,11 @@ def about_oof_files(prepared: PreparedRun, members: Sequence[Member]) -> Iterato
 def about_cuts(models: Sequence[ModelState]) -> Iterator[str]:
     if cut := [m.label for m in models if m.member and m.cuts and not m.spec.model.cut]:
         yield f"The budget cut short {', '.join(cut)}."
+    if probes := [model.label for model in models if model.reason == NOT_CONTINUED]:
+        yield (
+            f"The budget tried {', '.join(probes)} on the first fold only, and gave the time to "
+            "models that added more to the stack."
+        )
 
 
 def about_layers(prepared: PreparedRun, scores: Sequence[Sequence[float | None]]) -> Iterator[str]:

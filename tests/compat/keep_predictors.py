@@ -1,7 +1,7 @@
 """Store example files of today's predictor format: python tests/compat/keep_predictors.py.
 
 It writes only those that the version's folder lacks. Between them, the runs below hold every class
-of the format. The last two need xgboost, catboost and tabm.
+of the format. The last three need xgboost, catboost and tabm.
 """
 
 import json
@@ -77,6 +77,7 @@ RUNS = {
     "huge-target": {"models": "linear", "task": "regression"},
     "rare-class": {"models": "linear", "task": "binary", "metric": "logloss"},
     "multiclass-optional": {"models": "xgboost,catboost", "combiner": "mean"},
+    "binary-catboost": {"models": "catboost", "drop": ["text", "day"]},
     "binary-tabm": {"models": "tabm", "drop": ["text", "day"]},  # it predicts without PyTorch
 }
 

@@ -145,7 +145,7 @@ def test_probes_that_are_not_continued_stay_out_of_the_stack_and_the_recipe(
     result = stacklab(make_folder("regression"), "--batch", "--json", "--budget", 8).json
     probes = [m["name"] for m in result["models"] if "first fold" in (m["reason"] or "")]
     assert probes and set(probes).isdisjoint(result["combined"])
-    assert not any("first fold" in note for note in result["notes"])
+    assert sum("first fold" in note for note in result["notes"]) == 1
     submission = Path("submission.csv").read_bytes()
     stacklab("export", "--recipe", "again.toml")
     assert stacklab("--config", "again.toml", "--batch", "--json").json["fits"]["trained"] == 0

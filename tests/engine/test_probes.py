@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stacklab import events
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Split, Targets
 from stacklab.engine.fit import FitResult, LayerData
@@ -14,6 +15,7 @@ from stacklab.metrics.objective import Objective
 from stacklab.models.spec import ModelSpec
 from stacklab.models.stats import DatasetStats
 from stacklab.models.training import TrainingData
+from stacklab.tui.state.progress import RunProgress
 
 ROWS = 20_000
 seen, unseen, noise = np.random.default_rng(0).normal(size=(3, ROWS))
@@ -25,10 +27,10 @@ DATA = LayerData(TABLE, None, SPLITS, OBJECTIVE)
 STATS = DatasetStats(ROWS, 10, 0, OBJECTIVE.problem, skewed=False)
 
 
-def spend(useful, total=20.0, may_probe=True, failing=()):
+def spend(useful, total=20.0, slots=2, failing=()):
     """Each fit takes a second. Only the `useful` family sees the second half of the signal."""
     search, states, spent = ModelSearch(STATS, 0, DATA), [], 0
-    while found := search.next(states, Seconds(total, total - spent / 5, may_probe)):
+    while found := search.next(states, Seconds(total, total - spent / 5), slots):
         if isinstance(state := found, Candidate):
             state = ModelState(found.name, 1, ModelSpec.of(found.model), 5, [""])
             states.append(state)
@@ -60,8 +62,17 @@ def test_the_first_model_is_never_a_probe():
 
 
 def test_with_cores_to_spare_nothing_is_probed():
-    assert set(spend("lgbm-crosses", may_probe=False).values()) == {5}
+    assert set(spend("lgbm-crosses", slots=5).values()) == {5}
 
 
 def test_when_the_first_model_fails_another_is_trained_whole():
     assert 5 in spend(None, total=0.01, failing=["lgbm-extra"]).values()
+
+
+def test_the_app_marks_a_probe_until_its_second_fold_starts():
+    progress = RunProgress()
+    progress.apply(events.ModelPlanned(name="m", layer=1, fits=5, probe=True))
+    progress.apply(events.FitEnded(model="m", fit=0, status="done"))
+    assert progress.members["m"].is_on_hold
+    progress.apply(events.FitStarted(model="m", fit=1))
+    assert not progress.members["m"].is_on_hold

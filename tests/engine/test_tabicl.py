@@ -59,7 +59,7 @@ def test_other_weights_under_the_same_name_are_not_taken_for_the_first(run, stac
 def test_weights_that_are_not_there_are_refused_before_training(stacklab, make_folder):
     Path("recipe.toml").write_text(RECIPE % "nowhere")
     outcome = stacklab(make_folder(), "--batch", "--config", "recipe.toml")
-    assert outcome.status == 2 and "no file or folder nowhere" in outcome.err
+    assert outcome.status == 2 and "checkpoint nowhere does not exist" in outcome.err
 
 
 def test_a_failed_download_names_the_way_round_it(stacklab, make_folder, monkeypatch):
@@ -71,3 +71,9 @@ def test_a_failed_download_names_the_way_round_it(stacklab, make_folder, monkeyp
     monkeypatch.setattr("tabicl._sklearn.classifier.hf_hub_download", offline)
     outcome = stacklab(make_folder(), "--batch", "--models", "tabicl")
     assert outcome.status == 1 and "parameter `checkpoint`" in outcome.err
+
+
+def test_a_checkpoint_that_holds_no_weights_is_named(stacklab, make_folder):
+    Path("recipe.toml").write_text(RECIPE % "recipe.toml")
+    outcome = stacklab(make_folder(), "--batch", "--config", "recipe.toml")
+    assert outcome.status == 1 and "recipe.toml is not a file of PyTorch weights" in outcome.err

@@ -9,6 +9,7 @@ from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import ProblemType, Targets
 from stacklab.models.entry import FROM_RANKING
 from stacklab.models.preprocess.features import Category, CategoryColumn, count_feature
+from stacklab.models.preprocess.ranking import ColumnRanking
 from stacklab.models.spec import ModelSpec
 from stacklab.models.training import TrainingData, train
 from stacklab.recipe import Model
@@ -134,3 +135,16 @@ def test_a_common_category_has_the_same_count_in_training_and_in_new_rows():
     count = count_feature(Category.fitted(CategoryColumn("shop"), table), table)
     assert np.expm1(count(table)[[0, -1]]) == pytest.approx([50, 2])
     assert np.expm1(count(table[np.array([0, -1])])) == pytest.approx([50, 3])
+
+
+def test_the_order_of_the_rows_gives_a_constant_feature_no_score():
+    residuals = np.linspace(-2, 2, 3000)
+    ranking = ColumnRanking(FeatureTable.of(FRAME), residuals[None], {})
+    constant, rising = ranking.explained_by_ranks(np.array([0 * a, residuals], np.float32))
+    assert constant < rising / 50
+
+
+def test_the_local_kernel_samples_equal_rows_fairly_from_a_sorted_file():
+    frame = pd.DataFrame({"x": np.arange(3000) % 2 * 1.0})
+    target = frame.x.to_numpy() + np.r_[np.linspace(-2, 2, 2000), np.zeros(1000)]
+    assert explained(frame, target, use="local-kernel", params={"n_neighbors": 300}) > 0.9

@@ -94,3 +94,25 @@ def test_the_submission_keeps_the_digits_of_a_target_at_a_high_level(run_model):
     plain = run_model(FRAME.assign(y=SIGNAL), "linear").submission
     high = run_model(FRAME.assign(y=1e9 + SIGNAL), "linear").submission
     np.testing.assert_allclose(high - 1e9, plain, atol=1e-4)
+
+
+@pytest.mark.parametrize("feature", ["values", "digits", "crosses", "wide-crosses"])
+@pytest.mark.parametrize("kinds", [("float32", "float64"), ("float64", "float32")])
+def test_a_price_is_the_same_value_in_float32_and_in_float64(fit, feature, kinds):
+    cents = np.random.default_rng(2).choice(np.arange(12_301, 12_340, 3), 1200)
+    frame = pd.DataFrame({"price": cents / 100, "size": np.arange(1200) % 3})
+    target = cents % 10 * (1.0 + (feature == "wide-crosses") * (frame["size"] - 2))
+    fitted = fit(frame.astype(kinds[0]), target, "linear", auto_features=(feature,)).fitted
+    assert r2_score(target, fitted(frame.astype(kinds[1]))) > 0.8
+
+
+def test_among_many_rare_values_catboost_does_not_take_a_new_one_for_a_known_one(fit):
+    users = pd.Categorical([None, *map(str, range(239))], [*map(str, range(239)), "new"])
+    fitted = fit(FRAME.assign(user=users), SIGNAL, "catboost").fitted
+    assert fitted.preparation.encoder.unseen_codes == ()
+
+
+@pytest.mark.parametrize("use", ["lgbm", "xgboost", "catboost", "local-kernel", "lgbm-values"])
+def test_constant_columns_give_the_mean(fit, use):
+    predicted = fit(pd.DataFrame({"a": np.ones(240)}), 5 + noise, use).validation
+    assert predicted == pytest.approx(5, abs=0.3)

@@ -30,7 +30,7 @@ _PRESETS = {
         Model(use="lgbm", params={"num_leaves": 6, "max_bin": 1023, "min_child_samples": 5}),
     ),
     "lgbm-gam": Preset(
-        "much as lgbm-extra, starting from gam's scores",
+        "like lgbm-extra, but starting from gam's scores",
         Model(use="lgbm", params=_RANDOM_SPLITS | {"start": "gam"}, auto_features=DERIVED),
     ),
     "lgbm-deep": Preset(
@@ -102,7 +102,9 @@ def _proven_variants(stats: DatasetStats) -> dict[str, list[Variant]]:
 
 def _random_variant(random: Sampler, stats: DatasetStats, name: str) -> Variant:
     between = random.log_uniform
-    extra = name == "lgbm-extra" or random.random() < (0.3 if name == "lgbm" else 0.5)
+    extra = name in ("lgbm-extra", "lgbm-crosses") or random.random() < (
+        0.3 if name == "lgbm" else 0.5
+    )
     derived = random.random() < (0.7 if name == "lgbm-extra" else 0.5)
     leaves = default_leaves(stats.rows) * between(0.4, 2.5) * (1.5 if extra else 1)
     params: dict[str, Any] = {

@@ -179,7 +179,7 @@ KERNEL = CatalogueEntry(
 
 def _local_kernel_seconds(model: Model, stats: DatasetStats) -> float:
     sample = replace(stats, rows=min(stats.rows, 2_500))
-    return _kernel_seconds(model, sample) + min(stats.fit_rows, LOCAL_KERNEL_ROWS) * 8e-5
+    return _kernel_seconds(model, sample) + stats.fit_rows * 8e-5
 
 
 def _random_local_kernel(random: Sampler, stats: DatasetStats, name: str) -> Variant:

@@ -13,6 +13,7 @@ from stacklab.core.targets import ProblemType
 from stacklab.models.catalogue.optional_boosters import CATBOOST, catboost_rounds
 from stacklab.models.learners.base import Checkpoint, FitInputs
 from stacklab.models.learners.boosting import given_params, normalise, objective_of
+from stacklab.models.learners.estimator import ConstantPredictor
 from stacklab.models.parameters.objectives import BoosterObjective
 
 _STRIDE = 20  # rounds between checkpoints
@@ -54,6 +55,10 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     from catboost import CatBoost
 
     targets, categorical, params = inputs.targets, inputs.categorical, _params(inputs)
+    if (pd.DataFrame(inputs.matrix).nunique(dropna=False) < 2).all():  # CatBoost would refuse
+        mean = targets.average(inputs.problem.one_hot(targets.target))
+        yield Checkpoint(1, ConstantPredictor(np.asarray(mean)))
+        return
     rounds = catboost_rounds(params["learning_rate"], inputs.problem)
     params["iterations"] = inputs.rounds or params.get("iterations", rounds)
     patience = params.pop("od_wait", None) or params["iterations"]

@@ -69,7 +69,8 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     points -= origin
     one_hot = problem.one_hot(targets.target).reshape(len(targets), -1)
     whole = replace(sampled, stretch=stretch, points=points, centre=targets.average(one_hot))
-    size = params["n_neighbors"]
+    if (size := params["n_neighbors"]) < 1:
+        raise ValueError("n_neighbors must be at least 1.")
     centres = _cluster(points, len(points) * _OVERLAP // size + 1, inputs.seed)
 
     penalties = [params["alpha"]] if "alpha" in params else _PENALTIES
@@ -83,7 +84,9 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
 def _best_round(inputs: FitInputs, split: Split) -> KernelPredictor:
     """`kernel` on a sample, after as many rounds as help some other rows."""
     rows = split.validation[:: len(split.validation) // _HELD_OUT_ROWS + 1]
-    inner = replace(inputs.subset(split.train), validation=inputs.matrix[rows], rounds=None)
+    sample = np.random.default_rng(inputs.seed).permutation(split.train)
+    inner = inputs.subset(np.sort(sample[: inputs.params["max_samples"]]))
+    inner = replace(inner, validation=inputs.matrix[rows], rounds=None)
     held_out, best, lowest = inputs.targets[rows], None, np.inf
     for step in kernel.steps(inner):
         assert step.validation is not None
@@ -122,6 +125,7 @@ def _neighbours(points: Array, centres: Array, size: int, clusters: Array | None
     centres = centres.astype(points.dtype)
     to_own = ((points - centres[_nearest(points, centres)]) ** 2).sum(axis=1)
     base, size = (points**2).sum(axis=1) - 0.9 * to_own, min(size, len(points))
+    base += 1e-5 * np.random.default_rng(0).random(len(base))  # equal rows are sampled at random
     chosen = centres if clusters is None else centres[clusters]
     found = [np.argpartition(base - 2 * points @ centre, size - 1)[:size] for centre in chosen]
     return np.sort(found).astype(np.int32)

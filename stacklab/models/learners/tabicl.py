@@ -7,6 +7,7 @@ from functools import cached_property
 from io import StringIO
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
@@ -64,7 +65,9 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
         if file.is_dir():  # as the hub names the files
             file /= _estimator_class(inputs.problem)(**params).checkpoint_version
         if not file.is_file():
-            raise RunError(f"There is no file {file}.")
+            raise RunError(f"Its checkpoint has no file {file}.")
+        if not is_zipfile(file):  # PyTorch's own message would advise an unsafe way to load it
+            raise RunError(f"Its checkpoint {file} is not a file of PyTorch weights.")
     context = FitInputs(sample.matrix, sample.targets, inputs.problem, params, inputs.seed, [])
     yield Checkpoint(1, TabICLPredictor(context, file, content_hash(file) if file else ""))
 

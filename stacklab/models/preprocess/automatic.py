@@ -18,6 +18,7 @@ from stacklab.models.preprocess.features import (
     Category,
     Cross,
     Digit,
+    ExactValue,
     Number,
     group_mean,
 )
@@ -93,7 +94,7 @@ def _group_means(ranking: ColumnRanking, table: FeatureTable) -> list[Number]:
     groups = [group for group in groups if group.size > 4][:6]
     scored: list[tuple[float, Number]] = []
     for group, number in product(groups, ranking.numbers(_STRONGEST)):
-        if group.read != number:
+        if group.read != ExactValue(number):
             mean = group_mean(number, group, table)
             for option in (mean, Arithmetic(number, mean, np.subtract)):
                 scored.append((ranking.explained_by_bins(option(ranking.sample)), option))
@@ -105,7 +106,7 @@ def _digits(ranking: ColumnRanking, table: FeatureTable) -> list[Digit]:
     scored = []
     for number in ranking.numbers(_MANY_STRONGEST):
         leading = int(np.floor(np.log10(np.nanmax(np.abs(number(ranking.sample))))))
-        for place in range(leading - 1, leading - 8, -1):
+        for place in range(leading - 1, leading - 7, -1):
             digit = Digit(number, place)
             codes = np.nan_to_num(digit(ranking.sample), nan=10).astype(int)
             scored.append((ranking.explained(codes), digit))
@@ -117,7 +118,7 @@ def _exact_values(ranking: ColumnRanking, table: FeatureTable) -> list[Category]
     numbers = ranking.numbers(_MANY_STRONGEST)
     scored = [(ranking.explained_by_values(n(ranking.sample)), n) for n in numbers]
     best = _best(scored, _width(table, 24), above=_SURE)
-    return [Category.fitted(number, table, keep_rare=True) for number in best]
+    return [Category.fitted(ExactValue(number), table, keep_rare=True) for number in best]
 
 
 def _crosses(ranking: ColumnRanking, table: FeatureTable) -> list[Category]:
@@ -128,7 +129,7 @@ def _crosses(ranking: ColumnRanking, table: FeatureTable) -> list[Category]:
             return feature
         if len(np.unique(feature(table))) > len(table) / 15:
             return _binned(feature, table)
-        return Category.fitted(feature, table)
+        return Category.fitted(ExactValue(feature), table)
 
     singles = [as_category(feature) for feature in list(ranking.gains)[:_STRONGEST]]
     options = [Cross(first, second) for first, second in combinations(singles, 2)]
@@ -149,9 +150,10 @@ def _wide_crosses(ranking: ColumnRanking, table: FeatureTable) -> list[Category]
             sizes = [np.count_nonzero(np.bincount(c(ranking.sample))) for c in cross.parts]
             if codes.max() + 1 > 1.15 * max(sizes):  # or else it nearly repeats one of them
                 scored.append((ranking.explained(codes), cross))
-        best = _best(scored, _width(table, most), above=1.5)
+        best = _best(scored, _width(table, most, columns_each), above=1.5)
         return [Category.fitted(cross, table, keep_rare=True) for cross in best]
 
+    columns_each = 4 * len(ranking.residuals)  # means and counts, of the pairs and the triples
     singles = _as_categories(ranking, table, 14)
     pairs = screened((Cross(*pair) for pair in combinations(singles, 2)), 32)
     triples: dict[frozenset[Category], Cross] = {}
@@ -178,7 +180,7 @@ def _as_categories(ranking: ColumnRanking, table: FeatureTable, count: int) -> l
             beyond_size = ranking.explained_by_values(values) - ranking.explained_by_bins(values)
             if beyond_size < _SURE:
                 return _binned(feature, table)
-        return Category.fitted(feature, table, keep_rare=True)
+        return Category.fitted(ExactValue(feature), table, keep_rare=True)
 
     return [as_category(feature) for feature in list(ranking.gains)[:count]]
 
@@ -187,8 +189,8 @@ def _binned(number: Number, table: FeatureTable, bins: int = 8) -> Category:
     return Category.fitted(Binned(number, bin_edges(number(table), bins)), table)
 
 
-def _width(table: FeatureTable, most: int) -> int:
-    return min(max(_MAX_WIDE_CELLS // len(table), 8), most)
+def _width(table: FeatureTable, most: int, columns_each: int = 1) -> int:
+    return min(max(_MAX_WIDE_CELLS // (len(table) * columns_each), 4), most)
 
 
 def _best(scored: Iterable[tuple[float | Array, T]], most: int, above: float = -np.inf) -> list[T]:

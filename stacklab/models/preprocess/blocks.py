@@ -12,7 +12,6 @@ from stacklab.models.parameters.constraints import ColumnSource
 from stacklab.models.preprocess.features import Category, Number, NumberColumn
 from stacklab.models.preprocess.target_scale import spread_of
 
-MAX_CODES = 250
 _SAMPLE_ROWS = 100_000  # rows that decide a column's centre and knots
 _TINY = 1e-5  # a column that spans less is stretched, since trees do not split steps below 1e-7
 
@@ -101,12 +100,16 @@ class OneHot:
 @dataclass(frozen=True)
 class Codes:
     category: Category
-    limit: int = MAX_CODES  # rarer values are read as missing
+    limit = 250  # rarer values are read as missing
     width = 1
 
     def __call__(self, table: FeatureTable) -> Array:
         codes = self.category(table)
         return np.where(codes < min(self.category.size - 1, self.limit), codes, np.nan)[None]
+
+
+class AllCodes(Codes):
+    limit = 2**24  # float32 holds every code below it
 
 
 def number_blocks(

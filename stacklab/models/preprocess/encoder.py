@@ -11,7 +11,7 @@ from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import ProblemType, Targets
 from stacklab.models.entry import FROM_RANKING, EncodingStyle
 from stacklab.models.preprocess import automatic, features, text
-from stacklab.models.preprocess.blocks import MAX_CODES, Block, Codes, OneHot, number_blocks
+from stacklab.models.preprocess.blocks import AllCodes, Block, Codes, OneHot, number_blocks
 from stacklab.models.preprocess.embeddings import SentenceModel
 from stacklab.models.preprocess.features import Category, Number
 from stacklab.models.preprocess.ranking import rank_columns
@@ -19,7 +19,7 @@ from stacklab.recipe import AutoFeature
 
 # A category with more values than a style takes also gets its target means.
 _MAX_ONE_HOT = {"trees": 8, "scaled": 48}
-_MAX_CODES = {"native": MAX_CODES, "raw": 2**24}  # float32 holds every code below that
+_CODES = {"native": Codes, "raw": AllCodes}
 ENCODING_PARAMS = ("knots", "focus")  # the parameters of a model that its encoding takes
 _MAX_CELLS = 40_000_000  # splines and one-hot columns are thinned to keep a matrix near this size
 _MIN_GAIN, _DERIVED_GAIN = 0.0005, 0.03  # the second stands for a derived feature's
@@ -94,11 +94,12 @@ def fit_encoder(
             components += own_components
     count = len(numbers) + len(categories)
     max_width = max(2, _MAX_CELLS // (len(targets) * max(count, 1)))  # of one feature's block
-    limit = _MAX_CODES.get(style) or min(_MAX_ONE_HOT[style], 2 * max_width)
+    limit = _CODES[style].limit if style in _CODES else min(_MAX_ONE_HOT[style], 2 * max_width)
     to_encode = [c for c in categories if c.size - 1 > limit or ("target" in auto and c.size > 4)]
     derived: list[Number] = [*extra_means]
     gains: dict[Number | Category, float] = {}
-    if encoding.ranks_columns and count > (not {"values", "digits"} & set(auto)):
+    least_columns = 1 if {"values", "digits"} & set(auto) else 2
+    if encoding.ranks_columns and count >= least_columns:
         ranked = [*numbers, *components, *categories]
         ranking = rank_columns(ranked, table, targets, problem, seed)
         derived += automatic.derived_numbers(auto, ranking, table)
@@ -118,7 +119,7 @@ def fit_encoder(
     for category in categories:
         width = 1 if category.size == 3 else min(category.size - 1, limit)  # two values need one
         if category.size > 2 or category(table).any():
-            block = Codes(category, limit) if style in _MAX_CODES else OneHot(category, width)
+            block = _CODES[style](category) if style in _CODES else OneHot(category, width)
             blocks.append((block, scale(category)))
     default_knots = int(np.clip(min(400 // max(len(numbers), 1), len(targets) // 20), 4, 24))
     knots = default_knots if encoding.knots is None else encoding.knots

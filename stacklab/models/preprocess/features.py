@@ -16,6 +16,7 @@ _EPOCH = np.datetime64(0, "s")  # in nanoseconds, dates would end in 2262
 _TARGET_CLASSES = 6  # a category is encoded by the rates of at most this many classes
 _SMOOTHING = 8.0  # rows' worth of the overall mean in each category's mean
 _COMMON_ROWS = 20
+_MANY_VALUES = 50
 _FEW_ROWS = 8  # for so many, a dict finds codes sooner than pandas does
 
 
@@ -90,14 +91,27 @@ class Arithmetic:
 
 
 @dataclass(frozen=True)
+class ExactValue:
+    """A number that is the same whether or not its file held it as float32."""
+
+    number: Number
+
+    def __call__(self, table: FeatureTable) -> Array:
+        values = self.number(table)
+        return np.where(values % 1 == 0, values, values.astype(np.float32))
+
+
+@dataclass(frozen=True)
 class Digit:
     number: Number
     place: int  # 0 for the units, -1 for the tenths
 
     def __call__(self, table: FeatureTable) -> Array:
         with np.errstate(all="ignore"):
-            shifted = np.abs(self.number(table)) / 10.0**self.place
-            return np.asarray(np.floor(shifted + 1e-6) % 10)  # 0.3 is a little less as a float
+            values = np.abs(ExactValue(self.number)(table))
+            last = 10.0 ** (np.floor(np.log10(values)) - 6)  # the place of float32's last digit
+            values = np.where(values % 1 == 0, values, np.round(values / last) * last)
+            return np.asarray(np.floor(values / 10.0**self.place + 1e-6) % 10)
 
 
 @dataclass(frozen=True)
@@ -134,7 +148,7 @@ class Category:
         codes, values = _factorize(read(table))
         counts = np.bincount(codes, minlength=len(values))
         order = np.argsort(-counts, kind="stable")
-        kept = order[counts[order] >= (2 if len(values) > 50 and not keep_rare else 1)]
+        kept = order[counts[order] >= (2 if len(values) > _MANY_VALUES and not keep_rare else 1)]
         category = cls(read, values[kept])
         lookup = np.full(len(values), len(kept), np.int32)
         lookup[kept] = np.arange(len(kept))
@@ -283,7 +297,8 @@ def code_for_unseen(
     surely close to that of all the rows that have a value.
     """
     codes, missing = category(table), np.flatnonzero(category.seen.isna())
-    rare = np.count_nonzero(codes == category.size - 1)
+    counts = np.bincount(codes, minlength=category.size)
+    rare = counts[-1] + np.count_nonzero(counts[:-1] == 1) * (len(category.seen) > _MANY_VALUES)
     if not len(missing) or rare >= np.sqrt(len(codes)):  # rare values then stand for new ones
         return None
     weights = targets.scaled_weights * (codes != missing[0])

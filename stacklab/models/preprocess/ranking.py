@@ -34,8 +34,11 @@ class ColumnRanking:
         return self.explained(np.searchsorted(bin_edges(values, _BINS), values))
 
     def explained_by_ranks(self, features: Array) -> Array:
-        """Much the same for each row of `features`, but quicker, and only to compare them."""
-        order = np.argsort(np.nan_to_num(features, nan=np.inf, posinf=np.inf), axis=1)
+        """Much the same, but quicker, for each float32 row of `features`. Only to compare them."""
+        keys = np.nan_to_num(features, nan=3e38).astype(float)
+        # The bits that float32 leaves empty break ties, or else the file's order would.
+        keys.view(np.int64)[:] |= np.random.default_rng(0).permutation(len(self.sample))
+        order = np.argsort(keys, axis=1)
         starts = np.unique(np.arange(_BINS) * len(self.sample) // _BINS)
         sums = [np.add.reduceat(row[order], starts, axis=1) for row in self.residuals]
         return np.asarray(np.square(sums).sum(axis=(0, 2)))

@@ -51,6 +51,12 @@ class ModelProgress:
     def nested(self) -> list[FitProgress]:
         return [fit for fit in self.fits if fit.nested]
 
+    @property
+    def is_on_hold(self) -> bool:
+        """A probe whose first fold has ended, and whose others have not begun."""
+        unstarted = [fit.status == "waiting" for fit in self.fits]
+        return self.planned.probe and self.fits[0].status not in UNFINISHED and all(unstarted[1:])
+
     def skip_unfinished(self) -> None:
         self.changes += 1
         for fit in self.fits:

@@ -89,6 +89,8 @@ def _nested_count(fits: list[FitProgress]) -> Span:
 
 def _activity(member: ModelProgress) -> Cell:
     if not (result := member.result):
+        if member.is_on_hold:
+            return ("fold 1 only", MUTED)
         steps = [fit.step for fit in member.fits if fit.status == "running"]
         return (steps[0] if steps else "", WARN)
     if result.status != "done":
