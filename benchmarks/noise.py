@@ -44,10 +44,12 @@ try:
 
     FORK_SERVER = "stacklab.engine.executors.pool.start_fork_server"
     POOL = "stacklab.engine.executors.pool.WorkerPool"
+    PROBE_ROWS = "stacklab.engine.model_search._PROBE_ROWS"
 except ImportError:  # release 0.1, on which the sweep has to fail
     from stacklab.engine.fit import attempt as try_fit
 
     FORK_SERVER, POOL = "stacklab.engine.pool.warm_up", "stacklab.run.hosting.Pool"
+    PROBE_ROWS = ""
 
 TOLERANCE, CLAIM_RATE, SIGNIFICANCE = 0.015, 0.05, 0.025
 COLUMNS, FRESH_ROWS, FRESH_GROUPS = 8, 1000, 100
@@ -133,6 +135,8 @@ Pair = tuple[tuple[str, Any], tuple[str, Any]]
 
 def left_out(c: Configuration) -> str | None:
     """Why stacklab refuses a configuration, or runs it as another one."""
+    if c.wide and c.budget:
+        return "another spelling: a budget picks its own models"
     if c.mode == "holdout" and c.layers:
         return "refused: --layer needs --mode multilayer"
     if (c.mode == "multilayer") != (c.layers > 0):
@@ -141,8 +145,6 @@ def left_out(c: Configuration) -> str | None:
         return "another spelling: with --passthrough and no later layer, auto is linear"
     if c.passthrough and not c.layers and c.combiner not in MODEL_COMBINERS:
         return "refused: --passthrough needs a model to read the features"
-    if c.wide and c.budget:
-        return "another spelling: a budget picks its own models"
     return None
 
 
@@ -356,6 +358,8 @@ def scratch_folder() -> Iterator[None]:
         stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory())))
         stack.enter_context(patch(FORK_SERVER))
         stack.enter_context(patch(POOL, Inline))
+        if PROBE_ROWS:  # so that a budget probes on these small tables too
+            stack.enter_context(patch(PROBE_ROWS, 0))
         stack.enter_context(patch("os.fsync"))  # the lab is thrown away
         stack.enter_context(threadpool_limits(1))
         yield

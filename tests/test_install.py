@@ -46,7 +46,12 @@ def installed(site, tmp_path):
 
 
 def test_the_wheel_holds_types_styles_samples_and_the_licence(site):
-    for pattern in ("py.typed", "tui/app.tcss", "sample_data/titanic/train.csv"):
+    for pattern in (
+        "py.typed",
+        "models/portfolio.json",
+        "tui/app.tcss",
+        "sample_data/titanic/train.csv",
+    ):
         assert (site / "stacklab" / pattern).is_file()
     assert list(site.glob("*.dist-info/licenses/LICENSE"))
 
@@ -73,7 +78,7 @@ def test_the_dependencies_are_what_the_code_imports():
                 name = node.module if isinstance(node, ast.ImportFrom) else node.names[0].name
                 imported.add(name.partition(".")[0])
     imported -= {*sys.stdlib_module_names, "stacklab", "_typeshed"}
-    extras = {"catboost", "distributed", "python_calamine", "xgboost"}
+    extras = {"catboost", "distributed", "python_calamine", "tabicl", "tabm", "xgboost"}
     extras |= {"huggingface_hub", "sentence_transformers", "torch", "transformers"}
     providers = metadata.packages_distributions()
     needed = {providers[name][0].lower().replace("_", "-") for name in imported - extras}

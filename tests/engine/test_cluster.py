@@ -157,7 +157,7 @@ def test_a_cluster_writes_the_submission_of_a_local_run(dask, run):
 
 def test_a_budget_chooses_its_models_on_a_cluster_too(dask, run, stacklab, monkeypatch):
     monkeypatch.setattr("stacklab.cli.commands.BEGAN", time.monotonic())
-    monkeypatch.setattr("stacklab.engine.model_search._MAX_MEMBERS", 2)
+    monkeypatch.setattr("stacklab.engine.model_search._MEMBERS", (2, 2))
     flags = ["--batch", "--json", "--budget", 600, "--cluster", dask.scheduler.address]
     result = stacklab("data", *flags).json
     assert [model["status"] for model in result["models"]] == ["done", "done"]

@@ -130,7 +130,7 @@ def test_the_local_kernel_comes_close_to_one_kernel_on_all_rows_and_beats_a_samp
 
 
 def test_a_common_category_has_the_same_count_in_training_and_in_new_rows():
-    values = pd.Categorical(["common"] * 50 + ["rare"] * 3)
+    values = pd.Categorical(["common"] * 50 + [*map(str, range(60))] * 3)
     table = FeatureTable.of(pd.DataFrame({"shop": values}))
     count = count_feature(Category.fitted(CategoryColumn("shop"), table), table)
     assert np.expm1(count(table)[[0, -1]]) == pytest.approx([50, 2])

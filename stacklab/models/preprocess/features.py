@@ -232,14 +232,15 @@ def basic_features(
 def count_feature(category: Category, table: FeatureTable) -> CategoryStatistic:
     """How many other training rows share the category, on a log scale.
 
-    A common category has the same count in training and in new rows, since a tree may use that
-    count to tell it from the others.
+    A common value, or one of few, has the same count in training and in new rows, since a tree
+    may use that count to tell it from the others.
     """
     codes = category(table)
     counts = np.bincount(codes, minlength=category.size)
     counts[-1] = 0
     feature = CategoryStatistic(category, np.log1p(counts))
-    others = np.where(counts > _COMMON_ROWS, counts, np.maximum(counts - 1, 0))
+    is_rare = (counts <= _COMMON_ROWS) & (len(category.seen) > _MANY_VALUES)
+    others = np.maximum(counts - is_rare, 0)
     table.cache[feature] = np.log1p(others)[codes]
     return feature
 
