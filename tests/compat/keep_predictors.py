@@ -74,6 +74,7 @@ RUNS = {
         "drop": ["text", "day"],
         "combiner": "mean",
     },
+    "year-target": {"models": "derived", "task": "regression", "drop": ["text", "a", "b"]},
     "huge-target": {"models": "linear", "task": "regression"},
     "rare-class": {"models": "linear", "task": "binary", "metric": "logloss"},
     "multiclass-optional": {"models": "xgboost,catboost", "combiner": "mean"},
@@ -104,6 +105,7 @@ def write_data(task, folder):
         "huge": 1e9 + 100 * signal.round(2),  # it is rescaled
         "crossed": np.sign(b) * np.where(np.isin(town, ["north", "east"]), 1, -1) + noise / 10,
         "digit": np.round(100 * np.abs(b)) % 2 * 10 + noise / 10,
+        "year": (day.year == 2021) * np.where(size == "small", 10, -10) + noise / 10,
         "rare": np.arange(count) == 0,  # one fit sees a single class, and is a constant
     }[task]
     frame.insert(0, "id", [f"row{row:03}" for row in range(count)])
