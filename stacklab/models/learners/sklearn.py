@@ -76,6 +76,10 @@ class _ForestLearner(SklearnLearner):
         inputs = _best_value(self, inputs, "min_samples_leaf", leaves, n_estimators=trees)
         fitted = fit_estimator(with_seed(self.estimator(inputs), inputs.seed), inputs)
         forest = Forest.of(fitted.estimator)  # as plain arrays, it is a sixth of the size
+        if inputs.problem.has_classes:  # half a tree's worth of doubt, so that no class gets a 0
+            doubt = 0.5 / (len(forest.roots) + 0.5)
+            values = (1 - doubt) * forest.values + doubt / len(fitted.classes)
+            forest = replace(forest, values=values)
         yield Checkpoint(1, ArrayPredictor(forest, inputs.problem, fitted.classes))
 
 
