@@ -125,14 +125,17 @@ class ModelSearch:
         states: Sequence[ModelState],
         seconds: Seconds,
     ) -> list[str]:
-        """One entry's presets may take only half of the room, so that others get their turn."""
+        """So that each entry gets its turn, one may have half the room and half its presets."""
         shares: dict[str, float] = defaultdict(float)  # of the budget
         for probe in probes:
             fits = len(self.data.splits) * probe.spec.seeds
             shares[probe.spec.model.use] += self._seconds(probe, states) / fits / seconds.total
         if sum(shares.values()) >= _PROBES_SHARE:
             return []
-        return [family for family in untried if shares[entry_of(family).name] < _PROBES_SHARE / 2]
+        presets = Counter(entry_of(family).name for family in self.portfolio)
+        held = Counter(probe.spec.model.use for probe in probes)
+        full = {e for e in held if shares[e] >= _PROBES_SHARE / 2 or held[e] >= presets[e] / 2}
+        return [family for family in untried if entry_of(family).name not in full]
 
     def _candidate(
         self, family: str, number: int, states: Sequence[ModelState], seconds: Seconds
@@ -172,13 +175,9 @@ class ModelSearch:
         self, paused: list[ModelState], states: Sequence[ModelState]
     ) -> list[ModelState]:
         """The probes whose first fold adds to the other models there, by gain per second."""
-        if not paused:
+        if not paused or not (others := list(self._first_folds(states).values())):
             return []
         rows = self.data.splits[0].validation
-        going = (state for state in states if not state.is_probe)
-        others = [found for state in going if (found := state.first_fold(rows)) is not None]
-        if not others:
-            return []
         without, count = self._blend(MetaFeatures(others), rows)[1:]
         gains = {}
         for state in paused:
@@ -192,12 +191,8 @@ class ModelSearch:
     def _by_weight_per_second(self, families: list[str], states: Sequence[ModelState]) -> list[str]:
         """By the time that each would have had after one more model, over its weight."""
         weights = dict.fromkeys(self.portfolio, _EXPLORATION / len(self.portfolio))
-        if oof := {state.name: state.member.oof for state in states if state.member}:
-            first, *_ = oof.values()
-            rows = np.flatnonzero(np.isfinite(first.reshape(len(first), -1)[:, 0]))
-            shares = self._blend(MetaFeatures(list(oof.values()))[rows], rows)[0]
-            for name, share in zip(oof, shares, strict=True):
-                weights[self.chosen[name].family] += share
+        for state, share in self._shares(states).items():
+            weights[self.chosen[state.name].family] += share
         spent: dict[str, list[float]] = {family: [] for family in weights}
         for state in states:
             spent[self.chosen[state.name].family].append(self._seconds(state, states) + 0.05)
@@ -208,6 +203,27 @@ class ModelSearch:
             return (sum(own) + fmean(own or [usual]) / 2) * (1 + len(own) / 10)
 
         return sorted(families, key=lambda family: cost(spent[family]) / weights[family])
+
+    def _shares(self, states: Sequence[ModelState]) -> dict[ModelState, float]:
+        """The weights in the stack. A model that is still training is judged by its first fold."""
+        shares: dict[ModelState, float] = {}
+        rows = self.data.splits[0].validation
+        first_folds = self._first_folds(states)
+        if len(rows) >= _PROBE_ROWS and any(not state.member for state in first_folds):
+            found = self._blend(MetaFeatures(list(first_folds.values())), rows)[0]
+            shares = {s: share for s, share in zip(first_folds, found, strict=True) if not s.member}
+        if oof := {state: state.member.oof for state in states if state.member}:
+            first, *_ = oof.values()
+            rows = np.flatnonzero(np.isfinite(first.reshape(len(first), -1)[:, 0]))
+            found = self._blend(MetaFeatures(list(oof.values()))[rows], rows)[0]
+            shares |= dict(zip(oof, found * (1 - sum(shares.values())), strict=True))
+        return shares
+
+    def _first_folds(self, states: Sequence[ModelState]) -> dict[ModelState, Array]:
+        """Of the models that are in the stack, or on their way there."""
+        rows = self.data.splits[0].validation
+        found = {state: state.first_fold(rows) for state in states if not state.is_probe}
+        return {state: own for state, own in found.items() if own is not None}
 
     def _blend(self, inputs: MetaFeatures, rows: Array) -> tuple[Array, float, int]:
         """A quick combiner's shares, its squared error, and how many of the rows it read."""
