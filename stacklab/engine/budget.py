@@ -69,7 +69,8 @@ class TimeBudget:
         refit = _REFIT * (layer.refit or also_refit)
         total_per_fit = self.total * min(slots / (folds + refit) / self.seeds, 1)
         left_per_fit = left / (math.ceil(folds / slots) + refit)  # one seed makes a member
-        seconds = Seconds(max(total_per_fit, 1e-9), 0.9 * left_per_fit)
+        after_probe = left / (max(math.ceil((folds - 1) / slots), 1) + _REFIT * layer.refit)
+        seconds = Seconds(max(total_per_fit, 1e-9), 0.9 * left_per_fit, 0.75 * after_probe)
         found = self.search.next(layer.models, seconds, slots)
         if not isinstance(found, Candidate):
             return found

@@ -25,6 +25,7 @@ from stacklab.recipe import Model
 
 _ROWS_A_MEMBER, _MEMBERS = 25, (64, 200)  # on a short table, more members gain nothing
 _EXPLORATION = 0.3  # a weight that the families share, so that none is given up
+_FIRST_CAUTION = 2.5  # nothing has been timed yet, and some tables need far more rounds
 _PROBED_SHARE = 0.025  # a model that would take more of the budget starts as a probe
 _PROBES_SHARE = 0.25  # of the budget, for the probes that have not been continued
 _PROBE_DELAY = 0.2  # in fits: what passes before a probe can be continued
@@ -39,6 +40,7 @@ class Seconds:
 
     total: float
     left: float
+    left_after_probe: float  # with one fold done, and without a refit that it can spare
 
 
 @dataclass(frozen=True)
@@ -94,9 +96,9 @@ class ModelSearch:
             if in_time and len(states) - len(probes) < self.max_members:
                 yield replace(candidate, is_probe=is_probe)
 
-        paused = [s for s in probes if s.fits and self._rest_of(s) <= seconds.left]
+        paused = [s for s in probes if s.fits and s.seconds <= seconds.left_after_probe]
         worth = self._worth_continuing(paused, states)
-        yield from (state for state in worth[:1] if self._rest_of(state) > seconds.left / 2)
+        yield from (state for state in worth[:1] if state.seconds > seconds.left_after_probe / 2)
         for family in self._with_room_to_probe(untried, probes, states, seconds):
             yield from new_model(family)
         yield from worth
@@ -112,11 +114,6 @@ class ModelSearch:
         splits, is_by_time = self.data.splits, self.data.data.targets.times is not None
         is_telling = len(splits[0].validation) >= _PROBE_ROWS and not is_by_time
         return is_telling and slots < len(splits) and share > _PROBED_SHARE
-
-    def _rest_of(self, probe: ModelState) -> float:
-        """The seconds for each fit that must be left to continue it."""
-        margin = CATALOGUE[probe.spec.model.use].time_margin
-        return probe.seconds * margin * (1 - 1 / len(self.data.splits))
 
     def _with_room_to_probe(
         self,
@@ -144,11 +141,12 @@ class ModelSearch:
         entry, slowdown = CATALOGUE[model.use], self._slowdown(family, model.use, states)
         guess = entry.fit_seconds(model, self.stats)
         if entry.has_learning_rate:
-            rate = learning_rate_for(guess * slowdown, seconds.total, seconds.left, number == 1)
+            cautious = guess * (slowdown if states else _FIRST_CAUTION)
+            rate = learning_rate_for(cautious, seconds.total, seconds.left, number == 1)
             model = model.model_copy(update={"params": model.params | {"learning_rate": rate}})
             guess /= rate
         name = family if number == 1 else f"{family}-{number}"
-        allowance = max(1.5 * guess * slowdown, 0.3 * seconds.total)
+        allowance = max(1.5 * guess * slowdown, 0.25 * seconds.total)
         return Candidate(name, family, model, guess, allowance)
 
     def _expected(self, candidate: Candidate, states: Sequence[ModelState]) -> float:

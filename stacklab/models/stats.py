@@ -1,6 +1,7 @@
 """A table's shape, from which default models, their variants and their costs are chosen."""
 
 from dataclasses import dataclass
+from math import comb
 from typing import TYPE_CHECKING
 
 from stacklab.recipe import Model
@@ -12,7 +13,6 @@ if TYPE_CHECKING:  # the catalogue imports this module, and must not wait for nu
 # About how many columns an automatic feature adds, with what comes with it in the presets.
 _DERIVED_COLUMNS = {
     "crosses": 25,
-    "ratios": 50,
     "group-means": 30,
     "wide-arithmetic": 100,
     "wide-crosses": 100,
@@ -57,13 +57,13 @@ class DatasetStats:
 
     def tree_width(self, model: Model) -> int:
         """About how many columns a model of trees reads."""
-        return self.numbers + self.categories + _derived_columns(model)
+        return self.numbers + self.categories + self._derived_columns(model)
 
     def spline_width(self, model: Model) -> int:
         """Likewise, for a model that reads splines and one-hot columns."""
         splines = min(self.numbers * 12, 400 + self.numbers)
-        return splines + self.categories * 8 + 2 * _derived_columns(model)
+        return splines + self.categories * 8 + 2 * self._derived_columns(model)
 
-
-def _derived_columns(model: Model) -> int:
-    return sum(_DERIVED_COLUMNS.get(feature, 0) for feature in model.auto_features or ())
+    def _derived_columns(self, model: Model) -> int:
+        columns = _DERIVED_COLUMNS | {"ratios": comb(min(self.numbers, 12), 2)}
+        return sum(columns.get(feature, 0) for feature in model.auto_features or ())

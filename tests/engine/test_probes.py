@@ -30,7 +30,7 @@ STATS = DatasetStats(ROWS, 10, 0, OBJECTIVE.problem, skewed=False)
 def spend(useful, total=20.0, slots=2, failing=()):
     """Each fit takes a second. Only the `useful` family sees the second half of the signal."""
     search, states, spent = ModelSearch(STATS, 0, DATA), [], 0
-    while found := search.next(states, Seconds(total, total - spent / 5), slots):
+    while found := search.next(states, Seconds(total, *[total - spent / 5] * 2), slots):
         if isinstance(state := found, Candidate):
             state = ModelState(found.name, 1, ModelSpec.of(found.model), 5, [""])
             states.append(state)

@@ -19,12 +19,12 @@ def _forest_seconds(model: Model, stats: DatasetStats) -> float:
     width = stats.tree_width(model) + 4 * stats.categories
     share = params.get("max_features", width**-0.5 if stats.problem.has_classes else 0.4)
     cells = stats.fit_rows * (5 + width * share) * params.get("n_estimators", 100)
-    return float(0.05 + cells * (1.6e-7 if params.get("min_samples_leaf") == 1 else 1.2e-7))
+    return float(0.05 + cells * (2e-7 if params.get("min_samples_leaf") == 1 else 1.2e-7))
 
 
 def _random_forest(random: Sampler, stats: DatasetStats, name: str) -> Variant:
     if name == "extra-trees-ratios":
-        params = {"max_features": random.log_uniform(0.15, 0.6), "n_estimators": 100}
+        params = {"max_features": random.log_uniform(0.15, 0.6), "n_estimators": 60}
         return params, random.choice([("ratios",), ("ratios", "arithmetic")])
     share, leaf = random.log_uniform(0.15, 0.7), random.randint(1, 4)
     return {"max_features": share, "min_samples_leaf": leaf}, random.choice([(), ("arithmetic",)])
@@ -46,7 +46,7 @@ EXTRA_TREES = CatalogueEntry(
             "fully grown extra trees, on the ratios of all pairs of numbers",
             Model(
                 use="extra-trees",
-                params={"min_samples_leaf": 1, "max_features": 0.25, "n_estimators": 60},
+                params={"min_samples_leaf": 1, "max_features": 0.25, "n_estimators": 40},
                 auto_features=("ratios",),
             ),
         )
