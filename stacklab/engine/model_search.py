@@ -29,7 +29,7 @@ _FIRST_CAUTION = 2.5  # nothing has been timed yet, and some tables need far mor
 _PROBED_SHARE = 0.025  # a model that would take more of the budget starts as a probe
 _PROBES_SHARE = 0.25  # of the budget, for the probes that have not been continued
 _PROBE_DELAY = 0.2  # in fits: what passes before a probe can be continued
-_PROBE_ROWS = 1_000  # a smaller fold says too little
+_PROBE_ROWS = 800  # a smaller fold says too little
 _LEAST_GAIN = 0.3  # in log likelihood, on a probe's fold
 _SAMPLE_CELLS = 30_000  # of each member's predictions, for a quick combiner
 
