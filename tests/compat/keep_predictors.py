@@ -78,7 +78,7 @@ RUNS = {
     "huge-target": {"models": "linear", "task": "regression"},
     "rare-class": {"models": "linear", "task": "binary", "metric": "logloss"},
     "multiclass-optional": {"models": "xgboost,catboost", "combiner": "mean"},
-    "binary-catboost": {"models": "catboost", "drop": ["text", "day"]},
+    "binary-optional": {"models": "catboost", "drop": ["text", "day"]},
     "binary-tabm": {"models": "tabm", "drop": ["text", "day"]},  # it predicts without PyTorch
 }
 
