@@ -2,8 +2,8 @@
 
 python benchmarks/arena_plot.py FILE.png RESULTS.csv...
 
-Each file has the columns name, method, error and seconds. A method is drawn only if it has a
-result for every table. Methods whose names differ only in a last "N s" are joined by a line.
+Each file has the columns name, method, error and seconds. A table counts only if every method
+has a result for it. Methods whose names differ only in a last "N s" are joined by a line.
 """
 
 import sys
@@ -20,9 +20,9 @@ SHOWN = ("stacklab", "AutoGluon", BASELINE)
 def main(picture: str, *files: str) -> None:
     runs = pd.concat(map(pd.read_csv, files))
     runs = runs[(runs.name != LEFT_OUT) & runs.method.str.startswith(SHOWN)]
-    errors = runs.pivot_table("error", "name", "method").dropna(axis=1)
+    errors = runs.pivot_table("error", "name", "method").dropna()
     ratios = np.exp(np.log(errors.div(errors[BASELINE], axis=0)).mean())
-    seconds = runs.pivot_table("seconds", "name", "method").median()
+    seconds = runs.pivot_table("seconds", "name", "method").loc[errors.index].median()
     points = pd.DataFrame({"seconds": seconds, "error": ratios}).dropna().sort_values("seconds")
     print(points.round(3).to_string())
     figure, axes = plt.subplots(figsize=(9, 4.5), layout="constrained")
