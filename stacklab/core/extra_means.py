@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stacklab.core import Array
-from stacklab.core.feature_table import FeatureTable
+from stacklab.core.feature_table import FeatureTable, round_fractions
 from stacklab.core.targets import ProblemType, Targets
 
 _SMOOTHING = 3.0  # rows' worth of the overall mean in each value's mean
@@ -158,7 +158,7 @@ def _distinct(table: FeatureTable, name: str) -> tuple[Array, pd.Index]:
         codes, texts = pd.factorize(table.values(name), use_na_sentinel=False)
         return codes, pd.Index(["" if pd.isna(text) else text for text in texts], dtype=object)
     numbers = table.as_floats(name)
-    if table.kind(name) == "number":  # one file may hold as float32 what the other spells out
-        numbers = np.where(numbers == np.floor(numbers), numbers, numbers.astype(np.float32))
+    if table.kind(name) == "number":
+        numbers = round_fractions(numbers)
     codes, distinct = pd.factorize(numbers, sort=True, use_na_sentinel=False)
     return codes, pd.Index(distinct)

@@ -119,6 +119,11 @@ def as_texts(cells: Any) -> pd.Series:
     return pd.Series(cells, dtype="string").fillna("").astype("str")
 
 
+def round_fractions(values: Array) -> Array:
+    """To float32, since one file may hold as float32 what another spells out."""
+    return np.where(values == np.floor(values), values, values.astype(np.float32))
+
+
 def clip_extremes(values: Array) -> Array:
     return np.asarray(values.clip(-_MAX_VALUE, _MAX_VALUE, out=values))
 

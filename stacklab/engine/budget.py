@@ -56,9 +56,9 @@ class TimeBudget:
         """For a free slot: a new model, or a probe that is to be continued."""
         if not self.resolve or layer.number > 1:
             return None
-        members = self._members(layer) + 1
-        has_stack = members - 1 > self.external_members
-        if has_stack and self._combining_seconds(members) > _MOST_FOR_FINISHING * self.total:
+        members = self._members(layer)
+        has_stack = members > self.external_members
+        if has_stack and self._combining_seconds(members + 1) > _MOST_FOR_FINISHING * self.total:
             return None
 
         left = self._seconds_left(layer, added=1)

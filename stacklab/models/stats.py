@@ -55,6 +55,11 @@ class DatasetStats:
         """About how many rows one fit trains on."""
         return 0.8 * self.rows
 
+    @property
+    def boosting_rounds(self) -> int:
+        """About how many a booster needs at a learning rate of 1."""
+        return 20 if self.problem.has_classes else 45
+
     def tree_width(self, model: Model) -> int:
         """About how many columns a model of trees reads."""
         return self.numbers + self.categories + self._derived_columns(model)

@@ -81,7 +81,7 @@ def _fit_seconds(model: Model, stats: DatasetStats) -> float:
     columns = stats.tree_width(model) * max(params.get("colsample_bytree", 0.5), 0.3)
     splitting = leaves * (8e-6 + columns * 1e-6)
     histograms = stats.fit_rows * log2(leaves) * (8e-9 + columns * 4e-10)
-    rounds = (45 if stats.problem.task == "regression" else 20) * sqrt(usual / leaves)
+    rounds = stats.boosting_rounds * sqrt(usual / leaves)
     return float(stats.trees * (splitting + histograms) * rounds)
 
 

@@ -25,7 +25,7 @@ _XGBOOST_OBJECTIVES = {
 
 def _xgboost_seconds(model: Model, stats: DatasetStats) -> float:
     """At a learning rate of 1."""
-    width, rounds = stats.tree_width(model), 20 if stats.problem.has_classes else 45
+    width, rounds = stats.tree_width(model), stats.boosting_rounds
     return stats.trees * rounds * (2e-4 + width * 2e-5 + stats.fit_rows * (width + 20) * 1e-9)
 
 

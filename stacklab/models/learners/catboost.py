@@ -55,7 +55,7 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     from catboost import CatBoost
 
     targets, categorical, params = inputs.targets, inputs.categorical, _params(inputs)
-    if (pd.DataFrame(inputs.matrix).nunique(dropna=False) < 2).all():  # CatBoost would refuse
+    if all(len(np.unique(column)) < 2 for column in inputs.matrix.T):  # CatBoost would refuse
         mean = targets.average(inputs.problem.one_hot(targets.target))
         yield Checkpoint(1, ConstantPredictor(np.asarray(mean)))
         return

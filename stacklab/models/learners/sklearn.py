@@ -46,21 +46,23 @@ def _best_value(
 
     The trials also get the `quick` parameters. The largest value wins a tie.
     """
+    if name in inputs.params:
+        return inputs
     problem, ordered = inputs.problem, sorted(values, reverse=True)
     splits = inputs.targets.splits(4, inputs.seed, stratify=problem.has_classes)
+    if not splits or len(values) == 1:
+        return replace(inputs, params=inputs.params | {name: ordered[0]})
+    inner = inputs.subset(splits[-1].train)
+    held_out = inputs.subset(splits[-1].validation).sampled(_TRIAL_ROWS)
 
     def error(value: int) -> float:
-        inner, held_out = inputs.subset(splits[-1].train), inputs.subset(splits[-1].validation)
-        held_out, params = held_out.sampled(_TRIAL_ROWS), inputs.params | quick | {name: value}
+        params = inputs.params | quick | {name: value}
         predicted = next(learner.steps(replace(inner, params=params))).predictor(held_out.matrix)
         if problem.has_classes:  # a few probabilities of 0 must not decide alone
             predicted = 0.995 * predicted + 0.005 / problem.classes
         return float(held_out.targets.average(problem.losses(held_out.targets.target, predicted)))
 
-    if name in inputs.params:
-        return inputs
-    best = min(ordered, key=error) if splits and len(values) > 1 else ordered[0]
-    return replace(inputs, params=inputs.params | {name: best})
+    return replace(inputs, params=inputs.params | {name: min(ordered, key=error)})
 
 
 def _forest(inputs: FitInputs) -> dict[str, Any]:

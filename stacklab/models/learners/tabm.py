@@ -10,6 +10,7 @@ import numpy as np
 
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
+from stacklab.models.catalogue.smooth import mlp_batch_size
 from stacklab.models.learners.arrays import ArrayPredictor, MeanNetwork, Network
 from stacklab.models.learners.base import Checkpoint, FitInputs, Predictor
 from stacklab.models.learners.estimator import RescaledPredictor
@@ -34,7 +35,7 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
         **_ARCHITECTURE,
         "learning_rate": 0.005,
         "weight_decay": min(300 / rows, 0.5),
-        "batch_size": int(np.clip(rows // 16, 32, 256)),
+        "batch_size": mlp_batch_size(rows),
         "max_iter": _FIXED_EPOCHS if inputs.validation is None else 300,
         "n_iter_no_change": 8 if rows < 5_000 else 4,
     } | inputs.params

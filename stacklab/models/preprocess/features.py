@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stacklab.core import Array
-from stacklab.core.feature_table import FeatureTable, as_texts, clip_extremes
+from stacklab.core.feature_table import FeatureTable, as_texts, clip_extremes, round_fractions
 from stacklab.core.targets import ProblemType, Targets
 
 _EPOCH = np.datetime64(0, "s")  # in nanoseconds, dates would end in 2262
@@ -97,8 +97,7 @@ class ExactValue:
     number: Number
 
     def __call__(self, table: FeatureTable) -> Array:
-        values = self.number(table)
-        return np.where(values % 1 == 0, values, values.astype(np.float32))
+        return round_fractions(self.number(table))
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ class Digit:
 
     def __call__(self, table: FeatureTable) -> Array:
         with np.errstate(all="ignore"):
-            values = np.abs(ExactValue(self.number)(table))
+            values = np.abs(round_fractions(self.number(table)))
             last = 10.0 ** (np.floor(np.log10(values)) - 6)  # the place of float32's last digit
             values = np.where(values % 1 == 0, values, np.round(values / last) * last)
             return np.asarray(np.floor(values / 10.0**self.place + 1e-6) % 10)
