@@ -22,7 +22,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass, replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -332,14 +332,16 @@ def write_recipe(c: Configuration) -> None:
 class Inline:
     """An executor that runs each fit at once: starting workers would cost more than the fits."""
 
-    slots = 1
+    slots = 1  # as release 0.1 asks
 
-    def __init__(self, *_: object) -> None:
-        pass
+    def __init__(self, machine: Any, scratch: Path, *_: object) -> None:
+        self.machines, self.sharing = {}, []
+        if is_dataclass(machine):  # the fits share their work, as those of real workers do
+            self.machines, self.sharing = {"": replace(machine, cores=1)}, [scratch]
 
-    def submit(self, table: Any, job: Any) -> Future[Any]:
+    def submit(self, table: Any, job: Any, *_: object) -> Future[Any]:
         future: Future[Any] = Future()
-        future.set_result(try_fit(table, job, lambda _: None))
+        future.set_result(try_fit(table, job, lambda _: None, *self.sharing))
         return future
 
     def progress(self) -> list[Any]:

@@ -50,8 +50,8 @@ UNWATCHED = {
 
 
 class SleepingPool:
-    def __init__(self, slots: int, scratch: Path, log: Path) -> None:
-        self.scratch, self.log, self.threads = scratch, log, ThreadPoolExecutor(slots)
+    def __init__(self, machine, scratch: Path, log: Path) -> None:
+        self.scratch, self.log, self.threads = scratch, log, ThreadPoolExecutor(machine.cores)
         self.close, self.reports = self.threads.shutdown, []
 
     def submit(self, table, job):

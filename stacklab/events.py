@@ -253,6 +253,43 @@ class Noted(_Event):
     text: str
 
 
+class Estimated(_Event):
+    """What a layer's training is likely to take. It is sent before its first fit."""
+
+    event: Literal["estimated"] = "estimated"
+    seconds: float
+    memory: float  # bytes
+    cores: int
+    most_fits: int | None = None  # at once, where memory holds fewer than there are cores
+    is_budget: bool = False  # `seconds` is then a limit, and no guess
+
+    @property
+    def is_notable(self) -> bool:
+        return self.seconds >= 30 or self.memory >= 2e9 or self.most_fits is not None
+
+    def within(self, budget: float | None, *, uses_all: bool) -> "Estimated":
+        """A budget that chooses the models `uses_all` its time."""
+        if not budget or not (uses_all or self.seconds > budget):
+            return self
+        return self.model_copy(update={"seconds": budget, "is_budget": True})
+
+    def brief(self) -> str:
+        """Nobody knows beforehand when a model will stop early, so the time is a range."""
+        time = f"{_rounded(self.seconds / 2)} to {_rounded(self.seconds * 3)}"
+        time = f"up to {_rounded(self.seconds)}" if self.is_budget else time
+        return f"{time} and about {max(self.memory / 1e9, 0.1):.1f} GB"
+
+    def sentence(self) -> str:
+        cores = "1 core" if self.cores == 1 else f"{self.cores} cores"
+        limit = f" Memory allows {self.most_fits} of the fits at once." if self.most_fits else ""
+        return f"Training on {cores} should take {self.brief()}.{limit}"
+
+
+def _rounded(seconds: float) -> str:
+    size, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 120 else (1, "s")
+    return f"{max(float(f'{seconds / size:.2g}'), 1):.0f} {unit}"
+
+
 class ModelPlanned(_Event):
     """A model joined the run. Under a budget, more join as it goes."""
 
@@ -339,6 +376,7 @@ class Failed(_Event):
 Event = (
     Loaded
     | Noted
+    | Estimated
     | ModelPlanned
     | FitStarted
     | FitProgressed

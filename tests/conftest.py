@@ -73,16 +73,17 @@ class Outcome:
 class Inline:
     """An executor that runs each fit at once, in this process."""
 
-    slots = 1
+    def __init__(self, machine=None, scratch=None, log=None):
+        from stacklab.engine.allocation import Machine
 
-    def __init__(self, *_):
-        self.reports = []
+        self.machines = {"": Machine(1, gpus=machine.gpus if machine else 0)}
+        self.scratch, self.reports = scratch, []
 
-    def submit(self, table, job):
+    def submit(self, table, job, machine):
         from stacklab.engine.fit import try_fit
 
         future = Future()
-        future.set_result(try_fit(table, job, self.reports.append))
+        future.set_result(try_fit(table, job, self.reports.append, self.scratch))
         return future
 
     def progress(self):

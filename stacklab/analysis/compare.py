@@ -1,7 +1,6 @@
 """Every way of combining the same models, scored on outer rows that none of them saw."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,8 +18,8 @@ from stacklab.errors import InputError, RunError
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
 from stacklab.recipe import Mode, Recipe
+from stacklab.run.machines import open_executor
 from stacklab.run.prepare import PreparedRun, prepare_run
-from stacklab.run.runner import make_executor
 from stacklab.user_code.modules import add_to_path
 
 
@@ -42,7 +41,7 @@ def compare(recipe: Recipe, progress: Progress = lambda _: None) -> Comparison:
     inner, outer_targets = _with_outer_rows_as_test(data, outer), prepared.targets[outer.validation]
 
     log = lab.folder / "compare.log"
-    with lab.shared_lock(), closing(make_executor(prepared, lab.folder, log)[0]) as executor:
+    with lab.shared_lock(), open_executor(recipe, lab, log) as executor:
         context = TrainingContext(executor, Store(lab), timeout=recipe.fit_timeout)
         methods = _Experiment(recipe, inner, outer_targets, context, progress).methods()
         return Comparison(data.metric.name, list(methods), len(outer_targets))

@@ -11,6 +11,7 @@ from stacklab.data.dataset import Dataset
 from stacklab.data.load import load
 from stacklab.data.sources import find_sources, oof_names
 from stacklab.engine.cache_keys import fit_key
+from stacklab.engine.demand import demand_of, estimate
 from stacklab.engine.fit import FitJob, LayerData, refit_rounds
 from stacklab.engine.layers import next_layer_key
 from stacklab.engine.members import count_fits, member_keys
@@ -21,6 +22,8 @@ from stacklab.models.catalogue import model_definition
 from stacklab.models.spec import ModelSpec
 from stacklab.recipe import Model, Recipe, Task
 from stacklab.recipe.targets import for_target
+from stacklab.run.machines import local_machine
+from stacklab.run.model_names import first_layer_names
 from stacklab.run.prepare import PreparedRun, prepare_run
 from stacklab.user_code.modules import add_to_path
 
@@ -39,15 +42,16 @@ def plan(recipe: Recipe) -> Plan:
     for key in store.members(prepared.folds_key):
         with suppress(InputError):
             stored.append(StoredMember(key, store.member(key)[0].name))
-    keys, layers = list(_all_fit_keys(prepared, store)), prepared.stack_spec.layers
-    reuse = sum(map(store.has, keys))
+    fits, layers = list(_all_fits(prepared, store)), prepared.stack_spec.layers
+    missing = [spec for spec, key in fits if not store.has(key)]
     return Plan(
         layers=[list(specs) for specs in layers],
         params={name: spec.model.params for specs in layers for name, spec in specs.items()},
         outside=oof_names(recipe.oof) if recipe.oof else [],
         stored=stored,
-        train=len(keys) - reuse,
-        reuse=reuse,
+        train=len(missing),
+        reuse=len(fits) - len(missing),
+        estimate=_estimate(prepared, missing),
     )
 
 
@@ -62,8 +66,20 @@ def _load(recipe: str, file_versions: object) -> Dataset:
     return load(Recipe.model_validate_json(recipe))
 
 
-def _all_fit_keys(prepared: PreparedRun, store: Store) -> Iterator[str]:
-    """Above members that join from elsewhere, later layers are counted as new."""
+def _estimate(prepared: PreparedRun, missing: list[ModelSpec]) -> str:
+    """Of the first layer on this machine, if that will take long."""
+    first, budget = prepared.stack_spec.layers[0].values(), prepared.recipe.budget
+    own = {id(spec): demand_of(spec, prepared.first_layer.stats) for spec in first}
+    demands = [own[id(spec)] for spec in missing if id(spec) in own]
+    if not demands or prepared.recipe.cluster:
+        return ""
+    found = estimate(demands, {"": local_machine(prepared.recipe)})
+    found = found.within(budget, uses_all=first_layer_names(prepared.recipe) is None)
+    return found.brief() if found.is_notable else ""
+
+
+def _all_fits(prepared: PreparedRun, store: Store) -> Iterator[tuple[ModelSpec, str]]:
+    """With their keys. Above members that join from elsewhere, later layers count as new."""
     folds, stack_spec, data = prepared.folds, prepared.stack_spec, prepared.first_layer
     for number, specs in enumerate(stack_spec.layers, 1):
         data = replace(data, splits=folds.layers[number - 1], nested=folds.nested_in(number))
@@ -73,7 +89,7 @@ def _all_fit_keys(prepared: PreparedRun, store: Store) -> Iterator[str]:
             for seed in range(spec.seeds):
                 keys += _fit_keys(spec.for_seed(seed), data, stack_spec.refit, store, len(keys))
             below += member_keys(keys, folds.nested_indexes(number), spec, stack_spec.refit)
-            yield from keys
+            yield from ((spec, key) for key in keys)
         data = replace(data, key=next_layer_key(below, prepared.first_layer, stack_spec))
 
 

@@ -31,6 +31,7 @@ class Plan:
     train: int
     reuse: int
     target: str | None = None  # of several, the one that this is the plan for
+    estimate: str = ""  # of its time and memory, if it will take long
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from stacklab.recipe import Recipe
 from stacklab.recipe.targets import for_target
 from stacklab.run.failures import recording_failure
 from stacklab.run.outputs import check_out
-from stacklab.run.preflight import input_files, interruptible, preflight
+from stacklab.run.preflight import early_warnings, input_files, interruptible, preflight
 from stacklab.run.progress import show_progress, stderr_printer
 
 
@@ -33,6 +33,8 @@ def run_batch(requested: Recipe, began: float, config: Path | None = None) -> No
     lab = Lab(recipe.lab)
     # Importing the user's code may print, before the run has a log to take that.
     with show_progress() as show, files.output_to(Path(os.devnull)):
+        for warning in early_warnings(recipe):
+            show(warning)
         result = execute_run(recipe, _new_run(lab, recipe), began, show)
     run = lab.find(result.run)
     if result.submission:

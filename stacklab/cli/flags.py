@@ -78,6 +78,9 @@ class Flags:
     from_lab: Annotated[Switch, _stack(None, "Also stack the models of earlier runs.")] = None
 
     folds: Annotated[Integer, _folds("K", "The number of folds; 5 by default.")] = None
+    holdout_share: Annotated[
+        float | None, _folds("SHARE", "Of the rows, in holdout mode; 0.25 by default.")
+    ] = None
     repeats: Annotated[Integer, _folds("N", "Repeat the cross-validation N times.")] = None
     group: Annotated[Text, _folds("COL", "Keep each value's rows in one fold.")] = None
     group_copies: Annotated[Switch, _folds(None, "Keep duplicated rows in one fold.")] = None
@@ -89,7 +92,8 @@ class Flags:
 
     budget: Annotated[float | None, _run("SECONDS", "A time limit for the whole run.")] = None
     fit_timeout: Annotated[float | None, _run("SECONDS", "A time limit for each fit.")] = None
-    jobs: Annotated[Integer, _run("N", "Parallel fits; by default one per core.")] = None
+    jobs: Annotated[Integer, _run("N", "The cores to use; by default all.")] = None
+    gpus: Annotated[Integer, _run("N", "GPUs for xgboost, catboost, tabm and tabicl.")] = None
     cluster: Annotated[Text, _run("ADDRESS", "A Dask scheduler, or local.")] = None
     config: Annotated[File, _run("FILE", "A TOML recipe; flags override it.")] = None
     lab: Annotated[File, _run("DIR", "Where runs are stored; .stacklab by default.")] = None

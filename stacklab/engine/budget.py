@@ -10,6 +10,7 @@ import numpy as np
 
 from stacklab.engine.ensemble.greedy import STEPS
 from stacklab.engine.fit import FitJob, LayerData
+from stacklab.engine.folds import predicted_by
 from stacklab.engine.members import LayerState, ModelState
 from stacklab.engine.model_search import Candidate, ModelSearch, Seconds
 from stacklab.models.spec import ModelSpec
@@ -23,6 +24,7 @@ _GRACE = 0.03
 # Times of other fits, where that of a fold is 1.
 _REFIT = 1.2
 _NESTED = 0.8
+_LEAST_TRAINING = 0.3  # seconds
 _ROWS_A_SECOND = 500  # with fewer for each core, a refit gains more than another model would
 
 
@@ -49,11 +51,12 @@ class TimeBudget:
 
     def __post_init__(self) -> None:
         self.search = ModelSearch(self.stats, self.seed, self.first)
+        self.scored_cells = len(predicted_by(self.first.splits)) * self.stats.trees
         self.metric_seconds = self._time_the_metric()
         self.total = self.deadline - time.monotonic()
 
-    def next_model(self, layer: LayerState, slots: int) -> NewModel | ModelState | None:
-        """For a free slot: a new model, or a probe that is to be continued."""
+    def next_model(self, layer: LayerState, cores: int) -> NewModel | ModelState | None:
+        """For an idle core: a new model, or a probe that is to be continued."""
         if not self.resolve or layer.number > 1:
             return None
         members = self._members(layer)
@@ -62,23 +65,24 @@ class TimeBudget:
             return None
 
         left = self._seconds_left(layer, added=1)
-        is_small = self.stats.rows * self.stats.trees < _ROWS_A_SECOND * self.total * slots
+        is_small = self.stats.rows * self.stats.trees < _ROWS_A_SECOND * self.total * cores
         # The last models go without: the other cores would idle while their refits ran.
         also_refit = is_small and layer.data.test is not None and left > 0.15 * self.total
         folds = len(layer.data.splits) + _NESTED * len(layer.data.nested)
         refit = _REFIT * (layer.refit or also_refit)
-        total_per_fit = self.total * min(slots / (folds + refit) / self.seeds, 1)
-        left_per_fit = left / (math.ceil(folds / slots) + refit)  # one seed makes a member
-        after_probe = left / (max(math.ceil((folds - 1) / slots), 1) + _REFIT * layer.refit)
+        total_per_fit = self.total * min(cores / (folds + refit) / self.seeds, 1)
+        left_per_fit = left / (math.ceil(folds / cores) + refit)  # one seed makes a member
+        after_probe = left / (max(math.ceil((folds - 1) / cores), 1) + _REFIT * layer.refit)
         seconds = Seconds(max(total_per_fit, 1e-9), 0.9 * left_per_fit, 0.75 * after_probe)
-        found = self.search.next(layer.models, seconds, slots)
+        held_up = {state.spec.model.use for state, _ in layer.waiting}  # for want of a GPU
+        found = self.search.next(layer.models, seconds, cores, held_up)
         if not isinstance(found, Candidate):
             return found
         spec = self.resolve(found.name, found.model.model_copy(update={"also_refit": also_refit}))
         return NewModel(found.name, spec, found.allowance, found.is_probe)
 
     def seconds_for_fit(
-        self, state: ModelState, job: FitJob, layer: LayerState, slots: int
+        self, state: ModelState, job: FitJob, layer: LayerState, cores: int
     ) -> float | None:
         """A fit's share of what is left. A recipe cannot record a cut in a later layer.
 
@@ -92,12 +96,17 @@ class TimeBudget:
         own_fits = first_seeds.count(state)
         own_fits += len([later for later in state.held if not later.offset])
         if own_fits and state.spec.unit and state.fits_per_seed > len(layer.data.all_splits):
-            own_fits += slots  # its refit can start only after the folds
+            own_fits += cores  # its refit can start only after the folds
         other_fits = max(len(first_seeds) - own_fits, 0)
         # A usable stack comes first, so the models that wait behind this one count for less.
-        batches = math.ceil(own_fits / slots) + 0.4 * other_fits / slots
+        batches = math.ceil(own_fits / cores) + 0.4 * other_fits / cores
         seconds = min(self._seconds_left(layer) / batches, state.seconds_per_fit or math.inf)
         return max(seconds, 0.01)
+
+    @property
+    def least_seconds(self) -> float:
+        """For one poor model, and for finishing."""
+        return self._finishing_seconds(members=1) + _LEAST_TRAINING
 
     def is_over(self, layer: LayerState) -> bool:
         return self._seconds_left(layer) < -_GRACE * self.total
@@ -110,15 +119,16 @@ class TimeBudget:
     def _seconds_left(self, layer: LayerState, added: int = 0) -> float:
         """For training this layer, once the later ones, the combiner and writing have theirs."""
         members = self._members(layer) + added
-        writing = 0.2 + self.stats.rows * self.stats.trees * 2e-6
-        finishing = writing + self._combining_seconds(max(members, 1))
-        reserved = min(finishing, _MOST_FOR_FINISHING * self.total)
+        reserved = min(self._finishing_seconds(max(members, 1)), _MOST_FOR_FINISHING * self.total)
         if layer.number == 1 < self.depth:
             reserved += _LATER_LAYERS * self.total
         return self.deadline - time.monotonic() - reserved
 
+    def _finishing_seconds(self, members: int) -> float:
+        return 0.2 + self.scored_cells * 2e-6 + self._combining_seconds(members)
+
     def _combining_seconds(self, members: int) -> float:
-        cells = self.stats.rows * self.stats.trees
+        cells = self.scored_cells
         if self.metric_seconds:
             return members * self.metric_seconds * STEPS * 6
         if self.combiner == "greedy":

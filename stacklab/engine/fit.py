@@ -3,8 +3,9 @@
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from statistics import median_high
 from typing import Any, Literal
 from zlib import crc32
@@ -13,8 +14,11 @@ import cloudpickle
 import numpy as np
 from pydantic import JsonValue
 
-from stacklab.core import Array
+from stacklab.core import Array, fit_resources
+from stacklab.core.feature_table import FeatureTable
+from stacklab.core.fit_resources import FitResources
 from stacklab.core.targets import Split
+from stacklab.engine.executors.resources import lacks_memory
 from stacklab.engine.folds import NestedSplit
 from stacklab.engine.meta_features import MetaFeatures
 from stacklab.engine.tuning import tune
@@ -23,6 +27,7 @@ from stacklab.events import FitProgressed, FitStarted
 from stacklab.metrics.objective import Objective
 from stacklab.models.fitted import FittedModel
 from stacklab.models.spec import ModelSpec
+from stacklab.models.stats import DatasetStats
 from stacklab.models.training import Curve, TrainingData, TrainResult, train
 
 _Unit = Literal["round", "epoch", "trial"]
@@ -54,6 +59,16 @@ class LayerData:
         """What workers know it by. Its key leaves out the splits, which differ between modes."""
         indexes = [rows for split in self.all_splits for rows in (split.train, split.validation)]
         return f"{self.key} {[crc32(rows.tobytes()) for rows in indexes]}"
+
+    @cached_property
+    def stats(self) -> DatasetStats:
+        """Of the largest fold's fit. Where only a caller's estimators read them, no columns."""
+        features, targets = self.data.features, self.data.targets
+        if isinstance(features, np.ndarray) and features.dtype.kind == "f":
+            features = FeatureTable.of(features)
+        table = features if isinstance(features, FeatureTable) else FeatureTable({}, np.arange(0))
+        share = max(len(split.train) for split in self.splits) / len(targets)
+        return replace(DatasetStats.of(table, targets, self.objective.problem), fit_share=share)
 
     def out_of_fold(self, validation: Sequence[Array]) -> Array:
         """Each split's predictions, put back in the rows' order. Repeats are averaged."""
@@ -99,6 +114,9 @@ class FitJob:
     rounds: int | None = None  # of a refit
     seconds: float | None = None  # under a budget, the time after which it is cut short
     offset: int = 0  # how many fits the model's earlier seeds have
+    threads: int = 1
+    gpu: int | None = None  # the index of its device
+    shares_matrix: bool = False  # other fits will read the same features of the same rows
 
     @property
     def number(self) -> int:
@@ -126,21 +144,31 @@ class FitResult:
 class FitError:
     reason: str
     traceback: str | None = None
+    lacks_memory: bool = False
+    is_lost: bool = False  # with its machine, through no fault of the model
 
 
 # A result comes with its fitted model, which a worker sends as a pickle.
 Outcome = tuple[FitResult, Any] | FitError
 
 
-def try_fit(layer_data: LayerData, job: FitJob, report: Listener) -> Outcome:
+def try_fit(
+    layer_data: LayerData,
+    job: FitJob,
+    report: Listener,
+    shared_folder: Path | None = None,
+    threads: Callable[[], int] = lambda: 1,
+) -> Outcome:
     """What a worker runs. Whatever the model raises comes back as a value."""
     try:
-        fit, model = run_fit(layer_data, job, report)
+        with fit_resources.using(FitResources(threads, job.gpu, shared_folder, job.shares_matrix)):
+            fit, model = run_fit(layer_data, job, report)
         return fit, b"" if model is None else cloudpickle.dumps(model)
     except (Exception, SystemExit) as error:
         first_line = str(error).strip().partition("\n")[0][:300]
         kind = "" if isinstance(error, StacklabError) else f"{type(error).__name__}: "
-        return FitError(f"{kind}{first_line}".rstrip(": "), traceback.format_exc())
+        reason = f"{kind}{first_line}".rstrip(": ")
+        return FitError(reason, traceback.format_exc(), lacks_memory(error))
 
 
 def run_fit(

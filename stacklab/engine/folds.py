@@ -9,9 +9,8 @@ from sklearn import model_selection
 from stacklab.core import Array
 from stacklab.core.targets import SharedRows, Split, Targets
 from stacklab.errors import InputError
-from stacklab.recipe import Mode
+from stacklab.recipe import HOLDOUT_SHARE, Mode
 
-HOLDOUT_SHARE = 0.25
 _STRATIFIED_GROUPS = 3000  # above this, plain shuffling balances the classes, and far quicker
 
 
@@ -24,6 +23,7 @@ class CVConfig:
     stratify: bool = False
     codes: Array | None = None  # the user's own fold for each scored row
     shared: SharedRows | None = None
+    holdout_share: float = HOLDOUT_SHARE
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ def _holdout_splits(cv: CVConfig, targets: Targets) -> list[Split]:
     if cv.codes is not None:
         return _user_splits(cv.codes, targets)[-1:]
     if targets.times is not None:
-        if not (forward := targets.splits(round(1 / HOLDOUT_SHARE) - 1, cv.seed)):
+        if not (forward := targets.splits(round(1 / cv.holdout_share) - 1, cv.seed)):
             if targets.times.min() < targets.times.max():
                 raise _wide_gap_error("the held-out rows")
             raise InputError("--time holds a single time, so no rows come later than others.")
@@ -194,9 +194,9 @@ def _holdout_splits(cv: CVConfig, targets: Targets) -> list[Split]:
     if targets.groups is not None:
         _require(2, len(np.unique(targets.groups)), "groups", 2)
         splitter_class = model_selection.GroupShuffleSplit
-    elif cv.stratify and 1 not in sizes and len(sizes) <= HOLDOUT_SHARE * len(targets):
+    elif cv.stratify and 1 not in sizes and len(sizes) <= cv.holdout_share * len(targets):
         splitter_class = model_selection.StratifiedShuffleSplit
-    splitter = splitter_class(cv.repeats, test_size=HOLDOUT_SHARE, random_state=cv.seed)
+    splitter = splitter_class(cv.repeats, test_size=cv.holdout_share, random_state=cv.seed)
     return [Split(*split) for split in splitter.split(indexes, targets.target, targets.groups)]
 
 

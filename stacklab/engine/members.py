@@ -1,6 +1,6 @@
 """The models of a layer: their state while they train, and their predictions afterwards."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from stacklab.core import Array
+from stacklab.engine.allocation import Demand
 from stacklab.engine.cache_keys import digest, fit_key
 from stacklab.engine.fit import FitJob, FitResult, LayerData, refit_rounds
 from stacklab.engine.meta_features import MetaFeatures, average
@@ -65,6 +66,8 @@ class ModelState:
     fingerprints: list[str]  # by seed
     seconds_per_fit: float | None = None  # the most that a budget allows
     nested: range = range(0)  # the indexes of a seed's nested fits
+    demand: Demand = field(default_factory=Demand)  # of one fit
+    losses: Counter[int] = field(default_factory=Counter)  # how often a cluster lost each fit
     fits: dict[int, FitResult] = field(default_factory=dict)
     keys: dict[int, str] = field(default_factory=dict)
     models: dict[int, Any] = field(default_factory=dict)  # if no store keeps them

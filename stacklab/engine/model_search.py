@@ -6,7 +6,7 @@ model of the portfolio and its variants) gets time in proportion to its weight i
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean, geometric_mean
 
@@ -65,16 +65,25 @@ class ModelSearch:
         self.max_members = np.clip(self.stats.rows // _ROWS_A_MEMBER, *_MEMBERS)
 
     def next(
-        self, states: Sequence[ModelState], seconds: Seconds, slots: int
+        self,
+        states: Sequence[ModelState],
+        seconds: Seconds,
+        cores: int,
+        held_up: Collection[str] = (),
     ) -> Candidate | ModelState | None:
-        """A new model, or a probe that is to be continued."""
-        found = next(self._options(states, seconds, slots), None)
+        """A new model or a probe to continue, but none of the catalogue's entries `held_up`."""
+
+        def use(option: Candidate | ModelState) -> str:
+            return (option.model if isinstance(option, Candidate) else option.spec.model).use
+
+        options = self._options(states, seconds, cores)
+        found = next((option for option in options if use(option) not in held_up), None)
         if isinstance(found, Candidate):
             self.chosen[found.name] = found
         return found
 
     def _options(
-        self, states: Sequence[ModelState], seconds: Seconds, slots: int
+        self, states: Sequence[ModelState], seconds: Seconds, cores: int
     ) -> Iterator[Candidate | ModelState]:
         """The best first. It is a generator, so that no combiner is fitted before it is needed."""
         counts = Counter(candidate.family for candidate in self.chosen.values())
@@ -90,7 +99,7 @@ class ModelSearch:
         def new_model(family: str) -> Iterator[Candidate]:
             candidate = self._candidate(family, counts[family] + 1, states, seconds)
             entry, expected = entry_of(family), self._expected(candidate, states)
-            is_probe = not counts[family] and self._pays_to_probe(expected / seconds.total, slots)
+            is_probe = not counts[family] and self._pays_to_probe(expected / seconds.total, cores)
             needed = expected * (entry.time_margin + _PROBE_DELAY * is_probe)
             in_time = needed <= seconds.left and expected <= seconds.total * entry.max_share
             if in_time and len(states) - len(probes) < self.max_members:
@@ -109,11 +118,11 @@ class ModelSearch:
             else:
                 yield from new_model(family)
 
-    def _pays_to_probe(self, share: float, slots: int) -> bool:
+    def _pays_to_probe(self, share: float, cores: int) -> bool:
         """Not with idle cores for the other folds, nor by time, whose first fold is not typical."""
         splits, is_by_time = self.data.splits, self.data.data.targets.times is not None
         is_telling = len(splits[0].validation) >= _PROBE_ROWS and not is_by_time
-        return is_telling and slots < len(splits) and share > _PROBED_SHARE
+        return is_telling and cores < len(splits) and share > _PROBED_SHARE
 
     def _with_room_to_probe(
         self,

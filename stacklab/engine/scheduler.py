@@ -1,4 +1,4 @@
-"""Training one layer: reuse what the store has, keep every slot busy, and survive failed fits."""
+"""Training one layer: reuse what the store has, keep every core busy, and survive failed fits."""
 
 import time
 from collections import deque
@@ -10,7 +10,9 @@ from typing import Protocol
 
 import numpy as np
 
+from stacklab.engine.allocation import Allocator, Grant
 from stacklab.engine.budget import NewModel, TimeBudget
+from stacklab.engine.demand import demand_of, estimate
 from stacklab.engine.executors.base import Executor
 from stacklab.engine.fit import FitError, FitJob, FitResult, Outcome
 from stacklab.engine.members import NOT_CONTINUED, LayerState, Member, ModelState, count_fits
@@ -24,9 +26,13 @@ from stacklab.events import (
     ModelStatus,
     label,
 )
+from stacklab.models.catalogue import model_definition
 from stacklab.models.spec import ModelSpec
 
 _POLL_SECONDS = 0.1
+_TYPICAL_MODELS = 6  # of a budget's portfolio
+_SHORT_SECONDS = 1.0
+_MOST_LOSSES = 3  # of one fit, on a cluster
 
 
 class FitStore(Protocol):
@@ -46,6 +52,7 @@ class TrainingContext:
     stop_requests: Callable[[], set[str]] = set  # labels, or ALL_MODELS
     timeout: float | None = None  # for one fit
     budget: TimeBudget | None = None
+    note: Callable[[str], None] = lambda _: None
     announced: set[str] = field(default_factory=set)
 
     def announce(
@@ -78,6 +85,7 @@ class TrainingContext:
 class _RunningFit:
     state: ModelState
     job: FitJob
+    grant: Grant
     started: float | None = None
 
 
@@ -86,6 +94,7 @@ class Scheduler:
     context: TrainingContext
     layer: LayerState
     running: dict[Future[Outcome], _RunningFit] = field(default_factory=dict)
+    allocator: Allocator = field(default_factory=Allocator)
     stopped: bool = False
 
     def train(self, specs: Mapping[str, ModelSpec]) -> list[Member]:
@@ -93,24 +102,31 @@ class Scheduler:
         layer = self.layer
         for name, spec in specs.items():
             self._add_model(NewModel(name, spec))
-        if self.context.budget:  # it can end a model only once another has finished
-            in_order = sorted(layer.waiting, key=lambda fit: _urgency(*fit))
-            layer.waiting = deque(in_order)
+        order = _urgency if self.context.budget else _longest_first
+        layer.waiting = deque(sorted(layer.waiting, key=lambda fit: order(*fit)))
+        self._emit_estimate()
         checked = 0.0
         while True:
             if time.monotonic() - checked > _POLL_SECONDS:
                 checked = time.monotonic()
                 self._enforce_limits()
-            self._fill_slots()
-            if not self.running:
+            self._start_fits()
+            if not self.running and not layer.waiting:
                 for state in layer.models:  # only probes have not ended by now
                     self._end_model(state, "skipped", NOT_CONTINUED)
                 return [state.member for state in layer.models if state.member]
             self._collect_finished()
 
-    @property
-    def _has_free_slot(self) -> bool:
-        return len(self.running) < self.context.executor.slots
+    def _emit_estimate(self) -> None:
+        layer, budget = self.layer, self.context.budget
+        demands = [s.demand for s in layer.models for _ in range(s.fit_count - len(s.fits))]
+        if chosen := budget and budget.resolve and layer.number == 1 and budget.search.portfolio:
+            specs = (ModelSpec(model_definition(name, {})) for name in chosen[:_TYPICAL_MODELS])
+            demands = [demand_of(spec, layer.data.stats) for spec in specs] * len(layer.data.splits)
+        if not demands:
+            return
+        found = estimate(demands, self.context.executor.machines)
+        self.context.emit(found.within(budget.total if budget else None, uses_all=bool(chosen)))
 
     def _add_model(self, model: NewModel) -> None:
         layer, (name, spec, seconds_per_fit, is_probe) = self.layer, model
@@ -118,6 +134,7 @@ class Scheduler:
         fits = count_fits(nested.stop, spec, layer.refit)
         fingerprints = [spec.for_seed(seed).fingerprint() for seed in range(spec.seeds)]
         state = ModelState(name, layer.number, spec, fits, fingerprints, seconds_per_fit, nested)
+        state.demand = demand_of(spec, layer.data.stats)
         layer.models.append(state)
         self.context.announce(name, layer.number, spec, nested, layer.refit, is_probe)
         # The refit of a model that stops early waits for the rounds of its folds.
@@ -142,40 +159,73 @@ class Scheduler:
         else:  # the refit is all that its seed still lacks
             self.layer.waiting.appendleft((state, job))
 
-    def _fill_slots(self) -> None:
-        self._submit_waiting()
-        budget, slots = self.context.budget, self.context.executor.slots
-        while budget and not self.stopped and self._has_free_slot:
-            if not (model := budget.next_model(self.layer, slots)):
+    def _start_fits(self) -> None:
+        """Each fit that has room gets one core. Those that are left over become more threads."""
+        executor, allocator, budget = self.context.executor, self.allocator, self.context.budget
+        allocator.machines = executor.machines
+        starting = self._reserve_for_waiting()
+        while budget and not self.stopped and allocator.has_idle_core and not self._next_in_line():
+            if not (model := budget.next_model(self.layer, allocator.cores)):
                 break
             if isinstance(model, ModelState):
                 self._continue_probe(model)
             else:
                 self._add_model(model)
-            self._submit_waiting()
+            starting += self._reserve_for_waiting()
+        grown = allocator.share_idle_cores({fit.grant for fit in starting})
+        for future, fit in self.running.items():
+            if fit.grant in grown:
+                executor.set_threads(future, fit.grant.threads)
+        for fit in starting:
+            grant, shares = fit.grant, self._shares_matrix(fit.state)
+            job = replace(fit.job, threads=grant.threads, gpu=grant.gpu, shares_matrix=shares)
+            self.running[executor.submit(self.layer.data, job, grant.machine)] = fit
 
-    def _submit_waiting(self) -> None:
-        layer, executor, budget = self.layer, self.context.executor, self.context.budget
-        while layer.waiting and self._has_free_slot:
-            state, job = layer.waiting[0]
+    def _next_in_line(self) -> tuple[ModelState, FitJob] | None:
+        """Only a fit that waits for a GPU is passed over, so that a large one gets its turn."""
+        has_gpu = self.allocator.has_idle_gpu
+        ready = [fit for fit in self.layer.waiting if fit[0].demand.gpu] if has_gpu else []
+        on_cpu = (fit for fit in self.layer.waiting if not fit[0].demand.gpu)
+        return ready[0] if ready else next(on_cpu, None)
+
+    def _reserve_for_waiting(self) -> list[_RunningFit]:
+        layer, budget, reserved = self.layer, self.context.budget, []
+        while (fit := self._next_in_line()) and (grant := self.allocator.reserve(fit[0].demand)):
+            state, job = fit
             if budget and not job.rounds:  # a refit that was cut would not be the scored model
-                seconds = budget.seconds_for_fit(state, job, layer, executor.slots)
+                seconds = budget.seconds_for_fit(state, job, layer, self.allocator.cores)
                 job = replace(job, seconds=seconds)
-            layer.waiting.popleft()
-            self.running[executor.submit(layer.data, job)] = _RunningFit(state, job)
+            layer.waiting.remove(fit)
+            reserved.append(_RunningFit(state, job, grant))
+        return reserved
+
+    def _shares_matrix(self, state: ModelState) -> bool:
+        """Above the first layer, matrices are narrow and quickly made."""
+        own = state.spec.preparation
+        alike = (other for other in self.layer.models if other.spec.preparation == own)
+        repeats = state.spec.trials or sum(other.spec.seeds for other in alike) > 1
+        return self.layer.number == 1 and bool(repeats)
 
     def _collect_finished(self) -> None:
         self._emit_progress()  # an executor without workers trains now
+        if not self.running:  # a cluster has no worker just now
+            time.sleep(_POLL_SECONDS)
         done = wait(self.running, _POLL_SECONDS, FIRST_COMPLETED).done
         self._emit_progress()
-        finished = [(self.running.pop(future), future.result()) for future in done]
-        if not any(isinstance(outcome, FitError) for _, outcome in finished):
-            self._submit_waiting()  # before the storing, so that no worker waits for the disk
+        finished = [(self._release(future), future.result()) for future in done]
+        are_sound = not any(isinstance(outcome, FitError) for _, outcome in finished)
+        if are_sound and len(self.layer.waiting) >= self.allocator.cores:
+            self._start_fits()  # before the storing, so that no worker waits for the disk
         for fit, outcome in finished:
-            if isinstance(outcome, FitError):
-                self._fail(fit, outcome)
-            else:
+            if not isinstance(outcome, FitError):
                 self._store(fit.state, fit.job, *outcome)
+            elif fit.state.status is None:
+                self._retry_or_fail(fit, outcome)
+
+    def _release(self, future: Future[Outcome]) -> _RunningFit:
+        fit = self.running.pop(future)
+        self.allocator.release(fit.grant)
+        return fit
 
     def _emit_progress(self) -> None:
         for event in self.context.executor.progress():
@@ -203,6 +253,24 @@ class Scheduler:
             overdue = timeout and fit.started and time.monotonic() - fit.started > timeout
             if overdue and future in self.running and not future.done():
                 self._fail(fit, FitError(f"A fit ran past --fit-timeout {timeout:g}."))
+
+    def _retry_or_fail(self, fit: _RunningFit, error: FitError) -> None:
+        state, beside = fit.state, fit.grant.most_beside
+        if error.is_lost:
+            state.losses[fit.job.number] += 1
+            if state.losses[fit.job.number] == _MOST_LOSSES:
+                reason = f"The cluster lost it {_MOST_LOSSES} times: {error.reason}"
+                return self._fail(fit, FitError(reason))
+        elif error.lacks_memory and beside:
+            most_fits = min((beside + 1) // 2, state.demand.most_fits)
+            state.demand = replace(state.demand, most_fits=most_fits)
+            self.context.note(
+                f"A fit of {state.label} may have run out of memory, so it is tried again with "
+                "fewer fits beside it."
+            )
+        else:
+            return self._fail(fit, error)
+        return self.layer.waiting.appendleft((state, fit.job))
 
     def _fail(self, fit: _RunningFit, error: FitError) -> None:
         if fit.state.status is None:
@@ -264,10 +332,15 @@ class Scheduler:
     def _cancel_fits(self, state: ModelState) -> None:
         self.layer.waiting = deque(fit for fit in self.layer.waiting if fit[0] is not state)
         for future in [future for future, fit in self.running.items() if fit.state is state]:
-            del self.running[future]
+            self._release(future)
             self.context.executor.cancel(future)
 
 
-def _urgency(state: ModelState, job: FitJob) -> tuple[int, bool]:
-    """Under a budget, every model gets its first seed before any gets its second."""
+def _longest_first(state: ModelState, job: FitJob) -> tuple[float, ...]:
+    """A long fit that started last would leave the other cores idle. Short ones keep their turn."""
+    return (-max(state.demand.seconds, _SHORT_SECONDS),)
+
+
+def _urgency(state: ModelState, job: FitJob) -> tuple[float, ...]:
+    """A budget can end a model only once another has finished. First seeds come before others."""
     return state.seed_of(job), not job.spec.interruptible

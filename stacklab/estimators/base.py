@@ -73,7 +73,7 @@ class BaseStack(TransformerMixin, Arguments):  # type: ignore[misc]
             resolve = resolver.first_layer if self.estimators is None else None
             depth, name = len(stack_spec.layers), self._combiner_name() or ""
             budget = TimeBudget(began + seconds, first, stats, depth, name, seed, resolve)
-            executor = InProcessExecutor(self.n_jobs, slots=effective_n_jobs(self.n_jobs))
+            executor = InProcessExecutor(self.n_jobs, cores=effective_n_jobs(self.n_jobs))
             context = TrainingContext(executor, budget=budget)
         layers = train_layers(context, first, folds, stack_spec)
         inputs, _ = stack_spec.meta_features(stack_spec.combined(layers), first)

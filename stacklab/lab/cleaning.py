@@ -13,6 +13,7 @@ from stacklab.files import PARTIAL
 from stacklab.lab import npz
 from stacklab.lab.artifacts import Manifest
 from stacklab.lab.runs import Lab, RunFolder
+from stacklab.lab.scratch import remove_abandoned
 from stacklab.lab.store import Store
 from stacklab.lab.targets import target_runs
 
@@ -63,6 +64,7 @@ def plan_cleanup(
     if not (lab.folder / "lab.json").exists():
         raise InputError(f"{lab.folder} is not a lab. Pass --lab if it is elsewhere.")
     with lab.exclusive_lock():
+        remove_abandoned(lab)
         unneeded = _unneeded(lab, dropped, models=models)
     return CleanupPlan(lab, list(dict.fromkeys(dropped)), unneeded, models)
 

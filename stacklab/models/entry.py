@@ -44,8 +44,22 @@ class Preset:
     first_layer_only: bool = False  # `multilayer` does not repeat it in the second layer
 
 
-def _usual_seconds(model: Model, stats: DatasetStats) -> float:
+def usual_seconds(model: Model, stats: DatasetStats) -> float:
     return 0.1 + stats.fit_rows * sqrt(stats.tree_width(model)) * 4e-5
+
+
+@dataclass(frozen=True)
+class Parallelism:
+    """How a learner uses threads, where its library gives the same results with any number."""
+
+    rows_a_thread: int  # with fewer, a thread would mostly wait for the others
+    most: int = 64
+    can_grow: bool = False  # it takes more while it trains
+    holds_for: Callable[[dict[str, Any]], bool] = lambda _: True  # parameters, by their main names
+
+    def most_threads(self, params: dict[str, Any], rows: float) -> int:
+        usable = min(int(rows // self.rows_a_thread), self.most)
+        return max(usable, 1) if self.holds_for(params) else 1
 
 
 @dataclass(frozen=True)
@@ -67,7 +81,10 @@ class CatalogueEntry:
     auto_features: tuple[AutoFeature, ...] = ()
     reads_sparse: bool = False  # so it can have the automatic feature "ngrams"
     shortcuts: dict[int, str] = field(default_factory=dict)  # what it does above so many rows
-    threads: str | None = None  # the parameter that counts threads; it is 1 unless a recipe says
+    threads: str | None = None  # the parameter with which a recipe can fix its threads
+    parallelism: Parallelism | None = None  # without it, a fit has one thread
+    device: str | None = None  # set where it can use a GPU: the parameter that would say so
+    bytes_a_cell: int = 16  # of its matrix: the most memory that a fit needs
     start: str | None = None  # the model whose scores it can start from
     aliases: Aliases = field(default_factory=dict)
     objectives: BoosterObjectives | None = None
@@ -76,7 +93,7 @@ class CatalogueEntry:
 
     # What a time budget needs. Variants come from the seed and the table's shape, never a score.
     interruptible: bool = False  # a fit is quick, or can be cut short at any time
-    fit_seconds: Callable[[Model, DatasetStats], float] = _usual_seconds  # a guess, for one core
+    fit_seconds: Callable[[Model, DatasetStats], float] = usual_seconds  # a guess, for one core
     max_share: float = 0.35  # of the budget
     time_margin: float = 1.3  # it is started only if this multiple of its expected time is left
     has_learning_rate: bool = False  # the budget sets it, and `fit_seconds` is for a rate of 1

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stacklab.core import Array
+from stacklab.core import Array, fit_resources
 from stacklab.core.caller_table import as_given
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import ProblemType, Targets
@@ -18,6 +18,7 @@ from stacklab.models.preprocess.blocks import sources_of
 from stacklab.models.preprocess.encoder import ENCODING_PARAMS, Encoding
 from stacklab.models.preprocess.preprocessor import Preprocessor, fit_preprocessor
 from stacklab.models.preprocess.target_scale import LogTarget, Rescaling
+from stacklab.models.shared_work import shared
 from stacklab.models.spec import ModelSpec
 
 
@@ -42,8 +43,6 @@ def prepare_fit(
     encoding, init_scores = spec.encoding(params), None
     if entry := spec.entry:
         params = {name: value for name, value in params.items() if name not in ENCODING_PARAMS}
-        if entry.threads and entry.threads not in spec.params:
-            params[entry.threads] = 1  # the fits run side by side instead
         if entry.start and params.pop("start", None):
             start, predicted = _fit_start(entry.start, spec, problem, table, targets)
             model = replace(model, start=start)
@@ -51,13 +50,35 @@ def prepare_fit(
                 model = replace(model, link=LogLink(floor=0.1 * float(targets.target.mean())))
             link = (model.link or problem).link
             init_scores = link(predicted), link(start(validation)) if validation else None
-    preprocessor, matrix = fit_preprocessor(spec, encoding, table, targets, problem)
+    preprocessor, matrix, validation = _matrices(
+        spec, encoding, table, targets, problem, validation
+    )
     params |= _constraints(spec, preprocessor)
     categorical = preprocessor.categorical
     inputs = FitInputs(matrix, targets, problem, params, spec.seed, categorical, spec.labels)
-    if validation:
-        inputs = replace(inputs, validation=preprocessor(validation))
-    return replace(inputs, init_scores=init_scores), replace(model, preparation=preprocessor)
+    inputs = replace(inputs, validation=validation, init_scores=init_scores)
+    return inputs, replace(model, preparation=preprocessor)
+
+
+def _matrices(
+    spec: ModelSpec,
+    encoding: Encoding,
+    table: FeatureTable,
+    targets: Targets,
+    problem: ProblemType,
+    validation: FeatureTable | None,
+) -> tuple[Preprocessor, Any, Any]:
+    """The preprocessor and both matrices. They are made without any validation row's target."""
+
+    def compute() -> tuple[Preprocessor, Any, Any]:
+        preprocessor, matrix = fit_preprocessor(spec, encoding, table, targets, problem)
+        return preprocessor, matrix, preprocessor(validation) if validation else None
+
+    if not fit_resources.current().shares_matrix:
+        return compute()
+    rows = table.rows, validation and validation.rows
+    settings = spec.preparation, spec.seed, replace(encoding, embeddings=None), vars(problem)
+    return shared((rows, targets, settings), compute)
 
 
 def _rescaling(spec: ModelSpec, target: Array) -> Rescaling | None:

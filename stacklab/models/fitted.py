@@ -1,6 +1,7 @@
 """A trained model, as it is stored. The names of its fields are part of that format."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from stacklab.core import Array
 from stacklab.core.caller_table import as_given
 from stacklab.core.feature_table import FeatureTable
+from stacklab.core.fit_resources import thread_map
 from stacklab.core.targets import ProblemType, Targets
 from stacklab.models.learners.base import Predictor
 from stacklab.models.preprocess.preprocessor import Preprocessor
@@ -47,7 +49,8 @@ class FittedModel:
             return self._shifted(self.predictor(as_given(features)))
         table = FeatureTable.of(features)
         size = max(CHUNK_CELLS // max(len(table.columns), 20), 1)
-        return np.concatenate([self._predict(self.preparation, c) for c in table.chunks(size)])
+        predict = partial(self._predict, self.preparation)
+        return np.concatenate(thread_map(predict, table.chunks(size)))
 
     def _predict(self, preprocessor: Preprocessor, table: FeatureTable) -> Array:
         predicted = self.predictor(preprocessor(table))

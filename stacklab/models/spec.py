@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ class ModelSpec:
     labels: tuple[str, ...] = ()  # the user's name for each class; without them, codes are meant
     seed_number: int = 0  # under --seeds, how far to move the seeds inside a user's estimator
     embeddings: SentenceModel | None = None  # what the model's key of that name stands for
+    on_gpu: bool = False
 
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":
@@ -62,6 +64,12 @@ class ModelSpec:
     @property
     def interruptible(self) -> bool:
         return self.entry is not None and self.entry.interruptible
+
+    @property
+    def wants_gpu(self) -> bool:
+        """Whether --gpus applies to it. A parameter that names a device has the last word."""
+        device = self.entry and self.entry.device
+        return bool(device) and device not in self.params
 
     @property
     def raw_frame(self) -> bool:
@@ -96,7 +104,7 @@ class ModelSpec:
 
     def is_random(self, rows: int) -> bool:
         """Whether another seed may give another model, beyond moving its inner splits."""
-        if self.trials or self.model.features:
+        if self.trials or self.model.features or rows > (self.model.max_rows or rows):
             return True
         if self.entry:  # a shortcut samples the rows
             return self.entry.random or any(rows > limit for limit in self.entry.shortcuts)
@@ -178,11 +186,24 @@ class ModelSpec:
         options = {name: params[name] for name in ENCODING_PARAMS if name in params}
         return Encoding(entry.encoding, tuple(sorted(auto)), embeddings=self.embeddings, **options)
 
+    @cached_property
+    def preparation(self) -> str:
+        """Models with the same text may have the same matrix. With the same seed, they do."""
+        encoding = replace(self.encoding(self.model.params), embeddings=None)
+        settings = self.model.model_dump(
+            include={"columns", "fill", "features", "log_target", "max_rows"}
+        )
+        seed = self.seed if encoding.auto or encoding.focus else None
+        revision = self.embeddings and self.embeddings.revision
+        return repr((encoding, settings, seed, revision, self.raw_frame, bool(self.constraints)))
+
     def fingerprint(self) -> str:
         """A text that changes with anything that this model's fits depend on."""
-        settings = self.model.model_dump(exclude={"cut", "also_refit", "seeds"})
+        settings = self.model.model_dump(exclude={"cut", "also_refit", "seeds", "max_rows"})
+        settings |= {"max_rows": self.model.max_rows} if self.model.max_rows else {}
         settings |= {"tune": self.trials}
         settings |= {"seed_number": self.seed_number} if self.seed_number else {}
+        settings |= {"gpu": True} if self.on_gpu else {}
         settings["embeddings"] = self.embeddings and self.embeddings.revision
         settings |= {"checkpoint": content_hash(self.checkpoint)} if self.checkpoint else {}
         return json.dumps([settings, self.sources, self.labels], sort_keys=True)

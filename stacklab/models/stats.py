@@ -1,6 +1,6 @@
 """A table's shape, from which default models, their variants and their costs are chosen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,7 @@ class DatasetStats:
     problem: "ProblemType"
     skewed: bool  # a target that is never negative and has a long right tail
     characters: int = 0  # in all its texts
+    fit_share: float = 0.8  # of the rows, that one fit trains on
 
     @classmethod
     def of(
@@ -53,12 +54,19 @@ class DatasetStats:
     @property
     def fit_rows(self) -> float:
         """About how many rows one fit trains on."""
-        return 0.8 * self.rows
+        return self.fit_share * self.rows
 
     @property
     def boosting_rounds(self) -> int:
         """About how many a booster needs at a learning rate of 1."""
         return 20 if self.problem.has_classes else 45
+
+    def of_sample(self, model: Model) -> "DatasetStats":
+        """As a model sees the table whose fits learn from a sample of its rows."""
+        if not model.max_rows or model.max_rows >= self.fit_rows:
+            return self
+        share = model.max_rows / self.fit_rows
+        return replace(self, rows=round(self.rows * share), characters=int(self.characters * share))
 
     def tree_width(self, model: Model) -> int:
         """About how many columns a model of trees reads."""

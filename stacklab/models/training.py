@@ -32,6 +32,11 @@ class TrainingData:
     def __getitem__(self, rows: Array) -> "TrainingData":
         return TrainingData(take(self.features, rows), self.targets[rows])
 
+    def sampled(self, most: int, seed: int) -> "TrainingData":
+        if len(self.targets) <= most:
+            return self
+        return self[np.sort(np.random.default_rng(seed).permutation(len(self.targets))[:most])]
+
     def with_weight(self) -> "TrainingData":
         """Without the rows of weight 0, which might fill one side of an inner split."""
         weights = self.targets.scaled_weights
@@ -63,6 +68,8 @@ def train(
     Validation rows on different `sides` have no say in each other's early stopping. A model that
     will be `stored` must give, once it is loaded again, the predictions that were scored.
     """
+    if spec.model.max_rows:
+        data = data.sampled(spec.model.max_rows, spec.seed)
     if problem.relative:
         data = _weighted(data, problem).with_weight() if spec.follows_metric else data
         validation = validation and _weighted(validation, problem)
@@ -157,8 +164,10 @@ def _train(
     if validation and parts is not None:
         stopping = EarlyStopping(model.transform_targets(validation.targets), parts, problem)
     inputs = replace(inputs, rounds=rounds, on_round=lambda number: on_step(number, []))
-    for step in spec.learner().steps(inputs):
-        if stopping and not stopping.update(step, inputs.validation):
+    steps, monitored = spec.learner().steps(inputs), inputs.validation
+    del inputs  # so that a learner can let go of the training matrix
+    for step in steps:
+        if stopping and not stopping.update(step, monitored):
             break
         curve = stopping.curve if stopping else []
         if spec.unit and step.may_cut and not on_step(step.number, curve):
@@ -167,10 +176,10 @@ def _train(
         raise ValueError("It trained for no rounds at all.")
     model = replace(model, predictor=best.predictor)
     if not stopping:
-        del inputs  # the training matrix, before another is made
+        del steps  # with the training matrix, before another is made
         predicted = model(validation.features) if validation else None
         return TrainResult(model, predicted, spec.unit and best.number)
-    at_best = best.predictor(inputs.validation) if best.approximate else stopping.predicted_at_best
+    at_best = best.predictor(monitored) if best.approximate else stopping.predicted_at_best
     predicted, at_best = map(model.inverse_transform, (stopping.predicted, at_best))
     return TrainResult(model, predicted, best.number, stopping.curve, at_best)
 

@@ -33,10 +33,21 @@ from stacklab.recipe.parts import Space as Space
 from stacklab.recipe.parts import Task as Task
 from stacklab.recipe.spans import gap_as_text, parse_gap
 
+HOLDOUT_SHARE = 0.25
 # The keys that have no say in how the data is read.
 TRAINING_KEYS = frozenset(
     {"mode", "models", "layer", "combiner", "passthrough", "refit", "tune", "model"}
-    | {"repeats", "seed", "seeds", "budget", "fit_timeout", "jobs", "cluster"}
+    | {
+        "repeats",
+        "seed",
+        "seeds",
+        "budget",
+        "fit_timeout",
+        "jobs",
+        "gpus",
+        "cluster",
+        "holdout_share",
+    }
     | {"lab", "out", "note", "embeddings"}
 )
 # The keys that each of several targets may set for itself.
@@ -47,6 +58,7 @@ TargetKey = Literal[
     "answers",
     "drop",
     "mode",
+    "holdout-share",
     "models",
     "layer",
     "model",
@@ -102,6 +114,7 @@ class Recipe(Section):
     from_lab: bool | tuple[str, ...] = False
 
     folds: Annotated[int, Field(ge=2, le=1000)] = 5
+    holdout_share: Annotated[float, Field(ge=0.001, le=0.5)] = HOLDOUT_SHARE
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
     group: str | None = None
     group_copies: bool = False
@@ -114,6 +127,7 @@ class Recipe(Section):
     budget: Seconds | None = None
     fit_timeout: Seconds | None = None
     jobs: Annotated[int, Field(ge=-1)] | None = None
+    gpus: Annotated[int, Field(ge=0)] = 0
     cluster: str | None = None
     lab: File = Path(".stacklab")
     out: File = Path("submission.csv")
@@ -158,6 +172,7 @@ class Recipe(Section):
             ),
             (self.time and self.fold_column, "--time", "--fold-column: each decides the folds"),
             (self.fold_column and repeated, "--fold-column", "--repeats: its folds are fixed"),
+            (self.gpus and self.cluster, "--gpus", "--cluster: only this machine's are counted"),
             (naive and self.gap, "--mode naive", "--gap: it has no folds"),
             (naive and repeated, "--mode naive", "--repeats: it has no folds"),
             (naive and self.fold_column, "--mode naive", "--fold-column: it has no folds"),
@@ -174,12 +189,22 @@ class Recipe(Section):
         return self
 
     def keys_set(self) -> dict[str, Any]:
-        """The keys that differ from their defaults, under their names in TOML."""
-        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        """The keys that say more than their defaults do, under their names in TOML."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True) | self._kept_cv()
 
     def replace(self, **changes: Any) -> "Recipe":
         """A checked copy with other values for some keys."""
-        return parse({**self.model_dump(exclude_defaults=True), **changes})
+        return parse({**self.model_dump(exclude_defaults=True), **self._kept_cv(), **changes})
+
+    @property
+    def leaves_folds_open(self) -> bool:
+        """Whether it has no word on them, so that a budget may choose."""
+        return not {"mode", "folds"} & self.model_fields_set
+
+    def _kept_cv(self) -> dict[str, Any]:
+        """Beside a budget, even a default that was spelled out says something."""
+        given = [key for key in ("mode", "folds") if key in self.model_fields_set]
+        return {key: getattr(self, key) for key in given if self.budget}
 
     def for_reading(self) -> "Recipe":
         """A copy without its training keys. Recipes that are then equal load the same dataset."""

@@ -105,6 +105,7 @@ class Model(Section):
     stopping: Stopping | None = None
     seed: Seed | None = None
     seeds: Seeds | None = None
+    max_rows: Annotated[int, Field(ge=10)] | None = None
     also_refit: bool = False
     cut: tuple[Annotated[int, Field(ge=0)], ...] = ()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from stacklab.errors import StacklabError
 from stacklab.lab.runs import RunFolder
 from stacklab.run.failures import recording_failure
-from stacklab.run.preflight import interruptible, preflight
+from stacklab.run.preflight import early_warnings, interruptible, preflight
 
 
 @interruptible()
@@ -17,6 +17,8 @@ def main(run: RunFolder) -> int:
     try:
         with recording_failure(run):
             preflight(recipe := run.recipe())
+            for warning in early_warnings(recipe):
+                run.append(warning)
             from stacklab.run.runner import execute_run
 
             execute_run(recipe, nullcontext(run), began)

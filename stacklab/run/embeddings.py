@@ -61,7 +61,7 @@ def embed_for_run(
             raise Stopped("The run was stopped. The lab keeps the texts that were embedded.")
         uncounted = " --budget does not count this time." if recipe.budget else ""
         note(f"The texts are embedded with {model.name}, and kept in the lab.{uncounted}")
-        return model.encode(texts, threads=resources.slots(recipe.jobs, cells=0)[0])
+        return model.encode(texts, threads=resources.cores_for(recipe.jobs))
 
     embed_texts(prepared, store, encode)
     return time.monotonic() - began

@@ -1,6 +1,7 @@
 """From the names in a recipe to the models and the combiner that the engine trains."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from stacklab.core.targets import Targets
 from stacklab.data.dataset import Schema
@@ -10,7 +11,7 @@ from stacklab.engine.layers import StackSpec, needs_refit
 from stacklab.errors import InputError
 from stacklab.metrics.objective import Objective
 from stacklab.models import portfolio
-from stacklab.models.catalogue import model_definition
+from stacklab.models.catalogue import CATALOGUE, model_definition
 from stacklab.models.preprocess.embeddings import SentenceModel
 from stacklab.models.spec import ModelSpec
 from stacklab.models.stats import DatasetStats
@@ -51,6 +52,8 @@ class ModelResolver:
         for number, layer in enumerate(names, 1):
             resolve = self.first_layer if number == 1 else self.later_layer
             layers.append({n: resolve(n, model_definition(n, recipe.model)) for n in layer})
+        if recipe.gpus:
+            _check_gpu_models(layers[0], recipe)
         return StackSpec(layers, self.refit, recipe.passthrough, combiner_name(recipe) == "auto")
 
     def first_layer(self, name: str, model: Model) -> ModelSpec:
@@ -71,6 +74,7 @@ class ModelResolver:
         spec = _spec(name, model.model_copy(update=resolved), recipe, self.objective, recipe.tune)
         if spec.model.embeddings:
             spec = replace(spec, embeddings=self._sentence_model(spec.model))
+        spec = replace(spec, on_gpu=bool(recipe.gpus) and spec.wants_gpu and _supports_gpu(spec))
         return self._with_seeds(spec).for_data(
             name, schema.classes, self.targets.target, schema.kinds
         )
@@ -100,6 +104,33 @@ def make_combiner(recipe: Recipe, objective: Objective, labels: tuple[str, ...] 
         return BUILT_IN[name]
     model = _on_predictions(model_definition(name, recipe.model))
     return MetaLearner(replace(_spec(name, model, recipe, objective, tune=0), labels=labels))
+
+
+def _supports_gpu(spec: ModelSpec) -> bool:
+    learner: Any = spec.learner()
+    return bool(learner.supports_gpu())
+
+
+def _check_gpu_models(specs: dict[str, ModelSpec], recipe: Recipe) -> None:
+    """A run that was given GPUs must not quietly train without them."""
+    capable = [entry for entry in CATALOGUE.values() if entry.device]
+    if recipe.budget and first_layer_names(recipe) is None:
+        tried = (ModelSpec(Model(use=entry.name)) for entry in capable if entry.installed())
+        if not any(map(_supports_gpu, tried)):
+            raise InputError(
+                "--gpus needs XGBoost, CatBoost or PyTorch in a build with CUDA, and none is "
+                "installed: pip install 'stacklab[xgboost]'"
+            )
+    elif stuck := [name for name, spec in specs.items() if spec.wants_gpu and not spec.on_gpu]:
+        raise InputError(
+            f"--gpus cannot train {stuck[0]}: its library was built without CUDA, or cannot use "
+            "this driver. Install a build with CUDA, or leave out --gpus."
+        )
+    elif not any(spec.on_gpu for spec in specs.values()):
+        raise InputError(
+            "--gpus is given, and no model of the first layer would use one. Add one of "
+            f"{', '.join(entry.name for entry in capable)} to --models, or pass --budget."
+        )
 
 
 def _on_predictions(model: Model) -> Model:

@@ -7,6 +7,7 @@ from stacklab.core import Array
 from stacklab.core.targets import Targets
 from stacklab.data.checks.drift import drift
 from stacklab.data.names import count_of
+from stacklab.engine.executors.resources import cores
 from stacklab.engine.members import NOT_CONTINUED, Member, ModelState
 from stacklab.engine.tuning import INNER_FOLDS
 from stacklab.events import StackResult
@@ -20,6 +21,8 @@ from stacklab.run.prepare import PreparedRun
 def about_recipe(prepared: PreparedRun) -> Iterator[str]:
     if prepared.data.test is None:
         yield "There is no test file, so the run gives scores alone. Pass --test FILE."
+    if (jobs := prepared.recipe.jobs or 0) > cores() and not prepared.recipe.cluster:
+        yield f"--jobs {jobs} is more than the {cores()} cores here, so {cores()} are used."
     if prepared.recipe.mode == "naive":
         yield "The naive mode overfits: its scores come from the rows it was trained on."
     if prepared.stack_spec.refit and not prepared.recipe.refit:

@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from stacklab.data.sources import find_sources, oof_files
-from stacklab.engine.executors import pool
+from stacklab.engine.executors import gpus, pool
+from stacklab.events import Noted
 from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe
 from stacklab.run.model_names import check_names, first_layer_names
+
+_MOST_BYTES_A_SECOND = 120e6
 
 
 @contextmanager
@@ -33,9 +36,20 @@ def input_files(recipe: Recipe) -> list[Path]:
 def preflight(recipe: Recipe) -> None:
     pool.one_thread_each()
     check_names(recipe)
+    gpus.require(recipe.gpus)
     input_files(recipe)
     if not recipe.cluster and first_layer_names(recipe) != [] and not _was_finished(recipe):
         pool.start_fork_server()
+
+
+def early_warnings(recipe: Recipe) -> Iterator[Noted]:
+    """Those that should not wait until the files have been read."""
+    size = sum(path.stat().st_size for path in find_sources(recipe).paths)
+    if recipe.budget and size / _MOST_BYTES_A_SECOND > max(recipe.budget, 1):
+        yield Noted(
+            text=f"A budget of {recipe.budget:g} s is unlikely to be met: reading "
+            f"{size / 1e6:,.0f} MB of files usually takes longer than that."
+        )
 
 
 def _was_finished(recipe: Recipe) -> bool:

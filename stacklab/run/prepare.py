@@ -159,7 +159,8 @@ def _definitions(data: Dataset, stack_spec: StackSpec, combiner: Combiner) -> di
 def _make_folds(recipe: Recipe, data: Dataset, targets: Targets, depth: int) -> Folds:
     stratify = data.schema.task != "regression"
     cv = CVConfig(recipe.mode, recipe.folds, recipe.repeats, recipe.seed, stratify, data.fold_codes)
-    folds = make_folds(replace(cv, shared=data.shared_rows), targets, len(data.ids), depth)
+    cv = replace(cv, shared=data.shared_rows, holdout_share=recipe.holdout_share)
+    folds = make_folds(cv, targets, len(data.ids), depth)
     return nest(folds, targets, model_combiner=combiner_name(recipe) not in BUILT_IN)
 
 

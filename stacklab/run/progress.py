@@ -74,6 +74,8 @@ def _summary_lines(event: Event) -> list[str]:
             return [head + folds, *(f"  {line}" for line in event.inferred)]
         case events.TargetStarted():
             return event.lines()
+        case events.Estimated() if event.is_notable:
+            return [event.sentence()]
         case events.Noted():
             return [f"note: {event.text}"]
         case events.ModelEnded(result=model) if model.status == "done":

@@ -1,13 +1,11 @@
 """A whole run, in order. `--batch`, the app and `stacklab.train` all come here."""
 
-from contextlib import AbstractContextManager, closing
-from pathlib import Path
+import time
+from contextlib import AbstractContextManager
 
 from stacklab import files
 from stacklab.data.load import load
 from stacklab.engine.budget import TimeBudget
-from stacklab.engine.executors import pool, resources
-from stacklab.engine.executors.base import Executor
 from stacklab.engine.layers import train_layers
 from stacklab.engine.members import Member, ModelState
 from stacklab.engine.scheduler import TrainingContext
@@ -17,9 +15,10 @@ from stacklab.lab.runs import RunFolder
 from stacklab.lab.store import Store
 from stacklab.lab.submission import assemble_submission
 from stacklab.recipe import Recipe
-from stacklab.run import notes
+from stacklab.run import notes, short_budget
 from stacklab.run.embeddings import embed_for_run
 from stacklab.run.external_members import load_external_members, without_duplicates
+from stacklab.run.machines import open_executor
 from stacklab.run.model_names import combiner_name, first_layer_names
 from stacklab.run.prepare import PreparedRun, prepare_run
 from stacklab.run.report import RunReport
@@ -41,13 +40,14 @@ def execute_run(
         data = load(recipe)
     except SeveralTargets as several:
         return execute_targets(execute_run, recipe, several, run_folder, began, listen)
-    prepared = prepare_run(recipe, data)
+    seconds_left = began + (recipe.budget or 0) - time.monotonic()
+    prepared = prepare_run(short_budget.with_suited_folds(recipe, data, seconds_left), data)
 
     with run_folder as run:
         report = RunReport(run, prepared, began, listen)
 
         # Train each layer's models on the folds, reusing the fits that the lab has.
-        layers = _train(run, prepared, report)
+        layers = _train(run, prepared, report, asked=recipe)
 
         # Cross-fit the combiner, and compare the stack with its best single model.
         members = prepared.stack_spec.combined(layers)
@@ -67,18 +67,9 @@ def execute_run(
         return report.finish(stack_result, members, stack_fit.final)
 
 
-def make_executor(prepared: PreparedRun, scratch: Path, log: Path) -> tuple[Executor, list[str]]:
-    """The executor that the recipe asks for, and a note if it has fewer slots than that."""
-    cells = prepared.data.features.size + 2 * prepared.stats.ngrams  # counted, and then weighted
-    slots, note = resources.slots(prepared.recipe.jobs, cells)
-    if prepared.recipe.cluster:
-        from stacklab.engine.executors.dask_client import DaskExecutor
-
-        return DaskExecutor(prepared.recipe.cluster, slots, log), []
-    return pool.WorkerPool(slots, scratch, log), [note] if note else []
-
-
-def _train(run: RunFolder, prepared: PreparedRun, report: RunReport) -> list[list[Member]]:
+def _train(
+    run: RunFolder, prepared: PreparedRun, report: RunReport, asked: Recipe
+) -> list[list[Member]]:
     recipe, store = prepared.recipe, Store(run.lab, run, report.note)
 
     def on_model_end(state: ModelState) -> None:
@@ -92,13 +83,14 @@ def _train(run: RunFolder, prepared: PreparedRun, report: RunReport) -> list[lis
         report.note(*notes.about_oof_files(prepared, [*trained, *joining]))
         return joining
 
-    executor, executor_notes = make_executor(prepared, run.folder, run.log)
-    with closing(executor):
-        report.started(executor.slots)
-        report.note(*executor_notes)
+    with open_executor(recipe, run.lab, run.log) as executor:
+        report.started(sum(machine.cores for machine in executor.machines.values()))
         external = load_external_members(prepared, store, report.note)
         uncounted = embed_for_run(prepared, store, report.note, run.stop_requests)
         budget = _time_budget(prepared, report.began + uncounted, len(external))
+        report.note(*short_budget.about_folds(asked, recipe))
+        if budget and recipe.budget:
+            report.note(*short_budget.about_overrun(budget, recipe.budget))
         report.note(*notes.about_drift(prepared))
         if budget and budget.resolve:
             report.note(*notes.about_extras(prepared))
@@ -111,6 +103,7 @@ def _train(run: RunFolder, prepared: PreparedRun, report: RunReport) -> list[lis
             run.stop_requests,
             recipe.fit_timeout,
             budget,
+            report.note,
         )
         layers = train_layers(
             context, prepared.first_layer, prepared.folds, prepared.stack_spec, join_external

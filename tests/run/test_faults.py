@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from stacklab.data.load import load
+from stacklab.engine.allocation import Machine
 from stacklab.engine.executors.pool import WorkerPool
 from stacklab.engine.fit import FitError, FitJob
 from stacklab.lab.runs import Lab
@@ -121,7 +122,7 @@ def test_a_worker_that_dies_while_idle_costs_no_fit(tmp_path, leftovers):
     recipe = Recipe(data=tmp_path / "data", models=("linear",))
     prepared = prepare_run(recipe, load(recipe))
     job = FitJob("linear", prepared.stack_spec.layers[0]["linear"], 0)
-    with closing(WorkerPool(1, tmp_path, tmp_path / "log")) as pool:
+    with closing(WorkerPool(Machine(1), tmp_path, tmp_path / "log")) as pool:
         first = pool.submit(prepared.first_layer, job).result()
         [worker] = leftovers()
         worker.kill()

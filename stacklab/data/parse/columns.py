@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stacklab.core import Array
+from stacklab.core import Array, mapped
 from stacklab.data.dataset import ParseOptions, Schema
 from stacklab.data.names import count_of, quote
 from stacklab.data.parse.categories import category_codes, find_categories, match_categories
@@ -98,7 +98,7 @@ def parse_features(columns: RawColumns, schema: Schema, notes: list[str]) -> pd.
     """Removes each feature from `columns` as it goes, so that no table is in memory twice."""
     rows = next(iter(columns.values())).rows
     numbers = schema.features_of("number")
-    block = np.empty((len(numbers), len(rows)))  # one block makes a wide frame quick to slice
+    block = mapped.empty(len(numbers), len(rows))  # one block makes a wide frame quick to slice
     block_rows, others, freed_cells = dict(zip(numbers, block, strict=True)), {}, 0
     for name, kind in schema.kinds.items():
         options = schema.options_for(name)

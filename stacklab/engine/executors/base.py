@@ -1,8 +1,10 @@
 """What the scheduler needs of a place where fits run."""
 
+from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Protocol
 
+from stacklab.engine.allocation import Machine
 from stacklab.events import FitProgressed, FitStarted
 
 if TYPE_CHECKING:
@@ -11,14 +13,17 @@ if TYPE_CHECKING:
 
 class Executor(Protocol):
     @property
-    def slots(self) -> int:
-        """How many fits it takes at once."""
+    def machines(self) -> Mapping[str, Machine]:
+        """Those that take fits now, by their names."""
 
-    def submit(self, layer_data: "LayerData", job: "FitJob") -> "Future[Outcome]":
-        """Start a fit in a free slot. If its worker is lost, the outcome is a FitError."""
+    def submit(self, layer_data: "LayerData", job: "FitJob", machine: str) -> "Future[Outcome]":
+        """Start a fit. If its worker is lost, the outcome is a FitError."""
+
+    def set_threads(self, future: "Future[Outcome]", threads: int) -> None:
+        """Let a running fit use more threads."""
 
     def cancel(self, future: "Future[Outcome]") -> None:
-        """End a running fit, and free its slot."""
+        """End a running fit."""
 
     def progress(self) -> list[FitStarted | FitProgressed]:
         """What the running fits have reported since the last call."""

@@ -8,7 +8,8 @@ from contextlib import ExitStack
 from importlib import metadata
 from typing import Any
 
-from stacklab.engine.executors.dask_worker import environment
+from stacklab.engine.allocation import Machine
+from stacklab.engine.executors.dask_worker import describe, environment
 from stacklab.errors import InputError, RunError
 
 _CONNECT_SECONDS = 5.0
@@ -19,7 +20,7 @@ _REFRESH_SECONDS = 0.5
 _ADDRESS = re.compile(r"local|((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):\d{1,5}")
 
 
-def connect(address: str, slots: int, cleanup: ExitStack) -> Any:
+def connect(address: str, cores: int, cleanup: ExitStack) -> Any:
     """A Dask client, which `cleanup` closes. "local" starts a cluster in this process."""
     if not _ADDRESS.fullmatch(address):
         raise InputError(f"--cluster takes tcp://HOST:PORT or local, not {address!r}.")
@@ -31,7 +32,7 @@ def connect(address: str, slots: int, cleanup: ExitStack) -> Any:
         no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
         cluster = LocalCluster(
             n_workers=1,
-            threads_per_worker=slots,
+            threads_per_worker=cores,
             processes=False,
             host="127.0.0.1",
             protocol="tcp://",
@@ -62,7 +63,7 @@ class WorkerRegistry:
 
     def __init__(self, client: Any, log: Callable[[str], None]) -> None:
         self.client, self.log, self.address = client, log, client.scheduler.address
-        self.slots: dict[str, int] = {}  # of the accepted workers, by their addresses
+        self.machines: dict[str, Machine] = {}  # the accepted workers, by their addresses
         self.rejected: dict[str, str] = {}
         self.checked = self.last_had_workers = time.monotonic()
         try:
@@ -81,7 +82,7 @@ class WorkerRegistry:
         if time.monotonic() - self.checked < _REFRESH_SECONDS:
             return False
         self._update()
-        if self.slots:
+        if self.machines:
             self.last_had_workers = self.checked
         elif self.checked - self.last_had_workers > _NO_WORKERS_SECONDS:
             raise RunError(f"Every worker of {self.address} is gone. The finished fits are kept.")
@@ -89,19 +90,20 @@ class WorkerRegistry:
 
     def _update(self) -> None:
         present = self._ask(self.client.nthreads)
-        known = {*self.slots, *self.rejected}
+        known = {*self.machines, *self.rejected}
         if new := [name for name in present if name not in known]:
-            answers = self._ask(self.client.run, environment, workers=new, on_error="return")
+            answers = self._ask(self.client.run, describe, workers=new, on_error="return")
             ours = environment()
-            for name, theirs in answers.items():
-                if isinstance(theirs, OSError):  # it has just left, or cannot be reached yet
+            for name, answer in answers.items():
+                if isinstance(answer, OSError):  # it has just left, or cannot be reached yet
                     continue
+                theirs = answer if isinstance(answer, Exception) else answer[0]
                 if mismatch := _mismatch(ours, theirs):
                     self.rejected[name] = f"The worker at {name} {mismatch}"
                     self.log(self.rejected[name])
                 else:
-                    self.slots[name] = present[name]
-        self.slots = {name: count for name, count in self.slots.items() if name in present}
+                    self.machines[name] = answer[1]
+        self.machines = {name: each for name, each in self.machines.items() if name in present}
         self.rejected = {name: text for name, text in self.rejected.items() if name in present}
         self.checked = time.monotonic()
 

@@ -4,6 +4,7 @@ Dask runs its tasks in threads, which cannot be ended and which crash together. 
 watches over a process of the pool, so a fit is cancelled, or dies, alone.
 """
 
+import math
 import multiprocessing
 import pickle
 import shutil
@@ -15,11 +16,14 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from stacklab.engine.allocation import Machine
+from stacklab.engine.executors import resources
 from stacklab.engine.executors.payload import Payload
 from stacklab.engine.executors.pool import WorkerPool, one_thread_each
 from stacklab.errors import RunError
 
 _POLL_SECONDS = 0.25
+_threads: dict[object, int] = {}  # by task: the numbers that have yet to reach their fits
 
 
 def environment() -> dict[str, str]:
@@ -32,6 +36,16 @@ def environment() -> dict[str, str]:
     others = {name: version for name in names if (version := cache_keys.installed(name))}
     code = {f"{name} code": str(version) for name, version in cache_keys.code_versions().items()}
     return cache_keys.versions() | others | code
+
+
+def describe(dask_worker: Any) -> tuple[dict[str, str], Machine]:
+    """Dask passes the worker to an argument of this name."""
+    memory = min(resources.memory(), dask_worker.memory_manager.memory_limit or math.inf)
+    return environment(), Machine(dask_worker.state.nthreads, memory)
+
+
+def set_threads(task: str, threads: int) -> None:
+    _threads[task] = threads
 
 
 class DaskWorkerPool:
@@ -60,6 +74,8 @@ class DaskWorkerPool:
         while True:
             done = wait([future], _POLL_SECONDS).done
             with self.lock:
+                if threads := _threads.pop(task.key, None):
+                    pool.set_threads(future, threads)
                 if reports := pool.progress():
                     worker.log_event(topic, pickle.dumps(reports))
                 if done:
@@ -76,7 +92,7 @@ class DaskWorkerPool:
         # A daemon may have no children, lest they outlive it. Those of a pool never do.
         multiprocessing.current_process().daemon = False
         folder = Path(tempfile.mkdtemp(dir=get_worker().local_directory))
-        pool = WorkerPool(get_worker().state.nthreads, folder, folder / "models.log")
+        pool = WorkerPool(Machine(get_worker().state.nthreads), folder, folder / "models.log")
         pool.log.touch()
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         weakref.finalize(self, pool.close)

@@ -5,6 +5,7 @@ from concurrent.futures import Future
 
 from sklearn.utils.parallel import Parallel, delayed
 
+from stacklab.engine.allocation import Machine
 from stacklab.engine.fit import FitJob, LayerData, Outcome, run_fit
 from stacklab.events import FitProgressed, FitStarted
 
@@ -12,14 +13,17 @@ from stacklab.events import FitProgressed, FitStarted
 class InProcessExecutor:
     """The submitted fits run together when progress is asked for. A model's error is raised."""
 
-    def __init__(self, n_jobs: int | None, slots: int = sys.maxsize) -> None:
-        self.n_jobs, self.slots = n_jobs, slots
+    def __init__(self, n_jobs: int | None, cores: int = sys.maxsize) -> None:
+        self.n_jobs, self.machines = n_jobs, {"": Machine(cores)}
         self.submitted: dict[Future[Outcome], tuple[LayerData, FitJob]] = {}
 
-    def submit(self, layer_data: LayerData, job: FitJob) -> Future[Outcome]:
+    def submit(self, layer_data: LayerData, job: FitJob, machine: str) -> Future[Outcome]:
         future: Future[Outcome] = Future()
         self.submitted[future] = layer_data, job
         return future
+
+    def set_threads(self, future: Future[Outcome], threads: int) -> None:
+        """Each fit keeps to one thread, since `n_jobs` counts processes."""
 
     def cancel(self, future: Future[Outcome]) -> None:
         self.submitted.pop(future, None)

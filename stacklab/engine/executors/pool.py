@@ -6,10 +6,12 @@ Workers are forked from a server that has imported the libraries once and has ne
 """
 
 import os
+import shutil
 import signal
 import tempfile
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing import forkserver, get_context, reduction, util
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -18,6 +20,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import cloudpickle
 
+from stacklab.engine.allocation import Machine
 from stacklab.engine.executors import worker
 from stacklab.errors import RunError
 from stacklab.events import FitProgressed, FitStarted
@@ -32,7 +35,7 @@ _SHORT_TEMPS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
 def one_thread_each() -> None:
-    """Fits run side by side, so each uses one thread. That also fixes the order of their sums."""
+    """No library starts threads by itself. That also fixes the order of its sums."""
     os.environ.update(dict.fromkeys(_THREADS, "1"))
 
 
@@ -62,6 +65,20 @@ def _socket_folder() -> str:
         tempfile.tempdir = usual
 
 
+@dataclass(frozen=True)
+class _SharedLayer:
+    """A layer's data, in a nameless file that every worker maps and no kill can leave behind."""
+
+    data: "LayerData"
+    file: BinaryIO
+    descriptors: list[int]
+    folder: Path  # for the work that its fits share
+
+    def close(self) -> None:
+        self.file.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
 class _Worker:
     def __init__(self, log: Path) -> None:
         context = get_context("forkserver")
@@ -69,16 +86,17 @@ class _Worker:
         self.process = context.Process(target=worker.serve, args=(child_end, log), daemon=True)
         with child_end:
             self.process.start()
-        self.table = ""  # the key of the table that it holds
+        self.layer: Path | None = None  # the folder of the layer whose data it holds
         self.future: Future[Outcome] | None = None
 
-    def send(self, job: bytes, key: str, file: BinaryIO, sizes: list[int]) -> bool:
+    def send(self, job: bytes, layer: _SharedLayer) -> bool:
         """False if it has died, which is then no fault of this job."""
         try:
-            self.pipe.send((job, None if key == self.table else sizes))
-            if key != self.table:
-                reduction.send_handle(self.pipe, file.fileno(), self.process.pid)
-            self.table = key
+            descriptors = [] if self.layer == layer.folder else layer.descriptors
+            self.pipe.send((job, layer.folder, len(descriptors)))
+            for descriptor in descriptors:
+                reduction.send_handle(self.pipe, descriptor, self.process.pid)
+            self.layer = layer.folder
             return self._receive() is None
         except (EOFError, OSError):
             return False
@@ -91,7 +109,8 @@ class _Worker:
                 reports.put(message)
         except (EOFError, OSError):
             self.process.join(1)
-            return FitError(_cause_of_death(self.process.exitcode))
+            code = self.process.exitcode
+            return FitError(_cause_of_death(code), lacks_memory=code == -signal.SIGKILL)
         assert message is not None
         return message
 
@@ -117,21 +136,28 @@ def _cause_of_death(code: int | None) -> str:
 class WorkerPool:
     """No worker starts before the first fit is submitted."""
 
-    def __init__(self, slots: int, scratch: Path, log: Path) -> None:
-        self.slots, self.scratch, self.log = slots, scratch, log
+    def __init__(self, machine: Machine, scratch: Path, log: Path) -> None:
+        self.machines, self.scratch, self.log = {"": machine}, scratch, log
         self.workers: list[_Worker] = []
-        self.listeners = ThreadPoolExecutor(slots)
+        self.listeners = ThreadPoolExecutor(machine.cores)
         self.reports: SimpleQueue[FitStarted | FitProgressed] = SimpleQueue()
-        self.shared: tuple[str, BinaryIO, list[int]] | None = None
+        self.shared: _SharedLayer | None = None
 
-    def submit(self, layer_data: "LayerData", job: "FitJob") -> "Future[Outcome]":
-        message = cloudpickle.dumps(job), *self._share(layer_data)
+    def submit(
+        self, layer_data: "LayerData", job: "FitJob", machine: str = ""
+    ) -> "Future[Outcome]":
+        message = cloudpickle.dumps(job), self._share(layer_data)
         while not (free := self._free_worker()).send(*message):
             if free.future is None:
                 raise RunError(f"A worker process could not start. See {self.log}.")
             self.cancel(free.future)
         free.future = self.listeners.submit(free.outcome, self.reports)
         return free.future
+
+    def set_threads(self, future: "Future[Outcome]", threads: int) -> None:
+        for busy in [each for each in self.workers if each.future is future]:
+            with suppress(OSError):  # its outcome will say that it died
+                busy.pipe.send(threads)
 
     def cancel(self, future: "Future[Outcome]") -> None:
         for busy in [each for each in self.workers if each.future is future]:
@@ -146,7 +172,7 @@ class WorkerPool:
             self.workers.pop().kill()
         self.listeners.shutdown(wait=False)
         if self.shared:
-            self.shared[1].close()
+            self.shared.close()
 
     def _free_worker(self) -> _Worker:
         for each in self.workers:
@@ -159,14 +185,18 @@ class WorkerPool:
             raise RunError(f"A worker process could not start: {error}.") from error
         return self.workers[-1]
 
-    def _share(self, layer_data: "LayerData") -> tuple[str, BinaryIO, list[int]]:
-        """One nameless file that every worker maps, and that no kill can leave behind."""
-        if not self.shared or self.shared[0] != layer_data.handle:
+    def _share(self, layer_data: "LayerData") -> _SharedLayer:
+        from stacklab.core import mapped
+
+        if not self.shared or self.shared.data.handle != layer_data.handle:
             if self.shared:
-                self.shared[1].close()
+                self.shared.close()
             try:
                 file = tempfile.TemporaryFile(dir=self.scratch, buffering=0)  # noqa: SIM115
-                self.shared = layer_data.handle, file, worker.dump(layer_data, file)
+                with open(file.fileno(), "wb", closefd=False) as buffered:
+                    descriptors = mapped.dump(layer_data, buffered, by_reference=True)
+                folder = Path(tempfile.mkdtemp(dir=self.scratch))
             except OSError as error:
                 raise RunError(f"Could not write in {self.scratch}: {error.strerror}.") from error
+            self.shared = _SharedLayer(layer_data, file, descriptors, folder)
         return self.shared

@@ -1,4 +1,4 @@
-"""How many fits this machine can take at once. Each fit uses one thread.
+"""The cores and the memory that this machine has for a run.
 
 This module is light, since it tells whether there is room to import the others.
 """
@@ -10,8 +10,6 @@ from pathlib import Path
 
 from stacklab.errors import RunError
 
-_PER_WORKER = 150e6  # bytes, before any data
-_PER_CELL = 24  # bytes that a fit may need for each cell of the table
 # Bytes without which the libraries do not load, by the limit and the command that sets it.
 _LEAST = {resource.RLIMIT_AS: (800e6, "ulimit -v"), resource.RLIMIT_DATA: (300e6, "ulimit -d")}
 _LEAST_IN_CONTAINER = 250e6
@@ -87,12 +85,5 @@ def _groups(controller: str) -> Iterator[Path]:
                 yield from (_CGROUPS / controller / group for group in (own, *own.parents))
 
 
-def slots(jobs: int | None, cells: int) -> tuple[int, str | None]:
-    """The number of workers, and a note if that is fewer than was asked for."""
-    wanted = jobs if jobs and jobs > 0 else cores()
-    affordable = max(1, int(memory() // (_PER_WORKER + _PER_CELL * cells)))
-    if affordable < min(wanted, cores()):
-        return affordable, f"Memory allows {affordable} of {wanted} fits at once."
-    if wanted > cores():
-        return cores(), f"--jobs {wanted} is more than the {cores()} cores here, so {cores()} run."
-    return wanted, None
+def cores_for(jobs: int | None) -> int:
+    return min(jobs, cores()) if jobs and jobs > 0 else cores()

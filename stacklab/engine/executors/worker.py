@@ -2,7 +2,6 @@
 
 import faulthandler
 import fcntl
-import mmap
 import os
 import pickle
 import signal
@@ -14,9 +13,7 @@ from multiprocessing import current_process, parent_process, reduction
 from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING, Any, BinaryIO
-
-import cloudpickle
+from typing import TYPE_CHECKING, Any
 
 from stacklab.user_code.modules import source_fingerprint
 
@@ -24,15 +21,21 @@ if TYPE_CHECKING:
     from stacklab.engine.fit import LayerData, Outcome
 
 SOCKETS = "STACKLAB_SOCKETS"  # in the fork server's environment: the temp folder of its socket
-_ALIGNMENT = 64
 _as_imported = cache(source_fingerprint)
 
 
 def serve(pipe: "Connection[Any, Any]", log: Path) -> None:
-    """For each job: say that it has arrived, report its progress, and send its outcome."""
+    """For each job: say that it has arrived, report its progress, and send its outcome.
+
+    A bare number in the pipe is how many threads the running fit may now use.
+    """
+    from stacklab.core import mapped
+
     os.setsid()  # a group of its own, so that what a model starts is ended with it
     current_process().daemon = False  # or else a model could start no process
     _end_with_parent()
+    with suppress(OSError):  # short of memory, Linux should end a fit and not the run
+        Path("/proc/self/oom_score_adj").write_text("500")
     with log.open("ab") as file:
         for descriptor in (1, 2):
             os.dup2(file.fileno(), descriptor)
@@ -40,11 +43,19 @@ def serve(pipe: "Connection[Any, Any]", log: Path) -> None:
     faulthandler.enable()
     with suppress(EOFError, ConnectionError):
         while True:
-            job, sizes = pipe.recv()
-            if sizes:
-                table = _mapped(reduction.recv_handle(pipe), sizes)
+            if isinstance(message := pipe.recv(), int):  # its fit had just ended
+                continue
+            job, folder, files = message
+            if files:
+                table = mapped.load(handles := [reduction.recv_handle(pipe) for _ in range(files)])
+                for handle in handles:
+                    os.close(handle)
             pipe.send(None)
-            pipe.send(_work(table, job, pipe))
+            outcome, has_used_gpu = _work(table, job, folder, pipe)
+            pipe.send(outcome)
+            del outcome
+            if has_used_gpu:  # libraries hold on to a device's memory until their process ends
+                return
 
 
 def _end_with_parent() -> None:
@@ -63,37 +74,24 @@ def _end_with_parent() -> None:
     Thread(target=watch, daemon=True).start()
 
 
-def _work(layer_data: "LayerData", pickled: bytes, pipe: "Connection[Any, Any]") -> "Outcome":
+def _work(
+    layer_data: "LayerData", pickled: bytes, folder: Path, pipe: "Connection[Any, Any]"
+) -> tuple["Outcome", bool]:
     from stacklab.engine.fit import FitError, try_fit
 
     try:
         job = pickle.loads(pickled)
         edited = [name for name, then in job.spec.sources.items() if _as_imported(name) != then]
     except Exception as error:
-        return FitError(f"A worker could not load it: {error}", traceback.format_exc())
+        return FitError(f"A worker could not load it: {error}", traceback.format_exc()), False
     if edited:
-        return FitError(f"The code of {edited[0]} changed during the run.")
-    return try_fit(layer_data, job, pipe.send)
+        return FitError(f"The code of {edited[0]} changed during the run."), False
+    threads: int = job.threads
 
+    def threads_now() -> int:
+        nonlocal threads
+        while pipe.poll():
+            threads = pipe.recv()
+        return threads
 
-def dump(layer_data: "LayerData", file: BinaryIO) -> list[int]:
-    """Write a table with its arrays laid out for mapping. Returns the sizes of the pieces."""
-    buffers: list[pickle.PickleBuffer] = []
-    head = cloudpickle.dumps(layer_data, protocol=5, buffer_callback=buffers.append)
-    pieces = [memoryview(head), *(buffer.raw() for buffer in buffers)]
-    with open(file.fileno(), "wb", closefd=False) as out:
-        for piece in pieces:
-            out.write(piece)
-            out.write(bytes(-len(piece) % _ALIGNMENT))
-    return [len(piece) for piece in pieces]
-
-
-def _mapped(descriptor: int, sizes: list[int]) -> "LayerData":
-    whole = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
-    os.close(descriptor)
-    pieces, start = [], 0
-    for size in sizes:
-        pieces.append(whole[start : start + size])
-        start += size + -size % _ALIGNMENT
-    table: LayerData = pickle.loads(pieces[0], buffers=pieces[1:])
-    return table
+    return try_fit(layer_data, job, pipe.send, folder, threads_now), job.gpu is not None

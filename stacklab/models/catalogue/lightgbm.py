@@ -7,6 +7,7 @@ from stacklab.models.entry import (
     DERIVED,
     TARGET_MEANS,
     CatalogueEntry,
+    Parallelism,
     Preset,
     Sampler,
     Variant,
@@ -66,11 +67,31 @@ _PRESETS = {
         first_layer_only=True,
     ),
 }
+# Under these, threads do not change the trees. The documentation asks for the first two. Sparse
+# columns would be summed by blocks of rows, one for each thread.
+DETERMINISTIC = {
+    "deterministic": True,
+    "force_col_wise": True,
+    "force_row_wise": False,
+    "is_enable_sparse": False,
+    "device_type": "cpu",
+}
 _WIDE = ("lgbm-arithmetic", "lgbm-crosses", "lgbm-values")
 
 
 def default_leaves(rows: int) -> int:
     return int(min(max(sqrt(rows) / 2.5, 8), 127))
+
+
+def _is_deterministic(params: dict[str, Any]) -> bool:
+    """GOSS samples thread by thread, and the other two add up their sums that way."""
+    settings = {name: str(value).lower() for name, value in params.items()}
+    if "goss" in (settings.get("boosting"), settings.get("data_sample_strategy")):
+        return False
+    usual = {"linear_tree": "false", "use_quantized_grad": "false"} | {
+        name: str(value).lower() for name, value in DETERMINISTIC.items()
+    }
+    return all(settings.get(name, value) == value for name, value in usual.items())
 
 
 def _fit_seconds(model: Model, stats: DatasetStats) -> float:
@@ -217,12 +238,15 @@ LGBM = CatalogueEntry(
         "reg_lambda": log_range(0.01, 30.0),
         "extra_trees": [False, True],
     },
+    version=2,
     position=1,
     presets=_PRESETS,
     libraries=("lightgbm",),
     preload=True,
     unit="round",
     threads="num_threads",
+    parallelism=Parallelism(25_000, most=32, can_grow=True, holds_for=_is_deterministic),
+    bytes_a_cell=7,
     start="gam",
     aliases=_ALIASES,
     objectives=objectives.BoosterObjectives("objective", _OBJECTIVES),

@@ -2,7 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from stacklab.models.entry import DERIVED, CatalogueEntry, Sampler, Variant, learner_in, log_range
+from stacklab.models.entry import (
+    DERIVED,
+    CatalogueEntry,
+    Parallelism,
+    Sampler,
+    Variant,
+    learner_in,
+    log_range,
+)
 from stacklab.models.parameters import objectives
 from stacklab.models.parameters.aliases import parse_aliases
 from stacklab.models.stats import DatasetStats
@@ -55,6 +63,7 @@ XGBOOST = CatalogueEntry(
     extra="xgboost",
     unit="round",
     threads="nthread",
+    device="device",
     aliases=parse_aliases("""
         eta=learning_rate gamma=min_split_loss lambda=reg_lambda alpha=reg_alpha seed=random_state
         nthread=n_jobs n_estimators=num_boost_round
@@ -110,6 +119,8 @@ CATBOOST = CatalogueEntry(
     extra="catboost",
     unit="round",
     threads="thread_count",
+    parallelism=Parallelism(5_000, most=32),
+    device="task_type",
     aliases=parse_aliases("""
         learning_rate=eta border_count=max_bin depth=max_depth rsm=colsample_bylevel
         random_seed=random_state l2_leaf_reg=reg_lambda od_wait=early_stopping_rounds

@@ -16,4 +16,5 @@ TABICL = CatalogueEntry(
     checkpoint="checkpoint",
     shortcuts={TABICL_ROWS: f"learns from a sample of {TABICL_ROWS:,} rows"},
     threads="n_jobs",
+    device="device",
 )

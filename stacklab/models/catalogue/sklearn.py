@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from stacklab.models.entry import CatalogueEntry, Preset, Sampler, Variant, learner_in, log_range
+from stacklab.models.entry import (
+    CatalogueEntry,
+    Parallelism,
+    Preset,
+    Sampler,
+    Variant,
+    learner_in,
+    log_range,
+)
 from stacklab.models.parameters.aliases import parse_aliases
 from stacklab.models.stats import DatasetStats
 from stacklab.recipe import Model, Range, Space
@@ -11,6 +19,7 @@ SVM_ROWS = 10_000
 KNN_ROWS = 20_000
 
 _FOREST: Space = {"max_features": Range(low=0.1, high=1.0), "min_samples_leaf": log_range(1, 30)}
+_BY_TREE = Parallelism(2_000)  # each tree has a seed of its own
 _PROVEN_FOREST: Variant = ({"max_features": 0.5, "min_samples_leaf": 2}, ("arithmetic",))
 
 
@@ -31,7 +40,15 @@ def _random_forest(random: Sampler, stats: DatasetStats, name: str) -> Variant:
 
 
 FOREST = CatalogueEntry(
-    "forest", "a random forest", learner_in("sklearn:FOREST"), "trees", _FOREST, position=2
+    name="forest",
+    summary="a random forest",
+    learner=learner_in("sklearn:FOREST"),
+    encoding="trees",
+    space=_FOREST,
+    position=2,
+    threads="n_jobs",
+    parallelism=_BY_TREE,
+    fit_seconds=lambda model, stats: 4 * _forest_seconds(model, stats),
 )
 EXTRA_TREES = CatalogueEntry(
     name="extra-trees",
@@ -40,6 +57,8 @@ EXTRA_TREES = CatalogueEntry(
     encoding="trees",
     space=_FOREST,
     position=3,
+    threads="n_jobs",
+    parallelism=_BY_TREE,
     fit_seconds=_forest_seconds,
     presets={
         "extra-trees-ratios": Preset(

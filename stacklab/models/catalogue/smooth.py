@@ -242,6 +242,7 @@ TABM = CatalogueEntry(
     },
     libraries=("tabm", "torch"),
     extra="torch",
+    device="device",
     unit="epoch",
     auto_features=("splines",),
     interruptible=True,

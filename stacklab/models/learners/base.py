@@ -52,7 +52,10 @@ class Checkpoint:
 
 
 class Learner(Protocol):
-    """An object, or a module, with these two functions."""
+    """An object, or a module, with these two functions.
+
+    If its catalogue entry has a `device`, `supports_gpu()` says whether its library's build does.
+    """
 
     def parameters(self, problem: ProblemType) -> Collection[str]:
         """The names that `params` may hold."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stacklab.core import Array
+from stacklab.core import Array, fit_resources
 from stacklab.core.targets import ProblemType
 from stacklab.models.catalogue.optional_boosters import CATBOOST, catboost_rounds
 from stacklab.models.learners.base import Checkpoint, FitInputs
@@ -49,6 +49,12 @@ def parameters(problem: ProblemType) -> Collection[str]:
     from catboost import CatBoostClassifier
 
     return list(signature(CatBoostClassifier).parameters)
+
+
+def supports_gpu() -> bool:
+    from catboost.utils import get_gpu_device_count
+
+    return bool(get_gpu_device_count())
 
 
 def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
@@ -100,7 +106,15 @@ def _params(inputs: FitInputs) -> dict[str, Any]:
         "multiclass": {"loss_function": "MultiClass", "classes_count": problem.classes},
         "regression": {"loss_function": absolute if problem.absolute else "RMSE"},
     }
-    defaults = {"learning_rate": 0.08, "random_seed": inputs.seed, "allow_writing_files": False}
+    resources = fit_resources.current()
+    defaults: dict[str, Any] = {
+        "learning_rate": 0.08,
+        "random_seed": inputs.seed,
+        "allow_writing_files": False,
+        "thread_count": resources.threads(),
+    }
+    if resources.gpu is not None:
+        defaults |= {"task_type": "GPU", "devices": str(resources.gpu)}
     quiet = {} if {"silent", "logging_level"} & set(given) else {"verbose": False}
     return by_task[problem.task] | defaults | quiet | given
 

@@ -1,17 +1,20 @@
 """LightGBM, driven round by round."""
 
 from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
+from threadpoolctl import ThreadpoolController
 
-from stacklab.core import Array
+from stacklab.core import Array, fit_resources
 from stacklab.core.targets import ProblemType
 from stacklab.errors import RunError
-from stacklab.models.catalogue.lightgbm import LGBM, default_leaves
+from stacklab.models.catalogue.lightgbm import DETERMINISTIC, LGBM, default_leaves
 from stacklab.models.learners.base import Checkpoint, FitInputs, Predictor
 from stacklab.models.learners.bitwise_trees import BitwiseTrees
 from stacklab.models.learners.boosting import (
@@ -21,6 +24,7 @@ from stacklab.models.learners.boosting import (
     objective_of,
 )
 from stacklab.models.parameters.objectives import needs_squared_error
+from stacklab.models.shared_work import shared
 
 _FIXED_ROUNDS = 300  # without early stopping, where the recipe gives no n_estimators
 _MAX_TREES = 10_000
@@ -73,6 +77,8 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     problem, targets, validation = inputs.problem, inputs.targets, inputs.validation
     given = given_params(LGBM, inputs)
     params = _defaults(inputs, given) | given
+    if given.get("num_threads") == 0:  # a recipe means all cores by it
+        params["num_threads"] = fit_resources.current().threads()
     params["metric"] = "None"  # it gets no validation targets to score
     objective, rate = objective_of(LGBM, params), params["learning_rate"]
     limit = _FIXED_ROUNDS if validation is None else max(_MAX_TREES // params["num_class"], 200)
@@ -82,11 +88,15 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     if class_weight := params.pop("class_weight", None):
         weights = targets.scaled_weights * compute_sample_weight(class_weight, targets.target)
     init_score, validation_init = inputs.init_scores or (None, None)
-    options = {"init_score": init_score, "categorical_feature": inputs.categorical}
-    data = lightgbm().Dataset(
-        inputs.matrix, targets.target, weight=weights, params=params, **options
-    )
-    booster, predicted = lightgbm().Booster(params, data), None
+    with _threads(params):
+        data = _binned(inputs, weights, params).set_init_score(init_score)
+        booster, predicted = lightgbm().Booster(params, data), None
+        if validation is not None:
+            blank = np.zeros(len(validation))
+            valid = data.create_valid(validation, blank, init_score=validation_init, params=params)
+            booster.add_valid(valid, "validation")
+    rounds_asked, has_validation = inputs.rounds, validation is not None
+    del inputs, validation  # the trees need only the bins
 
     def keep_predictions(values: Array, _: object) -> tuple[str, float, bool]:
         """A custom metric is handed the validation rows' predictions, at no extra cost."""
@@ -94,21 +104,53 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
         predicted = normalise(values, objective, problem)
         return "", 0.0, False
 
-    if validation is not None:
-        blank = np.zeros(len(validation))
-        valid = data.create_valid(validation, blank, init_score=validation_init, params=params)
-        booster.add_valid(valid, "validation")
-    last, stride, warmup = inputs.rounds or limit, max(1, round(0.25 / rate)), min(2.5 / rate, 80)
+    last, stride, warmup = rounds_asked or limit, max(1, round(0.25 / rate)), min(2.5 / rate, 80)
     for number in range(1, last + 1):
-        booster.update()
+        with _threads(params):
+            booster.update()
         if number % stride == 0 or number in (1, last):
-            if validation is not None:
+            if has_validation:
                 booster.eval_valid(keep_predictions)
             rounds = booster.current_iteration()  # a round that finds no split adds no tree
             model: Predictor = LGBMPredictor(booster, rounds, problem, raw=init_score is not None)
             if init_score is None:
                 model = NormalisedPredictor(model, objective, problem)
             yield Checkpoint(number, model, predicted, patience, number >= warmup)
+
+
+def _threads(params: dict[str, Any]) -> AbstractContextManager[Any]:
+    """With 0 threads, LightGBM asks OpenMP. Resetting its own parameter would reseed the trees."""
+    if params["num_threads"] != 0:
+        return nullcontext()
+    return _openmp().limit(limits=fit_resources.current().threads())  # type: ignore[no-any-return]
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    lightgbm()
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _binned(inputs: FitInputs, weights: Array | None, params: dict[str, Any]) -> Any:
+    """Bins take long to find only on a long table, whose parameters also let models share them."""
+    options = {"weight": weights, "categorical_feature": inputs.categorical, "params": params}
+    data = lightgbm().Dataset(inputs.matrix, inputs.targets.target, **options)
+    settings = data.get_params()
+    is_general = settings.get("feature_pre_filter") is False and "data_random_seed" in settings
+    if not (fit_resources.current().shares_matrix and is_general) or params.get("linear_tree"):
+        return data.construct()
+
+    def load(path: Path) -> Any:
+        return lightgbm().Dataset(path, params=params).construct()
+
+    def dump(constructed: Any, path: Path) -> None:
+        try:
+            constructed.save_binary(path)
+        except lightgbm().basic.LightGBMError as error:
+            raise OSError from error
+
+    key = inputs.matrix, inputs.targets.target, weights, inputs.categorical, settings
+    return shared(key, data.construct, dump, load)
 
 
 def _defaults(inputs: FitInputs, given: dict[str, Any]) -> dict[str, Any]:
@@ -120,6 +162,14 @@ def _defaults(inputs: FitInputs, given: dict[str, Any]) -> dict[str, Any]:
         if problem.quantile and given.get("objective", "quantile") == "quantile":
             regression = {"objective": "quantile", "alpha": problem.quantile}
     sampling = [str(given.get(name)).lower() for name in ("boosting", "data_sample_strategy")]
+    assert LGBM.parallelism
+    long = {}
+    if LGBM.parallelism.most_threads(given, rows) > 1:
+        long = DETERMINISTIC | {
+            "num_threads": 0,
+            "feature_pre_filter": False,
+            "data_random_seed": 0,
+        }
     return {
         **(regression if problem.task == "regression" else {"objective": problem.task}),
         "num_class": problem.outputs,
@@ -140,4 +190,6 @@ def _defaults(inputs: FitInputs, given: dict[str, Any]) -> dict[str, Any]:
         "seed": inputs.seed % 2**31,
         "force_col_wise": True,  # left open, it is settled by a timing, and results would vary
         "verbosity": -1,
+        "num_threads": 1,
+        **long,
     }

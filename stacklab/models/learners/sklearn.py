@@ -9,6 +9,7 @@ from sklearn import ensemble, linear_model, neighbors, svm, tree
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
 
+from stacklab.core import fit_resources
 from stacklab.core.targets import ProblemType
 from stacklab.models.catalogue.sklearn import KNN_ROWS, SVM_ROWS
 from stacklab.models.learners.arrays import ArrayPredictor, Forest
@@ -66,7 +67,8 @@ def _best_value(
 
 
 def _forest(inputs: FitInputs) -> dict[str, Any]:
-    return {"max_features": "sqrt" if inputs.problem.has_classes else 0.4}
+    threads = fit_resources.current().threads()
+    return {"max_features": "sqrt" if inputs.problem.has_classes else 0.4, "n_jobs": threads}
 
 
 class _ForestLearner(SklearnLearner):

@@ -16,8 +16,10 @@ from stacklab.files import content_hash
 from stacklab.models.catalogue.pretrained import TABICL_ROWS
 from stacklab.models.learners.base import Checkpoint, FitInputs, Predictor
 from stacklab.models.learners.estimator import fit_estimator
+from stacklab.models.learners.tabm import supports_gpu as supports_gpu
+from stacklab.models.learners.tabm import torch_device
 
-_DEFAULTS = {"n_estimators": 4, "device": "cpu"}
+_DEFAULTS = {"n_estimators": 4, "n_jobs": 1}
 _SET_HERE = ("model_path", "allow_auto_download")
 
 
@@ -41,7 +43,8 @@ class TabICLPredictor:
 
         if self.file and not (self.file.is_file() and content_hash(self.file) == self.file_hash):
             raise RunError(f"tabicl's weights in {self.file} are gone or have changed.")
-        params = _DEFAULTS | {"random_state": self.context.seed} | self.context.params
+        params = _DEFAULTS | {"random_state": self.context.seed, "device": torch_device()}
+        params |= self.context.params
         estimator = _estimator_class(self.context.problem)(model_path=self.file, **params)
         try:
             with redirect_stdout(StringIO()):  # it announces a download

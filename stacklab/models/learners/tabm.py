@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stacklab.core import Array
+from stacklab.core import Array, fit_resources
 from stacklab.core.targets import ProblemType
 from stacklab.models.catalogue.smooth import mlp_batch_size
 from stacklab.models.learners.arrays import ArrayPredictor, MeanNetwork, Network
@@ -24,6 +24,17 @@ _OUTPUTS = {"regression": "identity", "binary": "logistic", "multiclass": "softm
 
 def parameters(problem: ProblemType) -> Collection[str]:
     return [*_ARCHITECTURE, *_TRAINING, *ENCODING_PARAMS]
+
+
+def supports_gpu() -> bool:
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def torch_device() -> str:
+    gpu = fit_resources.current().gpu
+    return "cpu" if gpu is None else f"cuda:{gpu}"
 
 
 def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
@@ -43,6 +54,7 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     torch.manual_seed(inputs.seed)
     architecture = {name: params[name] for name in _ARCHITECTURE}
     network = TabM.make(n_num_features=width, d_out=problem.outputs, **architecture)
+    network.to(device := torch_device())
     rate, decay = params["learning_rate"], params["weight_decay"]
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
     centre, spread = 0.0, 1.0
@@ -50,13 +62,13 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
         centre, spread = float(targets.average(targets.target)), float(targets.target.std()) or 1.0
     right = (problem.one_hot(targets.target).reshape(rows, 1, -1) - centre) / spread
     matrix, right, weights = (
-        torch.as_tensor(each, dtype=torch.float32)
+        torch.as_tensor(each, dtype=torch.float32, device=device)
         for each in (inputs.matrix, right, targets.scaled_weights)
     )
     average: dict[str, Any] = {name: v.clone() for name, v in network.state_dict().items()}
     updates = 0
     for epoch in range(1, (inputs.rounds or params["max_iter"]) + 1):
-        for batch in torch.randperm(rows).split(params["batch_size"]):
+        for batch in torch.randperm(rows).to(device).split(params["batch_size"]):
             optimiser.zero_grad()
             losses = _losses(network(matrix[batch]), right[batch], problem)
             (losses.mean(dim=1) * weights[batch]).mean().backward()
@@ -64,7 +76,7 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
             updates += 1
             for name, value in network.state_dict().items():
                 average[name].lerp_(value, 6 / (updates + 5))  # mostly of the last sixth
-        arrays = {name: value.numpy() for name, value in average.items()}
+        arrays = {name: value.cpu().numpy() for name, value in average.items()}
         members = MeanNetwork([_member(arrays, i, params, problem) for i in range(params["k"])])
         model: Predictor = ArrayPredictor(members, problem, np.arange(problem.classes))
         if problem.task == "regression":

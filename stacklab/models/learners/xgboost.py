@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stacklab.core import Array
+from stacklab.core import Array, fit_resources
 from stacklab.core.targets import ProblemType
 from stacklab.models.catalogue.optional_boosters import XGBOOST
 from stacklab.models.learners.base import Checkpoint, FitInputs
@@ -38,11 +38,24 @@ class XGBoostPredictor:
         predicted = self.booster.inplace_predict(matrix, iteration_range=(0, self.rounds))
         return np.asarray(predicted, float)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A model that a GPU trained has to predict anywhere."""
+        booster = self.booster
+        if json.loads(booster.save_config())["learner"]["generic_param"]["device"] != "cpu":
+            (booster := booster.copy()).set_param({"device": "cpu"})
+        return XGBoostPredictor, (booster, self.rounds)
+
 
 def parameters(problem: ProblemType) -> Collection[str]:
     from xgboost import XGBRegressor
 
     return [*XGBRegressor().get_params(), *XGBOOST.aliases, *_KEYWORDS.split()]
+
+
+def supports_gpu() -> bool:
+    from xgboost import build_info
+
+    return bool(build_info()["USE_CUDA"])
 
 
 def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
@@ -75,7 +88,9 @@ def _params(inputs: FitInputs) -> dict[str, Any]:
         "multiclass": {"objective": "multi:softprob", "num_class": problem.classes},
         "regression": {"objective": f"reg:{'absolute' if problem.absolute else 'squared'}error"},
     }
-    params: dict[str, Any] = by_task[problem.task] | _DEFAULTS | {"seed": inputs.seed}
+    params: dict[str, Any] = by_task[problem.task] | _DEFAULTS | {"seed": inputs.seed, "nthread": 1}
+    if (gpu := fit_resources.current().gpu) is not None:
+        params["device"] = f"cuda:{gpu}"
     given = given_params(XGBOOST, inputs)
     if problem.quantile and given.get("objective", _QUANTILE) == _QUANTILE:
         params |= {"objective": _QUANTILE, "quantile_alpha": problem.quantile}

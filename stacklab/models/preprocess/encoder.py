@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from stacklab.core.feature_table import FeatureTable
+from stacklab.core.fit_resources import thread_map
 from stacklab.core.targets import ProblemType, Targets
 from stacklab.models.entry import FROM_RANKING, EncodingStyle
 from stacklab.models.preprocess import automatic, features, text
@@ -21,7 +24,7 @@ from stacklab.recipe import AutoFeature
 _MAX_ONE_HOT = {"trees": 8, "scaled": 48}
 _CODES = {"native": Codes, "raw": AllCodes}
 ENCODING_PARAMS = ("knots", "focus")  # the parameters of a model that its encoding takes
-_MAX_CELLS = 40_000_000  # splines and one-hot columns are thinned to keep a matrix near this size
+MAX_CELLS = 40_000_000  # splines and one-hot columns are thinned to keep a matrix near this size
 _MIN_GAIN, _DERIVED_GAIN = 0.0005, 0.03  # the second stands for a derived feature's
 _WIDE_SCALE = 2.0  # of a text's n-grams, so that one penalty suits them and the other columns
 
@@ -57,13 +60,16 @@ class Encoder:
             if category not in table.cache:  # the training rows' codes are already there
                 codes = category(table)
                 table.cache[category] = np.where(codes == category.size - 1, code, codes)
-        width = max(sum(block.width for block, _ in self.blocks), 1)
-        matrix = np.zeros((len(table), width), np.float32, order="C" if self.by_rows else "F")
-        start = 0
-        for block, scale in self.blocks:
+        starts = [0, *accumulate(block.width for block, _ in self.blocks)]
+        shape = len(table), max(starts[-1], 1)
+        matrix = np.zeros(shape, np.float32, order="C" if self.by_rows else "F")
+
+        def fill(index: int) -> None:
+            block, scale = self.blocks[index]
             values = block(table).T
-            matrix[:, start : start + block.width] = values if scale == 1 else values * scale
-            start += block.width
+            matrix[:, starts[index] : starts[index + 1]] = values if scale == 1 else values * scale
+
+        thread_map(fill, range(len(self.blocks)))
         if not self.wide:
             return matrix
         wide = (vectorizer(table) * np.float32(scale) for vectorizer, scale in self.wide)
@@ -93,7 +99,7 @@ def fit_encoder(
             numbers += scores
             components += own_components
     count = len(numbers) + len(categories)
-    max_width = max(2, _MAX_CELLS // (len(targets) * max(count, 1)))  # of one feature's block
+    max_width = max(2, MAX_CELLS // (len(targets) * max(count, 1)))  # of one feature's block
     limit = _CODES[style].limit if style in _CODES else min(_MAX_ONE_HOT[style], 2 * max_width)
     to_encode = [c for c in categories if c.size - 1 > limit or ("target" in auto and c.size > 4)]
     derived: list[Number] = [*extra_means]
@@ -124,11 +130,14 @@ def fit_encoder(
     default_knots = int(np.clip(min(400 // max(len(numbers), 1), len(targets) // 20), 4, 24))
     knots = default_knots if encoding.knots is None else encoding.knots
     knots = min(knots, max_width) if "splines" in auto else 0
+
+    def blocks_of(own_knots: int, number: Number) -> list[tuple[Block, float]]:
+        weak = encoding.focus and gains.get(number, 1) < 4 * _MIN_GAIN
+        new = number_blocks(number, table, style, 0 if weak else own_knots, soft=knots > 0)
+        return [(block, scale(number)) for block in new]
+
     for group, group_knots in ((numbers, knots), (derived, min(knots, 4)), (components, 0)):
-        for number in group:
-            weak = encoding.focus and gains.get(number, 1) < 4 * _MIN_GAIN
-            new = number_blocks(number, table, style, 0 if weak else group_knots, soft=knots > 0)
-            blocks += [(block, scale(number)) for block in new]
+        blocks += chain(*thread_map(partial(blocks_of, group_knots), group))
     codes = {c: features.code_for_unseen(c, table, targets, problem) for c in categories}
     unseen_codes = tuple((category, code) for category, code in codes.items() if code is not None)
     scaled_wide = tuple((vectorizer, _WIDE_SCALE) for vectorizer in wide)

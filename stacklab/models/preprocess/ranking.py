@@ -8,6 +8,7 @@ from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import ProblemType, Targets
 from stacklab.models.preprocess.features import Category, Number, commonest_classes
+from stacklab.models.shared_work import shared
 
 _SAMPLE_ROWS = 30_000
 _BINS = 12
@@ -60,27 +61,35 @@ def rank_columns(
     problem: ProblemType,
     seed: int,
 ) -> ColumnRanking:
-    from stacklab.models.learners.lightgbm import lightgbm  # it loads scikit-learn
-
     rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[:_SAMPLE_ROWS])
     sample, weights = table.with_cache(rows), targets[rows].scaled_weights
     matrix = np.array([_resolvable(feature(sample)) for feature in features], np.float32).T
     categorical = [index for index, feature in enumerate(features) if isinstance(feature, Category)]
     for index in categorical:
         np.minimum(matrix[:, index], 62, out=matrix[:, index])
+    outputs = commonest_classes(problem.one_hot(targets.target[rows])).T[:3]
+    arguments = matrix, categorical, outputs, weights, seed
+    gains, residuals = shared(arguments, lambda: _gains_and_residuals(*arguments))
+    order = np.argsort(-gains, kind="stable")
+    gains = gains / gains.max() if gains.any() else gains + 1
+    return ColumnRanking(sample, residuals, {features[i]: gains[i] for i in order})
+
+
+def _gains_and_residuals(
+    matrix: Array, categorical: list[int], outputs: Array, weights: Array, seed: int
+) -> tuple[Array, Array]:
+    from stacklab.models.learners.lightgbm import lightgbm  # it loads scikit-learn
+
     params = {"num_leaves": 8, "learning_rate": 0.25, "max_bin": 63, "feature_fraction": 0.7}
     params |= {"verbose": -1, "num_threads": 1, "force_col_wise": True, "seed": seed % 2**31}
-    gains, residuals = np.zeros(len(features)), []
-    outputs = commonest_classes(problem.one_hot(targets.target[rows])).T[:3]
+    gains, residuals = np.zeros(matrix.shape[1]), []
     for target in outputs:
         data = lightgbm().Dataset(matrix, target, weight=weights, categorical_feature=categorical)
         booster = lightgbm().train(params, data, 30 if len(outputs) == 1 else 15)
         gains += booster.feature_importance("gain")
         residual = (target - booster.predict(matrix, num_threads=1)) * weights
         residuals.append(np.clip(residual / (residual.std() or 1), -4, 4))
-    order = np.argsort(-gains, kind="stable")
-    gains = gains / gains.max() if gains.any() else gains + 1
-    return ColumnRanking(sample, np.array(residuals), {features[i]: gains[i] for i in order})
+    return gains, np.array(residuals)
 
 
 def _resolvable(values: Array) -> Array:

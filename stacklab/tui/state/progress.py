@@ -67,6 +67,7 @@ class ModelProgress:
 @dataclass
 class RunProgress:
     loaded: events.Loaded | None = None
+    estimate: events.Estimated | None = None  # of the layer that is training
     members: dict[str, ModelProgress] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     result: events.Result | None = None
@@ -76,6 +77,8 @@ class RunProgress:
         match event:
             case events.Loaded():
                 self.loaded = event
+            case events.Estimated():
+                self.estimate = event
             case events.Noted():
                 self.notes.append(event.text)
             case ModelPlanned():

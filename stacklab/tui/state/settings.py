@@ -65,10 +65,12 @@ class ListSetting(Setting):
 
 
 _EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
+_SHARES = ("0.05", "0.1", "0.25")
 _BUDGETS = ("30", "60", "300", "900", "3600")
 STACK = (
     Setting("mode", "How the stack is trained and validated", MODES),
     Setting("folds", "The number of folds", ("2", "3", "5", "10"), free_text=True),
+    Setting("holdout_share", "The share that holdout mode holds out", _SHARES, free_text=True),
     Setting("combiner", "How predictions are combined", (*COMBINERS, "linear"), free_text=True),
     Setting("budget", "Time limit, in seconds", _BUDGETS, "none", free_text=True),
     Setting("tune", "Tuning trials per model and fold", ("0", "10", "25", "50"), free_text=True),
@@ -79,6 +81,8 @@ STACK = (
     Setting("embeddings", "A model that embeds texts", (_EMBEDDINGS,), "none", free_text=True),
     Setting("seeds", "Average each model over this many seeds", ("1", "3", "5"), free_text=True),
     Setting("gap", "Rows, or a span such as 7d, before a time fold", (), "none", free_text=True),
+    Setting("jobs", "The cores to use", ("1", "2", "4", "8"), "all", free_text=True),
+    Setting("gpus", "GPUs for xgboost, catboost, tabm and tabicl", ("0", "1"), free_text=True),
     Setting("note", "A note to keep with the run", (), "none", free_text=True),
     Setting("seed", "The seed of the folds and the models", ("0", "1", "42"), free_text=True),
 )

@@ -129,11 +129,16 @@ def _hint(session: Session) -> Cell:
         members = run_view.progress.members.values()
         if run_view.state == "running" and not members:
             return ("Reading the data and starting the workers…", MUTED)
+        estimate = run_view.progress.estimate if run_view.state == "running" else None
+        if estimate and estimate.is_notable and not any(member.result for member in members):
+            return (f"Expect {estimate.brief()}.", MUTED)
         provisional = any(map(run_view.progress.at_default_threshold, members))
         return ("Unfinished models use the default threshold." if provisional else "", MUTED)
     if session.error:
         return [("o", KEY), (" opens other data. ", MUTED), ("d", KEY), (" sets columns.", MUTED)]
     work = f"\n{workload(session.plan)}" if session.plan else ""
+    if session.plan and session.plan.estimate:
+        work += f"\nExpect {session.plan.estimate}."
     return [("Pick models, then press ", MUTED), ("r", KEY), (f" to run.{work}", MUTED)]
 
 

@@ -1,0 +1,79 @@
+"""Guessing a fit's seconds and memory, the threads that it can use, and a layer's total."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import psutil
+
+from stacklab.engine.allocation import Allocator, Demand, Machine
+from stacklab.engine.tuning import INNER_FOLDS
+from stacklab.events import Estimated
+from stacklab.models.entry import usual_seconds
+from stacklab.models.preprocess.encoder import MAX_CELLS
+from stacklab.models.spec import ModelSpec
+from stacklab.models.stats import DatasetStats
+
+_USUAL_RATE = 0.1
+_SERIAL_SHARE = 0.15  # of a fit that has several threads
+_WORKER_BYTES = 60e6  # beyond the libraries, which all workers share
+_BYTES_A_ROW = 100  # for each output: targets, indexes, gradients and predictions
+_BYTES_A_CELL = 24  # of the matrix of a user's model
+_BYTES_AN_NGRAM = 48  # it is counted, and then weighted
+
+
+def demand_of(spec: ModelSpec, stats: DatasetStats) -> Demand:
+    stats = stats.of_sample(spec.model)
+    demand = Demand(_seconds(spec, stats), _memory(spec, stats), gpu=spec.on_gpu)
+    if not (entry := spec.entry):
+        return demand
+    if isinstance(own := spec.params.get(entry.threads or ""), int):  # below 1, it means all cores
+        return replace(demand, least_threads=own if own > 0 else sys.maxsize)
+    if (parallel := entry.parallelism) and not spec.on_gpu:
+        most = parallel.most_threads(spec.params, stats.fit_rows)
+        return replace(demand, most_threads=most, can_grow=parallel.can_grow)
+    return demand
+
+
+def _seconds(spec: ModelSpec, stats: DatasetStats) -> float:
+    entry = spec.entry
+    try:
+        seconds = (entry.fit_seconds if entry else usual_seconds)(spec.model, stats)
+        if entry and entry.has_learning_rate:
+            seconds /= spec.params.get("learning_rate", spec.params.get("eta", _USUAL_RATE))
+    except (TypeError, ValueError, ZeroDivisionError):  # a parameter that the library will refuse
+        seconds = usual_seconds(spec.model, stats)
+    return float(seconds * (1 + spec.trials * (INNER_FOLDS - 1)))
+
+
+def _memory(spec: ModelSpec, stats: DatasetStats) -> float:
+    encoding, width = spec.encoding({}), stats.tree_width(spec.model)
+    cells = stats.fit_rows * width
+    if encoding.style == "scaled":
+        widest = stats.spline_width(spec.model) if "splines" in encoding.auto else width
+        cells = min(stats.fit_rows * (widest + 8 * stats.categories), max(MAX_CELLS, 3 * cells))
+    matrix = cells * (spec.entry.bytes_a_cell if spec.entry else _BYTES_A_CELL)
+    rows = stats.fit_rows * stats.trees * _BYTES_A_ROW
+    return _WORKER_BYTES + matrix + rows + stats.ngrams * _BYTES_AN_NGRAM
+
+
+def estimate(demands: Sequence[Demand], machines: Mapping[str, Machine]) -> Estimated:
+    """Of training all these fits. Its memory is what those that start together need."""
+    allocator = Allocator(machines)
+    for demand in sorted(demands, key=lambda each: -each.memory):
+        if not allocator.reserve(demand):
+            break
+    together, cores = [grant.demand for grant in allocator.grants], allocator.cores
+    alone = [each.seconds / _speed_up(min(each.most_threads, cores)) for each in demands]
+    shared = sum(each.seconds for each in demands) / cores
+    is_short = len(together) < min(len(demands), cores) and not any(each.gpu for each in demands)
+    return Estimated(
+        seconds=max(shared, *alone, sum(alone) / max(len(together), 1)),
+        memory=psutil.Process().memory_info().rss + sum(each.memory for each in together),
+        cores=cores,
+        most_fits=len(together) if is_short else None,
+    )
+
+
+def _speed_up(threads: int) -> float:
+    return 1 / (_SERIAL_SHARE + (1 - _SERIAL_SHARE) / threads)
