@@ -48,7 +48,10 @@ def compare(recipe: Recipe, progress: Progress = lambda _: None) -> Comparison:
 
 
 def _with_outer_rows_as_test(data: Dataset, outer: Split) -> Dataset:
-    test, test_ids = data.features.iloc[outer.validation], data.ids[outer.validation]
+    test, test_ids = (
+        data.features.iloc[outer.validation],
+        data.ids[outer.validation].to_numpy(object),
+    )
     return replace(data.of_rows(np.sort(outer.train)), test=test, test_ids=test_ids)
 
 

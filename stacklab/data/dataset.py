@@ -115,7 +115,8 @@ class Dataset:
     metric: Metric
     features: pd.DataFrame  # the dtype tells the kind: float64, category, datetime64 or str
     target: Array  # class codes as int64, or float64 values
-    ids: Array  # as written; row numbers from 0 without an id column
+    # As written; row numbers from 0 without an id column. Python's strings take 5 times the room.
+    ids: pd.arrays.ArrowExtensionArray
     unused: list[str]  # the training file's columns that are not features
     inferred: list[str]  # what was inferred and why, a sentence each
     notes: list[str]

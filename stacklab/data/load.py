@@ -146,7 +146,7 @@ def _parse_training_rows(
     applied: AppliedFunction | None,
 ) -> Dataset:
     notes = files.notes
-    ids = ids_of(train, schema.id_names).to_numpy()
+    ids = pd.arrays.ArrowExtensionArray(ids_of(train, schema.id_names).values)
     target = encode_target(train[roles.target], target_spec)
     fold_columns = [roles.fold_columns(train)]  # taken first: parsing frees the features' cells
     features = parse_features(train, schema, notes)

@@ -54,10 +54,10 @@ class Allocator:
         return any(map(self._idle_gpus, self.machines))
 
     def reserve(self, demand: Demand) -> Grant | None:
-        """Its least threads, on the machine with the most idle cores. None if none has room."""
+        """Its least threads, on the least crowded machine. None if no machine has room."""
         if not (roomy := [name for name in self.machines if self._has_room(name, demand)]):
             return None
-        name = max(roomy, key=self._idle_cores)
+        name = max(roomy, key=lambda name: self.machines[name].cores / (len(self._on(name)) + 1))
         gpu = self._idle_gpus(name)[0] if demand.gpu else None
         self.grants.append(grant := Grant(demand, name, self._least_threads(name, demand), gpu))
         for each in (together := self._on(name)):

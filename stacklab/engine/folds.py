@@ -81,11 +81,17 @@ def layer_folds(splits: list[Split], depth: int) -> Folds:
     layers = [splits]
     for _ in range(depth):
         predicted = predicted_by(layers[-1])
-        kept = [Split(s.train[np.isin(s.train, predicted)], s.validation) for s in layers[-1]]
+        kept = [_training_on(predicted, split) for split in layers[-1]]
         layers.append([split for split in kept if len(split.train)])
     repeats = _repeats(splits)
     scoring_splits = layers[-1][: len(repeats[0])] if repeats else layers[-1]
     return Folds(layers[:-1], scoring_splits, repeats, overlap=bool(repeats))
+
+
+def _training_on(rows: Array, split: Split) -> Split:
+    """A split that loses no row keeps its array, which is large on a long table."""
+    kept = np.isin(split.train, rows)
+    return Split(split.train if kept.all() else split.train[kept], split.validation)
 
 
 def _within_holdout(splits: list[Split], cv: CVConfig, targets: Targets) -> list[Split]:
@@ -116,14 +122,18 @@ def _repeats(splits: list[Split]) -> list[list[Split]]:
 
 
 def predicted_by(splits: list[Split]) -> Array:
-    validation = np.concatenate([np.arange(0), *(split.validation for split in splits)])
-    return np.flatnonzero(np.bincount(validation))
+    return _union(*(split.validation for split in splits))
 
 
 def covered_by(splits: list[Split]) -> Array:
     """The rows that some split trains on or predicts."""
     # Forward splits grow, and the last one trains on any gap that came before the first.
-    return np.union1d(predicted_by(splits), np.union1d(splits[0].train, splits[-1].train))
+    return _union(predicted_by(splits), splits[0].train, splits[-1].train)
+
+
+def _union(*rows: Array) -> Array:
+    """Counting is far quicker than the sorting or hashing of `np.union1d`."""
+    return np.flatnonzero(np.bincount(np.concatenate([np.arange(0), *rows])))
 
 
 def _outer_splits(cv: CVConfig, targets: Targets) -> list[Split]:

@@ -93,7 +93,7 @@ def save_artifacts(
         times=targets.times,
         cutoffs=targets.cutoffs,
         sides=sides,
-        ids=_as_json_bytes(data.ids),
+        ids=_as_json_bytes(data.ids.to_numpy(object)),
         test_ids=None if data.test_ids is None else _as_json_bytes(data.test_ids),
         order=data.order,
         oof=stack_fit.oof,
@@ -302,5 +302,5 @@ def pad_with_extra_rows(oof: Array, rows: int) -> Array:
     return np.concatenate([oof, np.full((rows - len(oof), *oof.shape[1:]), np.nan, oof.dtype)])
 
 
-def _as_json_bytes(ids: Array | Sequence[str]) -> Array:
-    return np.frombuffer(json.dumps([str(one) for one in ids]).encode(), np.uint8)
+def _as_json_bytes(ids: Array) -> Array:
+    return np.frombuffer(json.dumps([str(one) for one in ids.tolist()]).encode(), np.uint8)

@@ -20,7 +20,7 @@ from stacklab.run.model_names import canonical_names, combiner_name, first_layer
 from stacklab.user_code.features import feature_code
 
 # Above the first layer a model reads predictions, and no budget cuts it short.
-_FIRST_LAYER_KEYS = ("columns", "fill", "features", "embeddings", "also_refit", "cut")
+_FIRST_LAYER_KEYS = ("columns", "fill", "features", "embeddings", "max_rows", "also_refit", "cut")
 
 
 def layer_names(recipe: Recipe, stats: DatasetStats) -> list[list[str]]:

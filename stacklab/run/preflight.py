@@ -1,5 +1,6 @@
 """What comes before the heavy imports: quick refusals, and a head start for the workers."""
 
+import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ def input_files(recipe: Recipe) -> list[Path]:
 
 def preflight(recipe: Recipe) -> None:
     pool.one_thread_each()
+    # Arrow's own allocator keeps what its reading threads took, which training needs.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     check_names(recipe)
     gpus.require(recipe.gpus)
     input_files(recipe)

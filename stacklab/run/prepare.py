@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 
 from stacklab.core.extra_means import TableWithExtraMeans
 from stacklab.core.feature_table import FeatureTable
@@ -41,21 +42,11 @@ class PreparedRun:
     combiner: Combiner
     evaluator: Evaluator
     definitions: dict[str, str]  # of the user's code, which may be edited while the run trains
+    folds_key: str  # members that share it can be stacked
 
     @property
     def targets(self) -> Targets:
         return self.first_layer.data.targets
-
-    @cached_property
-    def folds_key(self) -> str:
-        """A hash of the ids, the target and the folds. Members that share it can be stacked."""
-        data = self.data
-        validation = [np.sort(split.validation) for split in self.folds.layers[0]]
-        target, by_time = self.targets.target[: len(data.ids)], data.times is not None
-        key = digest(data.ids, data.test_ids, data.schema.classes, target, by_time, *validation)
-        if data.cutoffs is not None:  # a model that trained on the gap would flatter this run
-            key = digest(key, *(s.train[s.train < len(data.ids)] for s in self.folds.layers[0]))
-        return key[:12]
 
     @cached_property
     def test_hashes(self) -> dict[str, str]:
@@ -94,6 +85,8 @@ def prepare_run(recipe: Recipe, data: Dataset) -> PreparedRun:
     _check_weights(evaluator, folds)
     objective.check(targets[evaluator.scored])
     code = _definitions(data, stack_spec, combiner)
+    folds_key = _folds_key(data, targets, folds)
+    pa.system_memory_pool().release_unused()  # all that the process has freed, for the workers
     return PreparedRun(
         recipe,
         data,
@@ -106,7 +99,19 @@ def prepare_run(recipe: Recipe, data: Dataset) -> PreparedRun:
         combiner,
         evaluator,
         code,
+        folds_key,
     )
+
+
+def _folds_key(data: Dataset, targets: Targets, folds: Folds) -> str:
+    """A hash of the ids, the target and the folds."""
+    rows, splits = len(data.ids), folds.layers[0]
+    ids, validation = data.ids.to_numpy(object), [np.sort(split.validation) for split in splits]
+    target, by_time = targets.target[:rows], data.times is not None
+    key = digest(ids, data.test_ids, data.schema.classes, target, by_time, *validation)
+    if data.cutoffs is not None:  # a model that trained on the gap would flatter this run
+        key = digest(key, *(split.train[split.train < rows] for split in splits))
+    return key[:12]
 
 
 def engine_tables(

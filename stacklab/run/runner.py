@@ -123,7 +123,7 @@ def _time_budget(prepared: PreparedRun, began: float, external_members: int) -> 
     return TimeBudget(
         began + recipe.budget,
         prepared.first_layer,
-        prepared.stats,
+        prepared.first_layer.stats,
         depth=len(prepared.stack_spec.layers),
         combiner=combiner_name(recipe),
         seed=recipe.seed,

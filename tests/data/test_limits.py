@@ -1,12 +1,15 @@
 import gzip
 import subprocess
 import sys
+import zipfile
 
 import pandas as pd
 import pytest
 
 from stacklab.data.load import load
+from stacklab.data.read import compression
 from stacklab.data.read.limits import LIMITS
+from stacklab.data.sources import Source
 from stacklab.errors import InputError
 from stacklab.recipe import Recipe
 
@@ -62,3 +65,29 @@ def test_loading_does_not_import_scikit_learn(recipe_of):
         "load(Recipe(data=sys.argv[1], metric='auc')); sys.exit('sklearn' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, recipe_of(wide(3)).data], check=True)
+
+
+@pytest.mark.parametrize("name", ["train.csv", "train.csv.gz", "train.zip"])
+def test_a_long_file_is_refused_before_it_is_read_up_to_the_limit(tmp_path, monkeypatch, name):
+    text = b"x,y\n" + b"".join(b"%d,1\n" % (row * 7919 % 10**6) for row in range(900_000))
+    if name.endswith("zip"):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("train.csv.gz", gzip.compress(text, 1))
+    else:
+        (tmp_path / name).write_bytes(gzip.compress(text, 1) if name.endswith("gz") else text)
+    monkeypatch.setattr(compression, "_JUDGED_BYTES", 1_000_000)
+    monkeypatch.setitem(LIMITS, "rows", 700_000)
+    read, blocks = [], compression._blocks
+    monkeypatch.setattr(
+        compression, "_blocks", lambda *a: (read.append(b) or b for b in blocks(*a))
+    )
+    with pytest.raises(InputError, match="past the limit of 700,000 rows"):
+        load(Recipe(data=tmp_path))
+    assert not read
+    monkeypatch.setitem(LIMITS, "rows", 1_000_000)
+    assert (
+        compression.scan_file(
+            compression.decompress(source := Source(tmp_path / name), tmp_path), source
+        )[0]
+        == 900_001
+    )

@@ -1,4 +1,4 @@
-"""How many fits run at once, on made-up machines."""
+"""The cores and the memory that a run finds, on made-up machines."""
 
 import io
 import os
@@ -11,7 +11,6 @@ from joblib.externals.loky.backend import context
 from stacklab.engine.executors import resources
 
 GB = 10**9
-CELLS = 50_000_000
 
 
 @pytest.fixture
@@ -40,14 +39,13 @@ def quota(monkeypatch, text):
 
 
 def test_every_core_of_a_free_machine_is_used(host):
-    assert resources.slots(None, 10_000) == (64, None)
-    assert resources.slots(3, 10_000) == (3, None)
+    assert resources.cores_for(None) == resources.cores_for(-1) == 64
+    assert resources.cores_for(3) == 3
 
 
-def test_a_quota_of_two_cpus_on_a_large_host_allows_two_fits(host, monkeypatch):
+def test_a_quota_of_two_cpus_on_a_large_host_allows_two_cores(host, monkeypatch):
     quota(monkeypatch, "200000 100000")
-    assert resources.slots(None, 10_000) == (2, None)
-    assert resources.slots(8, 10_000) == (2, "--jobs 8 is more than the 2 cores here, so 2 run.")
+    assert resources.cores_for(None) == resources.cores_for(8) == 2
 
 
 @pytest.mark.parametrize(
@@ -75,14 +73,6 @@ def test_free_memory_is_a_limit_less_what_is_used_of_it(
 def test_a_group_without_a_limit_leaves_the_machines_memory(host):
     host("0::/", {"memory.max": "max", "memory.current": GB, "memory.stat": "anon 1"})
     assert resources.memory() == 500 * GB
-
-
-def test_a_large_table_gets_fewer_fits_at_once_but_never_none(host):
-    host("0::/", {"memory.max": 8 * GB, "memory.current": GB, "memory.stat": "anon 1"})
-    slots, note = resources.slots(None, CELLS)
-    assert 1 < slots < 7 * GB / (CELLS * 8)  # each fit has room for a float64 copy
-    assert note == f"Memory allows {slots} of 64 fits at once."
-    assert resources.slots(None, 100 * CELLS)[0] == 1
 
 
 @pytest.mark.slow

@@ -174,3 +174,27 @@ def test_a_full_disk_gives_one_clear_error_and_damages_nothing(with_workers, roo
     result = with_workers(*flags).json
     assert result["fits"] == {"trained": 4 - kept, "reused": kept, "failed": 0}
     assert not any("damaged" in note for note in result["notes"])
+
+
+def test_a_lone_fit_on_a_long_table_gives_the_same_bytes_with_all_cores(with_workers, make_folder):
+    make_folder(rows=70_000, name="long")
+    Path("r.toml").write_text('model.m = { use = "lgbm", params.n_estimators = 10 }')
+    stack = ["long", "--batch", "--config", "r.toml", "--mode", "holdout", "--metric", "logloss"]
+    for jobs in (1, 2):
+        flags = ["--jobs", jobs, "--lab", f"lab{jobs}", "--out", f"{jobs}.csv"]
+        assert with_workers(*stack, *flags).status == 0
+    assert Path("1.csv").read_bytes() == Path("2.csv").read_bytes()
+
+
+def test_a_worker_that_is_killed_beside_another_is_tried_again(with_workers, unruly, monkeypatch):
+    monkeypatch.setattr("stacklab.engine.executors.resources.cores", lambda: 2)
+    result = with_workers(*unruly(once="KilledOnce"), "--json").json
+    assert result["fits"] == {"trained": 2, "reused": 0, "failed": 0}
+    assert any("tried again with fewer fits beside it" in note for note in result["notes"])
+
+
+def test_shared_work_is_removed_and_so_is_that_of_a_killed_run(with_workers):
+    (left := Path(".stacklab/.scratch-killed")).mkdir(parents=True)
+    (left / "lock").touch()
+    assert with_workers("data", "--batch", "--models", "lgbm,lgbm-deep").status == 0
+    assert not list(Path(".stacklab").glob(".scratch*"))

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -108,3 +109,10 @@ class Edits(Unruly):
     def misbehave(self):
         Path(__file__).write_text(Path(__file__).read_text() + "\n# edited\n")
         os._exit(1)
+
+
+class KilledOnce(Killed):
+    def misbehave(self):
+        with suppress(FileExistsError):
+            Path("killed").touch(exist_ok=False)
+            super().misbehave()

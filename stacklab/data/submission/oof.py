@@ -68,7 +68,7 @@ def read_external(
 ) -> Iterator[ExternalPredictions]:
     """One member at a time, by name. The training rows that `unscored` marks may have no value."""
     pairs = _find_pairs(folder, needs_test=dataset.test_ids is not None)
-    train = IdIndex(dataset.ids, "the training file")
+    train = IdIndex(dataset.ids.to_numpy(object), "the training file")
     test = None if dataset.test_ids is None else IdIndex(dataset.test_ids, "the test file")
     with release_arrow_memory():
         for name, files in pairs.items():

@@ -11,6 +11,7 @@ from stacklab.core.targets import Targets
 from stacklab.metrics.objective import Objective
 
 FEWEST_ROWS = 10  # informative ones: for classes, those outside the commonest class
+_LONG = 50_000  # rows
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ def paired_gain(
     informative_blocks = len(np.unique(blocks[weights > 0]))
     if round(effective_rows(weights)) < FEWEST_ROWS or informative_blocks < 2:
         return None
+    if len(targets) > _LONG and np.array_equal(new, old):  # the stack is its one model
+        return Gain(0.0, 0.0, informative_blocks)
     without = np.array([gain(np.flatnonzero(blocks != block)) for block in np.unique(blocks)])
     without, whole = without[np.isfinite(without)], gain(np.arange(len(targets)))
     if len(without) < 2 or not np.isfinite(whole):
@@ -66,7 +69,7 @@ def is_better(
 
 
 def jackknife_blocks(targets: Targets, most_blocks: int = 50) -> Array:
-    count = 10 if targets.times is not None else 20 if len(targets) > 50_000 else 50
+    count = 10 if targets.times is not None else 20 if len(targets) > _LONG else 50
     return targets.parts(min(count, most_blocks), seed=0)
 
 
