@@ -284,6 +284,7 @@ MODELS = {
         "use": "lgbm",
         "params": {"n_estimators": 8, "learning_rate": 0.3, "max_bin": 15},
         "auto-features": "wide-arithmetic,wide-crosses,values,digits,group-means,counts",
+        "max-rows": 100,
         "tune": 0,
     },
     "small-local-kernel": {
@@ -306,6 +307,7 @@ def data_flags(c: Configuration) -> str:
         f"--extra extra.csv --extra-as {c.extra}" * (c.extra != "none"),
         f"--join side.csv:{'shop:summary' if c.by_time else 'id'}" * c.join,
         "--labels labels.csv" * c.labels,
+        "--holdout-share 0.35" * (c.mode == "holdout" and c.task != "binary"),
         "--kind remark=text" * c.text,
     ]
     return " ".join(flags)

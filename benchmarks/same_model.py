@@ -35,6 +35,7 @@ OPTIONS = {
     "quantile": "--metric pinball@0.8",
     "joint id": "--id id,site",
     "two targets": "--target y,other",
+    "share": "--holdout-share 0.3",
 }
 
 FOREST = {"n_estimators": [15], "min_samples_leaf": [None, 5], "max_features": [None, 0.7]}
@@ -170,6 +171,8 @@ def draw_case(seed: int, name: str | None = None) -> Case | None:
     kinds = [kind for kind in KINDS if random.random() < 0.4]
     level, for_the_run = random.choice([20, 20, 20, 1e9]), random.random() < 0.5
     options = [option for option in OPTIONS if random.random() < 0.25]
+    if random.random() < 0.25:
+        model["max-rows"] = 350
     if "quantile" in options and (task != "regression" or set(params) & _OBJECTIVE_KEYS):
         options.remove("quantile")
     return Case(seed, task, kinds, level, model, for_the_run, options)

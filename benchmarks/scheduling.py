@@ -23,12 +23,12 @@ from distributed import Scheduler, Worker
 
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Targets
+from stacklab.engine.context import TrainingContext
 from stacklab.engine.executors import dask_worker
 from stacklab.engine.executors.dask_client import DaskExecutor
 from stacklab.engine.fit import FitResult, LayerData
 from stacklab.engine.members import LayerState
 from stacklab.engine.scheduler import Scheduler as FitScheduler
-from stacklab.engine.scheduler import TrainingContext
 from stacklab.events import FitStarted
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store

@@ -9,11 +9,11 @@ from stacklab.analysis.results import Comparison, Method, Progress
 from stacklab.core.targets import Split, Targets
 from stacklab.data.dataset import Dataset
 from stacklab.data.load import load
+from stacklab.engine.context import TrainingContext
 from stacklab.engine.ensemble.combiners import BUILT_IN, Combiner
 from stacklab.engine.folds import CVConfig, make_folds
 from stacklab.engine.layers import train_layers
 from stacklab.engine.members import Member, ModelState
-from stacklab.engine.scheduler import TrainingContext
 from stacklab.errors import InputError, RunError
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store

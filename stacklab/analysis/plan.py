@@ -11,7 +11,8 @@ from stacklab.data.dataset import Dataset
 from stacklab.data.load import load
 from stacklab.data.sources import find_sources, oof_names
 from stacklab.engine.cache_keys import fit_key
-from stacklab.engine.demand import demand_of, estimate
+from stacklab.engine.demand import demand_of
+from stacklab.engine.estimate import estimate
 from stacklab.engine.fit import FitJob, LayerData, refit_rounds
 from stacklab.engine.layers import next_layer_key
 from stacklab.engine.members import count_fits, member_keys

@@ -1,21 +1,16 @@
-"""Guessing a fit's seconds and memory, the threads that it can use, and a layer's total."""
+"""Guessing a fit's seconds and memory, and counting the threads that it can use."""
 
 import sys
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import psutil
-
-from stacklab.engine.allocation import Allocator, Demand, Machine
+from stacklab.engine.allocation import Demand
 from stacklab.engine.tuning import INNER_FOLDS
-from stacklab.events import Estimated
 from stacklab.models.entry import usual_seconds
 from stacklab.models.preprocess.encoder import MAX_CELLS
 from stacklab.models.spec import ModelSpec
 from stacklab.models.stats import DatasetStats
 
 _USUAL_RATE = 0.1
-_SERIAL_SHARE = 0.15  # of a fit that has several threads
 _WORKER_BYTES = 60e6  # beyond the libraries, which all workers share
 _BYTES_A_ROW = 100  # for each output: targets, indexes, gradients and predictions
 _BYTES_A_CELL = 24  # of the matrix of a user's model
@@ -55,25 +50,3 @@ def _memory(spec: ModelSpec, stats: DatasetStats) -> float:
     matrix = cells * (spec.entry.bytes_a_cell if spec.entry else _BYTES_A_CELL)
     rows = stats.fit_rows * stats.trees * _BYTES_A_ROW
     return _WORKER_BYTES + matrix + rows + stats.ngrams * _BYTES_AN_NGRAM
-
-
-def estimate(demands: Sequence[Demand], machines: Mapping[str, Machine]) -> Estimated:
-    """Of training all these fits. Its memory is what those that start together need."""
-    allocator = Allocator(machines)
-    for demand in sorted(demands, key=lambda each: -each.memory):
-        if not allocator.reserve(demand):
-            break
-    together, cores = [grant.demand for grant in allocator.grants], allocator.cores
-    alone = [each.seconds / _speed_up(min(each.most_threads, cores)) for each in demands]
-    shared = sum(each.seconds for each in demands) / cores
-    is_short = len(together) < min(len(demands), cores) and not any(each.gpu for each in demands)
-    return Estimated(
-        seconds=max(shared, *alone, sum(alone) / max(len(together), 1)),
-        memory=psutil.Process().memory_info().rss + sum(each.memory for each in together),
-        cores=cores,
-        most_fits=len(together) if is_short else None,
-    )
-
-
-def _speed_up(threads: int) -> float:
-    return 1 / (_SERIAL_SHARE + (1 - _SERIAL_SHARE) / threads)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from stacklab.core.targets import Targets
 from stacklab.engine.cache_keys import digest
+from stacklab.engine.context import TrainingContext
 from stacklab.engine.fit import LayerData
 from stacklab.engine.folds import Folds, covered_by
 from stacklab.engine.members import LayerState, Member, meta_features
 from stacklab.engine.meta_features import MetaFeatures
-from stacklab.engine.scheduler import Scheduler, TrainingContext
+from stacklab.engine.scheduler import Scheduler
 from stacklab.models.spec import ModelSpec
 from stacklab.models.training import TrainingData
 

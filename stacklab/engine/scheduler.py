@@ -2,83 +2,32 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Protocol
 
 import numpy as np
 
 from stacklab.engine.allocation import Allocator, Grant
-from stacklab.engine.budget import NewModel, TimeBudget
-from stacklab.engine.demand import demand_of, estimate
-from stacklab.engine.executors.base import Executor
+from stacklab.engine.budget import NewModel
+from stacklab.engine.context import TrainingContext
+from stacklab.engine.demand import demand_of
+from stacklab.engine.estimate import estimate_layer
 from stacklab.engine.fit import FitError, FitJob, FitResult, Outcome
 from stacklab.engine.members import NOT_CONTINUED, LayerState, Member, ModelState, count_fits
 from stacklab.events import (
     ALL_MODELS,
-    Emit,
     FitEnded,
     FitStarted,
     FitStatus,
-    ModelPlanned,
     ModelStatus,
-    label,
 )
-from stacklab.models.catalogue import model_definition
 from stacklab.models.spec import ModelSpec
 
 _POLL_SECONDS = 0.1
-_TYPICAL_MODELS = 6  # of a budget's portfolio
 _SHORT_SECONDS = 1.0
 _MOST_LOSSES = 3  # of one fit, on a cluster
-
-
-class FitStore(Protocol):
-    def load(self, key: str) -> FitResult | None: ...
-
-    def save(self, key: str, fit: FitResult, model: bytes) -> None: ...
-
-
-@dataclass
-class TrainingContext:
-    """What all the layers of a run share."""
-
-    executor: Executor
-    store: FitStore | None = None
-    emit: Emit = lambda _: None
-    on_model_end: Callable[[ModelState], None] = lambda _: None
-    stop_requests: Callable[[], set[str]] = set  # labels, or ALL_MODELS
-    timeout: float | None = None  # for one fit
-    budget: TimeBudget | None = None
-    note: Callable[[str], None] = lambda _: None
-    announced: set[str] = field(default_factory=set)
-
-    def announce(
-        self,
-        name: str,
-        layer: int,
-        spec: ModelSpec,
-        nested: range,
-        refit: bool,
-        probe: bool = False,
-    ) -> None:
-        """Say once that a model will be trained. `nested` has the indexes within each seed."""
-        if label(name, layer) not in self.announced:
-            self.announced.add(label(name, layer))
-            size = count_fits(nested.stop, spec, refit)
-            fits = size * spec.seeds
-            planned = ModelPlanned(
-                name=name,
-                layer=layer,
-                fits=fits,
-                nested=tuple(number for number in range(fits) if number % size in nested),
-                params=spec.model.params,
-                seeds=spec.seeds,
-                probe=probe,
-            )
-            self.emit(planned)
 
 
 @dataclass
@@ -104,7 +53,8 @@ class Scheduler:
             self._add_model(NewModel(name, spec))
         order = _urgency if self.context.budget else _longest_first
         layer.waiting = deque(sorted(layer.waiting, key=lambda fit: order(*fit)))
-        self._emit_estimate()
+        if estimated := estimate_layer(layer, self.context.executor.machines, self.context.budget):
+            self.context.emit(estimated)
         checked = 0.0
         while True:
             if time.monotonic() - checked > _POLL_SECONDS:
@@ -116,17 +66,6 @@ class Scheduler:
                     self._end_model(state, "skipped", NOT_CONTINUED)
                 return [state.member for state in layer.models if state.member]
             self._collect_finished()
-
-    def _emit_estimate(self) -> None:
-        layer, budget = self.layer, self.context.budget
-        demands = [s.demand for s in layer.models for _ in range(s.fit_count - len(s.fits))]
-        if chosen := budget and budget.resolve and layer.number == 1 and budget.search.portfolio:
-            specs = (ModelSpec(model_definition(name, {})) for name in chosen[:_TYPICAL_MODELS])
-            demands = [demand_of(spec, layer.data.stats) for spec in specs] * len(layer.data.splits)
-        if not demands:
-            return
-        found = estimate(demands, self.context.executor.machines)
-        self.context.emit(found.within(budget.total if budget else None, uses_all=bool(chosen)))
 
     def _add_model(self, model: NewModel) -> None:
         layer, (name, spec, seconds_per_fit, is_probe) = self.layer, model

@@ -18,13 +18,13 @@ from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Targets
 from stacklab.data.dataset import Schema
 from stacklab.engine.budget import TimeBudget
+from stacklab.engine.context import TrainingContext
 from stacklab.engine.ensemble.combiners import Combiner, MetaLearner
 from stacklab.engine.ensemble.evaluation import FittedEnsemble, fit_ensemble
 from stacklab.engine.executors.in_process import InProcessExecutor
 from stacklab.engine.fit import LayerData
 from stacklab.engine.layers import train_layers
 from stacklab.engine.meta_features import MetaFeatures
-from stacklab.engine.scheduler import TrainingContext
 from stacklab.engine.stack import FittedStack
 from stacklab.errors import InputError
 from stacklab.estimators.arguments import Arguments

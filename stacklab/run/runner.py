@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager
 from stacklab import files
 from stacklab.data.load import load
 from stacklab.engine.budget import TimeBudget
+from stacklab.engine.context import TrainingContext
 from stacklab.engine.layers import train_layers
 from stacklab.engine.members import Member, ModelState
-from stacklab.engine.scheduler import TrainingContext
 from stacklab.errors import RunError, SeveralTargets, Stopped
 from stacklab.events import ALL_MODELS, Emit, Result
 from stacklab.lab.runs import RunFolder

@@ -11,10 +11,12 @@ from stacklab import events
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.targets import Targets
 from stacklab.engine.allocation import Demand, Machine
-from stacklab.engine.demand import demand_of, estimate
+from stacklab.engine.context import TrainingContext
+from stacklab.engine.demand import demand_of
+from stacklab.engine.estimate import estimate
 from stacklab.engine.fit import FitError, FitJob, FitResult, LayerData
 from stacklab.engine.members import LayerState
-from stacklab.engine.scheduler import Scheduler, TrainingContext
+from stacklab.engine.scheduler import Scheduler
 from stacklab.metrics.builtin import METRICS
 from stacklab.metrics.objective import Objective
 from stacklab.models.spec import ModelSpec
