@@ -26,6 +26,7 @@ from stacklab.recipe.targets import for_target
 from stacklab.run.machines import local_machine
 from stacklab.run.model_names import first_layer_names
 from stacklab.run.prepare import PreparedRun, prepare_run
+from stacklab.run.short_budget import with_suited_folds
 from stacklab.user_code.modules import add_to_path
 
 
@@ -38,6 +39,7 @@ def plan(recipe: Recipe) -> Plan:
     except SeveralTargets as several:
         first = plan(for_target(recipe, several.names[0], several.names))
         return replace(first, stored=[], target=several.names[0])
+    recipe = with_suited_folds(recipe, data, recipe.budget or 0)
     prepared, store = prepare_run(recipe, data), Store(Lab(recipe.lab))
     stored = []
     for key in store.members(prepared.folds_key):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,6 +27,11 @@ def current() -> FitResources:
     return _current.get() or FitResources()
 
 
+def is_scheduled() -> bool:
+    """False for an estimator's fits, whose cores nobody counts."""
+    return _current.get() is not None
+
+
 @contextmanager
 def using(resources: FitResources) -> Iterator[None]:
     token = _current.set(resources)
@@ -40,5 +45,6 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """On the fit's threads. No call may depend on another, and each has one thread itself."""
     if (threads := current().threads()) == 1:
         return list(map(function, items))
-    with ThreadPoolExecutor(threads) as pool:
+    own = replace(current(), threads=lambda: 1)
+    with ThreadPoolExecutor(threads, initializer=_current.set, initargs=(own,)) as pool:
         return list(pool.map(function, items))

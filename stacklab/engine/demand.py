@@ -1,6 +1,5 @@
 """Guessing a fit's seconds and memory, and counting the threads that it can use."""
 
-import sys
 from dataclasses import replace
 
 from stacklab.engine.allocation import Demand
@@ -22,8 +21,8 @@ def demand_of(spec: ModelSpec, stats: DatasetStats) -> Demand:
     demand = Demand(_seconds(spec, stats), _memory(spec, stats), gpu=spec.on_gpu)
     if not (entry := spec.entry):
         return demand
-    if isinstance(own := spec.params.get(entry.threads or ""), int):  # below 1, it means all cores
-        return replace(demand, least_threads=own if own > 0 else sys.maxsize)
+    if spec.fixed_threads:
+        return replace(demand, least_threads=spec.fixed_threads)
     if (parallel := entry.parallelism) and not spec.on_gpu:
         most = parallel.most_threads(spec.params, stats.fit_rows)
         return replace(demand, most_threads=most, can_grow=parallel.can_grow)
@@ -38,6 +37,7 @@ def _seconds(spec: ModelSpec, stats: DatasetStats) -> float:
             seconds /= spec.params.get("learning_rate", spec.params.get("eta", _USUAL_RATE))
     except (TypeError, ValueError, ZeroDivisionError):  # a parameter that the library will refuse
         seconds = usual_seconds(spec.model, stats)
+    seconds += stats.preparation_seconds(spec.model)
     return float(seconds * (1 + spec.trials * (INNER_FOLDS - 1)))
 
 

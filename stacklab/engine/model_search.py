@@ -31,6 +31,7 @@ _PROBES_SHARE = 0.25  # of the budget, for the probes that have not been continu
 _PROBE_DELAY = 0.2  # in fits: what passes before a probe can be continued
 _PROBE_ROWS = 800  # a smaller fold says too little
 _LEAST_GAIN = 0.3  # in log likelihood, on a probe's fold
+_SAMPLED_SHARE, _FEWEST_SAMPLED = 0.7, 50_000  # of the time left; rows
 _SAMPLE_CELLS = 30_000  # of each member's predictions, for a quick combiner
 
 
@@ -154,9 +155,20 @@ class ModelSearch:
             rate = learning_rate_for(cautious, seconds.total, seconds.left, number == 1)
             model = model.model_copy(update={"params": model.params | {"learning_rate": rate}})
             guess /= rate
+        guess += self.stats.preparation_seconds(model)
+        if entry.has_learning_rate and number == 1 and not any(state.member for state in states):
+            model, guess = self._sampled(model, guess, seconds)
         name = family if number == 1 else f"{family}-{number}"
         allowance = max(1.5 * guess * slowdown, 0.25 * seconds.total)
         return Candidate(name, family, model, guess, allowance)
+
+    def _sampled(self, model: Model, guess: float, seconds: Seconds) -> tuple[Model, float]:
+        """With as many rows as there is time for, and the seconds that it then takes."""
+        rows = max(self.stats.fit_rows * _SAMPLED_SHARE * seconds.left / guess, _FEWEST_SAMPLED)
+        if rows >= self.stats.fit_rows:
+            return model, guess
+        sampled = model.model_copy(update={"max_rows": int(round(rows, -3))})
+        return sampled, guess * rows / self.stats.fit_rows
 
     def _expected(self, candidate: Candidate, states: Sequence[ModelState]) -> float:
         return candidate.guess * self._slowdown(candidate.family, candidate.model.use, states)

@@ -140,10 +140,9 @@ class Scheduler:
 
     def _shares_matrix(self, state: ModelState) -> bool:
         """Above the first layer, matrices are narrow and quickly made."""
-        own = state.spec.preparation
-        alike = (other for other in self.layer.models if other.spec.preparation == own)
-        repeats = state.spec.trials or sum(other.spec.seeds for other in alike) > 1
-        return self.layer.number == 1 and bool(repeats)
+        keys = [other.spec.matrix_key for other in self.layer.models]
+        is_repeated = bool(state.spec.trials) or keys.count(state.spec.matrix_key) > 1
+        return self.layer.number == 1 and is_repeated
 
     def _collect_finished(self) -> None:
         self._emit_progress()  # an executor without workers trains now

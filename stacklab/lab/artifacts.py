@@ -206,8 +206,6 @@ class RunArtifacts:
     def folds_overlap(self) -> bool:
         """As `Folds.overlap`."""
         recipe = self.recipe
-        if recipe.budget and recipe.leaves_folds_open:  # the budget may have chosen a holdout
-            recipe = self.run.replay_recipe()
         return recipe.repeats > 1 if recipe.mode == "holdout" else not recipe.time
 
     @property

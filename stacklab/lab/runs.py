@@ -68,8 +68,12 @@ class RunFolder:
         return moment.replace(tzinfo=UTC).astimezone()
 
     def recipe(self) -> Recipe:
-        """The recipe as it was asked for, in the lab where it now stands."""
+        """As it was asked for, with any holdout that a budget chose, in the lab of today."""
         return self._relocated(recipe.load(self.folder / "recipe.toml"))
+
+    def save_recipe(self, anchored: Recipe) -> None:
+        stored = anchored.model_copy(update={"note": None})
+        files.write(self.folder / "recipe.toml", stored.to_toml())
 
     def replay_recipe(self) -> Recipe:
         return self._relocated(recipe.load(self.repeat))
@@ -232,6 +236,5 @@ class Lab:
                 lock = stack.enter_context(locked(run.folder / "lock", fcntl.LOCK_EX))
                 if asked.note:  # it belongs to this run, and not to those that repeat its recipe
                     run.save_annotations(Annotations(note=asked.note))
-                stored = asked.anchored(Path.cwd()).model_copy(update={"note": None})
-                files.write(run.folder / "recipe.toml", stored.to_toml())
+                run.save_recipe(asked.anchored(Path.cwd()))
             yield run, lock

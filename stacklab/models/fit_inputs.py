@@ -13,6 +13,7 @@ from stacklab.models.catalogue import CATALOGUE
 from stacklab.models.fitted import CHUNK_CELLS, FittedModel, LogLink
 from stacklab.models.learners.base import FitInputs
 from stacklab.models.learners.estimator import ConstantPredictor
+from stacklab.models.parameters.aliases import without
 from stacklab.models.parameters.constraints import for_matrix
 from stacklab.models.preprocess.blocks import sources_of
 from stacklab.models.preprocess.encoder import ENCODING_PARAMS, Encoding
@@ -43,6 +44,10 @@ def prepare_fit(
     encoding, init_scores = spec.encoding(params), None
     if entry := spec.entry:
         params = {name: value for name, value in params.items() if name not in ENCODING_PARAMS}
+        if entry.threads and entry.threads in spec.params and fit_resources.is_scheduled():
+            params = without(params, {entry.threads: None}, entry.aliases)
+            if spec.fixed_threads:
+                params[entry.threads] = fit_resources.current().threads()  # --jobs may cap them
         if entry.start and params.pop("start", None):
             start, predicted = _fit_start(entry.start, spec, problem, table, targets)
             model = replace(model, start=start)
@@ -77,7 +82,7 @@ def _matrices(
     if not fit_resources.current().shares_matrix:
         return compute()
     rows = table.rows, validation and validation.rows
-    settings = spec.preparation, spec.seed, replace(encoding, embeddings=None), vars(problem)
+    settings = spec.matrix_key, spec.seed, replace(encoding, embeddings=None), vars(problem)
     return shared((rows, targets, settings), compute)
 
 

@@ -50,6 +50,8 @@ class FittedModel:
         table = FeatureTable.of(features)
         size = max(CHUNK_CELLS // max(len(table.columns), 20), 1)
         predict = partial(self._predict, self.preparation)
+        if self.preparation.transformer is not None:  # the user's code may not be safe in threads
+            return np.concatenate(list(map(predict, table.chunks(size))))
         return np.concatenate(thread_map(predict, table.chunks(size)))
 
     def _predict(self, preprocessor: Preprocessor, table: FeatureTable) -> Array:

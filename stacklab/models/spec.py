@@ -66,6 +66,12 @@ class ModelSpec:
         return self.entry is not None and self.entry.interruptible
 
     @property
+    def fixed_threads(self) -> int:
+        """As many as a parameter asks for. 0 if it leaves that to the scheduler, as -1 does."""
+        asked = self.params.get(self.entry.threads or "") if self.entry else None
+        return max(asked, 0) if isinstance(asked, int) else 0
+
+    @property
     def wants_gpu(self) -> bool:
         """Whether --gpus applies to it. A parameter that names a device has the last word."""
         device = self.entry and self.entry.device
@@ -187,7 +193,7 @@ class ModelSpec:
         return Encoding(entry.encoding, tuple(sorted(auto)), embeddings=self.embeddings, **options)
 
     @cached_property
-    def preparation(self) -> str:
+    def matrix_key(self) -> str:
         """Models with the same text may have the same matrix. With the same seed, they do."""
         encoding = replace(self.encoding(self.model.params), embeddings=None)
         settings = self.model.model_dump(

@@ -68,6 +68,11 @@ class DatasetStats:
         share = model.max_rows / self.fit_rows
         return replace(self, rows=round(self.rows * share), characters=int(self.characters * share))
 
+    def preparation_seconds(self, model: Model) -> float:
+        """Of encoding and binning. On a short table, the guess of a fit's time covers it."""
+        columns = self.tree_width(model) + 2 * self._derived_columns(model)
+        return max(self.fit_rows - 50_000, 0) * columns * 7e-8
+
     def tree_width(self, model: Model) -> int:
         """About how many columns a model of trees reads."""
         return self.numbers + self.categories + self._derived_columns(model)

@@ -58,7 +58,6 @@ TargetKey = Literal[
     "answers",
     "drop",
     "mode",
-    "holdout-share",
     "models",
     "layer",
     "model",

@@ -11,12 +11,10 @@ from stacklab.lab.runs import Lab
 from stacklab.lab.scratch import scratch_folder
 from stacklab.recipe import Recipe
 
-_MEMORY_SHARE = 0.85  # of what is free; the run's own process grows too
-
 
 def local_machine(recipe: Recipe) -> Machine:
     cores = resources.cores_for(recipe.jobs)
-    return Machine(cores, _MEMORY_SHARE * resources.memory(), recipe.gpus)
+    return Machine(cores, resources.memory_for_fits(), recipe.gpus)
 
 
 @contextmanager

@@ -44,6 +44,8 @@ def execute_run(
     prepared = prepare_run(short_budget.with_suited_folds(recipe, data, seconds_left), data)
 
     with run_folder as run:
+        if prepared.recipe.mode != recipe.mode:
+            run.save_recipe(prepared.recipe)
         report = RunReport(run, prepared, began, listen)
 
         # Train each layer's models on the folds, reusing the fits that the lab has.

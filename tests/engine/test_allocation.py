@@ -179,6 +179,7 @@ def test_a_fit_that_a_cluster_keeps_losing_fails(schedule):
         ("lgbm", {"linear_tree": True}, False),
         ("lgbm", {"force_row_wise": True}, False),
         ("lgbm", {"n_jobs": 2}, False),
+        ("lgbm", {"n_jobs": -1}, True),
         ("forest", {}, True),
         ("catboost", {}, True),
         ("xgboost", {}, False),

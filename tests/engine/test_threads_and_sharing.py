@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import count
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -128,3 +129,11 @@ def test_a_large_table_reaches_the_workers_without_a_copy(tmp_path):
         loaded = mapped.load(mapped.dump([block[2], np.ones(5)], file, by_reference=True))
     assert (loaded[0] == 2).all() and loaded[1].sum() == 5
     assert (tmp_path / "table").stat().st_size < 1000 or block.base is None  # as outside Linux
+
+
+@pytest.mark.parametrize(("asked", "given"), [(32, 3), (-1, 1)])
+def test_a_recipes_own_threads_are_those_that_the_scheduler_gave(monkeypatch, asked, given):
+    seen, usual = [], lightgbm.Booster
+    monkeypatch.setattr(lightgbm, "Booster", lambda *a, **k: seen.extend(a[:1]) or usual(*a, **k))
+    predictions(SMALL, "lgbm", SHORT | {"n_jobs": asked}, threads=lambda: 3)
+    assert [params["num_threads"] for params in seen] == [given]

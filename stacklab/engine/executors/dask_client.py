@@ -111,7 +111,7 @@ class DaskExecutor:
         self._log(f"{remote.job.label}, fit {remote.job.number + 1}: {cause}\n".encode())
         if (pool := self.pools.get(remote.worker)) and pool.status != "finished":
             del self.pools[remote.worker]
-        self.registry.machines.pop(remote.worker, None)  # until the registry finds it again
+        self.registry.suspend(remote.worker)
         self.cancel(outcome)
         _set_outcome(outcome, FitError(cause, is_lost=True))
 

@@ -64,6 +64,7 @@ class WorkerRegistry:
     def __init__(self, client: Any, log: Callable[[str], None]) -> None:
         self.client, self.log, self.address = client, log, client.scheduler.address
         self.machines: dict[str, Machine] = {}  # the accepted workers, by their addresses
+        self.suspended: dict[str, Machine] = {}
         self.rejected: dict[str, str] = {}
         self.checked = self.last_had_workers = time.monotonic()
         try:
@@ -88,7 +89,13 @@ class WorkerRegistry:
             raise RunError(f"Every worker of {self.address} is gone. The finished fits are kept.")
         return True
 
+    def suspend(self, name: str) -> None:
+        """It gets no fit until the scheduler has been asked again."""
+        if name in self.machines:
+            self.suspended[name] = self.machines.pop(name)
+
     def _update(self) -> None:
+        self.machines, self.suspended = self.machines | self.suspended, {}
         present = self._ask(self.client.nthreads)
         known = {*self.machines, *self.rejected}
         if new := [name for name in present if name not in known]:

@@ -40,7 +40,7 @@ def environment() -> dict[str, str]:
 
 def describe(dask_worker: Any) -> tuple[dict[str, str], Machine]:
     """Dask passes the worker to an argument of this name."""
-    memory = min(resources.memory(), dask_worker.memory_manager.memory_limit or math.inf)
+    memory = min(resources.memory_for_fits(), dask_worker.memory_manager.memory_limit or math.inf)
     return environment(), Machine(dask_worker.state.nthreads, memory)
 
 

@@ -54,6 +54,11 @@ def memory() -> int:
     return min(free)
 
 
+def memory_for_fits() -> float:
+    """The run's own process grows too."""
+    return 0.85 * memory()
+
+
 def require_memory() -> None:
     """Refuse before the libraries load: short of memory, some of them hang or end the process."""
     limits = [(resource.getrlimit(kind)[0], *least) for kind, least in _LEAST.items()]

@@ -28,6 +28,7 @@ from stacklab.models.shared_work import shared
 
 _FIXED_ROUNDS = 300  # without early stopping, where the recipe gives no n_estimators
 _MAX_TREES = 10_000
+_SHAREABLE_BINS = {"feature_pre_filter": False, "data_random_seed": 0}  # whatever leaves and seed
 _BITWISE_ROWS = 5_000  # fewer do not pay for reading the trees
 
 
@@ -77,8 +78,6 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     problem, targets, validation = inputs.problem, inputs.targets, inputs.validation
     given = given_params(LGBM, inputs)
     params = _defaults(inputs, given) | given
-    if given.get("num_threads") == 0:  # a recipe means all cores by it
-        params["num_threads"] = fit_resources.current().threads()
     params["metric"] = "None"  # it gets no validation targets to score
     objective, rate = objective_of(LGBM, params), params["learning_rate"]
     limit = _FIXED_ROUNDS if validation is None else max(_MAX_TREES // params["num_class"], 200)
@@ -110,7 +109,8 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
             booster.update()
         if number % stride == 0 or number in (1, last):
             if has_validation:
-                booster.eval_valid(keep_predictions)
+                with _threads(params):
+                    booster.eval_valid(keep_predictions)
             rounds = booster.current_iteration()  # a round that finds no split adds no tree
             model: Predictor = LGBMPredictor(booster, rounds, problem, raw=init_score is not None)
             if init_score is None:
@@ -120,7 +120,7 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
 
 def _threads(params: dict[str, Any]) -> AbstractContextManager[Any]:
     """With 0 threads, LightGBM asks OpenMP. Resetting its own parameter would reseed the trees."""
-    if params["num_threads"] != 0:
+    if params["num_threads"] != 0 or not fit_resources.is_scheduled():
         return nullcontext()
     return _openmp().limit(limits=fit_resources.current().threads())  # type: ignore[no-any-return]
 
@@ -163,13 +163,10 @@ def _defaults(inputs: FitInputs, given: dict[str, Any]) -> dict[str, Any]:
             regression = {"objective": "quantile", "alpha": problem.quantile}
     sampling = [str(given.get(name)).lower() for name in ("boosting", "data_sample_strategy")]
     assert LGBM.parallelism
-    long = {}
+    long: dict[str, Any] = {}
     if LGBM.parallelism.most_threads(given, rows) > 1:
-        long = DETERMINISTIC | {
-            "num_threads": 0,
-            "feature_pre_filter": False,
-            "data_random_seed": 0,
-        }
+        long = DETERMINISTIC | _SHAREABLE_BINS
+        long["num_threads"] = 0 if fit_resources.is_scheduled() else 1
     return {
         **(regression if problem.task == "regression" else {"objective": problem.task}),
         "num_class": problem.outputs,

@@ -16,8 +16,8 @@ from stacklab.files import content_hash
 from stacklab.models.catalogue.pretrained import TABICL_ROWS
 from stacklab.models.learners.base import Checkpoint, FitInputs, Predictor
 from stacklab.models.learners.estimator import fit_estimator
-from stacklab.models.learners.tabm import supports_gpu as supports_gpu
-from stacklab.models.learners.tabm import torch_device
+from stacklab.models.learners.torch_device import supports_gpu as supports_gpu
+from stacklab.models.learners.torch_device import torch_device
 
 _DEFAULTS = {"n_estimators": 4, "n_jobs": 1}
 _SET_HERE = ("model_path", "allow_auto_download")

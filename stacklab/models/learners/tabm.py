@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from stacklab.core import Array, fit_resources
+from stacklab.core import Array
 from stacklab.core.targets import ProblemType
 from stacklab.models.catalogue.smooth import mlp_batch_size
 from stacklab.models.learners.arrays import ArrayPredictor, MeanNetwork, Network
 from stacklab.models.learners.base import Checkpoint, FitInputs, Predictor
 from stacklab.models.learners.estimator import RescaledPredictor
+from stacklab.models.learners.torch_device import supports_gpu as supports_gpu
+from stacklab.models.learners.torch_device import torch_device
 from stacklab.models.preprocess.encoder import ENCODING_PARAMS
 
 _FIXED_EPOCHS = 30  # without early stopping, where the recipe gives no max_iter
@@ -24,17 +26,6 @@ _OUTPUTS = {"regression": "identity", "binary": "logistic", "multiclass": "softm
 
 def parameters(problem: ProblemType) -> Collection[str]:
     return [*_ARCHITECTURE, *_TRAINING, *ENCODING_PARAMS]
-
-
-def supports_gpu() -> bool:
-    import torch
-
-    return bool(torch.cuda.is_available())
-
-
-def torch_device() -> str:
-    gpu = fit_resources.current().gpu
-    return "cpu" if gpu is None else f"cuda:{gpu}"
 
 
 def steps(inputs: FitInputs) -> Iterator[Checkpoint]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from stacklab.core import fit_resources
 from stacklab.core.feature_table import FeatureTable
 from stacklab.core.fit_resources import thread_map
 from stacklab.core.targets import ProblemType, Targets
@@ -69,7 +70,11 @@ class Encoder:
             values = block(table).T
             matrix[:, starts[index] : starts[index + 1]] = values if scale == 1 else values * scale
 
-        thread_map(fill, range(len(self.blocks)))
+        if fit_resources.current().threads() > 1 and "text" not in table.kinds.values():
+            thread_map(fill, range(len(self.blocks)))
+        else:  # a text's blocks share one vectorisation, which each thread would repeat
+            for index in range(len(self.blocks)):
+                fill(index)
         if not self.wide:
             return matrix
         wide = (vectorizer(table) * np.float32(scale) for vectorizer, scale in self.wide)
