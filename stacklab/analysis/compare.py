@@ -37,6 +37,7 @@ def compare(recipe: Recipe, progress: Progress = lambda _: None) -> Comparison:
         progress(f"note: {note}")
     stratify = data.schema.task != "regression"
     cv = CVConfig("holdout", seed=recipe.seed, stratify=stratify, codes=data.fold_codes)
+    cv = replace(cv, holdout_share=recipe.holdout_share)
     [[outer]] = make_folds(cv, prepared.targets, len(data.ids)).layers
     inner, outer_targets = _with_outer_rows_as_test(data, outer), prepared.targets[outer.validation]
 

@@ -194,11 +194,7 @@ def _holdout_splits(cv: CVConfig, targets: Targets) -> list[Split]:
     if cv.codes is not None:
         return _user_splits(cv.codes, targets)[-1:]
     if targets.times is not None:
-        if not (forward := targets.splits(round(1 / cv.holdout_share) - 1, cv.seed)):
-            if targets.times.min() < targets.times.max():
-                raise _wide_gap_error("the held-out rows")
-            raise InputError("--time holds a single time, so no rows come later than others.")
-        return forward[-1:]
+        return [_latest_rows(targets, cv.holdout_share)]
     sizes = np.bincount(targets.target.astype(int)) if cv.stratify else np.zeros(1)
     splitter_class = model_selection.ShuffleSplit
     if targets.groups is not None:
@@ -208,6 +204,19 @@ def _holdout_splits(cv: CVConfig, targets: Targets) -> list[Split]:
         splitter_class = model_selection.StratifiedShuffleSplit
     splitter = splitter_class(cv.repeats, test_size=cv.holdout_share, random_state=cv.seed)
     return [Split(*split) for split in splitter.split(indexes, targets.target, targets.groups)]
+
+
+def _latest_rows(targets: Targets, share: float) -> Split:
+    """A time is held out whole if its middle row lies in the last `share`, or if it is the last."""
+    assert targets.times is not None
+    _, time_index, sizes = np.unique(targets.times, return_inverse=True, return_counts=True)
+    if len(sizes) == 1:
+        raise InputError("--time holds a single time, so no rows come later than others.")
+    middles = np.cumsum(sizes) - sizes / 2
+    validation = np.flatnonzero(middles[time_index] >= min((1 - share) * len(targets), middles[-1]))
+    if not len(train := targets.earlier_than(validation)):
+        raise _wide_gap_error("the held-out rows")
+    return Split(train, validation)
 
 
 def _with_extra(split: Split, targets: Targets, scored: int) -> Split:

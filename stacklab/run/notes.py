@@ -14,6 +14,7 @@ from stacklab.events import StackResult
 from stacklab.metrics.objective import Objective
 from stacklab.models import portfolio
 from stacklab.models.spec import ModelSpec
+from stacklab.recipe import HOLDOUT_SHARE
 from stacklab.run import oof_checks
 from stacklab.run.prepare import PreparedRun
 
@@ -23,6 +24,9 @@ def about_recipe(prepared: PreparedRun) -> Iterator[str]:
         yield "There is no test file, so the run gives scores alone. Pass --test FILE."
     if (jobs := prepared.recipe.jobs or 0) > cores() and not prepared.recipe.cluster:
         yield f"--jobs {jobs} is more than the {cores()} cores here, so {cores()} are used."
+    uses_share = prepared.recipe.mode == "holdout" and not prepared.recipe.fold_column
+    if prepared.recipe.holdout_share != HOLDOUT_SHARE and not uses_share:
+        yield "--holdout-share has no effect without --mode holdout, or beside --fold-column."
     if prepared.recipe.mode == "naive":
         yield "The naive mode overfits: its scores come from the rows it was trained on."
     if prepared.stack_spec.refit and not prepared.recipe.refit:

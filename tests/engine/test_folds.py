@@ -142,3 +142,11 @@ def test_folds_that_have_no_meaning_are_refused(stacklab, make_folder, flags, wo
     folder = make_folder(part=np.arange(150) % 3)
     outcome = stacklab(folder, "--batch", "--models", "linear", *flags.split())
     assert outcome.status == 2 and words in outcome.err
+
+
+@pytest.mark.parametrize("by_time", [False, True])
+@pytest.mark.parametrize("share", [0.07, 0.29, 0.4])
+def test_the_share_that_is_asked_for_is_held_out(share, by_time):
+    targets = Targets(np.arange(1000.0), times=np.arange(1000) if by_time else None)
+    [[split]] = make_folds(CVConfig("holdout", holdout_share=share), targets, 1000).layers
+    assert len(split.validation) == pytest.approx(1000 * share, abs=1)
