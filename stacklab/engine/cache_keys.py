@@ -28,7 +28,7 @@ def digest(*parts: object) -> str:
         if isinstance(part, FeatureTable):
             part = digest(*(digest(name, part.kind(name), v) for name, v in part.columns.items()))
         elif type(part) is Split:  # its block follows from its rows, and changes no first layer
-            part = digest(part.train, part.validation)
+            part = digest(part.train.astype(np.int64, copy=False), part.validation)
         elif isinstance(part, Targets) and part.cutoffs is None:  # as in keys that labs hold
             part = digest(part.target, part.weights, part.groups, part.times)
         elif isinstance(part, Targets | Split):

@@ -221,7 +221,7 @@ def _latest_rows(targets: Targets, share: float) -> Split:
 
 def _with_extra(split: Split, targets: Targets, scored: int) -> Split:
     extra = targets.may_train_for(split.validation, np.arange(scored, len(targets)))
-    return Split(np.r_[split.train, extra], split.validation)
+    return Split(np.r_[split.train, extra].astype(np.int32), split.validation)  # half the memory
 
 
 def _wide_gap_error(step: str, *, fewer: bool = False) -> InputError:

@@ -301,4 +301,4 @@ def pad_with_extra_rows(oof: Array, rows: int) -> Array:
 
 
 def _as_json_bytes(ids: Array) -> Array:
-    return np.frombuffer(json.dumps([str(one) for one in ids.tolist()]).encode(), np.uint8)
+    return np.frombuffer(json.dumps(list(map(str, ids.tolist()))).encode(), np.uint8)

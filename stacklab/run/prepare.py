@@ -1,8 +1,9 @@
 """From a recipe and its data to what the engine takes. Every refusal here comes before training."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 
 import numpy as np
 import pyarrow as pa
@@ -110,7 +111,7 @@ def _folds_key(data: Dataset, targets: Targets, folds: Folds) -> str:
     target, by_time = targets.target[:rows], data.times is not None
     key = digest(ids, data.test_ids, data.schema.classes, target, by_time, *validation)
     if data.cutoffs is not None:  # a model that trained on the gap would flatter this run
-        key = digest(key, *(split.train[split.train < rows] for split in splits))
+        key = digest(key, *(s.train[s.train < rows].astype(np.int64) for s in splits))
     return key[:12]
 
 
@@ -140,7 +141,10 @@ def _test_hashes(column_hashes: dict[str, tuple[str, str]]) -> dict[str, str]:
 def hash_columns(data: Dataset) -> dict[str, tuple[str, str]]:
     """For each feature, a hash of its training values and one of its test values, if any."""
     train, test = data.features[: len(data.ids)], data.test
-    return {n: (column_hash(train[n]), "" if test is None else column_hash(test[n])) for n in train}
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        of_train = pool.map(column_hash, [train[name] for name in train])
+        of_test = repeat("") if test is None else pool.map(column_hash, [test[n] for n in train])
+        return dict(zip(train, zip(of_train, of_test, strict=False), strict=True))
 
 
 def _narrow_keys(first: LayerData, stack_spec: StackSpec) -> dict[tuple[str, ...] | None, str]:

@@ -3,10 +3,13 @@
 import time
 from contextlib import AbstractContextManager
 
+import pyarrow as pa
+
 from stacklab import files
 from stacklab.data.load import load
 from stacklab.engine.budget import TimeBudget
 from stacklab.engine.context import TrainingContext
+from stacklab.engine.executors.resources import cores_for
 from stacklab.engine.layers import train_layers
 from stacklab.engine.members import Member, ModelState
 from stacklab.errors import RunError, SeveralTargets, Stopped
@@ -36,6 +39,7 @@ def execute_run(
     """`run_folder` is entered once the input has proved sound. A budget counts from `began`."""
     # Read the files, split the rows and choose the models.
     add_to_path(*recipe.code_folders)
+    pa.set_cpu_count(cores_for(recipe.jobs))  # or else Arrow would heed `one_thread_each`
     try:
         data = load(recipe)
     except SeveralTargets as several:

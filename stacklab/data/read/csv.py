@@ -10,7 +10,7 @@ from stacklab.data.names import unique_names
 from stacklab.data.parse.numbers import are_floats, file_decimal
 from stacklab.data.read import dialect
 from stacklab.data.read.compression import scan_file
-from stacklab.data.read.csv_reader import ArrowCsvReader, TextFile, is_regular, read_lines, rewrite
+from stacklab.data.read.csv_reader import ArrowCsvReader, TextFile, if_regular, read_lines, rewrite
 from stacklab.data.read.limits import LIMITS, check_table_size
 from stacklab.data.read.table import FileInfo, TableFile
 from stacklab.data.sources import Source
@@ -63,7 +63,9 @@ def open_csv(
     reader = ArrowCsvReader(path, name, start, sep, width, block_size, decimal or ".")
     notes: list[str] = []
     line_numbers: Sequence[int] = range(header.end + 1, n_lines + 1)
-    if not is_regular(text, reader, lines, n_rows):
+    if regular := if_regular(text, reader, lines, n_rows):
+        reader = regular
+    else:
         reader, line_numbers, notes = rewrite(text, replace(reader, path=scratch / "regular.csv"))
     if header_index:
         notes.append(f"{name}: the header is on line {header.start + 1} (--header-row).")

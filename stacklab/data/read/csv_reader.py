@@ -20,6 +20,7 @@ from stacklab.data.read.limits import check_limit
 from stacklab.data.read.table import Arrow
 from stacklab.errors import InputError
 
+_ID_BYTES = 48  # a column of longer cells is no id
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|合計|総計|итого):?")
 
 
@@ -35,8 +36,11 @@ class ArrowCsvReader:
     block_size: int  # bytes parsed at a time; no row may be longer
     decimal: str = "."
     multiline: bool = False
+    first_column: Arrow = None  # as text, if it is known. It is often the id, which is asked for
 
     def read(self, columns: list[int], numbers: Collection[int]) -> list[Arrow]:
+        if columns == [0] and not numbers and self.first_column is not None:
+            return [self.first_column]
         try:
             with self._opened() as file:
                 return list(arrow_csv.read_csv(file, **self._options(columns, numbers)).columns)
@@ -109,23 +113,29 @@ def read_lines(path: Path, name: str, encoding: str) -> Iterator[str]:
         raise _undecodable(name, encoding) from None
 
 
-def is_regular(text: TextFile, reader: ArrowCsvReader, lines: list[str], rows: int) -> bool:
-    """Whether each line under the header is one row of data, which Arrow can read as it is."""
+def if_regular(
+    text: TextFile, reader: ArrowCsvReader, lines: list[str], rows: int
+) -> ArrowCsvReader | None:
+    """The reader, if each line under the header is one row that Arrow can read as it is."""
     if text.encoding not in ("utf-8", "utf-8-sig") or reader.sep == " ":
-        return False
+        return None
     if any(f'{reader.sep} "' in line for line in lines):
-        return False
-    last, names = "", text.header.cells
+        return None
+    last, names, kept = "", text.header.cells, []
     try:
         for ends in reader.text_batches(sorted({0, reader.width - 1})):
             first, end = ends[0], ends[-1]
             is_suspect = _is_one_of(first, "", names[0])
             if pc.any(_is_one_of(end.filter(is_suspect), "", names[-1])).as_py():
-                return False  # a row of bare separators, or the header again
+                return None  # a row of bare separators, or the header again
             rows, last = rows - len(first), first[-1].as_py() if len(first) else last
+            kept.append(first if first.nbytes <= _ID_BYTES * len(first) else None)
     except pa.ArrowInvalid:
-        return False
-    return rows == 0 and not _TOTAL.fullmatch(last.strip())
+        return None
+    if rows or _TOTAL.fullmatch(last.strip()):
+        return None
+    is_whole = all(chunk is not None for chunk in kept)
+    return replace(reader, first_column=pa.chunked_array(kept, pa.string()) if is_whole else None)
 
 
 def _is_one_of(cells: Arrow, *texts: str) -> Arrow:

@@ -29,6 +29,8 @@ def serve(pipe: "Connection[Any, Any]", log: Path) -> None:
 
     A bare number in the pipe is how many threads the running fit may now use.
     """
+    import pyarrow as pa
+
     from stacklab.core import mapped
 
     os.setsid()  # a group of its own, so that what a model starts is ended with it
@@ -54,6 +56,7 @@ def serve(pipe: "Connection[Any, Any]", log: Path) -> None:
             outcome, has_used_gpu = _work(table, job, folder, pipe)
             pipe.send(outcome)
             del outcome
+            pa.system_memory_pool().release_unused()  # all that the fit has freed
             if has_used_gpu:  # libraries hold on to a device's memory until their process ends
                 return
 

@@ -29,6 +29,7 @@ from stacklab.models.shared_work import shared
 _FIXED_ROUNDS = 300  # without early stopping, where the recipe gives no n_estimators
 _MAX_TREES = 10_000
 _SHAREABLE_BINS = {"feature_pre_filter": False, "data_random_seed": 0}  # whatever leaves and seed
+_HISTOGRAM_MB = 100  # on a wide table, those of all leaves would outweigh the matrix
 _BITWISE_ROWS = 5_000  # fewer do not pay for reading the trees
 
 
@@ -165,7 +166,7 @@ def _defaults(inputs: FitInputs, given: dict[str, Any]) -> dict[str, Any]:
     assert LGBM.parallelism
     long: dict[str, Any] = {}
     if LGBM.parallelism.most_threads(given, rows) > 1:
-        long = DETERMINISTIC | _SHAREABLE_BINS
+        long = DETERMINISTIC | _SHAREABLE_BINS | {"histogram_pool_size": _HISTOGRAM_MB}
         long["num_threads"] = 0 if fit_resources.is_scheduled() else 1
     return {
         **(regression if problem.task == "regression" else {"objective": problem.task}),
