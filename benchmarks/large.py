@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow import csv
 from watching import STACKLAB, Cost, watch
 
-PAIRS = 3  # of a run and its baseline, in turns
+PAIRS = 5  # of a run and its baseline, in turns
 # What stacklab sets by itself on such a table, so that a script trains the same trees.
 USUAL = {
     "objective": "binary",
@@ -101,8 +101,8 @@ def beside_script(folder: Path, mode: str, variants: list[dict[str, object]], pa
             for _ in range(pairs)
         ]
     ours, theirs = (median(column) for column in zip(*times, strict=True))
-    ratios = ", ".join(f"{one / other:.2f}" for one, other in times)
-    return f"{ours:.1f} s against {theirs:.1f} s; ratios {ratios}"
+    ratios = [round(one / other, 2) for one, other in times]
+    return f"{ours:.1f} s against {theirs:.1f} s; a median ratio of {median(ratios)}, of {ratios}"
 
 
 def scaling(home: Path, sizes: list[tuple[int, int]]) -> str:

@@ -271,7 +271,9 @@ def _disagreement(case: Case, truth: np.ndarray, reported: float) -> tuple[str, 
     is_squared = case.task == "regression" and "quantile" not in case.options
     losses = _losses(case, truth[ROWS:], submitted.to_numpy()[ROWS:])
     loss = reported**2 if is_squared else reported
-    error = losses.std() * np.sqrt(1 / len(scored) + 1 / FRESH)
+    # One confident mistake among the scored rows can be most of their error.
+    scored_losses = _losses(case, truth[scored.index], scored.to_numpy())
+    error = np.sqrt(max(losses.var(), scored_losses.var()) / len(scored) + losses.var() / FRESH)
     excess = losses.mean() - loss
     if (excess if "gap" in case.options else abs(excess)) > 4 * error:  # a refit has more rows
         return "fresh error differs", f"a loss of {losses.mean():.4g} for the {loss:.4g} reported"

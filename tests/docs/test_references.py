@@ -14,7 +14,7 @@ from tests.docs.manual import PAGES, ROOT, blocks_of, name_of, prose_of
 
 DOCS = ROOT / "docs"
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
-OTHER_PROGRAMS_FLAGS = {"--nthreads"}  # Dask's
+OTHER_PROGRAMS_FLAGS = {"--nthreads", "--memory-limit"}  # Dask's
 each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 

@@ -109,10 +109,10 @@ def spied(run, write_folder, monkeypatch):
     # A run without a test file ends by predicting a few training rows, which nothing scores.
     monkeypatch.setattr("stacklab.run.saving.save_check_rows", lambda *_: None)
 
-    def watched(table, job, report):
+    def watched(table, job, *more):
         trained = sys.modules["mine"].TRAINED
         before = len(trained)
-        outcome = attempt(table, job, report)
+        outcome = attempt(table, job, *more)
         if job.index < len(table.splits):
             fits.append((job.label, table.splits[job.index].validation, trained[before:]))
         return outcome

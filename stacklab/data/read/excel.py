@@ -1,6 +1,7 @@
 """Spreadsheets. A sheet is written out as CSV, so that it meets the same rules as any table."""
 
 import csv
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,9 @@ def export_sheet(
             ]
             if sheet and is_train and not requested:
                 raise InputError(f"{name} has no sheet {quote(sheet)}. {suggestion(sheet, titles)}")
-            sheets = [book.get_sheet_by_name(title) for title in requested or visible]
+            # From 0.12 it warns that it will stop loading merged cells, which nothing here reads.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                sheets = [book.get_sheet_by_name(title) for title in requested or visible]
             if not (sheets := [each for each in sheets if each.height]):
                 hidden = [] if requested else [title for title in titles if title not in visible]
                 hint = f" To read the hidden {quote_list(hidden)}, pass --sheet." if hidden else ""
