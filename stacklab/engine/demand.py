@@ -34,11 +34,20 @@ def _seconds(spec: ModelSpec, stats: DatasetStats) -> float:
     try:
         seconds = (entry.fit_seconds if entry else usual_seconds)(spec.model, stats)
         if entry and entry.has_learning_rate:
-            seconds /= spec.params.get("learning_rate", spec.params.get("eta", _USUAL_RATE))
+            seconds *= _rounds(spec, stats) / stats.boosting_rounds
     except (TypeError, ValueError, ZeroDivisionError):  # a parameter that the library will refuse
         seconds = usual_seconds(spec.model, stats)
     seconds += stats.preparation_seconds(spec.model)
     return float(seconds * (1 + spec.trials * (INNER_FOLDS - 1)))
+
+
+def _rounds(spec: ModelSpec, stats: DatasetStats) -> float:
+    """Of a booster. Each library has its own main names for these parameters."""
+    params = spec.params
+    usual = stats.boosting_rounds / params.get("learning_rate", params.get("eta", _USUAL_RATE))
+    names = [name for name in ("num_iterations", "n_estimators", "iterations") if name in params]
+    limit = params[names[0]] if names else usual
+    return float(min(usual, limit) if spec.stops_early else limit)
 
 
 def _memory(spec: ModelSpec, stats: DatasetStats) -> float:

@@ -208,3 +208,10 @@ def test_an_estimate_reads_as_a_sentence():
     )
     assert found.within(300, uses_all=False).brief() == "up to 5 min and about 2.3 GB"
     assert found.within(900, uses_all=False) == found
+
+
+def test_a_boosters_guess_follows_its_rounds():
+    def seconds(**params):
+        return demand_of(ModelSpec(Model(use="lgbm", params=params)), LONG).seconds
+
+    assert seconds(n_estimators=10) < seconds(eta=0.3) < seconds() == seconds(n_estimators=9999)

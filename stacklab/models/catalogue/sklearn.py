@@ -31,6 +31,11 @@ def _forest_seconds(model: Model, stats: DatasetStats) -> float:
     return float(0.05 + cells * (2e-7 if params.get("min_samples_leaf") == 1 else 1.2e-7))
 
 
+def _linear_seconds(model: Model, stats: DatasetStats) -> float:
+    cells = stats.fit_rows * (stats.numbers + 8 * stats.categories) + stats.ngrams
+    return 0.05 + cells * stats.trees * 1e-7
+
+
 def _random_forest(random: Sampler, stats: DatasetStats, name: str) -> Variant:
     if name == "extra-trees-ratios":
         params = {"max_features": random.log_uniform(0.15, 0.6), "n_estimators": 60}
@@ -105,6 +110,7 @@ LINEAR = CatalogueEntry(
     aliases=parse_aliases("C=alpha"),  # each is the other's inverse
     quantiles=True,
     interruptible=True,
+    fit_seconds=_linear_seconds,
 )
 KNN = CatalogueEntry(
     name="knn",
