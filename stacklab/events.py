@@ -12,6 +12,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, model_validator
 
+from stacklab.score_text import format_score, gain_sentence
+
 FitStatus = Literal["done", "reused", "failed", "skipped"]
 ModelStatus = Literal["done", "failed", "skipped"]
 Source = Literal["trained", "outside", "stored"]
@@ -23,28 +25,10 @@ def label(name: str, layer: int) -> str:
     return name if layer == 1 else f"{name}@{layer}"
 
 
-def format_number(value: float | None, spec: str = ".6g") -> str:
-    if value is None:
-        return ""
-    text = format(value, spec).removesuffix(".")
-    return f"{float(text):.0f}" if "e+0" in text else text
-
-
 def mean_of(scores: Sequence[float | None]) -> float | None:
     """None unless all of them are known."""
     known = [score for score in scores if score is not None]
     return fmean(known) if len(known) == len(scores) else None
-
-
-def _signed(gain: float, digits: int) -> str:
-    """Rounded first, so that 3512 reads +3500 and not +3.5e+03."""
-    rounded = float(f"{gain:.{digits}g}") or 0
-    return f"{rounded:+g}"
-
-
-def format_gain(gain: float, interval: tuple[float, float], over: str = "") -> str:
-    baseline = f" over {over}" if over else ""
-    return f"{_signed(gain, 3)}{baseline} [{_signed(interval[0], 2)}, {_signed(interval[1], 2)}]"
 
 
 class Record(BaseModel):
@@ -105,17 +89,18 @@ class StackResult(Decision):
         naive = isinstance(keys, dict) and str(keys.get("verdict")).startswith(_NAIVE)
         return keys | {"optimistic": True} if naive else keys
 
-    def sentence(self, models: int) -> str:
-        """How a stack of this many models compares with the best of them."""
+    def sentence(self, metric: str, models: Sequence[ModelResult]) -> str:
+        """How a stack of these finished models compares with the best of them."""
         if self.is_naive:
             return "optimistic: naive mode scores the stack on its own training rows"
-        if models == 1 and not (self.gain or self.optimistic or self.score is None):
+        if len(models) == 1 and not (self.gain or self.optimistic or self.score is None):
             return "There is one model, so there is nothing to compare."
         if self.gain is None or self.gain_interval is None:
             return self.verdict
-        if not self.gain:
-            return f"the stack scores the same as {self.best_single} alone: {self.verdict}"
-        return f"{format_gain(self.gain, self.gain_interval, self.best_single)} {self.verdict}"
+        best = next((model.score for model in models if model.label == self.best_single), None)
+        difference = (self.score or 0) - (best or 0)
+        gain = gain_sentence(metric, self.gain, self.gain_interval, self.best_single, difference)
+        return f"{gain}: {self.verdict}."
 
 
 def score_notes(scored: ModelResult | StackResult) -> str:
@@ -153,8 +138,7 @@ class Score(Record):
     def describe_interval(self) -> str:
         if self.interval is None:
             return "" if self.score is None else "too few rows to tell"
-        low, high = self.interval
-        return f"[{low:.4g}, {high:.4g}]" if abs(high) < 1e4 else f"[{low:.0f}, {high:.0f}]"
+        return f"[{', '.join(map(format_score, self.interval))}]"
 
 
 class Result(Record):
@@ -177,11 +161,11 @@ class Result(Record):
     def sentence(self) -> str:
         """The stack against its best model or, of several targets, their mean."""
         if not self.targets:
-            return self.stack.sentence(len(self.finished_models))
+            return self.stack.sentence(self.metric, self.finished_models)
         means = []
         for metric, (mean, is_optimistic) in self.means().items():
             caveat = " (optimistic)" * is_optimistic
-            means.append(f"The mean {metric} is {format_number(mean) or 'unknown'}{caveat}.")
+            means.append(f"The mean {metric} is {format_score(mean) or 'unknown'}{caveat}.")
         return " ".join(means) or "The targets have different metrics, so there is no mean."
 
     def remarks(self) -> list[str]:
@@ -191,7 +175,7 @@ class Result(Record):
             interval = self.test.describe_interval() if self.test.interval else "(no interval)"
             remarks.append(
                 f"On {self.test.rows:,} labelled test rows: "
-                f"{self.metric} {self.test.score:.6g} {interval}."
+                f"{self.metric} {format_score(self.test.score)} {interval}."
             )
         if self.answers:
             remarks.append(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stacklab.analysis.results import Comparison, Method, Progress
+from stacklab.analysis.results import Comparison, Method
 from stacklab.core.targets import Split, Targets
 from stacklab.data.dataset import Dataset
 from stacklab.data.load import load
@@ -17,6 +17,7 @@ from stacklab.engine.members import Member, ModelState
 from stacklab.errors import InputError, RunError
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
+from stacklab.progress_line import Progress
 from stacklab.recipe import Mode, Recipe
 from stacklab.run.machines import open_executor
 from stacklab.run.prepare import PreparedRun, prepare_run

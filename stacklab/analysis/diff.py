@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from stacklab.analysis.changes import code_changes, column_changes
 from stacklab.analysis.results import Difference
+from stacklab.core import Array
 from stacklab.engine.ensemble.significance import paired_gain
 from stacklab.engine.ensemble.verdict import verdict_of
-from stacklab.lab.artifacts import RunArtifacts
+from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.targets import target_runs
 from stacklab.recipe.names import COMBINERS
+from stacklab.score_text import format_number
 
 _INCIDENTAL = ("lab", "out", "json", "code")
 
@@ -32,8 +35,10 @@ def difference(first: RunFolder, second: RunFolder) -> Difference:
         return _by_target(changes, _each_target(first), _each_target(second))
     a, b = RunArtifacts(first), RunArtifacts(second)
     details = (*column_changes(a, b), *code_changes(a, b))
+    submissions = _submission_difference(a, b)
     if reason := _incomparable(a, b):
-        return Difference(changes, None, None, f"scores not comparable: {reason}", details)
+        verdict = f"scores not comparable: {reason}"
+        return Difference(changes, None, None, verdict, details, submissions=submissions)
     common, in_a, in_b = np.intersect1d(a.scored, b.scored, return_indices=True)
     # The interval keeps groups and spans of time whole, if either run has them.
     has_blocks = a.targets.groups is not None or a.targets.times is not None
@@ -42,7 +47,36 @@ def difference(first: RunFolder, second: RunFolder) -> Difference:
         gain = paired_gain(b.objective, targets, b.answers()[in_b], a.answers()[in_a])
     interval = gain.interval() if gain else None
     value = gain.value if gain else None
-    return Difference(changes, value, interval, verdict_of(interval), details)
+    metric, verdict = b.objective.metric, verdict_of(interval)
+    return Difference(
+        changes, value, interval, verdict, details, metric.name, metric.sign, submissions
+    )
+
+
+def _submission_difference(a: RunArtifacts, b: RunArtifacts) -> str:
+    """Empty unless both runs predicted the same target for the same test rows."""
+    same_target = (a.schema.target, a.schema.classes) == (b.schema.target, b.schema.classes)
+    if not (same_target and a.has_test and b.has_test):
+        return ""
+    if not np.array_equal(a.ids("test_ids"), b.ids("test_ids")):
+        return ""
+    first, second = (run.objective.exported(run.test(STACK)) for run in (a, b))
+    if np.array_equal(first, second):
+        return "Their test predictions are equal."
+    what = "probabilities" if a.schema.classes else "predictions"
+    mean = format_number(float(np.abs(first - second).mean()), ".2g")
+    sentence = f"Their test {what} differ by {mean} on average"
+    if a.schema.classes:
+        differing = int((_test_labels(a) != _test_labels(b)).sum())
+        return f"{sentence}, and the class in {differing:,} of {len(first):,} rows."
+    if first.std() and second.std():
+        sentence += f", and correlate at {np.corrcoef(first, second)[0, 1]:.4f}"
+    return f"{sentence}."
+
+
+def _test_labels(run: RunArtifacts) -> Array:
+    objective = replace(run.objective, metric=replace(run.objective.metric, needs="labels"))
+    return objective.answer(run.test(STACK), run.arrays.get("decision"))
 
 
 def _each_target(run: RunFolder) -> Mapping[str, RunFolder]:
@@ -57,7 +91,7 @@ def _by_target(
     """Each target that both runs have gets a gain of its own."""
     targets = {name: difference(first[name], second[name]) for name in first if name in second}
     details = dict.fromkeys(sentence for own in targets.values() for sentence in own.details)
-    gains = [f"{name}: {own.describe_gain()}" for name, own in targets.items()]
+    gains = [f"{n}: {own.describe_gain()} {own.submissions}".strip() for n, own in targets.items()]
     verdict = "each target is compared alone" if targets else "the runs have no target in common"
     return Difference(changes, None, None, verdict, (*details, *gains))
 

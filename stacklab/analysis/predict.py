@@ -1,11 +1,13 @@
 """Writing a file of predictions for new rows, with a run's predictor or one from a file."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from stacklab import files
+from stacklab.core import Array
 from stacklab.data.dataset import SubmissionFormat
 from stacklab.data.names import quote_list, unique_names
 from stacklab.data.submission import write
@@ -13,10 +15,12 @@ from stacklab.data.submission.answers import why_unfit
 from stacklab.errors import InputError, for_the_target
 from stacklab.lab.joint_submission import join_submissions
 from stacklab.metrics.builtin import Metric
+from stacklab.predictor.explanation import Explanations, explain_rows
 from stacklab.predictor.options import check_coverage, decision_for, objective_for
 from stacklab.predictor.predictions import predict_rows
 from stacklab.predictor.several_targets import Trained, TrainedTargets
 from stacklab.predictor.trained import TrainedStack
+from stacklab.progress_line import Progress, no_progress
 from stacklab.recipe import Answers, Task
 
 
@@ -28,6 +32,7 @@ class PredictOptions:
     answers: Answers | None = None
     threshold: float | None = None
     interval: float | None = None
+    explain: int | None = None
 
     def asked_answers(self) -> tuple[Answers | None, str]:
         """What the flags ask the file to hold, and the flag that asks."""
@@ -55,20 +60,30 @@ class PredictOptions:
         if self.interval is not None:
             regressions = trained.with_task(["regression"], "--interval")
             options |= dict.fromkeys(regressions, PredictOptions(interval=self.interval))
-        return options
+        return {name: replace(own, explain=self.explain) for name, own in options.items()}
 
 
 def write_predictions(
-    trained: Trained, path: Path, out: Path, options: PredictOptions, notes: list[str]
+    trained: Trained,
+    path: Path,
+    out: Path,
+    options: PredictOptions,
+    notes: list[str],
+    progress: Progress = no_progress,
 ) -> int:
     """Write the predictions for the rows of `path`, and return how many there are."""
+    if options.explain is not None and options.explain < 1:
+        raise InputError(f"--explain takes a number of columns from 1, not {options.explain}.")
     if isinstance(trained, TrainedStack):
-        content, _, rows = _predictions_csv(trained, path, options, notes)
+        content, _, rows = _predictions_csv(trained, path, options, notes, progress)
     else:
         tables = []
         for name, own in options.by_target(trained).items():
             with for_the_target(name):
-                content, form, rows = _predictions_csv(trained.stacks[name], path, own, notes, name)
+                stack = trained.stacks[name]
+                content, form, rows = _predictions_csv(
+                    stack, path, own, notes, progress, f"{name}_"
+                )
             tables.append((content, form))
         content = join_submissions(trained.format, tables)
     files.write(out, content)
@@ -76,9 +91,14 @@ def write_predictions(
 
 
 def _predictions_csv(
-    predictor: TrainedStack, path: Path, options: PredictOptions, notes: list[str], target: str = ""
+    predictor: TrainedStack,
+    path: Path,
+    options: PredictOptions,
+    notes: list[str],
+    progress: Progress,
+    prefix: str = "",
 ) -> tuple[bytes, SubmissionFormat, int]:
-    """The file, its format and its number of rows. A `target` among several names its bounds."""
+    """The file, its format and its number of rows. Added columns begin with `prefix`."""
     schema, coverage = predictor.schema, options.interval
     asked, flag = options.asked_answers()
     decision = decision_for(predictor, options.threshold, "--threshold")
@@ -88,8 +108,11 @@ def _predictions_csv(
 
     predictions = predict_rows(predictor, path, notes, coverage)
     form = _format(predictor, objective.metric, asked)
-    if predictions.bounds:
-        form = _with_bounds(form, predictor, prefix=target and f"{target}_")
+    added = dict(predictions.bounds)
+    if options.explain:
+        added |= _reasons(predictor, explain_rows(predictor, path, [], progress), options.explain)
+    if added:
+        form = _with_columns(form, predictor, [f"{prefix}{name}" for name in added])
     ids, order = predictions.ids, np.arange(len(predictions.values))
     if ids is None:
         ids = (order + schema.first_row).astype(str).astype(object)
@@ -106,9 +129,34 @@ def _predictions_csv(
     answers = write.final_answers(objective, predictions.values[order], decision, predictor.digits)
     write.check_answers(schema, objective.metric, ids[order], answers)
     columns = write.answer_columns(schema, form, objective.metric, answers)
-    for ends in predictions.bounds.values():
-        columns.append(write.printable_floats(write.rounded(ends[order], predictor.digits)))
+    for cells in added.values():
+        if cells.dtype == object:
+            columns.append([_as_text(cell) for cell in cells[order]])
+        else:
+            columns.append(write.printable_floats(write.rounded(cells[order], predictor.digits)))
     return write.render_columns(form, ids[order], columns), form, len(ids)
+
+
+def _reasons(predictor: TrainedStack, explained: Explanations, count: int) -> dict[str, Array]:
+    """By heading: each row's largest shares, and what else adds up to its prediction."""
+    shares, names = explained.shares, np.array(list(predictor.schema.kinds), object)
+    columns = {}
+    if explained.classes is not None:
+        columns["class"] = np.array(predictor.schema.classes, object)[explained.classes]
+        columns["probability"] = (explained.baselines + shares.sum(axis=1)).clip(0, 1)
+    columns["baseline"] = explained.baselines
+    ranked = np.argsort(-np.abs(shares), axis=1, kind="stable")
+    shares = np.take_along_axis(shares, ranked, axis=1)
+    for rank in range(min(count, len(names))):
+        columns[f"reason_{rank + 1}"] = names[ranked[:, rank]]
+        columns[f"share_{rank + 1}"] = shares[:, rank]
+    return columns | {"other_shares": shares[:, count:].sum(axis=1)}
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula. A number is safe."""
+    is_formula = name.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{name}" if is_formula and not re.fullmatch(r"[-+][\d.]+", name) else name
 
 
 def _format(predictor: TrainedStack, metric: Metric, asked: Answers | None) -> SubmissionFormat:
@@ -128,16 +176,23 @@ def _with_id_heading(form: SubmissionFormat, heading: str) -> SubmissionFormat:
     return form.model_copy(update={"columns": tuple(columns), "templates": ()})
 
 
-def _with_bounds(form: SubmissionFormat, predictor: TrainedStack, prefix: str) -> SubmissionFormat:
-    """With a header, and with the id first, so that the bounds follow the prediction."""
+def _with_columns(
+    form: SubmissionFormat, predictor: TrainedStack, added: list[str]
+) -> SubmissionFormat:
+    """With a header, and with the id first, so that the added columns follow the prediction."""
     schema = predictor.schema
     if not form.header:
-        plain = write.plain_format(schema, [schema.target])
-        unnumbered = SubmissionFormat(columns=(schema.target,), id_at=None)
-        form = (unnumbered if form.id_at is None else plain).model_copy(update={"sep": form.sep})
+        names = [write.probability_columns(schema)[code] for code in form.classes] or [
+            schema.target
+        ]
+        plain, kept = write.plain_format(schema, names), {"sep", "classes", "labels"}
+        unnumbered = SubmissionFormat(columns=tuple(names), id_at=None)
+        form = (unnumbered if form.id_at is None else plain).model_copy(
+            update=form.model_dump(include=kept)
+        )
     headings = [*(form.columns[at] for at in form.id_templates), *form.prediction_names]
     templates = tuple(form.id_templates.values()) if form.templates else ()
-    columns = tuple(unique_names([*headings, f"{prefix}lower", f"{prefix}upper"]))
+    columns = tuple(unique_names([*headings, *added]))
     id_at = None if form.id_at is None else 0
     changes = {"columns": columns, "id_at": id_at, "templates": templates, "whole": None}
     return form.model_copy(update=changes)

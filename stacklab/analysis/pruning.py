@@ -12,7 +12,7 @@ from stacklab.engine.ensemble.subset import FittedSubset, SubsetCombiner
 from stacklab.engine.members import Member
 from stacklab.engine.stack import FittedStack
 from stacklab.errors import InputError
-from stacklab.events import Result, format_gain, label
+from stacklab.events import Result, label
 from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.model_check import check_rows, load_checked_model
 from stacklab.lab.saved_model import SavedModel
@@ -21,6 +21,7 @@ from stacklab.predictor.pipeline import NewRows, StackPipeline
 from stacklab.predictor.trained import TrainedStack
 from stacklab.run.model_names import combiner_name
 from stacklab.run.model_specs import make_combiner
+from stacklab.score_text import format_score, gain_sentence
 
 _ABOUT_PICKS = "Each fold was scored with the models that the other folds picked, which may differ."
 
@@ -51,12 +52,15 @@ class PruningReport:
     def _about_score(self) -> str:
         if self.score is None or self.full_score is None:
             return f"{self.metric} cannot score both stacks."
-        scores = f"{self.metric} {self.score:.5g}, and {self.full_score:.5g} for the full stack"
+        score, full = format_score(self.score), format_score(self.full_score)
+        scores = f"{self.metric} {score}, and {full} for the full stack"
         if self.optimistic:
             return f"{scores}. At least one of the two is optimistic, so they do not compare."
         if self.gain is None or self.gain_interval is None:
             return f"{scores}, cross-fitted."
-        return f"{scores}: a gain of {format_gain(self.gain, self.gain_interval)}, cross-fitted."
+        rise = self.score - self.full_score
+        gain = gain_sentence(self.metric, self.gain, self.gain_interval, "the full stack", rise)
+        return f"{scores}, cross-fitted. {gain}."
 
     def _about_time(self) -> str:
         if self.seconds is None or self.full_seconds is None:

@@ -1,17 +1,17 @@
 """The answers that this package gives. The app imports them, so they load no heavy library."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from stacklab.events import StackResult, format_gain
+from stacklab.events import StackResult
+from stacklab.score_text import gain_sentence
 
 Curves = dict[str, list[tuple[float, float]]]
 Matrix = tuple[list[str], list[list[float]]]
 Members = Sequence[str] | Mapping[str, Sequence[str] | None] | None  # of several targets, by name
 NamedScores = list[tuple[str, float]]
-Progress = Callable[[str], None]  # is told how far a slow job has come
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,17 @@ class Difference:
     verdict: str
     details: tuple[str, ...] = ()  # the columns and the code that differ, a sentence each
 
+    metric: str = ""
+    metric_sign: int = 1
+    submissions: str = ""  # how far their test predictions differ
+
     def describe_gain(self) -> str:
+        """Of the second run."""
         if self.gain is None or not self.gain_interval:
             return self.verdict
-        return f"{format_gain(self.gain, self.gain_interval)} {self.verdict}"
+        rise = self.gain * self.metric_sign
+        gain = gain_sentence(self.metric, self.gain, self.gain_interval, "the first run", rise)
+        return f"{gain}: {self.verdict}."
 
 
 @dataclass(frozen=True)

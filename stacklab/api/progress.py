@@ -10,8 +10,9 @@ from typing import Any
 
 from stacklab import events
 from stacklab.api.messages import in_python_terms
-from stacklab.events import Emit, Event, format_number
+from stacklab.events import Emit, Event
 from stacklab.run.progress import progress_on, without_repeats
+from stacklab.score_text import format_score
 
 _REDRAW_SECONDS = 0.3
 _MOST_ROWS = 12
@@ -70,7 +71,7 @@ class _NotebookTable:
             case events.FitEnded():
                 self.ended[event.model] += 1
             case events.ModelEnded(result=model):
-                self.outcomes[model.label] = format_number(model.score) or model.status
+                self.outcomes[model.label] = format_score(model.score) or model.status
         is_rare = not isinstance(event, events.FitEnded | events.FitProgressed | events.FitStarted)
         if is_rare or time.monotonic() - self.drawn > _REDRAW_SECONDS:
             self.draw()

@@ -12,11 +12,12 @@ from typing import Any
 
 import pandas as pd
 
+from stacklab.analysis.explain import worst_rows_frame
 from stacklab.analysis.export import export_predictor
-from stacklab.analysis.importance import importance
-from stacklab.api import tables
+from stacklab.api import explanations, tables
 from stacklab.api.messages import in_python_terms, python_errors
 from stacklab.core import Array
+from stacklab.errors import InputError
 from stacklab.lab.artifacts import STACK, RunArtifacts, read_result
 from stacklab.lab.runs import Lab, RunFolder
 from stacklab.lab.targets import find_run, finished_targets, joint_format
@@ -24,6 +25,7 @@ from stacklab.predictor.model import StackPredictor
 from stacklab.predictor.multi_target_model import MultiTargetPredictor, predictor_for
 from stacklab.predictor.rows import Rows
 from stacklab.predictor.several_targets import trained_of_run
+from stacklab.progress_line import progress_line
 from stacklab.recipe.targets import target_named
 
 
@@ -89,13 +91,61 @@ class Run:
         return tables.side_by_side(each, joint_format(self._folder).columns)
 
     def importance(self) -> pd.DataFrame:
-        """How much worse the score gets when each column is shuffled, on held-out rows."""
+        """How much worse the score gets when each column is shuffled, on held-out rows.
+
+        `error` is its standard error. With several targets, each has `price` and `price_error`.
+        """
         with self._in_use():
-            losses = {
-                name if self._several else "importance": dict(importance(artifacts.run))
-                for name, artifacts in self._artifacts.items()
-            }
-        return pd.DataFrame(losses).rename_axis("column")
+            each = {name: explanations.importance(own) for name, own in self._artifacts.items()}
+        if not self._several:
+            return each[self.targets[0]]
+        losses = {name: frame["importance"] for name, frame in each.items()}
+        errors = {f"{name}_error": frame["error"] for name, frame in each.items()}
+        return pd.DataFrame(losses).join(pd.DataFrame(errors), rsuffix=" (2)")
+
+    def dependence(self, column: str) -> pd.DataFrame:
+        """The mean prediction for held-out rows, at each of some values of a column."""
+        with self._in_use():
+            return self._of_each(lambda artifacts: explanations.dependence(artifacts, column))
+
+    def explain(self, rows: Rows, label: Any = None) -> pd.DataFrame:
+        """Each column's share in each row's prediction, as `StackPredictor.explain` gives it."""
+        with self._in_use():
+            return self._predictor.explain(rows, label)
+
+    def worst_rows(self) -> pd.DataFrame:
+        """The 50 out-of-fold rows with the largest errors, and their features.
+
+        For classes, `prediction` is the probability that the true class got.
+        """
+        with self._in_use():
+            return self._of_each(worst_rows_frame)
+
+    def slices(self) -> pd.DataFrame:
+        """The ranges and categories in which the errors are larger than chance explains."""
+        with self._in_use():
+            return self._of_each(explanations.slices)
+
+    def drift(self) -> pd.DataFrame:
+        """A row for each bin of each column, with its share of the training and the test rows."""
+        with self._in_use():
+            return self._of_each(explanations.drift)
+
+    def thresholds(self, cost: float = 1.0) -> pd.DataFrame:
+        """Precision, recall and cost by threshold. A miss costs `cost`, and a false alarm 1."""
+        if self._several:
+            raise InputError("Thresholds are for one target, as in run[TARGET].thresholds().")
+        with self._in_use():
+            return self._of_each(lambda artifacts: explanations.thresholds(artifacts, cost))
+
+    def report(
+        self, path: str | os.PathLike[str] = "report.html", quick: bool = False, cost: float = 1.0
+    ) -> None:
+        """Write one HTML page about the run. `quick` leaves out the parts that have to predict."""
+        from stacklab.analysis.report import write_report  # Matplotlib is slow to import
+
+        with self._in_use(), progress_line() as progress:
+            write_report(self._folder, Path(path).expanduser(), quick, cost, "", progress)
 
     def predict(self, rows: Rows, threshold: float | None = None) -> Array | pd.DataFrame:
         """Values, or labels by the threshold that the run fitted."""

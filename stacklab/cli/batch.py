@@ -13,7 +13,6 @@ from stacklab.analysis.results import Comparison
 from stacklab.cli.output import print_table
 from stacklab.cli.results import print_result
 from stacklab.errors import SeveralTargets
-from stacklab.events import format_number
 from stacklab.lab.runs import Lab, RunFolder
 from stacklab.recipe import Recipe
 from stacklab.recipe.targets import for_target
@@ -21,6 +20,7 @@ from stacklab.run.failures import recording_failure
 from stacklab.run.outputs import check_out
 from stacklab.run.preflight import early_warnings, input_files, interruptible, preflight
 from stacklab.run.progress import show_progress, stderr_printer
+from stacklab.score_text import format_score
 
 
 @interruptible()
@@ -72,7 +72,7 @@ def run_comparison(requested: Recipe) -> None:
         return
     for target, comparison in comparisons.items():
         rows = [
-            [row.name, *(format_number(score, "#.6g") for score in (row.estimate, row.score))]
+            [row.name, *(format_score(score) for score in (row.estimate, row.score))]
             for row in comparison.rows
         ]
         title = f"{target or 'method'} ({comparison.metric})"

@@ -14,7 +14,14 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from stacklab.cli.flags import LAB, AnswersFlag, Flags, LabFolder
 from stacklab.cli.output import print_line, print_notes, print_table
-from stacklab.cli.startup import BEGAN, COMMANDS, LAB_COMMANDS, PREDICT_COMMANDS, at_terminal
+from stacklab.cli.startup import (
+    BEGAN,
+    COMMANDS,
+    EXPLAIN_COMMANDS,
+    LAB_COMMANDS,
+    PREDICT_COMMANDS,
+    at_terminal,
+)
 from stacklab.errors import InputError, printable, unknown
 
 if TYPE_CHECKING:
@@ -41,6 +48,7 @@ app = App(
 app.register_install_completion_command()
 _MODULES = dict.fromkeys(LAB_COMMANDS, "lab_commands")
 _MODULES |= dict.fromkeys(PREDICT_COMMANDS, "predict_commands")
+_MODULES |= dict.fromkeys(EXPLAIN_COMMANDS, "explain_commands")
 for name, summary in COMMANDS.items():
     app.command(f"stacklab.cli.{_MODULES.get(name, 'commands')}:{name}", help=summary)
 

@@ -17,10 +17,11 @@ from stacklab.cli.output import print_line, print_table
 from stacklab.cli.results import print_result
 from stacklab.data.names import count_of
 from stacklab.errors import InputError
-from stacklab.events import Failed, format_number
+from stacklab.events import Failed
 from stacklab.lab import cleaning
 from stacklab.lab.runs import Annotations, Lab, RunFolder
 from stacklab.lab.targets import find_run
+from stacklab.score_text import format_number, format_score
 
 _KEEP_HELP = "Keep only the last N runs, and any with a note or a leaderboard score."
 
@@ -102,7 +103,7 @@ def _score(run: RunFolder) -> str:
     if not (result := run.result()):
         return run.state()
     stack = result.stack
-    score, caveat = format_number(stack.score, "#.6g"), "naive" if stack.is_naive else "optimistic"
+    score, caveat = format_score(stack.score), "naive" if stack.is_naive else "optimistic"
     return f"{score} ({caveat})" if stack.optimistic else score
 
 
@@ -130,7 +131,9 @@ def _compare(first: RunFolder, second: RunFolder) -> None:
     for sentence in diff.details:
         print_line(sentence)
     if diff.gain is not None and diff.gain_interval:
-        print_line(f"\nSecond over first: {diff.describe_gain()}")
+        print_line(f"\nSecond run: {diff.describe_gain()}")
+        if diff.submissions:
+            print_line(diff.submissions)
     else:
         print_line(f"\n{diff.verdict.capitalize()}.")
 

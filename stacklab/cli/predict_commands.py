@@ -8,6 +8,8 @@ from cyclopts import Parameter
 from stacklab.cli.flags import LAB, AnswersFlag, LabFolder
 from stacklab.cli.output import print_line, print_notes, print_table
 from stacklab.errors import InputError
+from stacklab.progress_line import progress_line
+from stacklab.score_text import format_score
 
 if TYPE_CHECKING:
     from stacklab.predictor.evaluation import Evaluation
@@ -32,6 +34,9 @@ def predict(
     interval: Annotated[
         float | None, Parameter(help="Regression: add bounds with this coverage, such as 0.9.")
     ] = None,
+    explain: Annotated[
+        int | None, Parameter(help="Add each row's N most telling columns, with their shares.")
+    ] = None,
     join: Annotated[
         list[Path] | None, Parameter(help="A newer side table, in place of the run's.")
     ] = None,
@@ -48,8 +53,9 @@ def predict(
     from stacklab.analysis.predict import PredictOptions, write_predictions
     from stacklab.predictor.predictions import notes_to_show
 
-    options = PredictOptions(proba, answers, threshold, interval)
-    rows = write_predictions(predictor, file, out, options, notes)
+    options = PredictOptions(proba, answers, threshold, interval, explain)
+    with progress_line() as progress:
+        rows = write_predictions(predictor, file, out, options, notes, progress)
     print_notes(notes_to_show(notes))
     print_line(f"Wrote {out}: {rows:,} rows.")
 
@@ -108,41 +114,34 @@ def _open(name: str, lab: Path, trust: bool, notes: list[str]) -> tuple["Trained
 
 
 def _print_targets(evaluation: "Evaluation", names: list[str]) -> None:
-    from stacklab.events import format_gain, format_number
 
     rows, mean = [], [("(mean)", evaluation)] if evaluation.score is not None else []
     for name, one in [*evaluation.targets.items(), *mean]:
-        score, cv_score = (format_number(value, "#.6g") for value in (one.score, one.cv_score))
+        score, cv_score = (format_score(value) for value in (one.score, one.cv_score))
         cv_score += " (optimistic)" * one.cv_optimistic
         interval = one.describe_interval()
         rows.append([name, one.metric, score or "none", interval, cv_score, f"{one.rows:,}"])
     header = ["target", "metric", names[0], "95% interval", "CV score", "rows"]
     print_table(header, rows, (2, 4, 5))
     if len(names) == 2:
-        print_line(f"\n{names[1]} over {names[0]}:")
+        print()
         for name, one in evaluation.targets.items():
-            known = one.gain is not None and one.gain_interval
-            gain = f"{format_gain(one.gain or 0, known)} " if known else ""
-            print_line(f"{name}: {gain}{one.verdict}")
+            print_line(f"{names[1]} on {name}: {one.describe_gain(names[0])}")
 
 
 def _print_evaluation(evaluation: "Evaluation", names: list[str]) -> None:
     from stacklab.data.names import count_of
-    from stacklab.events import format_gain, format_number
 
     rows = []
     for name, scored in zip(names, (evaluation, evaluation.other), strict=False):
         assert scored
         remarks = [scored.cv_metric] if scored.cv_metric != evaluation.metric else []
         remarks += ["optimistic"] if scored.cv_optimistic else []
-        score, cv_score = (format_number(one, "#.6g") for one in (scored.score, scored.cv_score))
+        score, cv_score = (format_score(one) for one in (scored.score, scored.cv_score))
         rows.append(
             [name, score or "none", scored.describe_interval(), cv_score, ", ".join(remarks)]
         )
     print_table(["model", evaluation.metric, "95% interval", "CV score", ""], rows, (1, 3))
     print(f"\nScored on {count_of(evaluation.rows, 'labelled row')}.")
-    if evaluation.gain is not None and evaluation.gain_interval:
-        gain = format_gain(evaluation.gain, evaluation.gain_interval, names[0])
-        print_line(f"{names[1]}: {gain} {evaluation.verdict}")
-    elif evaluation.verdict:
-        print_line(f"{names[1]} against {names[0]}: {evaluation.verdict}")
+    if evaluation.verdict:
+        print_line(f"{names[1]}: {evaluation.describe_gain(names[0])}")

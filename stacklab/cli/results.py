@@ -4,7 +4,8 @@ from pathlib import Path
 from shlex import quote
 
 from stacklab.cli.output import print_line, print_table
-from stacklab.events import ModelResult, Result, format_number, score_notes
+from stacklab.events import ModelResult, Result, score_notes
+from stacklab.score_text import format_number, format_score, format_spread
 
 _MAX_ROWS = 40
 
@@ -27,14 +28,12 @@ def _print_targets(result: Result) -> None:
     rows = []
     for name, own in result.targets.items():
         stack = own.stack
-        scores = format_number(stack.score, "#.6g"), format_number(stack.spread, "#.2g")
+        scores = format_score(stack.score), format_spread(stack.spread)
         verdict = "" if stack.optimistic or len(own.finished_models) == 1 else stack.verdict
         remark = ", ".join(filter(None, [verdict, score_notes(stack)]))
         rows.append([name, own.metric, *scores, stack.best_single, remark])
     for metric, (mean, is_optimistic) in result.means().items():
-        rows.append(
-            ["(mean)", metric, format_number(mean, "#.6g"), "", "", "optimistic" * is_optimistic]
-        )
+        rows.append(["(mean)", metric, format_score(mean), "", "", "optimistic" * is_optimistic])
     print_table(["target", "metric", "stack", "spread", "best model", ""], rows, (2, 3))
     first = quote(f"{result.run}:{next(iter(result.targets))}")
     print_line(f"\nTo see one target's models: stacklab runs {first}")
@@ -43,7 +42,7 @@ def _print_targets(result: Result) -> None:
 def _print_models(result: Result) -> None:
     stack, models = result.stack, _most_important(result)
     header = ["model", result.metric, "spread", "seconds", "weight", ""]
-    scores = format_number(stack.score, "#.6g"), format_number(stack.spread, "#.2g")
+    scores = format_score(stack.score), format_spread(stack.spread)
     stack_row = [f"stack ({stack.combiner})", *scores, "", "", score_notes(stack)]
     print_table(header, [stack_row, *map(_model_row, models)], align_right=range(1, 5))
     if hidden := len(result.models) - len(models):
@@ -67,8 +66,8 @@ def _most_important(result: Result) -> list[ModelResult]:
 def _model_row(model: ModelResult) -> list[str]:
     return [
         model.label,
-        format_number(model.score, "#.6g") if model.status == "done" else model.status,
-        format_number(model.spread, "#.2g"),
+        format_score(model.score) if model.status == "done" else model.status,
+        format_spread(model.spread),
         f"{model.seconds:.1f}" if model.source == "trained" else model.source,
         format_number(model.weight, ".2f"),
         score_notes(model),

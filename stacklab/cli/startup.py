@@ -16,11 +16,15 @@ PREDICT_COMMANDS = {
     "predict": "Predict new rows with a run or a predictor file.",
     "evaluate": "Score a run or a predictor file on labelled rows, or compare two.",
 }
+EXPLAIN_COMMANDS = {
+    "explain": "Show which columns matter, where a run is wrong, and how the test rows differ.",
+    "report": "Write a run's report as one HTML page.",
+}
 LAB_COMMANDS = {
     "runs": "List, show or compare runs, or save a note or a leaderboard score.",
     "clean": "Show the lab's disk use, and remove runs and unused files.",
 }
-COMMANDS = RUN_COMMANDS | PREDICT_COMMANDS | LAB_COMMANDS
+COMMANDS = RUN_COMMANDS | PREDICT_COMMANDS | EXPLAIN_COMMANDS | LAB_COMMANDS
 
 
 def at_terminal() -> bool:

@@ -65,6 +65,13 @@ class FeatureTable:
     ) -> "FeatureTable":
         return FeatureTable(columns, rows, {}, shared, self.whole, self.embedded)
 
+    def recombined(self, rows_by_column: Iterable[Array]) -> "FeatureTable":
+        """Made-up rows: each column in turn takes its values from its own choice of these rows."""
+        chosen = zip(self.columns.items(), rows_by_column, strict=True)
+        columns = {name: values[self.rows[rows]] for (name, values), rows in chosen}
+        length = len(next(iter(columns.values())))
+        return FeatureTable(columns, np.arange(length), embedded=self.embedded)
+
     def with_predictions(self, predictions: Array) -> "FeatureTable":
         """With passthrough, what a later step reads: the predictions, then these columns."""
         columns = {f"prediction {i}": values for i, values in enumerate(predictions.T.copy())}

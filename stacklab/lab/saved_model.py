@@ -60,7 +60,7 @@ class SavedModel:
         records = [record for layer in artifacts.records for record in layer.values()]
         versions = [artifacts.manifest.versions, *(record.versions for record in records)]
         self.pythons = {each.get("python") for each in versions}
-        self.final: FittedEnsemble = self._unpickle(artifacts.file("combiner.pkl"))
+        self.final: FittedEnsemble = self.unpickle(artifacts.file("combiner.pkl"))
         self.loaded: dict[str, FittedModel] = {}
 
     def stack(self, fits: FitKeys = lambda _, record: record.models) -> FittedStack:
@@ -96,7 +96,7 @@ class SavedModel:
                 f"The fitted models of {run.id} were cleaned away or are damaged. "
                 f"To train them again: stacklab --batch --config {run.repeat}"
             )
-        model: FittedModel = self._unpickle(content)
+        model: FittedModel = self.unpickle(content)
         if self.keep_loaded:
             self.loaded[key] = model
         return model
@@ -105,7 +105,7 @@ class SavedModel:
         by_key = {key: LabModel(self, record, key) for key in keys}
         return [by_key[key] for key in keys]
 
-    def _unpickle(self, content: bytes) -> Any:
+    def unpickle(self, content: bytes) -> Any:
         # Byte code of another Python does not fail: it crashes the process.
         if self.pythons - {None, installed("python")} and b"_make_function" in content:
             raise pickle.UnpicklingError("another version of Python compiled a function in them")

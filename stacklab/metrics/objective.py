@@ -4,7 +4,7 @@ A prediction is on the scale that models learn. An answer is what the metric sco
 submission holds.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -93,6 +93,26 @@ class Objective:
             if self.metric.built_in or isinstance(error, StacklabError):
                 raise
             return np.nan
+
+    @property
+    def error_name(self) -> str:
+        """What `errors` gives."""
+        if self.problem.has_classes:
+            return "log loss"
+        if self.metric.quantile:
+            return "pinball loss"
+        names = {"log": "log error", "absolute log": "log error", "relative": "relative error"}
+        return names.get(self.metric.loss, "absolute error")
+
+    def errors(self, targets: Targets, predicted: Array) -> Array:
+        """How wrong each row is, since a metric such as AUC has no value for one row."""
+        errors = replace(self.problem, absolute=True).losses(targets.target, predicted)
+        if self.metric.quantile:  # `losses` doubles it, so that the median's is the absolute error
+            return errors / 2
+        if self.problem.relative:
+            sizes = np.maximum(np.abs(targets.target), np.abs(predicted) / 100)
+            return np.asarray(errors / np.where(sizes > 0, sizes, 1))
+        return errors
 
     def why_unscored(self, targets: Targets, answer: Array) -> str:
         """For an answer whose score is not a number."""

@@ -27,6 +27,7 @@ from stacklab.predictor.messages import without_training_flags
 from stacklab.predictor.options import objective_for
 from stacklab.predictor.predictions import notes_to_show, predict_rows
 from stacklab.predictor.trained import TrainedStack
+from stacklab.score_text import gain_sentence
 
 
 class RunScore(Score):
@@ -46,6 +47,14 @@ class Evaluation(RunScore):
     verdict: str | None = None
     notes: list[str]
     targets: dict[str, "Evaluation"] = {}  # noqa: RUF012 (of several; the scores are then means)
+
+    def describe_gain(self, first: str) -> str:
+        """Of the other predictor over the one that is named `first`."""
+        if self.gain is None or not (self.gain_interval and self.other):
+            return self.verdict or ""
+        rise = (self.other.score or 0) - (self.score or 0)
+        gain = gain_sentence(self.metric, self.gain, self.gain_interval, first, rise)
+        return f"{gain}: {self.verdict}."
 
 
 def evaluate(first: TrainedStack, rows: Any, other: TrainedStack | None = None) -> Evaluation:

@@ -13,12 +13,14 @@ from stacklab.errors import InputError
 from stacklab.events import Result
 from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.model_check import load_checked_model
+from stacklab.lab.row_sample import load_sample
 from stacklab.lab.saved_function import load_function
 from stacklab.lab.saved_model import SavedModel
 from stacklab.lab.side_tables import load_side_tables
 from stacklab.lab.submission import digits_of, submission_format
 from stacklab.lab.training_profile import TrainingProfile, load_profile
 from stacklab.predictor.pipeline import StackPipeline
+from stacklab.predictor.shapley import make_background
 from stacklab.predictor.trained import TrainedStack
 from stacklab.predictor.training import TrainingSummary, hash_ids, hash_target
 
@@ -66,13 +68,14 @@ def predictor_of_stack(
 
 
 def _training_summary(artifacts: RunArtifacts, profile: TrainingProfile) -> TrainingSummary:
-    ids = artifacts.ids()
+    ids, sample = artifacts.ids(), load_sample(artifacts.run)
     return TrainingSummary(
         label_type=profile.label_type,
         ranges=profile.ranges,
         scoring_columns=ScoringColumns.of(artifacts.recipe),
         id_hashes=hash_ids(ids if profile.has_ids else np.array([])),
         target_hash=hash_target(artifacts.targets.target[: len(ids)]),
+        background=make_background(sample.features.iloc[sample.random]) if sample else None,
     )
 
 

@@ -11,12 +11,17 @@ import pandas as pd
 
 from stacklab.core import Array
 from stacklab.data.labels import typed_labels
-from stacklab.errors import InputError
+from stacklab.data.parse.categories import match_labels
+from stacklab.data.names import unique_names
+from stacklab.errors import InputError, unknown
 from stacklab.predictor.evaluation import evaluate
+from stacklab.predictor.explanation import explain_rows
 from stacklab.predictor.options import check_coverage, decision_for, objective_for
 from stacklab.predictor.predictions import Predictions, notes_to_show, predict_rows
 from stacklab.predictor.rows import Rows, path_or_frame
 from stacklab.predictor.trained import TrainedStack
+from stacklab.progress_line import progress_line
+from stacklab.score_text import format_score
 
 
 class StackPredictor:
@@ -67,6 +72,26 @@ class StackPredictor:
         index = rows.index if isinstance(rows, pd.DataFrame) else None
         return pd.DataFrame(self._predict(rows, coverage).bounds, index=index)
 
+    def explain(self, rows: Rows, label: Any = None) -> pd.DataFrame:
+        """Each column's share in each row's prediction. With "baseline", they add up to it.
+
+        Of two classes, that is the positive one's probability. Of more, it is that of the
+        predicted class, which joins the index. `label` names another class for all rows.
+        """
+        notes: list[str] = []
+        table, code = path_or_frame(rows, self._columns), self._code_of(label)
+        with progress_line() as progress:
+            explained = explain_rows(self._stack, table, notes, progress, code)
+        warn(notes)
+        frame = pd.DataFrame(
+            np.column_stack([explained.shares, explained.baselines]),
+            index=rows.index if isinstance(rows, pd.DataFrame) else None,
+            columns=unique_names([*self._stack.schema.kinds, "baseline"]),
+        )
+        if self._stack.objective.learns != "multiclass":
+            return frame
+        return frame.set_index(pd.Index(self._labels[explained.classes], name="class"), append=True)
+
     def evaluate(self, rows: Rows, other: Any = None) -> dict[str, Any]:
         """The "score" on labelled rows and its 95% "interval", beside the "cv_score".
 
@@ -92,7 +117,7 @@ class StackPredictor:
             task += f", positive {self._labels.tolist()[1]!r}"
         elif task == "multiclass":
             task = f"{len(schema.classes)} classes"
-        score = "unknown" if stack.score is None else f"{stack.score:.6g}"
+        score = format_score(stack.score) or "unknown"
         parts = [
             f"predicts {schema.target!r} ({task}) from {len(self._columns)} columns",
             f"CV {self._stack.result.metric} {score}" + " (optimistic)" * stack.optimistic,
@@ -108,6 +133,16 @@ class StackPredictor:
     @cached_property
     def _labels(self) -> Array:
         return typed_labels(self._stack.schema.classes, self._stack.training.label_type)
+
+    def _code_of(self, label: Any) -> int | None:
+        if label is None:
+            return None
+        if not self._stack.objective.problem.has_classes:
+            raise InputError("label names a class, and this stack's models predict a number.")
+        classes = self._stack.schema.classes
+        if (code := int(match_labels([str(label)], classes)[0])) < 0:
+            raise unknown("class", str(label), classes)
+        return code
 
     def _predict(self, rows: Rows, coverage: float | None = None) -> Predictions:
         notes: list[str] = []

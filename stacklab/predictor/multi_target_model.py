@@ -64,6 +64,12 @@ class MultiTargetPredictor:
         bounds = (self[n].predict_interval(rows, coverage).add_prefix(f"{n}_") for n in names)
         return pd.concat(bounds, axis=1)
 
+    def explain(self, rows: Rows, label: Any = None) -> pd.DataFrame:
+        """Shares belong to one target, so this says how to ask for them."""
+        raise InputError(
+            f"Explain one target at a time, as in [{self.targets[0]!r}].explain(rows)."
+        )
+
     def evaluate(self, rows: Rows, other: Any = None) -> dict[str, Any]:
         """Each one's evaluation under "targets", and their mean "score" if they share a metric."""
         other = getattr(other, "_predictor", other)

@@ -1,6 +1,7 @@
 """All that it takes to get from new rows to a stack's predictions."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +15,8 @@ from stacklab.data.dataset import Schema
 from stacklab.data.derived import NOTHING_DERIVED, DerivedColumns
 from stacklab.data.frames import read_frame
 from stacklab.data.load import read_rows
-from stacklab.engine.stack import FittedStack, mean_prediction
-from stacklab.errors import RunError, StacklabError
+from stacklab.engine.stack import FittedStack, Predictions, mean_prediction
+from stacklab.errors import RunError, StacklabError, first_line
 from stacklab.predictor.parallel import predict_in_threads
 from stacklab.recipe import Recipe
 
@@ -72,16 +73,27 @@ class StackPipeline:
     def predict(self, rows: NewRows) -> Array:
         """On the scale that the models learn."""
         tables, members = [FeatureTable.of(frame) for frame in rows.frames], self.stack.layers[0]
-        try:
+        with _model_errors():
             known = {
                 name: mean_prediction(members[name], tables[self.schemas.index(schema)])
                 for name, schema in self.member_schemas.items()
             }
-            rest = self.stack.needed.intersection(members).difference(known)
-            known |= predict_in_threads({name: members[name] for name in rest}, tables[0])
-            return self.stack.predict(tables[0], known)
-        except StacklabError:
-            raise
-        except Exception as error:  # a user's model may raise anything
-            message = f"{type(error).__name__}: {error}".partition("\n")[0]
-            raise RunError(f"A model failed on the new rows. {message}") from error
+        return predict_table(self.stack, tables[0], known)
+
+
+def predict_table(stack: FittedStack, table: FeatureTable, known: Predictions) -> Array:
+    """As `FittedStack.predict`, on all cores."""
+    members = stack.layers[0]
+    rest = {name: members[name] for name in stack.needed.intersection(members).difference(known)}
+    with _model_errors():
+        return stack.predict(table, {**known, **predict_in_threads(rest, table)})
+
+
+@contextmanager
+def _model_errors() -> Iterator[None]:
+    try:
+        yield
+    except StacklabError:
+        raise
+    except Exception as error:  # a user's model may raise anything
+        raise RunError(f"A model failed on the new rows. {first_line(error)}") from error

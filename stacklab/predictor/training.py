@@ -9,6 +9,7 @@ import numpy as np
 from stacklab.core import Array
 from stacklab.data.checks.ranges import Ranges
 from stacklab.data.dataset import LabelledRows, LabelType, ScoringColumns
+from stacklab.predictor.shapley import Background
 
 _MOST_HASHES = 10_000
 _NOTABLE_SHARE = 0.02
@@ -22,6 +23,7 @@ class TrainingSummary:
     scoring_columns: ScoringColumns
     id_hashes: Array  # the lowest of them, which are a random sample that new ids can be held to
     target_hash: int  # of the whole column
+    background: Background | None = None  # made-up rows, against which new ones are explained
 
     def overlap_notes(self, labelled: LabelledRows, learned: Array) -> Iterator[str]:
         """`learned` has the rows' targets as models learn them."""

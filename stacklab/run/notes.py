@@ -17,6 +17,7 @@ from stacklab.models.spec import ModelSpec
 from stacklab.recipe import HOLDOUT_SHARE
 from stacklab.run import oof_checks
 from stacklab.run.prepare import PreparedRun
+from stacklab.score_text import format_score
 
 
 def about_recipe(prepared: PreparedRun) -> Iterator[str]:
@@ -120,7 +121,8 @@ def about_layers(prepared: PreparedRun, scores: Sequence[Sequence[float | None]]
         if above < below:
             yield (
                 f"Layer {number} does worse than layer {number - 1}: its best model scores "
-                f"{sign * above:.6g} against {sign * below:.6g}. Try the stack without it."
+                f"{format_score(sign * above)} against {format_score(sign * below)}. "
+                "Try the stack without it."
             )
 
 

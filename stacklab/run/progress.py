@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, TextIO
 
 from stacklab import events
 from stacklab.errors import printable
-from stacklab.events import Emit, Event, format_number, score_notes
+from stacklab.events import Emit, Event, score_notes
+from stacklab.score_text import format_number, format_score
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -81,7 +82,7 @@ def _summary_lines(event: Event) -> list[str]:
         case events.ModelEnded(result=model) if model.status == "done":
             spread = "" if model.spread is None else f" +/- {format_number(model.spread, '.2g')}"
             notes = f" ({text})" if (text := score_notes(model)) else ""
-            return [f"{model.label}: {format_number(model.score) or 'no score'}{spread}{notes}"]
+            return [f"{model.label}: {format_score(model.score) or 'no score'}{spread}{notes}"]
     return []
 
 
@@ -113,7 +114,7 @@ class _LinePrinter:
                     yield f"{self._fit_name(event.model, event.fit)} {event.unit} {event.step}"
             case events.FitEnded():
                 outcome = f"{event.seconds:.1f} s" if event.status == "done" else event.status
-                score = format_number(event.score)
+                score = format_score(event.score)
                 score += " before threshold tuning" if score and self.fits_threshold else ""
                 details = [score, outcome, *(f"{k}={v}" for k, v in event.chosen.items())]
                 yield f"{self._fit_name(event.model, event.fit)} {', '.join(filter(None, details))}"

@@ -14,6 +14,7 @@ from stacklab.engine.ensemble.evaluation import StackFit
 from stacklab.engine.members import Member, ModelState
 from stacklab.lab.artifacts import Manifest, RunArtifacts, save_artifacts, save_nested
 from stacklab.lab.model_check import save_check_rows
+from stacklab.lab.row_sample import save_sample, take_sample
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.side_tables import save_side_table
 from stacklab.lab.store import MemberRecord, Store, narrowed
@@ -83,6 +84,8 @@ def save_run(
     )
     files.write(run.repeat, replay_recipe(prepared, models, layers).to_toml())
     save_nested(run, prepared.evaluator, combined)
+    sample = take_sample(data, prepared.evaluator, prepared.folds.layers, stack_fit.oof)
+    save_sample(run, sample, stack_fit.by_split)
     save_artifacts(run, manifest, data, prepared.evaluator, stack_fit, test)
     artifacts = RunArtifacts(run, is_finishing=True)
     save_check_rows(artifacts, data)

@@ -6,9 +6,9 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from stacklab.analysis.importance import importance
 
 import stacklab as package
-from stacklab.analysis.importance import importance
 from stacklab.analysis.plan import plan
 from stacklab.engine.budget import TimeBudget
 from stacklab.events import FitEnded, FitStarted, ModelPlanned

@@ -34,6 +34,7 @@ class StackFit:
     oof: Array  # cross-fitted, over all rows; NaN where none was scored
     answers: Array  # cross-fitted, of the scored rows
     in_sample_answers: Array  # those of `final` for the scored rows
+    by_split: Sequence[FittedEnsemble]  # those that gave `oof`
 
 
 @dataclass(frozen=True)
@@ -86,17 +87,18 @@ class Evaluator:
 
     def cross_fit(self, combiner: Combiner, inputs: MetaFeatures) -> StackFit:
         """Predict each fold by a combiner that did not train on it, then fit one on all rows."""
-        objective, targets, answers = self.objective, self.targets, []
+        objective, targets, answers, by_split = self.objective, self.targets, [], []
         oof = np.full((len(targets), *objective.problem.shape), np.nan)
         for split in self.splits:
             clean = inputs.without(split.block)
             fitted = fit_ensemble(combiner, clean[split.train], targets[split.train], objective)
             oof[split.validation] = fitted.blend(clean[split.validation])
             answers.append(objective.answer(oof[split.validation], fitted.decision))
+            by_split.append(fitted)
         rows = self.training_rows
         final = fit_ensemble(combiner, inputs[rows], targets[rows], objective)
         in_sample = objective.answer(final.blend(inputs[self.scored]), final.decision)
-        return StackFit(final, oof, self._in_row_order(answers), in_sample)
+        return StackFit(final, oof, self._in_row_order(answers), in_sample, by_split)
 
     def _in_row_order(self, folds: list[Array]) -> Array:
         order = np.argsort(np.concatenate([split.validation for split in self.splits]))

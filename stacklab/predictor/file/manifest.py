@@ -8,7 +8,7 @@ from stacklab.engine.cache_keys import installed
 from stacklab.errors import InputError
 from stacklab.events import Record
 
-FORMAT, FORMAT_VERSION = "stacklab predictor", 1
+FORMAT, FORMAT_VERSION = "stacklab predictor", 2
 
 
 class PickleInfo(Record):

@@ -12,7 +12,6 @@ from textual.containers import VerticalScroll
 
 from stacklab.analysis.results import Difference
 from stacklab.errors import InputError, StacklabError
-from stacklab.events import format_gain
 from stacklab.tui import format as fmt
 from stacklab.tui.dialogs.prompts import InputDialog
 from stacklab.tui.state import jobs
@@ -168,7 +167,7 @@ def _row(entry: HistoryEntry, marked: bool) -> TableRow:
 def _difference(diff: Difference) -> list[Span]:
     gain = ""
     if diff.gain is not None and diff.gain_interval:
-        gain = f"{format_gain(diff.gain, diff.gain_interval)} "
+        gain = diff.describe_gain().removesuffix(f"{diff.verdict}.")
     changes = _labelled({name: f"{old} → {new}" for name, old, new in diff.changes})
     same = [("The recipes are the same.", MUTED)]
     details = ("\n" + "".join(f"{sentence}\n" for sentence in diff.details), "")

@@ -1,5 +1,6 @@
 """The functions that the `Backend` runs. Only its process imports them, so the app stays light."""
 
+from stacklab.analysis.explanations import Importance
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,11 +16,11 @@ from stacklab.analysis.results import (
     NamedScores,
     Plan,
     Preview,
-    Progress,
     Restacked,
 )
 from stacklab.data.summary import Profile
 from stacklab.lab.runs import RunFolder
+from stacklab.progress_line import Progress
 from stacklab.recipe import Model, Recipe, Task
 
 
@@ -52,4 +53,4 @@ residuals: Callable[[RunFolder], Curves] = _job("analysis.plots:residuals")
 correlation: Callable[[RunFolder], Matrix] = _job("analysis.plots:correlation")
 confusion: Callable[[RunFolder], Matrix] = _job("analysis.plots:confusion")
 greedy_path: Callable[[RunFolder], NamedScores] = _job("analysis.restack:greedy_path")
-importance: Callable[[RunFolder, Progress], NamedScores] = _job("analysis.importance:importance")
+importance: Callable[[RunFolder, Progress], Importance] = _job("analysis.explain:importance")

@@ -146,7 +146,7 @@ def conclusion(run_view: RunView | None, width: int) -> Cell:
         return ""
     if not (stack := run_view.stack):
         return ("scoring the stack again…", MUTED)
-    sentence = stack.sentence(len(run_view.finished_members))
+    sentence = stack.sentence(run_view.progress.result.metric, len(run_view.finished_members))
     line: list[Span] = [(sentence, f"bold {WARN}" if stack.optimistic else "")]
     if sentence.endswith(stack.verdict):
         gain = sentence.removesuffix(stack.verdict)

@@ -85,7 +85,8 @@ async def _confusion(backend: Backend, run: RunFolder) -> Figure:
 
 
 async def _importance(backend: Backend, run: RunFolder) -> Figure:
-    losses = await backend.call(jobs.importance, run, report)
+    found = await backend.call(jobs.importance, run, report)
+    losses = [(each.column, each.importance) for each in found.columns]
     top = max((loss for _, loss in losses if loss > 0), default=1)
     rows = [
         TableRow(name, [name, fmt.number(v), (fmt.bar(v / top, BAR_WIDTH), ACCENT)])
