@@ -16,6 +16,7 @@ from stacklab.analysis.restack import combine
 from stacklab.analysis.results import Members, Preview
 from stacklab.core import Array
 from stacklab.data.submission.oof import predictions_table
+from stacklab.data.submission.sample_format import PASS_LABELS
 from stacklab.engine.ensemble.thresholds import decision_of
 from stacklab.errors import InputError, for_the_target
 from stacklab.lab.artifacts import STACK, RunArtifacts
@@ -41,7 +42,12 @@ def preview(
     content, submissions = _submission_csv(run, what, members, answers)
     lines = [line.decode() for line in content.split(b"\n", _PREVIEW_LINES)[:-1]]
     checks = (check for submission in submissions for check in submission.passed_checks())
-    return Preview(lines, list(dict.fromkeys(checks)), len(submissions[0].ids))
+    needs = {submission.metric.needs for submission in submissions}
+    other: Answers | None = "labels" if "probabilities" in needs else None
+    other = other or ("probabilities" if "labels" in needs else None)
+    notes = result.notes if other == "labels" and (result := run.result()) else []
+    warnings = [note.partition(PASS_LABELS)[0] for note in notes if PASS_LABELS in note]
+    return Preview(lines, list(dict.fromkeys(checks)), len(submissions[0].ids), warnings, other)
 
 
 def export_submission(
@@ -168,12 +174,6 @@ def _stack_to_export(
         return predictor_of_run(artifacts, notes), []
     predictor, pruning = smaller_predictor(artifacts, max_models, notes)
     return predictor, pruning.lines() if pruning else []
-
-
-def export_whole_predictor(run: RunFolder, out: Path) -> list[str]:
-    """For the app. It returns the notes."""
-    export_predictor(run, out, notes := list[str](), flag="")
-    return notes
 
 
 def _layer(artifacts: RunArtifacts, what: str) -> list[str]:

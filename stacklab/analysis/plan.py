@@ -17,6 +17,7 @@ from stacklab.engine.fit import FitJob, LayerData, refit_rounds
 from stacklab.engine.layers import next_layer_key
 from stacklab.engine.members import count_fits, member_keys
 from stacklab.errors import InputError, SeveralTargets
+from stacklab.lab.origins import member_origins
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
 from stacklab.models.catalogue import model_definition
@@ -41,10 +42,10 @@ def plan(recipe: Recipe) -> Plan:
         return replace(first, stored=[], target=several.names[0])
     recipe = with_suited_folds(recipe, data, recipe.budget or 0)
     prepared, store = prepare_run(recipe, data), Store(Lab(recipe.lab))
-    stored = []
+    stored, origins = [], member_origins(store.lab)
     for key in store.members(prepared.folds_key):
         with suppress(InputError):
-            stored.append(StoredMember(key, store.member(key)[0].name))
+            stored.append(StoredMember(key, store.member(key)[0].name, origins.get(key, "")))
     fits, layers = list(_all_fits(prepared, store)), prepared.stack_spec.layers
     missing = [spec for spec, key in fits if not store.has(key)]
     return Plan(

@@ -90,3 +90,7 @@ def _one_vs_rest(artifacts: RunArtifacts) -> list[tuple[str, Array, Array, Array
 def _thinned(x: Array, y: Array) -> list[tuple[float, float]]:
     kept = np.linspace(0, len(x) - 1, min(len(x), MOST_POINTS)).astype(int)
     return list(zip(x[kept].tolist(), y[kept].tolist(), strict=True))
+
+
+def feature_kinds(run: RunFolder) -> dict[str, str]:
+    return dict(RunArtifacts(run).schema.kinds)

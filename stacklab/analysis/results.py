@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from stacklab.events import StackResult
+from stacklab.recipe import Answers
 from stacklab.score_text import gain_sentence
 
 Curves = dict[str, list[tuple[float, float]]]
@@ -18,6 +19,7 @@ NamedScores = list[tuple[str, float]]
 class StoredMember:
     id: str
     name: str
+    origin: str  # the note of its run, or else when that started
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Preview:
     lines: list[str]
     checks: list[str]
     rows: int
+    warnings: list[str]
+    other_answers: Answers | None  # what it could hold instead, if it is of classes
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def start(
         raise InputError(f"{cause}. Pass --batch to run headless.")
     from stacklab.cli.open_app import open_recipe
 
-    return open_recipe(recipe)
+    return open_recipe(recipe, restore=flags.config is None)
 
 
 def compare(

@@ -19,6 +19,7 @@ from stacklab.data.summary import ColumnSummary, Profile, Role
 from stacklab.errors import InputError, SeveralTargets, for_the_target
 from stacklab.recipe import Kind, Recipe
 from stacklab.recipe.targets import for_target
+from stacklab.score_text import format_number
 
 _BINS = 8
 _PREVIEW_ROWS = 20
@@ -114,7 +115,16 @@ def _column_summary(
         distinct=filled.nunique(),
         histogram=_column_bars(filled, kind),
         example=next(filter(None, train.head[name]), "")[:_PREVIEW_CHARS],
+        quantiles=_quantiles(filled, kind),
     )
+
+
+def _quantiles(values: pd.Series, kind: Kind) -> tuple[str, ...]:
+    if values.empty or kind not in ("number", "date"):
+        return ()
+    if kind == "date":
+        return tuple(str(one)[:10] for one in values.quantile([0, 0.5, 1], interpolation="lower"))
+    return tuple(map(format_number, values.astype(float).quantile([0, 0.5, 1])))
 
 
 def _column_bars(values: pd.Series, kind: Kind) -> list[int]:

@@ -18,6 +18,7 @@ class ColumnSummary(Record):
     distinct: int
     histogram: list[int]  # up to 8 equal bins, or the counts of the commonest values
     example: str
+    quantiles: tuple[str, ...] = ()  # of numbers and dates: the minimum, median and maximum
 
 
 class TargetSummary(Record):

@@ -44,7 +44,10 @@ class CleanupPlan:
                     (run.folder / "recipe.toml").unlink()  # from here on it is no run any more
                     shutil.rmtree(run.folder)
                 for path in unneeded.intersection(self.files):
-                    path.unlink(missing_ok=True)
+                    if path.is_dir():
+                        shutil.rmtree(path)
+                    else:
+                        path.unlink(missing_ok=True)
         except OSError as error:
             raise RunError(f"Could not remove {error.filename}: {error.strerror}.") from error
 
@@ -72,13 +75,18 @@ def plan_cleanup(
 def _unneeded(lab: Lab, dropped: Sequence[RunFolder], *, models: bool) -> list[Path]:
     kept = [run for run in lab.runs() if run not in dropped]
     needed = {key for run in kept for key in _needs(run)}
-    return _unneeded_frames(lab, kept) + [
-        path
-        for folder in STORE_FOLDERS
-        for path in (lab.folder / folder).glob("*")
-        if _STORED.fullmatch(path.name)
-        if path.name.partition(".")[0] not in needed or (models and folder == "models")
-    ]
+    deleted = [path.parent for path in lab.deleted_runs.glob("*/recipe.toml")]
+    return (
+        deleted
+        + _unneeded_frames(lab, kept)
+        + [
+            path
+            for folder in STORE_FOLDERS
+            for path in (lab.folder / folder).glob("*")
+            if _STORED.fullmatch(path.name)
+            if path.name.partition(".")[0] not in needed or (models and folder == "models")
+        ]
+    )
 
 
 def _unneeded_frames(lab: Lab, kept: list[RunFolder]) -> list[Path]:

@@ -156,6 +156,19 @@ class RunFolder:
         """Ask the run to give up one model, by its label, or all that are unfinished."""
         (self.folder / f"stop-{quote(model, safe='')}").touch()
 
+    def was_stopped(self, result: Result | None) -> bool:
+        """Whether the user stopped it before its end, given what it has of a result."""
+        if ALL_MODELS not in self.stop_requests():
+            return False
+        results = (result, *result.targets.values()) if result else ()
+        return not result or any(m.status == "skipped" for one in results for m in one.models)
+
+    def loaded(self) -> events.Loaded | None:
+        """What it found in its data, or in that of its first target. It reads few events."""
+        with suppress(OSError, ValueError), (self.folder / "events.jsonl").open("rb") as file:
+            return next((e for e in map(events.parse, file) if isinstance(e, events.Loaded)), None)
+        return None
+
     def stop_requests(self) -> set[str]:
         return {unquote(path.name.removeprefix("stop-")) for path in self.folder.glob("stop-*")}
 
@@ -205,6 +218,22 @@ class Lab:
         """Every run, the oldest first."""
         folders = sorted(path.parent for path in self.folder.glob("runs/*/recipe.toml"))
         return [RunFolder(folder) for folder in folders if re.match(r"\d{8}-\d{6}", folder.name)]
+
+    @property
+    def deleted_runs(self) -> Path:
+        """Where they stay until the lab is cleaned."""
+        return self.folder / "deleted-runs"
+
+    def delete(self, run: RunFolder) -> None:
+        if run.alive():
+            raise InputError("This run is still going. Stop it first.")
+        with files.write_errors(self.deleted_runs):
+            self.deleted_runs.mkdir(exist_ok=True)
+            run.folder.rename(self.deleted_runs / run.id)
+
+    def restore(self, run: RunFolder) -> None:
+        with files.write_errors(run.folder):
+            (self.deleted_runs / run.id).rename(run.folder)
 
     def find(self, name: str) -> RunFolder:
         """The run with this id, or with a part of it; "last" is the latest finished one."""

@@ -11,8 +11,8 @@ import pandas as pd
 
 from stacklab.core import Array
 from stacklab.data.labels import typed_labels
-from stacklab.data.parse.categories import match_labels
 from stacklab.data.names import unique_names
+from stacklab.data.parse.categories import match_labels
 from stacklab.errors import InputError, unknown
 from stacklab.predictor.evaluation import evaluate
 from stacklab.predictor.explanation import explain_rows

@@ -334,6 +334,22 @@ def _none_as_string(value: Any) -> Any:
     return "None" if value is None else value
 
 
+_WANTED = {  # by the type of pydantic's error
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "int_type": "a whole number",
+    "float_parsing": "a number",
+    "float_type": "a number",
+    "finite_number": "a finite number",
+    "bool_parsing": "true or false",
+    "string_type": "a text",
+    "greater_than": "more than {gt:g}",
+    "greater_than_equal": "at least {ge}",
+    "less_than": "less than {lt}",
+    "less_than_equal": "at most {le}",
+}
+
+
 def _explain(error: ValidationError) -> str:
     first = error.errors()[0]
     where = [str(part) for part in first["loc"]]
@@ -346,6 +362,8 @@ def _explain(error: ValidationError) -> str:
         choices = re.findall(r"'([^']+)'", first["ctx"]["expected"])
         return f"Unknown {key} {first['input']!r}. {suggestion(str(first['input']), choices)}"
     message = first["msg"].removeprefix("Value error, ")
+    if wanted := _WANTED.get(first["type"]):
+        message = f"give {wanted.format_map(first.get('ctx', {}))}, not {first['input']!r}"
     return f"{key}: {message}." if key else f"{message}."
 
 

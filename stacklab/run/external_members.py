@@ -1,9 +1,11 @@
 """The members that join the first layer without training: from --oof and from --from-lab."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from itertools import count
 
 import numpy as np
 
@@ -31,11 +33,16 @@ def load_external_members(prepared: PreparedRun, store: Store, note: Note) -> li
 
 
 def without_duplicates(
-    members: Sequence[Member], trained: Sequence[Member], planned: Sequence[str], note: Note
+    members: Sequence[Member],
+    trained: Sequence[Member],
+    planned: Sequence[str],
+    note: Note,
+    run_notes: Mapping[str, str],
 ) -> list[Member]:
     """Those whose predictions no other member has, each under a name of its own.
 
     `planned` has the labels of all the run's models, such as lgbm@2, which also names a file.
+    `run_notes` has, by a stored member's key, the note of its run.
     """
     seen = {digest(member.oof): member.name for member in trained}
     names, kept = {STACK, *planned}, []
@@ -49,11 +56,18 @@ def without_duplicates(
                 f"The fold column of {member.name} shows other folds than this run's, which can "
                 "flatter the stack. Put those folds in the training file and pass --fold-column."
             )
-        name = member.name if member.name not in names else f"{member.name}.{member.key[-4:]}"
+        name = next(name for name in _possible_names(member, run_notes) if name not in names)
         seen[content] = name
         names.add(name)
         kept.append(replace(member, name=name))
     return kept
+
+
+def _possible_names(member: Member, run_notes: Mapping[str, str]) -> Iterator[str]:
+    yield member.name
+    if note := "-".join(re.findall(r"\w+", run_notes.get(member.key, "")))[:30]:
+        yield f"{member.name}.{note}"
+    yield from (f"{member.name}.{member.key[-length:]}" for length in count(4))
 
 
 def as_read_by_0_1(data: Dataset) -> Dataset:

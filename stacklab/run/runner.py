@@ -14,6 +14,7 @@ from stacklab.engine.layers import train_layers
 from stacklab.engine.members import Member, ModelState
 from stacklab.errors import RunError, SeveralTargets, Stopped
 from stacklab.events import ALL_MODELS, Emit, Result
+from stacklab.lab.origins import run_notes
 from stacklab.lab.runs import RunFolder
 from stacklab.lab.store import Store
 from stacklab.lab.submission import assemble_submission
@@ -84,7 +85,8 @@ def _train(
         report.model_ended(state)
 
     def join_external(trained: list[Member]) -> list[Member]:
-        joining = without_duplicates(external, trained, report.planned, report.note)
+        names = run_notes(store.lab) if prepared.recipe.from_lab else {}
+        joining = without_duplicates(external, trained, report.planned, report.note, names)
         report.members_joined(joining)
         report.note(*notes.about_oof_files(prepared, [*trained, *joining]))
         return joining

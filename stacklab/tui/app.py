@@ -5,8 +5,9 @@ import gc
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
-from pkgutil import resolve_name
+from pathlib import Path
 from typing import Any
 
 from textual import events
@@ -20,20 +21,15 @@ from textual.widgets import Input
 
 from stacklab.errors import InputError, printable
 from stacklab.recipe import Recipe
+from stacklab.tui import format as fmt
 from stacklab.tui import terminal
+from stacklab.tui.messages import in_app_terms
+from stacklab.tui.screens import page_class
 from stacklab.tui.screens.main.screen import MainScreen
+from stacklab.tui.state import settings
 from stacklab.tui.state.session import Session
 from stacklab.tui.widgets.base import notify_errors
-from stacklab.tui.widgets.keys import documented_bindings, key, key_name
-
-# Each is imported when it is first opened, to keep the first frame quick.
-PAGES = {
-    "start": "start:StartScreen",
-    "data": "data:DataScreen",
-    "models": "stack.screen:StackScreen",
-    "plots": "plots.screen:PlotsScreen",
-    "history": "history:HistoryScreen",
-}
+from stacklab.tui.widgets.keys import key
 
 
 class StacklabApp(App[None]):
@@ -43,25 +39,31 @@ class StacklabApp(App[None]):
         key("r", "run", "run", "Run the recipe"),
         key("u", "resume", "resume", "Resume this run, reusing its finished fits"),
         key("x", "stop_run", "stop", "Stop the run, and stack the models that have finished"),
-        key("e", "export", "export", "Export a submission or a predictor file"),
-        key("p", "open_page('plots')", "plots", "Plots of the finished run"),
+        key("e", "export", "export", "Export a submission, a predictor file or a report"),
+        key("p", "open_page('plots')", "plots", "Plots and explanations of the finished run"),
         key("o", "open_page('start')", "open", "Open other data"),
         key("d", "open_page('data')", "data", "Data: columns, roles and the metric"),
         key("m", "open_page('models')", "models", "Models: layers, parameters and the recipe"),
         key("h", "open_page('history')", "history", "History: open, repeat and compare runs"),
+        key("z", "undo", "", "Undo the last change to the settings"),
+        key("Z", "undo(True)", "", "Redo it"),
+        key("R", "reset", "", "Reset the settings of this data"),
         key("t", "switch_theme", "", "Switch between light and dark"),
         key("question_mark", "help", "help", "Show the keys"),
         key("q", "quit", "quit", "Quit; a run continues in the background"),
         Binding("ctrl+c", "quit", show=False),
     ]
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, *, restore: bool = True) -> None:
+        """With `restore`, the data's saved settings fill what the recipe leaves open."""
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
         self.session_changed: Signal[None] = Signal(self, "session_changed")
         on_change = partial(self.session_changed.publish, None)
         self.session = Session(recipe, on_change, self.show_message)
         self.last_message = ""
+        self._restore = restore
+        self._offered: Path | None = None
         self._printable_filter = terminal.PrintableFilter()
         for theme in terminal.THEMES:
             self.register_theme(theme)
@@ -70,6 +72,9 @@ class StacklabApp(App[None]):
         self.stylesheet.set_variables(self.get_css_variables())
         chosen = DEFAULT_THEME != "textual-dark" and DEFAULT_THEME in self.available_themes
         fallback = terminal.initial_theme(self.console.color_system)
+        has_colours = not self.available_themes[fallback].ansi
+        if has_colours and (saved := self.session.saved.theme()) in self.available_themes:
+            fallback = saved
         self.theme = DEFAULT_THEME if chosen else fallback
 
     def get_default_screen(self) -> MainScreen:
@@ -79,17 +84,37 @@ class StacklabApp(App[None]):
         return [*super().get_line_filters(), self._printable_filter]
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for active in documented_bindings(screen):
-            title = f"{active.binding.tooltip}  ({key_name(active.binding)})"
-            yield SystemCommand(title, "", partial(self.trigger_binding, active))
+        from stacklab.tui.palette import commands
+
+        yield from commands(self, screen)
         yield SystemCommand("Choose a theme", "", self.search_themes)
 
     async def on_mount(self) -> None:
+        self.session_changed.subscribe(self, lambda _: self._offer_targets())
         with notify_errors(self):
-            self.session.attach()
+            self.session.open(restore=self._restore)
         if self.session.recipe.data is None:
             await self.action_open_page("start")
         self.call_after_refresh(self.session.inspect)
+        self.watch(self, "theme", self._save_theme, init=False)
+
+    def _save_theme(self, name: str) -> None:
+        with notify_errors(self):
+            self.session.saved.save_theme(name)
+
+    def _offer_targets(self) -> None:
+        """Once for each data set whose target cannot be inferred."""
+        session = self.session
+        if (
+            session.needs_target
+            and self._offered != session.recipe.data
+            and not self.screen.is_modal
+        ):
+            from stacklab.tui.dialogs.setting import SettingDialog
+
+            self._offered = session.recipe.data
+            target = replace(settings.roles(session.columns, None)[0], unset="")
+            self.push_screen(SettingDialog(target, session))
 
     async def on_event(self, event: events.Event) -> None:
         if not (isinstance(event, events.Key) and await self._handle_key(event)):
@@ -119,7 +144,7 @@ class StacklabApp(App[None]):
         self.session.close()
 
     def show_message(self, message: str, error: bool = False) -> None:
-        self.last_message = printable(message)
+        self.last_message = printable(in_app_terms(message))
         self.clear_notifications()
         text = f"{'✗' if error else '✓'} {self.last_message}"
         self.notify(text, severity="error" if error else "information", markup=False)
@@ -130,7 +155,8 @@ class StacklabApp(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         run_view = self.session.watched
-        return action != "resume" or bool(run_view and run_view.state in ("died", "failed"))
+        has_ended_early = run_view and (run_view.stopped or run_view.state in ("died", "failed"))
+        return action != "resume" or bool(has_ended_early)
 
     def action_home(self) -> None:
         while len(self.screen_stack) > 1:
@@ -147,7 +173,7 @@ class StacklabApp(App[None]):
     async def action_open_page(self, page: str) -> None:
         if page in ("data", "models") and self.session.recipe.data is None:
             raise InputError("Open some data first.")
-        screen = resolve_name(f"stacklab.tui.screens.{PAGES[page]}")()
+        screen = page_class(page)()
         self.clear_notifications()
         with self.batch_update():
             self.action_home()
@@ -167,6 +193,14 @@ class StacklabApp(App[None]):
     def action_resume(self) -> None:
         if self.session.watched:
             self.rerun(self.session.watched.recipe)
+
+    def action_undo(self, redo: bool = False) -> None:
+        keys = fmt.setting_names(self.session.undo(redo=redo))
+        self.show_message(f"Redid {keys}." if redo else f"Undid {keys}. Z redoes it.")
+
+    def action_reset(self) -> None:
+        self.session.reset()
+        self.show_message("The settings are the defaults again. z undoes that.")
 
     def action_stop_run(self) -> None:
         self.session.stop()
@@ -199,9 +233,9 @@ def _freeze_startup_objects() -> None:
     gc.enable()
 
 
-def open_app(recipe: Recipe) -> int:
+def open_app(recipe: Recipe, *, restore: bool) -> int:
     gc.disable()
-    app = StacklabApp(recipe)
+    app = StacklabApp(recipe, restore=restore)
     app.call_later(app.call_after_refresh, _freeze_startup_objects)
     terminal.exit_on_hangup()
     app.run()

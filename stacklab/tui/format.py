@@ -8,23 +8,16 @@ from pathlib import Path
 from stacklab.data.names import count_of
 from stacklab.errors import printable
 from stacklab.events import ModelResult, StackResult
+from stacklab.score_text import format_score, format_spread
+from stacklab.tui.messages import in_app_terms
 from stacklab.tui.styles import BAD, GOOD, KEY, MUTED, WARN, Span
 
 count = count_of
-
-
-def number(value: float | None, places: int = 4) -> str:
-    """With `places` decimals near 1, and about as many digits at any other size."""
-    if value is None or not math.isfinite(value):
-        return ""
-    size = abs(value)
-    if size >= 1e9 or 0 < size < 10 ** -(places + 1):
-        return f"{value:.{max(places - 3, 1)}e}"
-    return f"{value:.{max(places + 1 - len(str(int(size))), 0)}f}"
+score = format_score
 
 
 def spread(value: float | None) -> str:
-    return "" if value is None else f"± {number(value, 3)}"
+    return "" if value is None else f"± {format_spread(value)}"
 
 
 def clock(seconds: float) -> str:
@@ -50,8 +43,8 @@ def bar(share: float, width: int) -> str:
     return ("━" * (halves // 2) + "╸" * (halves % 2)).ljust(width)
 
 
-def sparkline(counts: Sequence[float]) -> str:
-    top = max(counts, default=0) or 1
+def sparkline(counts: Sequence[float], top: float = 0) -> str:
+    top = top or max(counts, default=0) or 1
     return "".join(" ▁▂▃▄▅▆▇"[math.ceil(value / top * 7)] for value in counts)
 
 
@@ -59,8 +52,15 @@ def checkmark(picked: bool) -> Span:
     return ("✓", KEY) if picked else ("·", MUTED)
 
 
-def verdict(text: str) -> Span:
-    return text, "bold " + {"clear gain": GOOD, "clear loss": BAD}.get(text, WARN)
+def verdict(sentence: str, verdict: str) -> list[Span]:
+    """The sentence, with the verdict that ends it in colour."""
+    before, found, after = sentence.rpartition(verdict)
+    colour = {"clear gain": GOOD, "clear loss": BAD}.get(verdict, WARN)
+    return [(before, ""), (found + after, f"bold {colour}" if found else "")]
+
+
+def setting_names(keys: Sequence[str]) -> str:
+    return ", ".join(keys[:3]) + (f" and {len(keys) - 3} more" if len(keys) > 3 else "")
 
 
 def optimistic_mark(scored: ModelResult | StackResult | None) -> Span:
@@ -76,7 +76,7 @@ def path(file: Path) -> str:
 
 
 def error(message: object) -> Span:
-    return (f"✗ {printable(str(message))}" if message else "", BAD)
+    return (f"✗ {printable(in_app_terms(str(message)))}" if message else "", BAD)
 
 
 def legend(marks: Iterable[tuple[str, Span]]) -> list[Span]:
@@ -90,6 +90,6 @@ def marked_lines(lines: Iterable[tuple[Span, str]], style: str = "") -> list[Spa
 
 
 def notes(warnings: Sequence[str], inferred: Sequence[str]) -> list[Span]:
-    first = marked_lines((("! ", WARN), text) for text in warnings)
-    second = marked_lines(((("· ", MUTED), text) for text in inferred), MUTED)
+    first = marked_lines((("! ", WARN), in_app_terms(text)) for text in warnings)
+    second = marked_lines(((("· ", MUTED), in_app_terms(text)) for text in inferred), MUTED)
     return [*first, ("\n", ""), *second] if first and second else first or second

@@ -3,6 +3,7 @@
 import csv
 import pickle
 import random
+import shutil
 from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
@@ -70,7 +71,7 @@ class ThreadBackend(backend.Backend):
 
 @pytest.fixture(autouse=True)
 def _jobs_in_a_thread(monkeypatch):
-    for module in ("state.session", "screens.plots.screen"):
+    for module in ("state.session", "screens.plots.screen", "dialogs.output"):
         monkeypatch.setattr(f"stacklab.tui.{module}.Backend", ThreadBackend)
     monkeypatch.setattr(backend, "_send", lambda *_: None)
     monkeypatch.setattr("stacklab.engine.executors.pool.start_fork_server", lambda: None)
@@ -103,3 +104,4 @@ def used_home(_two_runs: Path) -> Iterator[Path]:
     """The working folder after two runs: one of a tree, and then one of three models."""
     with chdir(_two_runs):
         yield _two_runs
+    shutil.rmtree(_two_runs / ".stacklab" / "app", ignore_errors=True)

@@ -11,7 +11,6 @@ from typing import Any, ParamSpec
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
@@ -123,7 +122,9 @@ def _heat_map(names: Sequence[str], values: Array, cell: str) -> Axes:
     axes, labels = _axes(), [_label(name, 16) for name in names]
     mesh = axes.pcolormesh(values, cmap="Blues", edgecolors="white", linewidth=0.5)
     middles, is_crowded = np.arange(len(names)) + 0.5, len("".join(labels)) > 30
-    axes.set_xticks(middles, labels, rotation=45 * is_crowded, ha="right" if is_crowded else "center")
+    axes.set_xticks(
+        middles, labels, rotation=45 * is_crowded, ha="right" if is_crowded else "center"
+    )
     axes.set_yticks(middles, labels)
     axes.invert_yaxis()
     if len(names) > 10:

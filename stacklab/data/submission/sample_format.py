@@ -18,6 +18,7 @@ from stacklab.data.submission.write import default_submission_format
 from stacklab.errors import InputError
 from stacklab.metrics.builtin import Metric
 
+PASS_LABELS = " If the host wants labels, pass --answers labels."
 _WITHOUT = "To write a submission in another shape, pass --sample none."
 
 
@@ -76,6 +77,15 @@ def _check_single_column(
         label = quote(names[0])
         raise InputError(
             f"{sample.name} wants the probability of {label}. Pass --positive {label}."
+        )
+    cells = sample.predictions[0].distinct()[0]
+    is_word = ~matches(cells, r"^[-+.\d]*$") & (
+        match_categories(cells.to_pylist(), schema.classes) >= 0
+    )
+    if is_word.all():
+        files.notes.append(
+            f"{sample.name} has the label {quote(cells[0].as_py())}, but with {metric.name} the "
+            f"submission has probabilities.{PASS_LABELS}"
         )
 
 

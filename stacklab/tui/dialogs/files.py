@@ -8,7 +8,6 @@ from typing import Any
 from textual.dom import DOMNode
 
 from stacklab.data.sources import is_competition
-from stacklab.errors import InputError
 from stacklab.recipe.names import COMPRESSIONS, FORMATS
 from stacklab.tui import format as fmt
 from stacklab.tui.dialogs.prompts import ChoiceDialog, ConfirmDialog
@@ -19,17 +18,6 @@ from stacklab.tui.widgets.table_view import TableRow
 TABLES = (*FORMATS, *COMPRESSIONS)
 RECIPES = (".toml",)
 COLUMNS = [TableColumn(flex=True), TableColumn(right=True)]
-
-
-def output_path(text: str) -> Path:
-    """The path of a file to write."""
-    try:
-        path = Path(text).expanduser()
-        if not text or path.is_dir():
-            raise InputError("Give the name of a file.")
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"That is not a valid file name: {error}") from None
-    return path
 
 
 def ask_before_replacing(node: DOMNode, path: Path, write: Callable[[], None]) -> None:

@@ -26,7 +26,6 @@ COLUMNS = [
     TableColumn("time", right=True),
 ]
 LOG_BYTES = 20_000
-CURVE_POINTS = 200
 NESTED = "A nested fit leaves out two folds, so that later layers do not leak."
 
 
@@ -71,11 +70,11 @@ class ModelDialog(Dialog[None]):
         member, result = self.member, self.member.result
         self._table.show(COLUMNS, _rows(member))
         spread = fmt.spread(result.spread if result else None)
-        score = f"{fmt.number(member.score, 6)} {spread}".strip()
+        score = f"{fmt.score(member.score)} {spread}".strip()
         label = score or (result.status if result else "")
         self.set_status("Panel", [(label, ""), *_score_notes(self._run_view.progress, member)])
         fit = member.fits[int(self._table.key or 0)] if member.fits else FitProgress()
-        points = fit.curve[:: len(fit.curve) // CURVE_POINTS + 1]
+        points = fit.thinned_curve()
         caption = f"validation loss by {fit.unit}" if points else "no learning curve for this fit"
         self.set_text("#caption", (caption, MUTED))
         self.query_one(Chart).show(ChartData([points]))
@@ -144,4 +143,4 @@ def _row(number: int, index: int, fit: FitProgress) -> TableRow:
     state = fit.step if fit.status == "running" and fit.step else fit.status
     seconds = fmt.duration(fit.seconds) if fit.seconds else ""
     mark = [MARKS[fit.status], (f" {state}", "")]
-    return TableRow(str(index), [str(number), mark, fmt.number(fit.score), (seconds, MUTED)])
+    return TableRow(str(index), [str(number), mark, fmt.score(fit.score), (seconds, MUTED)])

@@ -1,6 +1,6 @@
 """Small dialogs. An input goes to `on_submit`, and its dialog stays open if that raises."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from inspect import isawaitable
 
 from textual import work
@@ -65,11 +65,14 @@ class ChoiceDialog(InputDialog):
         current: str,
         on_submit: OnSubmit,
         free_text: bool = False,
+        descriptions: Mapping[str, str] | None = None,
     ) -> None:
         self.choices = TableView(keeps_cursor=True)
         super().__init__(title, prompt, "", on_submit, self.choices)
         self._options, self._current, self._free_text = options, current, free_text
         self.field.placeholder = "type a value, or search" if free_text else "type to search"
+        self._descriptions = descriptions or {}
+        self.set_class(bool(descriptions), "-described")
         self.choices.can_focus = False
         self.choices.styles.height = min(len(options) + free_text, 10)
 
@@ -87,11 +90,16 @@ class ChoiceDialog(InputDialog):
             # A number is meant as it is typed; a word is more likely the start of a name.
             goes_first = typed in matches or typed[0].isdigit()
             matches = list(dict.fromkeys([typed, *matches] if goes_first else [*matches, typed]))
-        rows = [TableRow(n, [("✓" if n == self._current else "", KEY), n]) for n in matches]
+        rows = [TableRow(name, self._cells(name)) for name in matches]
         changed = rows != self.choices.rows
-        self.choices.show([TableColumn(min_width=1), TableColumn(flex=True, gap=1)], rows)
+        names = TableColumn(flex=not self._descriptions, gap=1)
+        self.choices.show([TableColumn(min_width=1), names, TableColumn(flex=True)], rows)
         if typed and matches and changed:
             self.choices.go_to(matches[0])
+
+    def _cells(self, name: str) -> list[Cell]:
+        mark = "✓" if name == self._current else ""
+        return [(mark, KEY), name, (self._descriptions.get(name, ""), MUTED)]
 
     def action_move(self, step: int) -> None:
         self.choices.action_move(step)

@@ -8,10 +8,9 @@ from textual.containers import Horizontal, VerticalScroll
 
 from stacklab.data import summary
 from stacklab.errors import InputError
-from stacklab.recipe import KINDS
 from stacklab.tui import format as fmt
 from stacklab.tui.dialogs.input_files import InputFilesDialog
-from stacklab.tui.dialogs.prompts import ChoiceDialog, TableDialog
+from stacklab.tui.dialogs.prompts import ChoiceDialog, OnSubmit, TableDialog
 from stacklab.tui.state import settings
 from stacklab.tui.styles import ACCENT, MUTED, WARN
 from stacklab.tui.widgets.columns import TableColumn
@@ -30,8 +29,11 @@ COLUMNS = [
     TableColumn("missing", right=True),
     TableColumn("distinct", right=True),
     TableColumn("values", min_width=8),
+    *(TableColumn(title, right=True, optional=True) for title in ("min", "median", "max")),
     TableColumn("example", flex=True, optional=True),
 ]
+# The three numbers go together, and the line below the panels has them too.
+NARROW_COLUMNS = [*COLUMNS[:7], *[TableColumn(max_width=0)] * 3, COLUMNS[-1]]
 AUTO = "(auto)"
 
 
@@ -50,13 +52,19 @@ class ColumnList(TableView):
         if (name := self.key) is not None:
             role = column.role if (column := self._column(name)) else ""
             set_role = partial(self._set_role, name)
-            self.app.push_screen(ChoiceDialog(name, "Its role", settings.ROLES, role, set_role))
+            self._choose(name, "Its role", settings.ROLES, role, set_role)
 
     def action_kind(self) -> None:
         if (name := self.key) is not None:
             kind = self.session.recipe.kind.get(name, AUTO)
             set_kind = partial(self._set_kind, name)
-            self.app.push_screen(ChoiceDialog(name, "Read it as", (AUTO, *KINDS), kind, set_kind))
+            self._choose(name, "Read it as", settings.KINDS, kind, set_kind)
+
+    def _choose(
+        self, name: str, prompt: str, choices: dict[str, str], current: str, apply: OnSubmit
+    ) -> None:
+        dialog = ChoiceDialog(name, prompt, list(choices), current, apply, descriptions=choices)
+        self.app.push_screen(dialog)
 
     def cell_clicked(self, column: int, repeated: bool) -> None:
         if column == 0:
@@ -70,10 +78,10 @@ class ColumnList(TableView):
         profile = self.session.profile
         return next((c for c in profile.columns if c.name == name), None) if profile else None
 
-    def _set_kind(self, name: str, kind: str) -> None:
+    async def _set_kind(self, name: str, kind: str) -> None:
         kinds = {**self.session.recipe.kind, name: kind}
         explicit = {column: kind for column, kind in kinds.items() if kind != AUTO}
-        self.session.edit(self.session.recipe.replace(kind=explicit))
+        await self.session.edit_if_readable(self.session.recipe.replace(kind=explicit))
 
     def _set_role(self, name: str, role: str) -> None:
         session = self.session
@@ -86,9 +94,16 @@ class ColumnList(TableView):
 class DataScreen(Page):
     AUTO_FOCUS = "ColumnList"
     APP_KEYS = ("run",)
+    MAIN_LIST = ColumnList
+    PALETTE_ACTIONS = ("rows", "files")
     BINDINGS = [
         key("v", "rows", "view rows", "View the first rows"),
-        key("f", "files", "files", "Choose the test file, the labels, side tables and extra rows"),
+        key(
+            "f",
+            "files",
+            "files",
+            "Choose the test file, labels, side tables, extra rows and the separator",
+        ),
         BACK,
     ]
 
@@ -108,17 +123,16 @@ class DataScreen(Page):
     def redraw(self) -> None:
         session, profile = self.session, self.session.profile
         if not profile:  # the names may still be known, and then the target can be chosen
-            self.table.show(COLUMNS, [TableRow(n, ["", n, *[""] * 6]) for n in session.columns])
-            self.roles.draw(settings.roles(session.columns, ()), {})
+            self.table.show(COLUMNS, [TableRow(n, ["", n, *[""] * 9]) for n in session.columns])
+            self.roles.draw(settings.roles(session.columns, None), {})
             return
         rows = [_row(column, column.name in session.recipe.drop) for column in profile.columns]
-        self.table.show(COLUMNS, rows)
+        self.table.show(COLUMNS if self.has_class("-wide") else NARROW_COLUMNS, rows)
         self.sample.show(*_preview(profile))
-        classes = [name for name, _ in profile.target_bars] if profile.task == "binary" else []
         inferred = profile.model_dump(include={"target", "id", "metric", "task", "positive"})
         if profile.targets:
             inferred |= dict(zip(("target", "task", "metric"), profile.overview(), strict=True))
-        self.roles.draw(settings.roles(session.columns, classes), inferred)
+        self.roles.draw(settings.roles(session.columns, profile), inferred)
         self._draw_target(profile)
         self.set_text("#note-text", fmt.notes(profile.notes, profile.inferred))
         size = f"{fmt.count(len(profile.columns), 'column')} · {profile.test_rows:,} test rows"
@@ -163,9 +177,13 @@ def _row(column: summary.ColumnSummary, dropped: bool) -> TableRow:
         (f"{column.missing:,}", WARN if column.missing and used else MUTED),
         (f"{column.distinct:,}", style),
         (fmt.sparkline(column.histogram), ACCENT if used else MUTED),
+        *((text, style) for text in column.quantiles or ("", "", "")),
         (column.example, MUTED),
     ]
-    return TableRow(column.name, cells)
+    description = f"for example {column.example}"
+    if column.quantiles:
+        description = "minimum {} · median {} · maximum {}".format(*column.quantiles)
+    return TableRow(column.name, cells, description)
 
 
 def _preview(profile: summary.Profile) -> tuple[list[TableColumn], list[TableRow]]:

@@ -28,6 +28,7 @@ Item = tuple[str, str, Callable[[], object]]  # a name, a description, and how t
 
 
 class StartScreen(Page):
+    PALETTE_ACTIONS = ("browse",)
     BINDINGS = [
         enter("select", "open", "Open the selected item"),
         key("f", "browse", "find a file", "Find a file or a competition's folder"),
@@ -63,7 +64,8 @@ class StartScreen(Page):
 
     def _recent(self, entry: HistoryEntry) -> Item:
         result, started = entry.result, fmt.timestamp(entry.run.started)
-        outcome = f"{result.metric} {fmt.number(result.stack.score)}" if result else entry.state
+        outcome = f"{result.metric} {fmt.score(result.stack.score)}" if result else ""
+        outcome = fmt.joined(outcome, entry.remark)
         optimistic, _ = fmt.optimistic_mark(result.stack if result else None)
         note = entry.annotations.note
         summary = fmt.joined(started, entry.recipe.mode, outcome, optimistic, note)

@@ -24,7 +24,7 @@ class Backend:
     """A child process. It starts at the first call, runs one job at a time, and restarts."""
 
     def __init__(self, on_progress: Callable[[str], None] = lambda text: None) -> None:
-        self._on_progress = on_progress
+        self.on_progress = on_progress
         self._executor = ThreadPoolExecutor(1)
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = Lock()
@@ -54,7 +54,7 @@ class Backend:
             pickle.dump(request, process.stdin)
             process.stdin.flush()
             while (reply := pickle.load(process.stdout))[0] == "progress":
-                loop.call_soon_threadsafe(self._on_progress, reply[1])
+                loop.call_soon_threadsafe(self.on_progress, reply[1])
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self._kill()
             raise RunError("The process that did this work died, perhaps out of memory.") from None

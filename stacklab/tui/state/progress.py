@@ -1,6 +1,7 @@
 """The state of a run, built up from its events."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate
 from statistics import fmean
 from typing import Literal
 
@@ -10,6 +11,7 @@ from stacklab import events
 from stacklab.events import Event, FitStatus, ModelPlanned, ModelResult
 
 Status = Literal["waiting", "running"] | FitStatus
+CURVE_POINTS = 200
 UNFINISHED = ("waiting", "running")
 
 
@@ -25,6 +27,9 @@ class FitProgress:
     curve: list[tuple[int, float]] = field(default_factory=list)
     chosen: dict[str, JsonValue] = field(default_factory=dict)
     traceback: str | None = None
+
+    def thinned_curve(self) -> list[tuple[int, float]]:
+        return self.curve[:: len(self.curve) // CURVE_POINTS + 1]
 
 
 @dataclass
@@ -72,6 +77,7 @@ class RunProgress:
     notes: list[str] = field(default_factory=list)
     result: events.Result | None = None
     failure: events.Failed | None = None
+    _scores: list[tuple[float, float]] = field(default_factory=list)  # each with its time
 
     def apply(self, event: Event) -> None:
         match event:
@@ -91,7 +97,9 @@ class RunProgress:
                     member.changes += 1
             case events.ModelEnded():
                 self._set_result(event.result)
-            case events.Finished():
+                self._record_score(event.at, event.result)
+            case events.Finished() | events.TargetEnded():
+                self._record_score(event.at, event.result.stack)
                 self.finish(event.result)
             case events.Failed():
                 self.failure = event
@@ -134,6 +142,21 @@ class RunProgress:
         """How many fits have ended, and of how many."""
         ended = [fit for fit in self._started_fits() if fit.status not in UNFINISHED]
         return len(ended), sum(len(member.fits) for member in self.members.values())
+
+    def skipped_fits(self) -> int:
+        return sum(fit.status == "skipped" for fit in self._started_fits())
+
+    def best_scores(self) -> list[tuple[float, float]]:
+        """The best honest score so far, by seconds since the data was read, at each model's end."""
+        if not self.loaded:
+            return []
+        scores = [(at - self.loaded.at, score) for at, score in self._scores]
+        best = accumulate((s for _, s in scores), max if self.loaded.greater_is_better else min)
+        return list(zip((seconds for seconds, _ in scores), best, strict=True))
+
+    def _record_score(self, at: float, scored: ModelResult | events.StackResult) -> None:
+        if scored.score is not None and not scored.optimistic:
+            self._scores.append((at, scored.score))
 
     def seconds_left(self, now: float) -> float | None:
         """A fit is expected to last as long as its model's finished fits, or else all models'."""

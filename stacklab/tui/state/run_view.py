@@ -13,7 +13,6 @@ from stacklab.events import (
     Finished,
     ModelResult,
     StackResult,
-    TargetEnded,
     TargetStarted,
     mean_of,
 )
@@ -32,6 +31,7 @@ class RunView:
     state: State
     progress: RunProgress = field(default_factory=RunProgress)
     stopping: bool = False
+    stopped: bool = False  # it has ended, and sooner than it would have
     left_out: frozenset[str] = frozenset()
     restacked: Restacked | None = None
     targets: dict[str, "RunView"] = field(default_factory=dict)  # of several, those that started
@@ -70,9 +70,10 @@ class RunView:
         if state != "running":
             self.progress.mark_stopped()
         self.state = "failed" if self.progress.failure else state
+        self.stopped = state != "running" and self.run.was_stopped(self.progress.result)
         for view in self.targets.values():
             view.state = "finished" if view.progress.result else self.state
-            view.stopping = self.stopping
+            view.stopping, view.stopped = self.stopping, self.stopped
             if state != "running":
                 view.progress.mark_stopped()
 
@@ -82,8 +83,6 @@ class RunView:
                 folder = TargetFolder.of(self.run, event.index, event.target)
                 self.targets[event.target] = RunView(folder, self.recipe, "running")
                 self.target_count = event.count
-            case TargetEnded():
-                self._latest.progress.finish(event.result)
             case Finished():
                 self.progress.apply(event)
             case Failed() if self.targets:
@@ -130,6 +129,13 @@ class RunView:
         if any(view.left_out for view in self.targets.values()):
             return self._mean_of_targets()
         return self.progress.result.stack if self.progress.result else None
+
+    @property
+    def better_choice(self) -> str:
+        """The stack, unless it clearly loses to its best member."""
+        stack = self.stack
+        is_loss = stack and stack.verdict == "clear loss" and not self.targets
+        return stack.best_single if stack and is_loss else "stack"
 
     def _mean_of_targets(self) -> StackResult | None:
         stacks, result = [view.stack for view in self.targets.values()], self.progress.result

@@ -10,14 +10,17 @@ from stacklab.analysis.results import Members, Plan
 from stacklab.data.sources import find_sources, is_competition
 from stacklab.data.summary import Profile
 from stacklab.errors import InputError, StacklabError
+from stacklab.lab.app_settings import AppSettings
 from stacklab.lab.runs import Lab, RunFolder
-from stacklab.recipe import TRAINING_KEYS, Recipe, parse
+from stacklab.recipe import TRAINING_KEYS, Answers, Recipe, parse
 from stacklab.run.launch import launch
 from stacklab.tui import format as fmt
 from stacklab.tui.state import jobs
 from stacklab.tui.state.backend import Backend
+from stacklab.tui.state.outdated import changed_since
 from stacklab.tui.state.recipe_editor import RecipeEditor
 from stacklab.tui.state.run_view import RunView
+from stacklab.tui.state.undo import UndoHistory, changed_keys, with_saved_keys
 
 POLL_SECONDS = 0.25
 DEBOUNCE_SECONDS = 0.1  # draw an edit first, and skip its check if another follows
@@ -64,6 +67,9 @@ class Session:
         self.plan: Plan | None = None
         self.error = ""  # why the recipe cannot run
         self.watched: RunView | None = None
+        self.saved = AppSettings(self.lab)
+        self.edits = UndoHistory()
+        self.undo_in_history: list[Callable[[], None]] = []  # of deletions, notes and scores
         self.changed, self._notify = changed, notify
         self._profiled: Recipe | None = None
         self._code: dict[Path, int] = {}
@@ -72,6 +78,15 @@ class Session:
     @property
     def editor(self) -> RecipeEditor:
         return RecipeEditor(self.recipe, self.plan)
+
+    @property
+    def outdated(self) -> list[str]:
+        """The settings that have changed since the watched run."""
+        return changed_since(self.watched, self.editor, self.profile) if self.watched else []
+
+    @property
+    def needs_target(self) -> bool:
+        return self.recipe.target is None and "--target" in self.error and bool(self.columns)
 
     @property
     def run_view(self) -> RunView | None:
@@ -99,30 +114,90 @@ class Session:
     def busy(self, work: str) -> bool:
         return work in self._tasks and not self._tasks[work].done()
 
-    def attach(self, *, latest: bool = True) -> None:
+    def open(self, *, restore: bool) -> None:
+        """Start on the recipe that was given. With `restore`, saved settings fill its gaps."""
+        has_flags = not self.recipe.keys_set().keys() <= {"data", "lab", "out"}
+        self.edits = self._saved_edits(self.recipe.data)
+        if restore:
+            self._restore(self.recipe)
+        self._attach(latest=True, keep_recipe=has_flags)
+
+    def _saved_edits(self, data: Path | None) -> UndoHistory:
+        return UndoHistory(list(map(self._as_given_here, self.saved.recipes(data) if data else [])))
+
+    def _restore(self, given: Recipe) -> None:
+        if self.edits.past:
+            self.recipe = with_saved_keys(given, self.edits.past[-1])
+            if keys := changed_keys(given, self.recipe):
+                self._notify(f"Restored {fmt.setting_names(keys)}. R resets them.", False)
+
+    def _attach(self, *, latest: bool, keep_recipe: bool) -> None:
         """Watch the lab's live run on this data, or else show its `latest` one."""
         runs = self.lab.runs()[::-1]
         data = self.recipe.data and self.recipe.data.resolve()
-        for run in [*filter(RunFolder.alive, runs), *(runs[:1] if data and latest else [])]:
+        for run in [*filter(RunFolder.alive, runs), *(runs if data and latest else [])]:
             try:
                 recipe = run.recipe()
             except StacklabError:
                 continue
             if not data or (recipe.data and recipe.data.resolve() == data):
-                no_options = self.recipe.keys_set().keys() <= {"data", "lab", "out"}
-                if run.alive() and (no_options or not data):
-                    self.load_recipe(recipe)
+                edited = data and self.saved.saved_at(data) > run.started.timestamp()
+                if run.alive() and not (data and (keep_recipe or edited)):
+                    self._switch_to(self._as_given_here(recipe))
                 if same_data(recipe, self.recipe):
                     return self.watch(run)
         return None
 
     def edit(self, recipe: Recipe) -> None:
+        """A change by the user, which is saved and can be undone."""
+        if recipe.mode == "multilayer" != self.recipe.mode and not recipe.layer:
+            recipe = self.edits.with_last_layers(recipe)
+        self._switch_to(recipe)
+        self._save()
+
+    async def edit_if_readable(self, recipe: Recipe) -> None:
+        """Refuse a change under which data that could be read no longer can be."""
+        if not self.error:
+            found = _with_code_and_joins_found(recipe)
+            self.profile = await self.backend.call(jobs.profile, found)
+            self._profiled = found.for_reading()
+        self.edit(recipe)
+
+    def undo(self, *, redo: bool = False) -> list[str]:
+        """It returns the keys that changed."""
+        before = self.recipe
+        self._apply(self.edits.redo(before) if redo else self.edits.undo(before))
+        self._save()
+        return changed_keys(before, self.recipe)
+
+    def reset(self) -> None:
+        self.edit(parse({"data": self.recipe.data, "lab": self.recipe.lab}))
+
+    def _switch_to(self, recipe: Recipe) -> None:
+        if recipe.data != self.recipe.data:
+            self.edits = self._saved_edits(recipe.data)
+        elif recipe != self.recipe:
+            self.edits.record(self.recipe)
+        self._apply(recipe)
+
+    def _apply(self, recipe: Recipe) -> None:
         if recipe.data != self.recipe.data:
             self.profile, self.plan, self.columns = None, None, []
         if self.watched and not same_data(self.watched.recipe, recipe):
             self._stop_watching(self.watched)  # results belong to their data
         self.recipe, self.error = recipe, ""
         self.inspect()
+
+    def _save(self) -> None:
+        if data := self.recipe.data:
+            try:
+                self.saved.save_recipes(data, [*self.edits.past, self.recipe])
+            except StacklabError as error:
+                self._notify(f"The settings could not be saved. {error}", True)
+
+    def stop_showing(self, run: RunFolder) -> None:
+        if self.watched and self.watched.run.id == run.id:
+            self._stop_watching(self.watched)
 
     def _stop_watching(self, run_view: RunView) -> None:
         if run_view.state == "running":
@@ -132,28 +207,40 @@ class Session:
                 task.cancel()
         self.watched = None
 
-    def load_recipe(self, recipe: Recipe) -> None:
-        """Switch to another recipe, but keep this lab and any --out that was given."""
+    def _as_given_here(self, recipe: Recipe) -> Recipe:
+        """With paths as one would type them, this lab, and any --out that was given."""
         paths = {key: path for key, path in recipe if isinstance(path, Path)}
         paths = {key: Path(fmt.path(path)).expanduser() for key, path in paths.items()}
         paths["lab"] = self.recipe.lab
         if "out" in self.recipe.keys_set():
             paths["out"] = self.recipe.out
-        self.edit(recipe.replace(**paths))
+        return recipe.replace(**paths)
+
+    def load_recipe(self, recipe: Recipe) -> None:
+        self._switch_to(self._as_given_here(recipe))
+        self._save()
 
     def open_data(self, path: Path) -> None:
         keys = self.recipe.model_dump(exclude_defaults=True)
-        if self.profile or self.watched:  # the named files and columns belong to the old data
+        if self.recipe.data and self.saved.saved_at(path):  # its own settings come back
+            keys = {key: value for key, value in keys.items() if key in ("lab", "cluster")}
+        elif self.profile or self.watched:  # the named files and columns belong to the old data
             keys = {key: value for key, value in keys.items() if key in KEPT_FOR_NEW_DATA}
-        recipe = parse({**keys, "data": path})
-        find_sources(recipe)
-        self.edit(recipe)
+        recipe = parse({**keys, "data": Path(fmt.path(path)).expanduser()})
+        if not self.saved.saved_at(path):
+            find_sources(recipe)
+        if recipe.data != self.recipe.data:
+            self._switch_to(recipe)
+            self._restore(recipe)
+            self.inspect()
+        elif saved := self._saved_edits(path).past:
+            self._switch_to(saved[-1])
         if not self.watched:
-            self.attach(latest=False)
+            self._attach(latest=True, keep_recipe=False)
 
     def open_run(self, run: RunFolder) -> None:
-        """Show a run, and switch to its recipe."""
-        self.load_recipe(run.recipe())
+        """Show a run, and switch to its recipe. The saved settings stay the user's own."""
+        self._switch_to(self._as_given_here(run.recipe()))
         self.watch(run)
 
     def inspect(self) -> None:
@@ -172,9 +259,9 @@ class Session:
         try:
             if reading != self._profiled or not self.profile:
                 self.profile = await self.backend.call(jobs.profile, recipe)
-                self.columns = [column.name for column in self.profile.columns]
                 self._profiled = reading
-                self.changed()
+            self.columns = [column.name for column in self.profile.columns]
+            self.changed()
             self.plan = await self.backend.call(jobs.plan, recipe)
         except StacklabError as error:
             self.error = str(error)
@@ -190,6 +277,7 @@ class Session:
             raise InputError("A run is in progress. Wait for it, or stop it with x.")
         try:
             self.watch(launch(recipe))
+            self._save()
         except OSError as error:
             raise InputError(f"Could not start a run in {recipe.lab}: {error.strerror}.") from None
 
@@ -257,9 +345,9 @@ class Session:
             return False
         return not await self.backend.call(jobs.data_is_unchanged, run_view.shown.run)
 
-    def export(self, run_view: RunView, out: Path, what: str) -> None:
+    def export(self, run_view: RunView, out: Path, what: str, answers: Answers | None) -> None:
         async def write(members: Members) -> None:
-            await self.backend.call(jobs.export, run_view.run, out, what, members)
+            await self.backend.call(jobs.export, run_view.run, out, what, members, answers)
             run_view.note_export(what)
             stale = await self.data_changed(run_view)
             self._notify(f"Wrote {fmt.path(out)}." + (f" {CHANGED_DATA}" if stale else ""), stale)
@@ -267,13 +355,6 @@ class Session:
         self._start_task(
             f"export {out}", write(run_view.kept_by_target if what == "stack" else None)
         )
-
-    def export_predictor(self, run_view: RunView, out: Path) -> None:
-        async def write() -> None:
-            notes = await self.backend.call(jobs.export_predictor, run_view.run, out)
-            self._notify(" ".join([f"Wrote {fmt.path(out)}.", *notes]), False)
-
-        self._start_task(f"export {out}", write())
 
     async def finish_exports(self) -> None:
         exports = [task for name, task in self._tasks.items() if name.startswith("export")]

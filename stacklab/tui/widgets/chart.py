@@ -16,7 +16,7 @@ SERIES_MARKS = (("a", ACCENT), ("b", WARN), ("c", GOOD), ("d", "$secondary"), ("
 @dataclass(frozen=True)
 class ChartData:
     series: Sequence[Points] = ()
-    shape: Literal["line", "steps", "dots"] = "line"
+    shape: Literal["line", "steps", "dots", "marks"] = "line"
     reference: Points = ()  # the two ends of a reference line
 
 
@@ -31,11 +31,19 @@ class CompactFormatter(NumericAxisFormatter):
         labels = super().get_labels_for_ticks(ticks)
         size = max(map(abs, ticks), default=0)
         if size >= 1e12 or 0 < size < 1e-3:
-            return [f"{tick:.2g}".replace("e-0", "e-").replace("e+", "e") for tick in ticks]
+            return [label.replace("e-0", "e-").replace("e+", "e") for label in _distinct(ticks, 2)]
         for unit, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
             if size >= max(unit, 1e4):
-                return [f"{tick / unit:.4g}{letter}" if tick else "0" for tick in ticks]
+                scaled = _distinct([tick / unit for tick in ticks], 4)
+                return [label if label == "0" else label + letter for label in scaled]
         return labels
+
+
+def _distinct(ticks: Sequence[float], fewest_digits: int) -> list[str]:
+    for digits in range(fewest_digits, 17):
+        if len(set(labels := [f"{tick:.{digits}g}" for tick in ticks])) == len(ticks):
+            break
+    return labels
 
 
 class Chart(PlotWidget, can_focus=False):
@@ -44,7 +52,7 @@ class Chart(PlotWidget, can_focus=False):
         self._data = ChartData()
 
     def on_mount(self) -> None:
-        self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 8
+        self.margin_top, self.margin_bottom = 0, 1
         self.set_x_formatter(CompactFormatter())
         self.set_y_formatter(CompactFormatter())
         self.app.theme_changed_signal.subscribe(self, lambda _: self.call_after_refresh(self._draw))
@@ -59,6 +67,7 @@ class Chart(PlotWidget, can_focus=False):
     def _draw(self) -> None:
         data, mode = self._data, HiResMode.BRAILLE
         self.clear()
+        self._fit_margin([y for points in (data.reference, *data.series) for _, y in points])
         if data.reference:
             x, y = zip(*data.reference, strict=True)
             self.plot(x, y, line_style=self._rich_style("$border-blurred"), hires_mode=mode)
@@ -66,13 +75,22 @@ class Chart(PlotWidget, can_focus=False):
             (x, y), colour = zip(*points, strict=True), self._rich_style(style)
             if data.shape == "dots":
                 self.scatter(x, y, marker_style=colour, hires_mode=mode)
-            else:
+            elif data.shape != "marks":
                 self.plot(x, y, line_style=colour, hires_mode=mode)
             if len(data.series) > 1:
                 stride = len(x) // 4 + 1
                 self.scatter(x[1::stride], y[1::stride], marker=letter, marker_style=colour)
-            elif data.shape == "steps":
+            elif data.shape in ("steps", "marks"):
                 self.scatter(x, y, marker="●", marker_style=colour)
+
+    def _fit_margin(self, values: list[float]) -> None:
+        """Values that are close together need long labels, which must not be cut."""
+        formatter = CompactFormatter()
+        is_flat = len(set(values)) < 2
+        ticks = values[:1] if is_flat else formatter.get_ticks(min(values), max(values))
+        self.margin_left = max(
+            [8, *(len(one) + 2 for one in formatter.get_labels_for_ticks(ticks))]
+        )
 
     def _rich_style(self, style: str) -> str:
         return str(self.app.stylesheet.parse_style(style).rich_style)

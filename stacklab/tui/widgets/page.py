@@ -3,8 +3,9 @@
 from typing import ClassVar, TypeVar
 
 from rich.cells import cell_len
+from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding
+from textual.binding import ActiveBinding, Binding
 from textual.reactive import Reactive
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
@@ -24,6 +25,10 @@ BACK = key("escape", "back", "back", "Go back to the main screen")
 
 
 class _ScreenNode(AppNode):
+    def describe_row(self, table: Widget | None) -> None:
+        description = table.description if isinstance(table, TableView) else ""
+        self.set_text("#description", (description or " ", MUTED))
+
     def action_select(self) -> None:
         """Enter, where a screen binds it, chooses the row of its first table."""
         self.query_one(TableView).action_select()
@@ -35,13 +40,22 @@ class Page(Screen[None], _ScreenNode):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     APP_KEYS: ClassVar[tuple[str, ...]] = ()  # the app's actions that this page's bar shows
+    PALETTE_ACTIONS: ClassVar[tuple[str, ...]] = ()  # its own that need no row to be chosen
+    MAIN_LIST: ClassVar[type[TableView] | None] = None  # if that has keys of its own
     # Textual's own would redraw the whole screen at each change of focus.
     focused: Reactive[Widget | None] = Reactive(None, repaint=False)
+
+    @classmethod
+    def own_bindings(cls) -> list[Binding]:
+        """The documented keys of the page and of its main list."""
+        every = [*cls.BINDINGS, *(cls.MAIN_LIST.BINDINGS if cls.MAIN_LIST else ())]
+        return [one for one in every if isinstance(one, Binding) and one.tooltip and one != BACK]
 
     def compose(self) -> ComposeResult:
         yield PlainText(id="title")
         yield PlainText(id="error")
         yield from self.body()
+        yield PlainText(id="description")
         yield KeyBar(self.shows_key)
 
     def body(self) -> ComposeResult:
@@ -73,11 +87,17 @@ class Page(Screen[None], _ScreenNode):
     def on_resize(self) -> None:
         self.call_after_refresh(self.update)
 
+    @on(TableView.Highlighted)
+    @on(events.DescendantFocus)
+    def _describe(self) -> None:
+        self.describe_row(self.focused)
+
     def update(self) -> None:
         if self.is_current:
             self.set_text("#title", _title(self.session, self.size.width - 2))
             self.set_text("#error", fmt.error(self.error()))
             self.redraw()
+            self._describe()
             self.query_one(KeyBar).update()
 
 

@@ -30,7 +30,9 @@ class SettingsList(TableView):
             if text == setting.unset:
                 value = (inferred.get(setting.key) or text.strip("()"), "")
             cell = [("‹ ", MUTED), value, (" ›", MUTED)] if len(value[0]) <= room else [value]
-            rows.append(TableRow(setting.key, [(setting.key, MUTED), cell]))
+            rows.append(
+                TableRow(setting.key, [(setting.key, MUTED), cell], setting.describe(value[0]))
+            )
         self.show([TableColumn(), TableColumn(flex=True, gap=1)], rows)
 
     def action_step(self, by: int) -> None:
@@ -38,21 +40,10 @@ class SettingsList(TableView):
             self.session.edit(self._settings[self.key].step(self.session.recipe, by))
 
     def action_select(self) -> None:
-        from stacklab.tui.dialogs.prompts import ChoiceDialog
+        from stacklab.tui.dialogs.setting import SettingDialog
 
-        if not self.key:
-            return
-        setting, session = self._settings[self.key], self.session
-        options = setting.options
-        if setting.key == "combiner":
-            options = list(dict.fromkeys([*options, *session.editor.available_models()]))
-
-        def apply(text: str) -> None:
-            session.edit(setting.apply(session.recipe, text))
-
-        current = setting.value_text(session.recipe)
-        dialog = ChoiceDialog(self.key, setting.prompt, options, current, apply, setting.free_text)
-        self.app.push_screen(dialog)
+        if self.key:
+            self.app.push_screen(SettingDialog(self._settings[self.key], self.session))
 
     def cell_clicked(self, column: int, repeated: bool) -> None:
         if repeated or column:

@@ -14,7 +14,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from stacklab.tui.styles import MUTED, Cell, Span
+from stacklab.tui.styles import KEY, MUTED, Cell, Span, spans
 from stacklab.tui.widgets.base import AppNode, notify_errors
 from stacklab.tui.widgets.columns import (
     TableColumn,
@@ -23,6 +23,8 @@ from stacklab.tui.widgets.columns import (
     fit_cell,
     total_width,
 )
+from stacklab.tui.widgets.filter_prompt import FilterPrompt
+from stacklab.tui.widgets.keys import key
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class TableRow:
 
     key: str | None
     cells: Sequence[Cell]
+    description: str = ""  # one line, which the screen shows while the cursor is on the row
+
+    @cached_property
+    def searched_text(self) -> str:
+        texts = ("".join(text for text, _ in spans(cell)) for cell in self.cells)
+        return " ".join([*texts, self.description]).casefold()
 
     @cached_property
     def lengths(self) -> list[int]:
@@ -39,6 +47,22 @@ class TableRow:
 
 def heading(text: str) -> TableRow:
     return TableRow(None, [(text, MUTED)])
+
+
+def _filtered(rows: Sequence[TableRow], text: str) -> Sequence[TableRow]:
+    """The rows that have all of the words, each under its heading, after a line that says so."""
+    if not (words := text.casefold().split()):
+        return rows
+    kept: list[TableRow] = []
+    pending: list[TableRow] = []
+    for row in rows:
+        if row.key is None:
+            pending = [row]
+        elif all(word in row.searched_text for word in words):
+            kept += [*pending, row]
+            pending = []
+    found, total = (sum(row.key is not None for row in some) for some in (kept, rows))
+    return [TableRow(None, [[(f"/{text}", KEY), (f"  {found} of {total}", MUTED)]]), *kept]
 
 
 class TableView(ScrollView, AppNode, can_focus=True):
@@ -52,6 +76,8 @@ class TableView(ScrollView, AppNode, can_focus=True):
         Binding("home", "page(-1000000)", show=False),
         Binding("end", "page(1000000)", show=False),
         Binding("enter", "select", show=False),
+        key("slash", "filter", "", "Filter the list"),
+        key("escape", "clear_filter", "all rows", "Show all rows again"),
     ]
 
     @dataclass
@@ -71,6 +97,8 @@ class TableView(ScrollView, AppNode, can_focus=True):
         self.columns: Sequence[TableColumn] = ()
         self.rows: Sequence[TableRow] = ()
         self.cursor = 0
+        self.filter_text = ""
+        self._all_rows: Sequence[TableRow] = ()
         self._widths: list[int] = []
         self._row_cache: dict[str, tuple[object, TableRow]] = {}
 
@@ -80,11 +108,16 @@ class TableView(ScrollView, AppNode, can_focus=True):
         return self.rows[self.cursor].key if self.cursor < len(self.rows) else None
 
     @property
+    def description(self) -> str:
+        return self.rows[self.cursor].description if self.cursor < len(self.rows) else ""
+
+    @property
     def header_height(self) -> int:
         return int(any(column.title for column in self.columns))
 
     def show(self, columns: Sequence[TableColumn], rows: Sequence[TableRow]) -> None:
         """Replace the contents. The cursor stays with its row."""
+        self._all_rows, rows = rows, _filtered(rows, self.filter_text)
         if columns == self.columns and rows == self.rows:
             return
         key, old, old_layout = self.key, self.rows, (self.columns, self._widths, self.cursor)
@@ -101,6 +134,29 @@ class TableView(ScrollView, AppNode, can_focus=True):
             self.call_after_refresh(self._reveal_cursor)
             self.post_message(self.Highlighted(self, self.key))
 
+    def clear(self) -> None:
+        """Before contents of another kind, which start at the top and without a filter."""
+        self.filter_text = ""
+        self.show([], [])
+        self.scroll_to(0, 0, animate=False)
+
+    def set_filter(self, text: str) -> None:
+        self.filter_text = text
+        self.show(self.columns, self._all_rows)
+        if text:
+            self.scroll_home(animate=False)
+            self.action_move(-len(self.rows))
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "clear_filter" or bool(self.filter_text)
+
+    def action_filter(self) -> None:
+        self.app.push_screen(FilterPrompt(self.filter_text, self.set_filter, self.action_move))
+
+    def action_clear_filter(self) -> None:
+        self.set_filter("")
+
     def cached_row(self, key: str, inputs: object, build: Callable[[], TableRow]) -> TableRow:
         """Build a row again only if its inputs have changed: a run can have hundreds."""
         if key not in self._row_cache or self._row_cache[key][0] != inputs:
@@ -114,6 +170,8 @@ class TableView(ScrollView, AppNode, can_focus=True):
 
     def page_to(self, key: str) -> None:
         """Bring a row into view by a whole page, which sends less than scrolling line by line."""
+        if self.filter_text:
+            return
         index = [row.key for row in self.rows].index(key)
         if self.size.height and not 0 <= index - self.scroll_offset.y < self.size.height:
             self.cursor = index

@@ -7,7 +7,7 @@ from math import ceil
 from stacklab.tui import format as fmt
 from stacklab.tui.state.progress import FitProgress, ModelProgress
 from stacklab.tui.state.run_view import RunView
-from stacklab.tui.styles import BAD, MARKS, MUTED, WARN, Cell, Span
+from stacklab.tui.styles import BAD, KEY, MARKS, MUTED, WARN, Cell, Span
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
@@ -15,11 +15,11 @@ from stacklab.tui.widgets.table_view import TableRow, TableView, heading
 COLUMNS = [
     TableColumn(flex=True, max_width=30),
     TableColumn(),
-    TableColumn(right=True, min_width=6),
+    TableColumn(right=True, min_width=8),
     TableColumn(min_width=7, optional=True, gap=1),
     TableColumn(right=True, min_width=9, max_width=11, gap=1),
 ]
-OTHER_COLUMNS_WIDTH = 40
+OTHER_COLUMNS_WIDTH = 42
 URGENCY = ("failed", "running", "waiting", "skipped", "done", "reused")
 
 
@@ -49,7 +49,9 @@ class FoldGrid(TableView):
             self.page_to(busy.planned.label)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "stop" or self.session.running
+        return (
+            self.session.running if action == "stop" else super().check_action(action, parameters)
+        )
 
     def action_stop(self) -> None:
         if self.key:
@@ -59,15 +61,15 @@ class FoldGrid(TableView):
 def _row(member: ModelProgress, folds: int, room: int) -> TableRow:
     planned, result = member.planned, member.result
     cells = [*_cells(member.folds, folds, room), _nested_count(member.nested)]
-    score = (fmt.number(member.score), "" if result else MUTED)
+    score = (fmt.score(member.score), "" if result else MUTED)
     deviation = (fmt.spread(result.spread if result else None), MUTED)
     return TableRow(planned.label, [planned.name, cells, score, deviation, _activity(member)])
 
 
 def _cells(fits: list[FitProgress], folds: int, room: int) -> list[Span]:
     """A wide grid adds each fit's score. In a narrow one, a cell stands for several fits."""
-    if folds * 10 <= room - 8:
-        scored = [(MARKS[f.status], (f" {fmt.number(f.score)[:7]:7} ", MUTED)) for f in fits]
+    if folds * 12 <= room - 8:
+        scored = [(MARKS[f.status], (f" {fmt.score(f.score):9} ", MUTED)) for f in fits]
         return [span for pair in scored for span in pair]
     per_cell = max(ceil(folds / room), 1)
     gap = " " if folds * 2 - 1 <= room else ""
@@ -113,6 +115,14 @@ def status(run_view: RunView) -> Cell:
             return fmt.joined(fits, "combining" if total else "starting")
         seconds = run_view.seconds_left()
         return fmt.joined(fits, "running" if seconds is None else f"{fmt.clock(seconds)} left")
+    fits = f"{ended - run_view.progress.skipped_fits()}/{total}" if total else ""
+    if run_view.stopped:
+        return [
+            (fmt.joined(fits, "stopped"), WARN),
+            (" · ", MUTED),
+            ("u", KEY),
+            (" resumes", MUTED),
+        ]
     if result := run_view.progress.result:
         done = fmt.joined(fits, f"done in {fmt.duration(result.seconds)}")
         return [(done, ""), (f" · {fmt.timestamp(run_view.run.started)}", MUTED)]

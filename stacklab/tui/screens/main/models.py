@@ -36,11 +36,12 @@ class ModelList(TableView):
         names = dict.fromkeys([*on_top, *available])
         rows = []
         for layer, members in reversed(list(enumerate(later, 2))):
-            rows += [heading(f"layer {layer}"), *(_row(layer, name, True) for name in members)]
+            rows.append(heading(f"layer {layer}"))
+            rows += [_row(layer, name, True, editor.summary(name)) for name in members]
         rows.append(heading("layer 1"))
         if editor.external_count:
             rows.append(heading(f"+ {fmt.count(editor.external_count, 'other')}"))
-        rows += [_row(1, name, name in picked) for name in names]
+        rows += [_row(1, name, name in picked, editor.summary(name)) for name in names]
         cursor_at_top = self.cursor <= 1
         self.show(COLUMNS, rows)
         if first_draw and cursor_at_top:
@@ -62,5 +63,7 @@ class ModelList(TableView):
 
 
 @cache
-def _row(layer: int, name: str, picked: bool) -> TableRow:
-    return TableRow(f"{layer} {name}", [fmt.checkmark(picked), (name, "" if picked else MUTED)])
+def _row(layer: int, name: str, picked: bool, summary: str) -> TableRow:
+    return TableRow(
+        f"{layer} {name}", [fmt.checkmark(picked), (name, "" if picked else MUTED)], summary
+    )

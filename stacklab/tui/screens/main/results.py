@@ -3,12 +3,11 @@
 from functools import partial
 from itertools import groupby
 
-from rich.cells import cell_len
-
 from stacklab.events import ModelResult, StackResult
+from stacklab.score_text import format_number
 from stacklab.tui import format as fmt
 from stacklab.tui.state.run_view import RunView
-from stacklab.tui.styles import ACCENT, KEY, MUTED, STRONG, WARN, Cell, Span
+from stacklab.tui.styles import ACCENT, KEY, MUTED, STRONG, WARN, Cell
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
@@ -56,7 +55,8 @@ class ResultsTable(TableView):
                 rows.append(heading(f"layer {layer}"))
             for member in group:
                 kept, combined = member.label not in run_view.left_out, member.label in candidates
-                inputs = member, kept, run_view.weight(member), combined, bar_width
+                starred = member.label == run_view.better_choice
+                inputs = member, kept, run_view.weight(member), combined, starred, bar_width
                 rows.append(self.cached_row(member.label, inputs, partial(_member_row, *inputs)))
         has_thresholds = any(member.threshold is not None for member in members)
         self.show(self._columns(bar_width, has_thresholds), rows)
@@ -113,14 +113,16 @@ class ResultsTable(TableView):
 
 
 def _stack_row(run_view: RunView) -> TableRow:
-    name: list[Cell] = [(STACK, KEY), ("stack", STRONG)]
+    is_best = run_view.better_choice == "stack"
+    name: list[Cell] = [(STACK * is_best, KEY), ("stack", STRONG if is_best else "")]
     if not (stack := run_view.stack):
         return TableRow(STACK, [*name, ("…", STRONG), *[""] * 5])
-    return TableRow(STACK, [*name, *_score_cells(stack, STRONG), "", (stack.combiner, MUTED)])
+    scores = _score_cells(stack, STRONG if is_best else "")
+    return TableRow(STACK, [*name, *scores, "", (stack.combiner, MUTED)])
 
 
 def _score_cells(result: ModelResult | StackResult, style: str) -> list[Cell]:
-    score, threshold = fmt.number(result.score, 6), fmt.number(result.threshold, 3)
+    score, threshold = fmt.score(result.score), format_number(result.threshold, ".3g")
     return [
         (score, style),
         fmt.optimistic_mark(result),
@@ -130,29 +132,32 @@ def _score_cells(result: ModelResult | StackResult, style: str) -> list[Cell]:
 
 
 def _member_row(
-    member: ModelResult, kept: bool, weight: float | None, combined: bool, bar_width: int
+    member: ModelResult,
+    kept: bool,
+    weight: float | None,
+    combined: bool,
+    starred: bool,
+    bar_width: int,
 ) -> TableRow:
     share: Cell = "" if kept else ("left out", MUTED)
     if kept and weight is not None:
         share = [(f"{weight:.2f} ", "" if weight else MUTED), (fmt.bar(weight, bar_width), ACCENT)]
     style = "" if kept else MUTED
     seconds = fmt.duration(member.seconds) if member.seconds else ""
-    name: list[Cell] = [fmt.checkmark(kept) if combined else "", (member.name, style)]
+    mark: Cell = (STACK, KEY) if starred else fmt.checkmark(kept) if combined else ""
+    name: list[Cell] = [mark, (member.name, STRONG if starred else style)]
     return TableRow(member.label, [*name, *_score_cells(member, style), (seconds, MUTED), share])
 
 
-def conclusion(run_view: RunView | None, width: int) -> Cell:
+def conclusion(run_view: RunView | None) -> Cell:
     if not (run_view and run_view.progress.result):
         return ""
     if not (stack := run_view.stack):
         return ("scoring the stack again…", MUTED)
     sentence = stack.sentence(run_view.progress.result.metric, len(run_view.finished_members))
-    line: list[Span] = [(sentence, f"bold {WARN}" if stack.optimistic else "")]
-    if sentence.endswith(stack.verdict):
-        gain = sentence.removesuffix(stack.verdict)
-        if gain and cell_len(sentence) > width:  # keep the verdict on one line
-            gain = f"{gain.rstrip()}\n"
-        line = [(gain, ""), fmt.verdict(stack.verdict)]
+    line = fmt.verdict(sentence, stack.verdict)
+    if stack.optimistic:
+        line = [(sentence, f"bold {WARN}")]
     # A single threshold has its column. Several cut points or factors do not fit in one.
     decision = stack.describe_decision() if stack.threshold is None else ""
     remarks = [] if run_view.left_out else run_view.progress.result.remarks()  # of the whole stack

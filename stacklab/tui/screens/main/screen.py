@@ -1,8 +1,14 @@
 """Pick models on the left, and watch the folds and the scores come in on the right."""
 
+import asyncio
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.timer import Timer
 
 from stacklab.tui import format as fmt
 from stacklab.tui.screens.main import folds, results, targets
@@ -11,7 +17,7 @@ from stacklab.tui.screens.main.models import ModelList
 from stacklab.tui.screens.main.results import ResultsTable
 from stacklab.tui.screens.stack.diagram import StackDiagram, workload
 from stacklab.tui.state import settings
-from stacklab.tui.state.session import Session
+from stacklab.tui.state.session import DEBOUNCE_SECONDS, Session
 from stacklab.tui.styles import KEY, MUTED, WARN, Cell, Span
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import Page
@@ -19,6 +25,11 @@ from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.settings import SettingsList
 from stacklab.tui.widgets.table_view import TableView
 from stacklab.tui.widgets.text import PlainText
+
+if TYPE_CHECKING:
+    from stacklab.tui.screens.main.monitor import Monitor
+
+MONITOR_WIDTH = 150  # of the narrowest window that has one
 
 
 class MainScreen(Page):
@@ -38,7 +49,9 @@ class MainScreen(Page):
         self.models, self.settings = ModelList(), SettingsList()
         self.folds, self.results = FoldGrid(), ResultsTable()
         self.diagram = StackDiagram()
-        self.diagram.can_focus = False
+        self.monitor: Monitor | None = None
+        self._chosen: str | None = None  # the model whose learning curve it shows
+        self._pending: Timer | None = None
         self.models.id, self.folds.id, self.results.id = "picks", "grid", "scores"
 
     def body(self) -> ComposeResult:
@@ -62,15 +75,59 @@ class MainScreen(Page):
         self.folds.draw(run_view)
         self.results.draw(run_view)
         self.set_text("#hint", _hint(session))
-        conclusion = results.conclusion(run_view, self.results.size.width - 2)
+        conclusion = results.conclusion(run_view)
         self.set_text("#verdict", conclusion, targets.conclusion(session.watched))
         picked = sum(map(len, editor.layers))
         self.set_status("#models", (str(picked or ""), MUTED))
         self.set_status("#folds", folds.status(run_view) if run_view else "")
-        self.set_status("#results", _results_status(session), targets.title(session.watched))
+        outdated = session.outdated
+        status = (
+            (f"out of date: {fmt.setting_names(outdated)}", WARN)
+            if outdated
+            else _results_status(session)
+        )
+        self.set_status("#results", status, targets.title(session.watched))
         if is_tall:
-            self.diagram.draw(editor)
+            if session.finished and not outdated:
+                self.diagram.draw_result(session.finished)
+            else:
+                self.diagram.draw_recipe(editor)
             self.set_text("#note-text", _notes(session))
+        self._draw_monitor()
+
+    @on(TableView.Highlighted)
+    @on(events.DescendantFocus)
+    def _choose_curve(self) -> None:
+        """The cursor is drawn first, and of several quick moves only the last draws a chart."""
+        if self.monitor:
+            if self._pending:
+                self._pending.stop()
+            self._pending = self.set_timer(DEBOUNCE_SECONDS, self._settle)
+
+    def _settle(self) -> None:
+        table = self.focused
+        self._chosen = table.key if isinstance(table, FoldGrid | ResultsTable) else None
+        self._draw_monitor()
+
+    def _draw_monitor(self) -> None:
+        fits = self.size.width >= MONITOR_WIDTH and self.has_class("-tall")
+        if self.monitor and self.monitor.is_mounted:
+            self.monitor.display = fits
+            if fits:
+                self.monitor.draw(self.session.run_view, self._chosen)
+        elif fits and not self.monitor and self.session.run_view:
+            self._add_monitor()
+
+    @work(group="monitor")
+    async def _add_monitor(self) -> None:
+        """Its charts import numpy, which neither the first frame nor a key may wait for."""
+        await asyncio.to_thread(import_module, "stacklab.tui.screens.main.monitor")
+        from stacklab.tui.screens.main.monitor import Monitor
+
+        if not self.monitor:
+            self.monitor = Monitor()
+            await self.query_one("#columns").mount(self.monitor)
+            self.call_after_refresh(self.update)
 
     def error(self) -> str:
         run_view = self.session.watched

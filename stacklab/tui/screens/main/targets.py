@@ -28,7 +28,7 @@ def conclusion(watched: RunView | None) -> Cell:
     if not (watched and watched.targets and (result := watched.progress.result)):
         return ""
     stack = watched.stack
-    mean = f"mean {result.metric} {fmt.number(stack.score, 6)}" if stack and stack.score else ""
+    mean = f"mean {result.metric} {fmt.score(stack.score)}" if stack and stack.score else ""
     text = fmt.joined(fmt.count(watched.target_count, "target"), mean)
     return [(f"\n{text} ", STRONG), fmt.optimistic_mark(stack), (" (T)", KEY)]
 
@@ -62,5 +62,5 @@ def _row(name: str, view: RunView) -> TableRow:
     if not (stack := view.stack):
         return TableRow(name, [name, metric, (view.state, MUTED), "", ""])
     verdict = fmt.verdict(stack.verdict) if len(view.finished_members) > 1 else ""
-    score = fmt.number(stack.score, 6)
+    score = fmt.score(stack.score)
     return TableRow(name, [name, metric, score, fmt.optimistic_mark(stack), verdict])

@@ -1,38 +1,20 @@
-"""Each plot: the job that computes its numbers, and how they are drawn."""
+"""The list of plots, and how those of a run's predictions are drawn."""
 
 import math
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from stacklab.lab.runs import RunFolder
 from stacklab.tui import format as fmt
+from stacklab.tui.screens.plots import explanations
+from stacklab.tui.screens.plots.plot import BAR_WIDTH, Figure, Plot, axes_and_legend
 from stacklab.tui.state import jobs
 from stacklab.tui.state.backend import Backend, report
-from stacklab.tui.styles import ACCENT, MUTED, WARN, Cell, Span
-from stacklab.tui.widgets.chart import SERIES_MARKS, ChartData
+from stacklab.tui.styles import ACCENT, MUTED, WARN, Span
+from stacklab.tui.widgets.chart import ChartData
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.table_view import TableRow
 
 DIAGONAL = ((0.0, 0.0), (1.0, 1.0))
-BAR_WIDTH = 24
-
-
-@dataclass(frozen=True)
-class Figure:
-    """A chart, a table, or both."""
-
-    caption: Cell
-    columns: Sequence[TableColumn] = ()
-    rows: Sequence[TableRow] = ()
-    chart: ChartData = ChartData()  # noqa: RUF009
-
-
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    make: Callable[[Backend, RunFolder], Awaitable[Figure]]
-    tasks: tuple[str, ...] = ("binary", "multiclass", "regression")
-    cost: str = ""  # why it is slow, if it is; such a plot waits for Enter
 
 
 async def _correlation(backend: Backend, run: RunFolder) -> Figure:
@@ -56,13 +38,13 @@ async def _greedy_path(backend: Backend, run: RunFolder) -> Figure:
 
 async def _roc(backend: Backend, run: RunFolder) -> Figure:
     curves = await backend.call(jobs.roc, run)
-    caption = _axes_and_legend("↑ true positive rate  → false positive rate", list(curves))
+    caption = axes_and_legend("↑ true positive rate  → false positive rate", list(curves))
     return Figure(caption, chart=ChartData(list(curves.values()), "line", DIAGONAL))
 
 
 async def _calibration(backend: Backend, run: RunFolder) -> Figure:
     curves = await backend.call(jobs.calibration, run)
-    caption = _axes_and_legend("↑ observed frequency  → predicted probability", list(curves))
+    caption = axes_and_legend("↑ observed frequency  → predicted probability", list(curves))
     return Figure(caption, chart=ChartData(list(curves.values()), "steps", DIAGONAL))
 
 
@@ -84,18 +66,6 @@ async def _confusion(backend: Backend, run: RunFolder) -> Figure:
     return Figure("↓ true class  → predicted class", columns, rows)
 
 
-async def _importance(backend: Backend, run: RunFolder) -> Figure:
-    found = await backend.call(jobs.importance, run, report)
-    losses = [(each.column, each.importance) for each in found.columns]
-    top = max((loss for _, loss in losses if loss > 0), default=1)
-    rows = [
-        TableRow(name, [name, fmt.number(v), (fmt.bar(v / top, BAR_WIDTH), ACCENT)])
-        for name, v in losses
-    ]
-    columns = [TableColumn(max_width=20), TableColumn(right=True), TableColumn(flex=True)]
-    return Figure("How much worse the score gets when a column is shuffled.", columns, rows)
-
-
 async def _methods(backend: Backend, run: RunFolder) -> Figure:
     comparison = await backend.call(jobs.compare, run.recipe(), report)
     scores = [row.score for row in comparison.rows]
@@ -103,8 +73,8 @@ async def _methods(backend: Backend, run: RunFolder) -> Figure:
     rows = []
     for row in comparison.rows:
         meter = (fmt.bar(0.1 + 0.9 * (row.score - low) / spread, BAR_WIDTH // 2), ACCENT)
-        estimate = (fmt.number(row.estimate), MUTED)
-        rows.append(TableRow(row.name, [row.name, estimate, fmt.number(row.score), meter]))
+        estimate = (fmt.score(row.estimate), MUTED)
+        rows.append(TableRow(row.name, [row.name, estimate, fmt.score(row.score), meter]))
     columns = [
         TableColumn("method"),
         TableColumn("estimate", right=True),
@@ -113,11 +83,6 @@ async def _methods(backend: Backend, run: RunFolder) -> Figure:
     ]
     caption = f"{comparison.metric}: each method's own estimate, and its score on unseen rows."
     return Figure(caption, columns, rows)
-
-
-def _axes_and_legend(axes: str, names: list[str]) -> list[Span]:
-    legend = fmt.legend(zip(names, SERIES_MARKS, strict=False))
-    return [(f"{axes}\n", ""), *legend] if len(names) > 1 else [(axes, "")]
 
 
 def _heatmap_cell(text: str, share: float) -> Span:
@@ -134,6 +99,11 @@ PLOTS = {
     "calibration": Plot("Calibration of the stack", _calibration, CLASSIFICATION),
     "confusion": Plot("Confusion matrix of the stack", _confusion, CLASSIFICATION),
     "residuals": Plot("Residuals of the stack", _residuals, ("regression",)),
-    "importance": Plot("Permutation importance", _importance, cost="It predicts once per column."),
+    "importance": explanations.IMPORTANCE,
+    "by column": explanations.BY_COLUMN,
+    "worst rows": explanations.WORST_ROWS,
+    "weak slices": explanations.SLICES,
+    "drift": explanations.DRIFT,
+    "thresholds": explanations.thresholds(1),
     "methods": Plot("Stacking methods compared", _methods, cost="It trains once per method."),
 }

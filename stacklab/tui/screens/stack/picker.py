@@ -5,7 +5,7 @@ from stacklab.tui import format as fmt
 from stacklab.tui.dialogs.prompts import InputDialog
 from stacklab.tui.screens.stack.params import ParamsDialog
 from stacklab.tui.state.recipe_editor import RecipeEditor
-from stacklab.tui.styles import MUTED
+from stacklab.tui.styles import MUTED, Cell
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
@@ -20,6 +20,7 @@ class ModelPicker(TableView):
         key("space", "pick", "pick", "Pick or unpick the model"),
         key("enter", "select", "edit", "Edit its parameters and its tuning"),
         key("v", "variant", "variant", "Copy it as a named variant"),
+        key("slash", "filter", "filter", "Filter the list"),
         key("a", "fill", "", "Pick all the listed models"),
         key("delete", "forget", "", "Delete a variant, or reset a model"),
     ]
@@ -28,7 +29,7 @@ class ModelPicker(TableView):
         super().__init__()
         self.current_layer = 1  # the one being edited
 
-    def draw(self, editor: RecipeEditor, search: str) -> None:
+    def draw(self, editor: RecipeEditor) -> None:
         picked = editor.layers[self.current_layer - 1]
         stored, plan = set(editor.stored), editor.plan
         groups = {
@@ -36,19 +37,14 @@ class ModelPicker(TableView):
         }
         if plan and self.current_layer == 1:
             groups["outside"] = [(n, n, True, "predictions made elsewhere") for n in plan.outside]
-            groups["stored"] = [(m.id, m.name, m.id in stored, m.id[:8]) for m in plan.stored]
+            groups["stored"] = [(m.id, m.name, m.id in stored, m.origin) for m in plan.stored]
         rows = []
         for source, members in groups.items():
-            matches = [
-                TableRow(
-                    f"{source} {member_id}", [fmt.checkmark(is_picked), name, (summary, MUTED)]
-                )
-                for member_id, name, is_picked, summary in members
-                if search.casefold() in f"{name} {summary}".casefold()
-            ]
-            if matches and source != "model":
+            if members and source != "model":
                 rows.append(heading(f"{source} members"))
-            rows += matches
+            for member_id, name, is_picked, summary in members:
+                cells: list[Cell] = [fmt.checkmark(is_picked), name, (summary, MUTED)]
+                rows.append(TableRow(f"{source} {member_id}", cells, summary))
         self.show(COLUMNS, rows)
 
     @property

@@ -4,31 +4,32 @@ from functools import partial
 from pathlib import Path
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 
 from stacklab import recipe
 from stacklab.errors import InputError, printable
 from stacklab.tui import format as fmt
-from stacklab.tui.dialogs.files import RECIPES, FileDialog, ask_before_replacing, output_path
+from stacklab.tui.dialogs.files import RECIPES, FileDialog, ask_before_replacing
 from stacklab.tui.dialogs.prompts import InputDialog, TextDialog
 from stacklab.tui.screens.stack.diagram import StackDiagram, workload
 from stacklab.tui.screens.stack.picker import ModelPicker
 from stacklab.tui.state import settings, sharing
+from stacklab.tui.state.typed import output_path
 from stacklab.tui.styles import MUTED, WARN, Span
 from stacklab.tui.widgets.base import notify_errors
 from stacklab.tui.widgets.keys import key
-from stacklab.tui.widgets.page import Page
+from stacklab.tui.widgets.page import BACK, Page
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.settings import SettingsList
 from stacklab.tui.widgets.table_view import TableView
-from stacklab.tui.widgets.text import PlainText, TextField
+from stacklab.tui.widgets.text import PlainText
 
 
 class StackScreen(Page):
     AUTO_FOCUS = "ModelPicker"
+    MAIN_LIST = ModelPicker
+    PALETTE_ACTIONS = ("add_layer", "save", "load", "batch", "outside")
     BINDINGS = [
-        key("slash", "search", "search", "Search the models"),
         key("plus", "add_layer", "layer", "Add a layer"),
         key("minus", "remove_layer", "", "Remove this layer"),
         key("right_square_bracket", "move_layer(1)", "", "Go to the next layer"),
@@ -37,20 +38,17 @@ class StackScreen(Page):
         key("l", "load", "", "Load a recipe"),
         key("b", "batch", "batch", "Show and copy the same run as a --batch command"),
         key("O", "outside", "", "Add a folder of outside predictions"),
-        Binding("down", "app.focus('picker')", show=False),
-        key("escape", "back", "back", "Clear the search, or go back to the main screen"),
+        BACK,
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.search = TextField(placeholder="/ search")
         self.picker, self.diagram, self.settings = ModelPicker(), StackDiagram(), SettingsList()
-        self.picker.id = "picker"
         self._file = Path("recipe.toml")
 
     def body(self) -> ComposeResult:
         with Horizontal():
-            yield Panel("", self.search, self.picker, id="layer")
+            yield Panel("", self.picker, id="layer")
             with Vertical(id="beside"):
                 yield Panel("Stack", self.diagram, PlainText(id="work", classes="inset"))
                 yield Panel("Recipe", self.settings, id="recipe")
@@ -59,8 +57,8 @@ class StackScreen(Page):
     def redraw(self) -> None:
         editor, picker = self.session.editor, self.picker
         picker.current_layer = min(picker.current_layer, len(editor.layers))
-        picker.draw(editor, self.search.value.strip())
-        self.diagram.draw(editor, picker.current_layer)
+        picker.draw(editor)
+        self.diagram.draw_recipe(editor, picker.current_layer)
         self.diagram.go_to(str(picker.current_layer))
         self.settings.draw(settings.STACK, {})
         picked = fmt.count(len(editor.layers[picker.current_layer - 1]), "model")
@@ -80,22 +78,6 @@ class StackScreen(Page):
         if event.table is self.diagram and self.diagram.key:
             self.action_move_layer(int(self.diagram.key) - self.picker.current_layer)
 
-    def on_input_changed(self) -> None:
-        self.update()
-
-    def on_input_submitted(self) -> None:
-        self.picker.focus()
-
-    def action_search(self) -> None:
-        self.search.focus()
-
-    def action_back(self) -> None:
-        if self.search.value or self.search.has_focus:
-            self.search.clear()
-            self.picker.focus()
-        else:
-            super().action_back()
-
     def action_move_layer(self, by: int) -> None:
         self.picker.current_layer = max(self.picker.current_layer + by, 1)
         self.update()
@@ -111,7 +93,9 @@ class StackScreen(Page):
 
     def action_outside(self) -> None:
         def set_folder(text: str) -> None:
-            self.session.edit(self.session.recipe.replace(oof=text or None))
+            self.session.edit(
+                settings.FileSetting("oof", "", ("",)).apply(self.session.recipe, text)
+            )
 
         current = fmt.path(oof) if (oof := self.session.recipe.oof) else ""
         prompt = "A folder with NAME_oof.csv and NAME_test.csv, or nothing"

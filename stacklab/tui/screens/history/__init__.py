@@ -1,0 +1,1 @@
+"""The lab's runs as a table of experiments."""
