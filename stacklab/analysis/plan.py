@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
+import numpy as np
+
 from stacklab.analysis.results import Plan, StoredMember
 from stacklab.core.targets import ProblemType
 from stacklab.data.dataset import Dataset
@@ -21,6 +23,8 @@ from stacklab.lab.origins import member_origins
 from stacklab.lab.runs import Lab
 from stacklab.lab.store import Store
 from stacklab.models.catalogue import model_definition
+from stacklab.models.fit_inputs import prepare_fit
+from stacklab.models.parameters.aliases import by_main_name
 from stacklab.models.spec import ModelSpec
 from stacklab.recipe import Model, Recipe, Task
 from stacklab.recipe.targets import for_target
@@ -30,16 +34,14 @@ from stacklab.run.prepare import PreparedRun, prepare_run
 from stacklab.run.short_budget import with_suited_folds
 from stacklab.user_code.modules import add_to_path
 
+_ROWS_FOR_WIDTH = 5000  # they tell how many columns a model's encoding makes
+
 
 def plan(recipe: Recipe) -> Plan:
     add_to_path(*recipe.code_folders)
-    stats = [path.stat() for path in find_sources(recipe).paths]
-    file_versions = tuple((stat.st_mtime_ns, stat.st_size) for stat in stats)
-    try:
-        data = _load(recipe.for_reading().model_dump_json(), file_versions)
-    except SeveralTargets as several:
-        first = plan(for_target(recipe, several.names[0], several.names))
-        return replace(first, stored=[], target=several.names[0])
+    own, data = _first_target(recipe)
+    if own is not recipe:
+        return replace(plan(own), stored=[], target=data.schema.target)
     recipe = with_suited_folds(recipe, data, recipe.budget or 0)
     prepared, store = prepare_run(recipe, data), Store(Lab(recipe.lab))
     stored, origins = [], member_origins(store.lab)
@@ -63,6 +65,33 @@ def check_model(name: str, model: Model, task: Task) -> None:
     spec, problem = ModelSpec.of(model_definition(name, {name: model})), ProblemType(task)
     spec.check(name, problem)
     spec.check_parameters(name, problem)
+
+
+def default_params(recipe: Recipe, name: str, wanted: list[str]) -> dict[str, object]:
+    """What the first fold's fit takes for the `wanted` parameters, unless they are given."""
+    recipe, data = _first_target(recipe)
+    prepared = prepare_run(with_suited_folds(recipe, data, recipe.budget or 0), data)
+    spec = ModelSpec.of(Model(use=model_definition(name, recipe.model).use))
+    if not spec.entry:
+        return {}
+    train, problem = prepared.folds.layers[0][0].train, prepared.objective.problem
+    some = train[:: len(train) // _ROWS_FOR_WIDTH + 1]
+    inputs, _ = prepare_fit(spec, problem, data.features.iloc[some], prepared.targets[some], None)
+    matrix = np.broadcast_to(0.0, (len(train), inputs.matrix.shape[1]))  # only its shape is read
+    inputs = replace(inputs, matrix=matrix, targets=prepared.targets[train], validation=matrix)
+    defaults = spec.entry.learner().default_params(inputs)  # type: ignore[attr-defined]
+    by_name, main = by_main_name(defaults, spec.entry.aliases), spec.entry.aliases
+    return {one: by_name[key] for one in wanted if (key := main.get(one, one)) in by_name}
+
+
+def _first_target(recipe: Recipe) -> tuple[Recipe, Dataset]:
+    """The recipe and its data or, of several targets, those of the first."""
+    stats = [path.stat() for path in find_sources(recipe).paths]
+    file_versions = tuple((stat.st_mtime_ns, stat.st_size) for stat in stats)
+    try:
+        return recipe, _load(recipe.for_reading().model_dump_json(), file_versions)
+    except SeveralTargets as several:
+        return _first_target(for_target(recipe, several.names[0], several.names))
 
 
 @lru_cache(maxsize=1)

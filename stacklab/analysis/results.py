@@ -19,7 +19,7 @@ NamedScores = list[tuple[str, float]]
 class StoredMember:
     id: str
     name: str
-    origin: str  # the note of its run, or else when that started
+    origin: str = ""  # the note of its run, or else when that started
 
 
 @dataclass(frozen=True)

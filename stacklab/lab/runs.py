@@ -16,7 +16,7 @@ from urllib.parse import quote, unquote
 
 from stacklab import events, files, recipe
 from stacklab.errors import InputError, unknown
-from stacklab.events import ALL_MODELS, Event, Record, Result
+from stacklab.events import ALL_MODELS, Event, Loaded, Record, Result
 from stacklab.lab.locks import is_held, locked
 from stacklab.recipe import Recipe
 
@@ -163,10 +163,10 @@ class RunFolder:
         results = (result, *result.targets.values()) if result else ()
         return not result or any(m.status == "skipped" for one in results for m in one.models)
 
-    def loaded(self) -> events.Loaded | None:
+    def loaded(self) -> Loaded | None:
         """What it found in its data, or in that of its first target. It reads few events."""
         with suppress(OSError, ValueError), (self.folder / "events.jsonl").open("rb") as file:
-            return next((e for e in map(events.parse, file) if isinstance(e, events.Loaded)), None)
+            return next((e for e in map(events.parse, file) if isinstance(e, Loaded)), None)
         return None
 
     def stop_requests(self) -> set[str]:

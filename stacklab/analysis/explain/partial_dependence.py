@@ -1,5 +1,7 @@
 """Partial dependence: how the stack's prediction moves with one column."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -41,7 +43,8 @@ def dependence(run: RunFolder, column: str, progress: Progress = no_progress) ->
         predicted = objective.restore(held_out.predict(rows, features.recombined(chosen)))
         means += map(targets.average, np.split(predicted, len(batch)))
 
-    codes = [1] if objective.learns == "binary" else range(objective.problem.classes)
+    codes: Sequence[int | None] = range(objective.problem.classes)
+    codes = [1] if objective.learns == "binary" else codes
     names = [predicted_name(artifacts, code) for code in codes or [None]]
     values = sample.features[column].iloc[donors].tolist()
     return Dependence(

@@ -130,8 +130,9 @@ def _heat_map(names: Sequence[str], values: Array, cell: str) -> Axes:
     if len(names) > 10:
         axes.figure.colorbar(mesh)
         return axes
+    low, high = mesh.get_clim()
     for (row, column), value in np.ndenumerate(values):
-        colour = "white" if float(mesh.norm(float(value))) > 0.6 else "black"
+        colour = "white" if value > low + 0.6 * (high - low) else "black"
         text = cell.format(value) if np.isfinite(value) else ""
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=8)
     return axes

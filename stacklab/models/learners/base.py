@@ -51,9 +51,14 @@ class Checkpoint:
     approximate: bool = False  # `validation` has less precision than the predictor
 
 
+CHOSEN = "chosen by each fit"
+
+
 class Learner(Protocol):
     """An object, or a module, with these two functions.
 
+    One in the catalogue also has `default_params(inputs)`: the values that a fit of these inputs
+    takes for its main parameters where none is given, or `CHOSEN`.
     If its catalogue entry has a `device`, `supports_gpu()` says whether its library's build does.
     """
 

@@ -96,6 +96,10 @@ class _AfterRound:
         return bool(info.iteration < 2 * _STRIDE or self.on_round(info.iteration))
 
 
+def default_params(inputs: FitInputs) -> dict[str, Any]:
+    return {"depth": 6, "l2_leaf_reg": 3} | _params(inputs)  # as CatBoost has those two
+
+
 def _params(inputs: FitInputs) -> dict[str, Any]:
     problem, given = inputs.problem, given_params(CATBOOST, inputs)
     if isinstance(given.get("class_weights"), dict):

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from stacklab.core import Array
 from stacklab.core.targets import ProblemType
-from stacklab.models.learners.base import Checkpoint, FitInputs
+from stacklab.models.learners.base import CHOSEN, Checkpoint, FitInputs
 from stacklab.models.learners.quantile import fit_quantile
 from stacklab.models.learners.sklearn import logistic_penalty
 from stacklab.models.preprocess.encoder import ENCODING_PARAMS
@@ -34,6 +35,10 @@ class GAMPredictor:
 
 def parameters(problem: ProblemType) -> Collection[str]:
     return [*ENCODING_PARAMS, "alpha"]
+
+
+def default_params(inputs: FitInputs) -> dict[str, Any]:
+    return {"alpha": CHOSEN, "knots": CHOSEN}
 
 
 def steps(inputs: FitInputs) -> Iterator[Checkpoint]:

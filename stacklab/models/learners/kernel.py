@@ -54,6 +54,10 @@ def parameters(problem: ProblemType) -> Collection[str]:
     return [*_DEFAULTS, *ENCODING_PARAMS]
 
 
+def default_params(inputs: FitInputs) -> dict[str, Any]:
+    return _DEFAULTS
+
+
 def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     params, problem = _DEFAULTS | inputs.params, inputs.problem
     random = np.random.default_rng(inputs.seed)

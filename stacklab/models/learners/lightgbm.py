@@ -154,6 +154,11 @@ def _binned(inputs: FitInputs, weights: Array | None, params: dict[str, Any]) ->
     return shared(key, data.construct, dump, load)
 
 
+def default_params(inputs: FitInputs) -> dict[str, Any]:
+    own = {"extra_trees": False, "max_depth": -1, "lambda_l1": 0.0}  # as LightGBM has them
+    return own | _defaults(inputs, given_params(LGBM, inputs))
+
+
 def _defaults(inputs: FitInputs, given: dict[str, Any]) -> dict[str, Any]:
     """They give way where LightGBM could not combine them with the `given` parameters."""
     problem, (rows, width) = inputs.problem, inputs.matrix.shape

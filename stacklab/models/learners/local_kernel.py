@@ -55,6 +55,10 @@ def parameters(problem: Any) -> Collection[str]:
     return [*kernel.parameters(problem), *_DEFAULTS]
 
 
+def default_params(inputs: FitInputs) -> dict[str, Any]:
+    return kernel.default_params(inputs) | _DEFAULTS
+
+
 def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     inputs = inputs.sampled(LOCAL_KERNEL_ROWS)
     params, targets, problem = _DEFAULTS | inputs.params, inputs.targets, inputs.problem

@@ -41,17 +41,22 @@ def parameters(problem: ProblemType) -> Collection[str]:
     return [*MLPClassifier().get_params(), *ENCODING_PARAMS]
 
 
-def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
-    matrix, targets, problem = inputs.matrix, inputs.targets, inputs.problem
-    rows = len(targets)
-    params: dict[str, Any] = {
+def default_params(inputs: FitInputs) -> dict[str, Any]:
+    rows, problem = len(inputs.targets), inputs.problem
+    return {
         "hidden_layer_sizes": (128, 64),
         "learning_rate_init": 0.003 if rows < 3_000 else 0.005,
         "alpha": mlp_alpha(rows, problem.task),
         "batch_size": mlp_batch_size(rows),
         "n_iter_no_change": 8 if rows < 10_000 else 4,
         "max_iter": _FIXED_EPOCHS if inputs.validation is None else 300,
-    } | inputs.params
+    }
+
+
+def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
+    matrix, targets, problem = inputs.matrix, inputs.targets, inputs.problem
+    rows = len(targets)
+    params = default_params(inputs) | inputs.params
     random = np.random.RandomState(params.get("random_state", inputs.seed))
     params |= {"random_state": random, "shuffle": False, "early_stopping": False}
     chunks = rows // _CHUNK_ROWS + 1

@@ -13,7 +13,7 @@ from stacklab.core import fit_resources
 from stacklab.core.targets import ProblemType
 from stacklab.models.catalogue.sklearn import KNN_ROWS, SVM_ROWS
 from stacklab.models.learners.arrays import ArrayPredictor, Forest
-from stacklab.models.learners.base import Checkpoint, FitInputs
+from stacklab.models.learners.base import CHOSEN, Checkpoint, FitInputs
 from stacklab.models.learners.estimator import RescaledPredictor, fit_estimator, with_seed
 from stacklab.models.learners.quantile import fit_quantile
 
@@ -29,6 +29,9 @@ class SklearnLearner:
 
     def parameters(self, problem: ProblemType) -> Collection[str]:
         return list(self.estimator_class(problem)().get_params())
+
+    def default_params(self, inputs: FitInputs) -> dict[str, Any]:
+        return dict(SklearnLearner.estimator(self, replace(inputs, params={})).get_params())
 
     def estimator_class(self, problem: ProblemType) -> type:
         return self.regressor if problem.task == "regression" else self.classifier
@@ -72,6 +75,9 @@ def _forest(inputs: FitInputs) -> dict[str, Any]:
 
 
 class _ForestLearner(SklearnLearner):
+    def default_params(self, inputs: FitInputs) -> dict[str, Any]:
+        return super().default_params(inputs) | {"min_samples_leaf": CHOSEN}
+
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
         rows = len(inputs.targets)
         smallest = max(rows // 8000, 1)  # leaves grow with the table, which bounds a forest's size
@@ -98,6 +104,11 @@ class _LinearLearner(SklearnLearner):
 
     def parameters(self, problem: ProblemType) -> Collection[str]:
         return [*super().parameters(problem), "C", "alpha"]
+
+    def default_params(self, inputs: FitInputs) -> dict[str, Any]:
+        own = self.estimator(replace(inputs, params={})).get_params()
+        penalty = own["alpha"] if "alpha" in own else 1 / own["C"]
+        return dict(own, alpha=penalty, C=1 / penalty)
 
     def estimator(self, inputs: FitInputs) -> Any:
         params, regression = dict(inputs.params), inputs.problem.task == "regression"
@@ -152,6 +163,9 @@ class _SVMLearner(SklearnLearner):
 class _KNNLearner(SklearnLearner):
     def parameters(self, problem: ProblemType) -> Collection[str]:
         return [*super().parameters(problem), "focus"]
+
+    def default_params(self, inputs: FitInputs) -> dict[str, Any]:
+        return super().default_params(inputs) | {"n_neighbors": CHOSEN}
 
     def steps(self, inputs: FitInputs) -> Iterator[Checkpoint]:
         inputs = inputs.sampled(KNN_ROWS)

@@ -61,6 +61,10 @@ def parameters(problem: ProblemType) -> Collection[str]:
     return [*(name for name in own if name not in _SET_HERE), "checkpoint"]
 
 
+def default_params(inputs: FitInputs) -> dict[str, Any]:
+    return _DEFAULTS
+
+
 def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
     sample, params, file = inputs.sampled(TABICL_ROWS), dict(inputs.params), None
     if "checkpoint" in params:

@@ -28,19 +28,24 @@ def parameters(problem: ProblemType) -> Collection[str]:
     return [*_ARCHITECTURE, *_TRAINING, *ENCODING_PARAMS]
 
 
-def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
-    import torch
-    from tabm import TabM
-
-    targets, problem, (rows, width) = inputs.targets, inputs.problem, inputs.matrix.shape
-    params: dict[str, Any] = {
+def default_params(inputs: FitInputs) -> dict[str, Any]:
+    rows = len(inputs.targets)
+    return {
         **_ARCHITECTURE,
         "learning_rate": 0.005,
         "weight_decay": min(300 / rows, 0.5),
         "batch_size": mlp_batch_size(rows),
         "max_iter": _FIXED_EPOCHS if inputs.validation is None else 300,
         "n_iter_no_change": 8 if rows < 5_000 else 4,
-    } | inputs.params
+    }
+
+
+def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
+    import torch
+    from tabm import TabM
+
+    targets, problem, (rows, width) = inputs.targets, inputs.problem, inputs.matrix.shape
+    params = default_params(inputs) | inputs.params
     torch.set_num_threads(1)
     torch.manual_seed(inputs.seed)
     architecture = {name: params[name] for name in _ARCHITECTURE}

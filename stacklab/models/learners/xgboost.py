@@ -81,6 +81,10 @@ def steps(inputs: FitInputs) -> Iterator[Checkpoint]:
             yield Checkpoint(number, model, predicted, patience, number >= 40)
 
 
+def default_params(inputs: FitInputs) -> dict[str, Any]:
+    return {"min_child_weight": 1, "reg_lambda": 1} | _params(inputs)  # as XGBoost has those two
+
+
 def _params(inputs: FitInputs) -> dict[str, Any]:
     problem = inputs.problem
     by_task: dict[str, dict[str, Any]] = {

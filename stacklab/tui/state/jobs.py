@@ -45,6 +45,9 @@ profile: Callable[[Recipe], Profile] = _job("data.profile:profile")
 column_names: Callable[[Recipe], list[str]] = _job("data.inputs:column_names")
 plan: Callable[[Recipe], Plan] = _job("analysis.plan:plan")
 check_model: Callable[[str, Model, Task], None] = _job("analysis.plan:check_model")
+default_params: Callable[[Recipe, str, list[str]], dict[str, object]] = _job(
+    "analysis.plan:default_params"
+)
 compare: Callable[[Recipe, Progress], Comparison] = _job("analysis.compare:compare")
 
 restack: Callable[[RunFolder, list[str]], Restacked] = _job("analysis.restack:restack")

@@ -270,6 +270,10 @@ class Session:
             with suppress(StacklabError):
                 self.columns = await self.backend.call(jobs.column_names, recipe)
 
+    async def default_params(self, model: str, names: list[str]) -> dict[str, object]:
+        recipe = _with_code_and_joins_found(self.recipe)
+        return await self.backend.call(jobs.default_params, recipe, model, names)
+
     def start(self) -> None:
         if (recipe := self.recipe).data is None:
             raise InputError("Open some data first.")

@@ -71,7 +71,7 @@ class FileSetting(Setting):
 
 
 def require_existing(path: Path, typed: str) -> None:
-    if not os.path.exists(path):
+    if not os.access(path, os.F_OK):
         raise InputError(f"There is no file or folder {typed}.")
 
 

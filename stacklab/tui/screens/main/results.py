@@ -154,7 +154,7 @@ def conclusion(run_view: RunView | None) -> Cell:
         return ""
     if not (stack := run_view.stack):
         return ("scoring the stack again…", MUTED)
-    sentence = stack.sentence(run_view.progress.result.metric, len(run_view.finished_members))
+    sentence = stack.sentence(run_view.progress.result.metric, run_view.finished_members)
     line = fmt.verdict(sentence, stack.verdict)
     if stack.optimistic:
         line = [(sentence, f"bold {WARN}")]

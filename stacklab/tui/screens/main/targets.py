@@ -61,6 +61,6 @@ def _row(name: str, view: RunView) -> TableRow:
     metric = (view.progress.loaded.metric if view.progress.loaded else "", MUTED)
     if not (stack := view.stack):
         return TableRow(name, [name, metric, (view.state, MUTED), "", ""])
-    verdict = fmt.verdict(stack.verdict) if len(view.finished_members) > 1 else ""
+    verdict = fmt.verdict(stack.verdict, stack.verdict) if len(view.finished_members) > 1 else ""
     score = fmt.score(stack.score)
     return TableRow(name, [name, metric, score, fmt.optimistic_mark(stack), verdict])

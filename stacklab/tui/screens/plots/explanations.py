@@ -70,7 +70,8 @@ def _dependence(column: str) -> Plot:
             axes = axes_and_legend(printable(f"↑ {name}  → {column}"), list(predictions))
             caption = [*spans(figure.caption), ("\n", ""), *axes]
             return Figure(caption, chart=ChartData(series, "steps"))
-        return _with_bars(figure, 2, *predictions.values()) if len(predictions) == 1 else figure
+        first, *others = predictions.values()
+        return figure if others else _with_bars(figure, 2, first)
 
     return Plot(f"Prediction by {column}", make, cost=_PREDICTS)
 

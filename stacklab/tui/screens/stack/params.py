@@ -2,15 +2,18 @@
 
 import json
 import tomllib
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from stacklab.errors import InputError
+from textual import work
+
+from stacklab.errors import InputError, StacklabError
 from stacklab.models.catalogue import with_params
 from stacklab.recipe import Model, Range
 from stacklab.tui.dialogs.prompts import InputDialog
 from stacklab.tui.state import jobs
-from stacklab.tui.styles import ACCENT, MUTED
+from stacklab.tui.styles import ACCENT, MUTED, Cell
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import enter, key
 from stacklab.tui.widgets.page import Dialog
@@ -22,6 +25,7 @@ COLUMNS = [
     TableColumn("value", max_width=20),
     TableColumn("search space", flex=True),
 ]
+COMMON = ("learning_rate", "max_depth", "n_estimators")  # listed for the models that have them
 TUNE = "(tuning trials)"
 
 
@@ -34,6 +38,7 @@ class ParamsDialog(Dialog[None]):
 
     def __init__(self, name: str) -> None:
         self.table, self._model = TableView(), name
+        self._defaults: dict[str, object] = {}
         super().__init__(name, PlainText(id="summary"), self.table)
 
     @property
@@ -43,6 +48,15 @@ class ParamsDialog(Dialog[None]):
     def on_mount(self) -> None:
         self.set_text("#summary", (self.session.editor.summary(self.definition.use), MUTED))
         self.redraw()
+        self._find_defaults()
+
+    @work
+    async def _find_defaults(self) -> None:
+        """They depend on the data. If that cannot be read, the page says why."""
+        names = [*self.session.editor.space(self._model), *COMMON]
+        with suppress(StacklabError):
+            self._defaults = await self.session.default_params(self._model, names)
+            self.redraw()
 
     def redraw(self) -> None:
         model, editor = self.definition, self.session.editor
@@ -51,10 +65,12 @@ class ParamsDialog(Dialog[None]):
         trials = default_trials if model.tune is None else (str(model.tune), ACCENT)
         rows = [TableRow(TUNE, [TUNE, trials, ""])]
         merged = editor.resolved(self._model).params
-        for name in dict.fromkeys([*space, *merged]):
+        for name in dict.fromkeys([*space, *merged, *self._defaults]):
             style = ACCENT if name in model.params else MUTED
-            value = (_format_value(merged.get(name, "default")), style)
-            rows.append(TableRow(name, [name, value, (_format_space(space.get(name)), MUTED)]))
+            value = merged.get(name, self._defaults.get(name, "default"))
+            shown = f"{value:.3g}" if isinstance(value, float) and name not in merged else value
+            cells: list[Cell] = [name, (_format_value(shown), style)]
+            rows.append(TableRow(name, [*cells, (_format_space(space.get(name)), MUTED)]))
         self.table.show(COLUMNS, rows)
 
     def on_table_view_selected(self, event: TableView.Selected) -> None:
