@@ -26,8 +26,9 @@ def predictions(
     out: Path,
     side_table: Path | None,
     progress: Progress,
-    **options: Any,
+    options: dict[str, Any],
 ) -> list[str]:
+    """`options` are the fields of `PredictOptions`."""
     inputs = [rows, *export.inputs_of(run), *([side_table] if side_table else [])]
     check_out(out, inputs, run.lab.folder, flag="")
     trained = trained_of_run(run, notes := list[str]())

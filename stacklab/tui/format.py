@@ -13,7 +13,10 @@ from stacklab.tui.messages import in_app_terms
 from stacklab.tui.styles import BAD, GOOD, KEY, MUTED, WARN, Span
 
 count = count_of
-score = format_score
+
+
+def score(value: float | None) -> str:
+    return format_score(value) if value is None or math.isfinite(value) else ""
 
 
 def spread(value: float | None) -> str:

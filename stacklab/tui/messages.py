@@ -3,12 +3,11 @@
 import re
 
 _PLACES = {
-    "d": "target id group group-copies time weight fold-column metric task positive answers "
-    "drop-unlabelled",
+    "d": "target id group group-copies time weight fold-column metric task positive answers",
     "d, then K": "kind",
     "d, then space": "drop",
     "d, then f": "test sample labels join extra extra-as sep encoding decimal date-order "
-    "header-row sheet",
+    "header-row sheet drop-unlabelled",
     "m": "mode folds holdout-share combiner budget tune repeats refit passthrough features "
     "embeddings seeds gap fit-timeout jobs gpus cluster seed models layer from-lab",
     "m, then O": "oof",

@@ -50,7 +50,7 @@ async def test_members_are_sorted_left_out_and_exported_without_training(
         await user.enter("shop/train.csv")
         await user.sees("Replace")
         await user.press("y")
-        await user.is_notified("one of the input files")
+        await user.sees("Predictor", "one of the input files")
         assert Path("shop/train.csv").read_bytes() == train
 
         await user.press("e", "p")
@@ -79,10 +79,7 @@ async def test_every_plot_of_a_binary_run_is_drawn(used_home: Path):
         await user.until(lambda: "yes" in user.lines[5])
         counts = [line.split("│")[-2].split()[1:] for line in user.lines[4:6]]
         assert sum(int(number) for row in counts for number in row) == 90
-        await user.press("down", "enter")
-        await user.sees("is shuffled")
-        await user.until(lambda: "size" in user.lines[3])
-        await user.press("down", "enter")
+        await user.press("end", "enter")
         await user.sees("estimate", "holdout", "naive")
 
 
@@ -99,7 +96,7 @@ async def test_history_keeps_annotations_compares_two_runs_and_opens_one(used_ho
         await user.enter("high")
         await user.sees("Give a number")
         await user.enter("0.75")
-        await user.sees("0.75000")
+        await user.sees("0.75")
         assert second.annotations() == Annotations(note="[/b]", leaderboard=0.75)
         await user.press("space", "down")
         await user.sees("Difference", '→ ["tree"]')

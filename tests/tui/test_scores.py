@@ -34,12 +34,12 @@ async def test_nested_fits_and_thresholds_are_shown_and_any_layer_can_be_left_ou
         await user.sees("★ stack", "threshold")
         assert "+3/3" in user.line("■ ■ ■")
         assert f"{result['stack']['threshold']:.3f}" in user.line("★ stack")
-        assert f"{linear['threshold']:.3f}" in user.line(f"{linear['score']:.6f}")
+        assert f"{linear['score']:.6f}" in user.line(f" {linear['threshold']:.3f}")
         assert "default threshold" not in user.text and "optimistic" not in user.text
 
         await user.press("2", "home", "enter")
         await user.sees("nested, not scored", f"threshold {linear['threshold']:.3g}")
-        assert all(f"{score:.4f}" in user.text for score in linear["fold_scores"])
+        assert all(f"{score:.6f}" in user.text for score in linear["fold_scores"])
         await user.press("end")
         await user.sees("A nested fit")
 
@@ -58,10 +58,10 @@ async def test_an_optimistic_score_is_marked_wherever_it_stands(home, stacklab):
         await user.sees("★ stack")
         assert "optimistic" in user.line("★ stack") and "optimistic" in user.line("✓ tree  ")
         await user.press("e")
-        await user.sees("id,bought", f"{stack['score']:.4f} optimistic")
+        await user.sees("id,bought", f"{stack['score']:#.6g} optimistic")
         assert "optimistic" in user.line("tree@2")
         await user.press("escape", "h")
-        await user.sees(f"{stack['score']:.5f} optimistic")
+        await user.sees(f"{stack['score']:#.6g} optimistic")
 
 
 async def test_a_labelled_test_files_score_shows_and_the_answers_can_be_set(home, stacklab):

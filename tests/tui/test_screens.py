@@ -74,7 +74,7 @@ async def test_a_recipe_is_written_in_the_picker_saved_and_loaded(home: Path):
         await user.enter("4")
         await user.sees("search space")
         await user.press("escape", "escape", "plus")
-        await user.sees("Layer 2", "layer 1 ■■■ 3", "layer 2 ■ 1", "21 fits to train")
+        await user.sees("Layer 2", "layer 1  3 members", "layer 2  1 member", "21 fits to train")
         await user.press("b")
         await user.sees("stacklab --config recipe.toml --batch", "Save it")
         await user.press("escape", "s", "enter")

@@ -76,10 +76,10 @@ def test_the_time_left_is_shared_among_the_workers():
 
 @pytest.mark.parametrize(
     ("value", "shown"),
-    [(0.83456, "0.8346"), (28123.456, "28123"), (3e-9, "3.0e-09"), (float("nan"), "")],
+    [(0.83456, "0.834560"), (28123.456, "28123.5"), (3e-9, "3.00000e-09"), (float("nan"), "")],
 )
-def test_a_score_of_any_size_takes_about_the_same_room(value: float, shown: str):
-    assert fmt.number(value) == shown
+def test_a_score_of_any_size_has_six_digits(value: float, shown: str):
+    assert fmt.score(value) == shown
 
 
 async def test_the_child_keeps_its_prints_to_itself_and_starts_again_after_dying(capfd):

@@ -37,8 +37,8 @@ def _job(reference: str) -> Callable[..., Any]:
     return partial(_import_and_call, f"stacklab.{reference}")
 
 
-def _import_and_call(reference: str, *arguments: object, **keywords: object) -> Any:
-    return resolve_name(reference)(*arguments, **keywords)
+def _import_and_call(reference: str, *arguments: object) -> Any:
+    return resolve_name(reference)(*arguments)
 
 
 profile: Callable[[Recipe], Profile] = _job("data.profile:profile")
@@ -64,7 +64,7 @@ export_recipe: Callable[[RunFolder, Path], None] = _job("analysis.export:export_
 export_predictor: Callable[[RunFolder, Path, int | None], list[str]] = _job(
     "analysis.app_outputs:predictor"
 )
-predict: Callable[..., list[str]] = _job("analysis.app_outputs:predictions")
+predict: Callable[[RunFolder, Path, Path, Path | None, Progress, dict[str, Any]], list[str]] = _job("analysis.app_outputs:predictions")
 evaluate: Callable[[RunFolder, Path], list[str]] = _job("analysis.app_outputs:evaluation")
 report: Callable[[RunFolder, Path, bool, float, str, Progress], None] = _job(
     "analysis.report:write_report"

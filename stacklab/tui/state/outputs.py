@@ -39,19 +39,15 @@ async def _report(backend: Backend, run: RunFolder, values: Values) -> list[str]
 
 
 async def _predictions(backend: Backend, run: RunFolder, values: Values) -> list[str]:
-    side_table = values["side table"]
-    return await backend.call(
-        jobs.predict,
-        run,
-        typed.path(values["rows"]),
-        typed.output_path(values[OUT]),
-        typed.path(side_table) if side_table else None,
-        report,
-        answers=typed.choice(values["answers"], "labels", "probabilities"),
-        threshold=typed.number(values["threshold"]),
-        interval=typed.number(values["interval"]),
-        explain=typed.count(values["reasons"]),
-    )
+    rows, out = typed.path(values["rows"]), typed.output_path(values[OUT])
+    side_table = typed.path(values["side table"]) if values["side table"] else None
+    options = {
+        "answers": typed.choice(values["answers"], "labels", "probabilities"),
+        "threshold": typed.number(values["threshold"]),
+        "interval": typed.number(values["interval"]),
+        "explain": typed.count(values["reasons"]),
+    }
+    return await backend.call(jobs.predict, run, rows, out, side_table, report, options)
 
 
 async def _evaluation(backend: Backend, run: RunFolder, values: Values) -> list[str]:

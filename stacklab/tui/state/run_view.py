@@ -70,7 +70,7 @@ class RunView:
         if state != "running":
             self.progress.mark_stopped()
         self.state = "failed" if self.progress.failure else state
-        self.stopped = state != "running" and self.run.was_stopped(self.progress.result)
+        self.stopped = self.state != "running" and self.run.was_stopped(self.progress.result)
         for view in self.targets.values():
             view.state = "finished" if view.progress.result else self.state
             view.stopping, view.stopped = self.stopping, self.stopped

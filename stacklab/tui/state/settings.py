@@ -184,7 +184,6 @@ def roles(columns: Sequence[str], profile: Profile | None) -> list[Setting]:
         Setting("positive", "The class whose probability is predicted", classes, "(auto)"),
         Setting("answers", "What the submission holds", _ANSWERS, "(auto)"),
         Setting("fold_column", "A column that gives each row's fold", columns, "(none)"),
-        Setting("drop_unlabelled", "Leave out the rows without a target", ("no", "yes")),
     ]
 
 
@@ -210,6 +209,7 @@ def files(recipe: Recipe) -> list[Setting]:
         Setting(
             "header_row", "The row that names the columns", ("1", "2"), "(auto)", free_text=True
         ),
+        Setting("drop_unlabelled", "Leave out the rows without a target", ("no", "yes")),
         Setting("sheet", "The sheet of a workbook", (), "(auto)", free_text=True),
     ]
 

@@ -46,7 +46,11 @@ def documented_bindings(screen: Screen[Any]) -> list[ActiveBinding]:
     for active in screen.active_bindings.values():
         if active.binding.tooltip and not active.binding.key.startswith("ctrl+"):
             by_action.setdefault(active.binding.action, active)
-    return list(by_action.values())
+
+    def place(active: ActiveBinding) -> tuple[bool, bool]:
+        return active.node is screen.app, active.binding.action == "filter" and not active.binding.show
+
+    return sorted(by_action.values(), key=place)
 
 
 class KeyBar(Widget):

@@ -122,7 +122,7 @@ def _stack_row(run_view: RunView) -> TableRow:
 
 
 def _score_cells(result: ModelResult | StackResult, style: str) -> list[Cell]:
-    score, threshold = fmt.score(result.score), format_number(result.threshold, ".3g")
+    score, threshold = fmt.score(result.score), format_number(result.threshold, "#.3g")
     return [
         (score, style),
         fmt.optimistic_mark(result),
