@@ -64,7 +64,9 @@ export_recipe: Callable[[RunFolder, Path], None] = _job("analysis.export:export_
 export_predictor: Callable[[RunFolder, Path, int | None], list[str]] = _job(
     "analysis.app_outputs:predictor"
 )
-predict: Callable[[RunFolder, Path, Path, Path | None, Progress, dict[str, Any]], list[str]] = _job("analysis.app_outputs:predictions")
+predict: Callable[[RunFolder, Path, Path, Path | None, Progress, dict[str, Any]], list[str]] = _job(
+    "analysis.app_outputs:predictions"
+)
 evaluate: Callable[[RunFolder, Path], list[str]] = _job("analysis.app_outputs:evaluation")
 report: Callable[[RunFolder, Path, bool, float, str, Progress], None] = _job(
     "analysis.report:write_report"

@@ -46,6 +46,13 @@ def _distinct(ticks: Sequence[float], fewest_digits: int) -> list[str]:
     return labels
 
 
+def _limits(values: Sequence[float]) -> tuple[float, float]:
+    """Those of a constant lie a hundredth of it away."""
+    low, high = min(values), max(values)
+    margin = 0 if high - low > 1e-12 * abs(high) else abs(high) / 100 or 1
+    return low - margin, high + margin
+
+
 class Chart(PlotWidget, can_focus=False):
     def __init__(self) -> None:
         super().__init__(allow_pan_and_zoom=False)
@@ -67,7 +74,8 @@ class Chart(PlotWidget, can_focus=False):
     def _draw(self) -> None:
         data, mode = self._data, HiResMode.BRAILLE
         self.clear()
-        self._fit_margin([y for points in (data.reference, *data.series) for _, y in points])
+        if every := [point for points in (data.reference, *data.series) for point in points]:
+            self._fit_axes(*zip(*every, strict=True))
         if data.reference:
             x, y = zip(*data.reference, strict=True)
             self.plot(x, y, line_style=self._rich_style("$border-blurred"), hires_mode=mode)
@@ -83,14 +91,13 @@ class Chart(PlotWidget, can_focus=False):
             elif data.shape in ("steps", "marks"):
                 self.scatter(x, y, marker="●", marker_style=colour)
 
-    def _fit_margin(self, values: list[float]) -> None:
+    def _fit_axes(self, x: Sequence[float], y: Sequence[float]) -> None:
         """Values that are close together need long labels, which must not be cut."""
+        self.set_xlimits(*_limits(x))
+        self.set_ylimits(*(limits := _limits(y)))
         formatter = CompactFormatter()
-        is_flat = len(set(values)) < 2
-        ticks = values[:1] if is_flat else formatter.get_ticks(min(values), max(values))
-        self.margin_left = max(
-            [8, *(len(one) + 2 for one in formatter.get_labels_for_ticks(ticks))]
-        )
+        labels = formatter.get_labels_for_ticks(formatter.get_ticks(*limits))
+        self.margin_left = max([8, *(len(label) + 2 for label in labels)])
 
     def _rich_style(self, style: str) -> str:
         return str(self.app.stylesheet.parse_style(style).rich_style)

@@ -48,7 +48,10 @@ def documented_bindings(screen: Screen[Any]) -> list[ActiveBinding]:
             by_action.setdefault(active.binding.action, active)
 
     def place(active: ActiveBinding) -> tuple[bool, bool]:
-        return active.node is screen.app, active.binding.action == "filter" and not active.binding.show
+        return (
+            active.node is screen.app,
+            active.binding.action == "filter" and not active.binding.show,
+        )
 
     return sorted(by_action.values(), key=place)
 

@@ -137,6 +137,7 @@ class HistoryScreen(Page):
         if not self._undo:
             raise InputError("There is no deletion, note or leaderboard score to undo.")
         self._undo.pop()()
+        self.main_app.show_message("It is back as it was.")
         self._load_runs()
 
     def _ask(self, field: str, prompt: str, parse: Callable[[str], object]) -> None:

@@ -13,7 +13,7 @@ from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.table_view import TableRow, TableView, heading
 
 COLUMNS = [
-    TableColumn(flex=True, max_width=30),
+    TableColumn(flex=True, min_width=12, max_width=30),
     TableColumn(),
     TableColumn(right=True, min_width=8),
     TableColumn(min_width=7, optional=True, gap=1),

@@ -1,6 +1,7 @@
 """The third column of a large window: the best score so far, a learning curve, CPU and memory."""
 
 from collections import deque
+from itertools import pairwise
 from time import monotonic
 
 import psutil
@@ -47,7 +48,8 @@ class Monitor(Vertical, AppNode):
 
     def _draw_best(self, run_view: RunView | None) -> None:
         points = run_view.progress.best_scores() if run_view else []
-        self._best.show(ChartData([points], "steps"))
+        stairs = [one for (_, old), (at, new) in pairwise(points) for one in ((at, old), (at, new))]
+        self._best.show(ChartData([points[:1] + stairs], "line" if stairs else "marks"))
         self.set_status(
             "#best", (f"{fmt.score(points[-1][1])}, by seconds" if points else "", MUTED)
         )

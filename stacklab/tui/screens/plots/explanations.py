@@ -47,8 +47,11 @@ async def _importance(backend: Backend, run: RunFolder) -> Figure:
     table = replace(found.table(), header=["column", "importance", "error", ""])
     names = [each.column for each in found.columns]
     figure = _figure(table, names, "Enter shows how the prediction moves with this column.")
-    figure = _with_bars(figure, 3, [max(each.importance, 0) for each in found.columns], 8)
-    return replace(figure, detail=_dependence)
+    top, rows = max(each.importance for each in found.columns) or 1, []
+    for row, each, (*cells, remark) in zip(figure.rows, found.columns, table.rows, strict=True):
+        bar = (remark, MUTED) if remark else (fmt.bar(each.importance / top, 14), ACCENT)
+        rows.append(replace(row, cells=[*cells, bar]))
+    return replace(figure, rows=rows, detail=_dependence)
 
 
 async def _columns(backend: Backend, run: RunFolder) -> Figure:

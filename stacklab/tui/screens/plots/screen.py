@@ -58,7 +58,7 @@ class PlotsScreen(Page):
         return self._detail[0] if self._detail else self._plots[self.menu.key or "correlation"]
 
     def on_mount(self) -> None:
-        rows = [TableRow(name, [name], plot.title) for name, plot in self._plots.items()]
+        rows = [TableRow(name, [name]) for name in self._plots]
         self.menu.show([TableColumn(flex=True)], rows)
 
     def on_unmount(self) -> None:
@@ -160,4 +160,5 @@ class PlotsScreen(Page):
         self.table.show(figure.columns, figure.rows)
         if self.table.has_focus and not self.table.display:
             self.menu.focus()
+        self.describe_row(self.focused)
         self.refresh_bindings()

@@ -45,7 +45,10 @@ class StackDiagram(TableView):
     def _draw(
         self, layers: list[list[Box]], combiner: str, passthrough: bool, current: int = 0
     ) -> None:
-        most_lines = (self.size.height - 2) // max(len(layers), 1) - 1
+        width, most_lines = self.size.width - 4, self.size.height
+        needed = [len(list(_wrapped(boxes, width, most_lines))) for boxes in layers]
+        while most_lines and sum(min(n, most_lines) + 1 for n in needed) > self.size.height - 2:
+            most_lines -= 1
         rows = [TableRow(None, [("╭ features", MUTED)])]
         for layer, boxes in enumerate(layers, 1):
             title: list[Span] = [
@@ -55,7 +58,7 @@ class StackDiagram(TableView):
                 (" + features" if layer > 1 and passthrough else "", MUTED),
             ]
             rows.append(TableRow(str(layer), [title]))
-            lines = _wrapped(boxes, self.size.width - 4, most_lines)
+            lines = _wrapped(boxes, width, most_lines)
             rows += [TableRow(None, [[("│ ", MUTED), *line]]) for line in lines]
         rows.append(TableRow(None, [[("╰ ", MUTED), ("★ ", KEY), (combiner, "")]]))
         self.show([TableColumn(flex=True)], rows)
