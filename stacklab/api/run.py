@@ -101,7 +101,7 @@ class Run:
             return each[self.targets[0]]
         losses = {name: frame["importance"] for name, frame in each.items()}
         errors = {f"{name}_error": frame["error"] for name, frame in each.items()}
-        return pd.DataFrame(losses).join(pd.DataFrame(errors), rsuffix=" (2)")
+        return pd.concat([pd.DataFrame(losses), pd.DataFrame(errors)], axis=1)
 
     def dependence(self, column: str) -> pd.DataFrame:
         """The mean prediction for held-out rows, at each of some values of a column."""

@@ -3,7 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from stacklab.errors import InputError
+from stacklab.lab import npz
+from stacklab.lab.artifacts import Manifest
 from stacklab.lab.runs import Lab, RunFolder
+from stacklab.lab.targets import target_runs
 
 
 def run_notes(lab: Lab) -> dict[str, str]:
@@ -20,6 +24,8 @@ def _of_first_run(lab: Lab, describe: Callable[[RunFolder], str]) -> dict[str, s
     found: dict[str, str] = {}
     for run in reversed(lab.runs()):
         if text := describe(run):
-            with suppress(OSError):
-                found |= dict.fromkeys(run.uses.read_text(errors="replace").split(), text)
+            with suppress(OSError, npz.Damaged, InputError):  # such as a run that has not finished
+                for own in target_runs(run).values() or [run]:
+                    manifest = npz.load(own.folder / "archive.npz", Manifest, ())[0]
+                    found |= {key: text for layer in manifest.layers for key in layer.values()}
     return found

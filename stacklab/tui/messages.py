@@ -33,7 +33,9 @@ def in_app_terms(message: str) -> str:
             return flag[0]
         verb = verb.replace("Pass", "Set").replace("pass", "set")
         value = f"{' to' if verb else ''} {value}" if value else ""
-        return f"{verb}{name.replace('-', '_')}{value} ({_KEYS[name]})"
+        is_aside = flag.string[flag.start() - 1 : flag.end() + 1] == f"({flag[0]})"
+        keys = f": {_KEYS[name]}" if is_aside else f" ({_KEYS[name]})"
+        return f"{verb}{name.replace('-', '_')}{value}{keys}"
 
     message, *command = re.split(r"(?=\bstacklab (?:--|clean |runs |export ))", message, maxsplit=1)
     message = re.sub(

@@ -87,7 +87,7 @@ def test_export_writes_the_smaller_stack_and_says_what_it_costs_and_saves(batch,
     done = stacklab("export", "--predictor", "one.stacklab", "--max-models", 1)
     kept, score, _, time, _ = done.out.splitlines()
     assert kept == "Kept 1 of 2 models: linear."
-    assert f"{full['stack']['score']:.5g} for the full stack: a gain of" in score
+    assert f"{full['stack']['score']:#.6g} for the full stack" in score
     assert time.startswith("Predicting 30 rows takes")
     stacklab("export", "--model", "linear", "--out", "linear.csv", "--answers", "probabilities")
     found = load("one.stacklab").predict_proba("data/test.csv")[:, 1]

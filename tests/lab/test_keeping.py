@@ -57,8 +57,9 @@ def test_two_runs_are_compared_by_recipe_and_by_gain(batch, stacklab):
     lines = stacklab("runs", first["run"], "last").out.splitlines()
     assert lines[1].split() == ["drop", '["a",', '"b"]', "(default)"]
     gain = second["stack"]["score"] - first["stack"]["score"]
-    assert lines[-1].startswith(f"Second over first: {gain:+.3g} [")
-    assert lines[-1].endswith("] clear gain")
+    assert f" is {gain:#.2g} higher than the first run's (95%: " in lines[-2]
+    assert lines[-2].endswith("): clear gain.")
+    assert lines[-1].startswith("Their test probabilities differ by")
 
 
 def test_runs_under_different_metrics_get_no_gain(batch, stacklab):
@@ -101,7 +102,7 @@ def test_clean_asks_first(batch, stacklab, monkeypatch, terminal, typed, left):
     keyboard = io.StringIO(typed)
     keyboard.isatty = lambda: terminal
     monkeypatch.setattr("sys.stdin", keyboard)
-    assert "To remove: 1 run and 7 stored files" in stacklab("clean", "last").out
+    assert "To remove: 1 run and 9 stored files" in stacklab("clean", "last").out
     assert (len(ids(stacklab)), len(stored("fits"))) == (left, 3 * left)
 
 
