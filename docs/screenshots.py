@@ -20,7 +20,7 @@ from stacklab.recipe import Recipe
 from stacklab.tui.app import StacklabApp
 from stacklab.tui.terminal import DARK, LIGHT
 
-SMALL, LARGE = (80, 24), (160, 48)
+SMALL, LARGE = (80, 24), (160, 45)
 IN_THE_DOCS = {
     "main": (SMALL, DARK),
     "start": (SMALL, DARK),
@@ -31,6 +31,7 @@ IN_THE_DOCS = {
     "export": (SMALL, DARK),
     "correlation": (SMALL, DARK),
     "calibration": (SMALL, LIGHT),
+    "shares": (SMALL, DARK),
     "history": (SMALL, DARK),
     "layers": (LARGE, DARK),
 }
@@ -92,8 +93,11 @@ async def tour(app: StacklabApp, pilot: Pilot[None], slow_plots: bool) -> AsyncI
         confusion="down",
     ):
         yield name
+    async for name in scenes(worst="down down down", shares="enter enter"):
+        yield name
+    await press("escape escape")
     if slow_plots:
-        async for name in scenes(importance="down enter", methods="down enter"):
+        async for name in scenes(importance="up up enter", methods="end enter"):
             yield name
     await press("escape m plus slash k n n enter space escape escape r")
     await until(lambda: session.finished)
