@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe, changed_paths, parse
 
 MAX_RECIPES = 50
-_OF_ONE_START = ("lab", "json", "note", "cluster")
+OF_ONE_START = ("lab", "json", "note", "cluster")  # these keys are never saved
 
 
 @dataclass(frozen=True)
@@ -25,17 +24,25 @@ class AppSettings:
     lab: Lab
 
     def recipes(self, data: Path) -> list[Recipe]:
-        """The oldest first, with absolute paths. There are none if the file is damaged."""
-        with suppress(OSError, ValueError, TypeError, InputError):
-            return [self._recipe(keys) for keys in json.loads(self._file(data).read_bytes())]
-        return []
+        """The last ones, the oldest first, with absolute paths. A damaged one is skipped."""
+        lines, found = [], []
+        with suppress(OSError):
+            lines = [line for line in self._file(data).read_bytes().splitlines() if line]
+        for line in lines[-MAX_RECIPES:]:
+            with suppress(ValueError, TypeError, InputError):
+                found.append(self._recipe(json.loads(line)))
+        return found
 
     def saved_at(self, data: Path) -> float:
-        return file.stat().st_mtime if (file := self._file(data)).exists() else 0
+        return file.stat().st_mtime if os.access(file := self._file(data), os.F_OK) else 0
 
-    def save_recipes(self, data: Path, recipes: Sequence[Recipe]) -> None:
+    def add_recipe(self, data: Path, recipe: Recipe) -> None:
+        """Lines are only ever added, so that two apps in one lab lose none of each other's."""
         self.lab.create()
-        files.write(self._file(data), json.dumps(list(map(self._keys, recipes[-MAX_RECIPES:]))))
+        with files.write_errors(path := self._file(data)):
+            path.parent.mkdir(exist_ok=True)
+            with path.open("a") as file:
+                file.write(f"\n{json.dumps(self._keys(recipe))}")  # also after a torn line
 
     def theme(self) -> str:
         with suppress(OSError, ValueError):
@@ -52,7 +59,7 @@ class AppSettings:
 
     def _file(self, data: Path) -> Path:
         name = hashlib.sha256(os.fsencode(self._relative(data.resolve()))).hexdigest()[:32]
-        return self.lab.folder / "app" / f"{name}.json"
+        return self.lab.folder / "app" / f"{name}.jsonl"
 
     def _relative(self, path: Path) -> Path:
         return Path(os.path.relpath(path, self.lab.folder.resolve()))
@@ -61,7 +68,7 @@ class AppSettings:
         paths = changed_paths(recipe.anchored(Path.cwd()), self._relative)
         given = {key: paths[key] for key in recipe.keys_set() if key in paths}
         keys = recipe.model_copy(update=given).keys_set()
-        return {key: value for key, value in keys.items() if key not in _OF_ONE_START}
+        return {key: value for key, value in keys.items() if key not in OF_ONE_START}
 
     def _recipe(self, keys: dict[str, Any]) -> Recipe:
         recipe, lab = parse(keys), self.lab.folder.resolve()

@@ -10,7 +10,7 @@ from stacklab.lab.runs import Lab
 from stacklab.recipe import Recipe, parse
 from stacklab.run.launch import launch
 from stacklab.tui.messages import in_app_terms
-from stacklab.tui.state.undo import with_saved_keys
+from stacklab.tui.state.saved_keys import with_saved_keys
 from tests.tui.driving import GATED, QUICK, ended, using
 
 SHOP = Recipe(data=Path("shop"))
@@ -70,13 +70,35 @@ def test_flags_win_over_saved_settings(flags, saved, merged):
 def test_saved_settings_move_with_their_project_and_damage_is_harmless(tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
     recipe = Recipe(data=old / "train.csv", join=(f"{old}/shops.csv",), note="this run only")
-    AppSettings(Lab(old / ".stacklab")).save_recipes(recipe.data, [recipe])
+    AppSettings(Lab(old / ".stacklab")).add_recipe(recipe.data, recipe)
     shutil.move(old, new)
     saved = AppSettings(Lab(new / ".stacklab"))
     moved = Recipe(data=new / "train.csv", join=(f"{new}/shops.csv",))
     assert saved.recipes(moved.data) == [moved]
-    next(new.glob(".stacklab/app/*.json")).write_text("[1")
-    assert saved.recipes(moved.data) == []
+    with next(new.glob(".stacklab/app/*.jsonl")).open("a") as file:
+        file.write('\n{"unknown": 1}\n{"torn')
+    saved.add_recipe(moved.data, moved.replace(seed=1))
+    assert saved.recipes(moved.data) == [moved, moved.replace(seed=1)]
+
+
+async def test_each_data_set_keeps_its_own_settings_and_flags_outlast_an_undo(home):
+    for name in ("other", "third"):
+        shutil.copytree("shop", name)
+    saved = AppSettings(Lab(SHOP.lab))
+    saved.add_recipe(SHOP.data, SHOP.replace(seed=7))
+    saved.add_recipe(SHOP.data, SHOP.replace(out="shop.csv", drop="size"))
+    saved.add_recipe(Path("other"), Recipe(data=Path("other"), out=Path("other.csv")))
+    async with using(Recipe(data=home / "shop", note="today")) as user:
+        session = user.app.session
+        await user.press("z")
+        assert user.recipe == Recipe(data=home / "shop", seed=7, note="today")
+        await user.press("Z")
+        session.open_data(Path("third"))
+        assert user.recipe == Recipe(data=Path("third"), note="today")
+        session.open_data(Path("other"))
+        assert user.recipe.out == Path("other.csv")
+        session.open_data(Path("shop"))
+        assert (user.recipe.out, user.recipe.drop) == (Path("shop.csv"), ("size",))
 
 
 async def test_layer_2_comes_back_with_its_mode(home):

@@ -139,7 +139,7 @@ class ExportDialog(Dialog[None]):
             self.session.export(self._run_view, out, self._table.key or "stack", self._answers)
             self.close_with(None)
 
-        if not self.is_active:
+        if not self.is_active or (self._table.filter_text and self._table.key is None):
             return
         try:
             self.session.check_out(out)

@@ -34,7 +34,7 @@ class OutputDialog(Dialog[str]):
         ]
         outcome = VerticalScroll(PlainText(id="outcome"), classes="prose", can_focus=False)
         super().__init__(output.title, *rows, PlainText(id="description", classes="aside"), outcome)
-        self._backend = Backend(lambda text: self.set_text("#outcome", (text, MUTED)))
+        self._backend = Backend(self._show_progress)
         self._is_working = False
 
     def on_mount(self) -> None:
@@ -46,6 +46,10 @@ class OutputDialog(Dialog[str]):
     def on_unmount(self) -> None:
         self._backend.close()
 
+    def _show_progress(self, text: str) -> None:
+        if self.is_running:
+            self.set_text("#outcome", (text, MUTED))
+
     def on_descendant_focus(self) -> None:
         if isinstance(self.focused, TextField):
             self.set_text("#description", (self._inputs[self.focused].description, MUTED))
@@ -56,7 +60,9 @@ class OutputDialog(Dialog[str]):
             if self._is_working:
                 return
             if OUT in values:
-                ask_before_replacing(self, typed.path(values[OUT]), lambda: self._start(values))
+                if (out := typed.path(values[OUT])).is_file():
+                    self.session.check_out(out)
+                ask_before_replacing(self, out, lambda: self._start(values))
             else:
                 self._start(values)
         except (StacklabError, OSError) as error:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from stacklab.errors import StacklabError
 from stacklab.events import Loaded, Result
 from stacklab.lab.runs import Annotations, Lab, RunFolder, State
 from stacklab.recipe import Recipe
+from stacklab.tui.state.recipe_history import data_key
 
 ORDERS = ("started", "score", "LB", "time")
 
@@ -19,6 +21,7 @@ class HistoryEntry:
     state: State
     result: Result | None
     annotations: Annotations
+    data: Path | None  # the key of its data
     loaded: Loaded | None
     stopped: bool
 
@@ -41,7 +44,7 @@ class HistoryEntry:
         """Scores are compared only among runs that share this: the data, targets and metric."""
         targets = tuple(self.result.targets) if self.result else ()
         target, metric = (self.loaded.target, self.loaded.metric) if self.loaded else ("", "")
-        return self.recipe.data, targets or (target,), metric
+        return self.data, targets or (target,), metric
 
     @property
     def model_names(self) -> list[str]:
@@ -55,10 +58,17 @@ def entries(lab: Lab) -> Iterator[HistoryEntry]:
     """The newest first. A run whose recipe cannot be read is skipped."""
     for run in reversed(lab.runs()):
         with suppress(StacklabError):
-            state, result = run.state(), run.result()
+            recipe, state, result = run.recipe(), run.state(), run.result()
             stopped = state != "running" and run.was_stopped(result)
             yield HistoryEntry(
-                run, run.recipe(), state, result, run.annotations(), run.loaded(), stopped
+                run,
+                recipe,
+                state,
+                result,
+                run.annotations(),
+                data_key(recipe),
+                run.loaded(),
+                stopped,
             )
 
 

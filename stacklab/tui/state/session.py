@@ -12,20 +12,19 @@ from stacklab.data.summary import Profile
 from stacklab.errors import InputError, StacklabError
 from stacklab.lab.app_settings import AppSettings
 from stacklab.lab.runs import Lab, RunFolder
-from stacklab.recipe import TRAINING_KEYS, Answers, Recipe, parse
+from stacklab.recipe import Answers, Recipe
 from stacklab.run.launch import launch
 from stacklab.tui import format as fmt
 from stacklab.tui.state import jobs
 from stacklab.tui.state.backend import Backend
 from stacklab.tui.state.outdated import changed_since
 from stacklab.tui.state.recipe_editor import RecipeEditor
+from stacklab.tui.state.recipe_history import RecipeHistory, changed_keys, data_key
 from stacklab.tui.state.run_view import RunView
-from stacklab.tui.state.undo import UndoHistory, changed_keys, with_saved_keys
 
 POLL_SECONDS = 0.25
+RECENT_RUNS = 30  # among which the latest of the open data is looked for
 DEBOUNCE_SECONDS = 0.1  # draw an edit first, and skip its check if another follows
-# The keys that still make sense for other data.
-KEPT_FOR_NEW_DATA = (TRAINING_KEYS - {"note", "embeddings"}) | {"folds", "code"}
 CHANGED_DATA = "The data has changed since this run. Its submission is for the old rows."
 
 
@@ -59,21 +58,25 @@ class Session:
     ) -> None:
         """`notify(message, is_error)` reports how a background task ended."""
         in_competition = recipe.data is None and is_competition(Path())
-        self.recipe = recipe.replace(data=Path()) if in_competition else recipe
         self.lab = Lab(recipe.lab)
+        self.saved = AppSettings(self.lab)
+        given = recipe.replace(data=Path()) if in_competition else recipe
+        self._recipes = RecipeHistory(given, self.saved)
         self.backend = Backend()
         self.profile: Profile | None = None
         self.columns: list[str] = []
         self.plan: Plan | None = None
         self.error = ""  # why the recipe cannot run
         self.watched: RunView | None = None
-        self.saved = AppSettings(self.lab)
-        self.edits = UndoHistory()
         self.undo_in_history: list[Callable[[], None]] = []  # of deletions, notes and scores
         self.changed, self._notify = changed, notify
         self._profiled: Recipe | None = None
         self._code: dict[Path, int] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._recipes.current
 
     @property
     def editor(self) -> RecipeEditor:
@@ -116,43 +119,33 @@ class Session:
 
     def open(self, *, restore: bool) -> None:
         """Start on the recipe that was given. With `restore`, saved settings fill its gaps."""
-        has_flags = not self.recipe.keys_set().keys() <= {"data", "lab", "out"}
-        self.edits = self._saved_edits(self.recipe.data)
         if restore:
-            self._restore(self.recipe)
-        self._attach(latest=True, keep_recipe=has_flags)
+            self._restore()
+        self._attach(keep_recipe=self._recipes.has_flags)
 
-    def _saved_edits(self, data: Path | None) -> UndoHistory:
-        return UndoHistory(list(map(self._as_given_here, self.saved.recipes(data) if data else [])))
+    def _restore(self) -> None:
+        if keys := self._recipes.restore():
+            self._notify(f"Restored {fmt.setting_names(keys)}. R resets them.", False)
 
-    def _restore(self, given: Recipe) -> None:
-        if self.edits.past:
-            self.recipe = with_saved_keys(given, self.edits.past[-1])
-            if keys := changed_keys(given, self.recipe):
-                self._notify(f"Restored {fmt.setting_names(keys)}. R resets them.", False)
-
-    def _attach(self, *, latest: bool, keep_recipe: bool) -> None:
-        """Watch the lab's live run on this data, or else show its `latest` one."""
-        runs = self.lab.runs()[::-1]
-        data = self.recipe.data and self.recipe.data.resolve()
-        for run in [*filter(RunFolder.alive, runs), *(runs if data and latest else [])]:
+    def _attach(self, *, keep_recipe: bool) -> None:
+        """Watch the lab's live run on this data, or else show its latest one."""
+        runs, data = self.lab.runs()[::-1], data_key(self.recipe)
+        for run in [*filter(RunFolder.alive, runs), *(runs[:RECENT_RUNS] if data else [])]:
             try:
                 recipe = run.recipe()
             except StacklabError:
                 continue
-            if not data or (recipe.data and recipe.data.resolve() == data):
+            if data in (None, data_key(recipe)):
                 edited = data and self.saved.saved_at(data) > run.started.timestamp()
                 if run.alive() and not (data and (keep_recipe or edited)):
-                    self._switch_to(self._as_given_here(recipe))
+                    self._switch_to(self._recipes.as_given_here(recipe))
                 if same_data(recipe, self.recipe):
                     return self.watch(run)
         return None
 
     def edit(self, recipe: Recipe) -> None:
         """A change by the user, which is saved and can be undone."""
-        if recipe.mode == "multilayer" != self.recipe.mode and not recipe.layer:
-            recipe = self.edits.with_last_layers(recipe)
-        self._switch_to(recipe)
+        self._switch_to(self._recipes.with_last_layers(recipe))
         self._save()
 
     async def edit_if_readable(self, recipe: Recipe) -> None:
@@ -166,34 +159,32 @@ class Session:
     def undo(self, *, redo: bool = False) -> list[str]:
         """It returns the keys that changed."""
         before = self.recipe
-        self._apply(self.edits.redo(before) if redo else self.edits.undo(before))
+        self._recipes.undo(redo=redo)
+        self._follow_recipe(before)
         self._save()
         return changed_keys(before, self.recipe)
 
     def reset(self) -> None:
-        self.edit(parse({"data": self.recipe.data, "lab": self.recipe.lab}))
+        self.edit(self._recipes.defaults())
 
     def _switch_to(self, recipe: Recipe) -> None:
-        if recipe.data != self.recipe.data:
-            self.edits = self._saved_edits(recipe.data)
-        elif recipe != self.recipe:
-            self.edits.record(self.recipe)
-        self._apply(recipe)
+        before = self.recipe
+        self._recipes.switch_to(recipe)
+        self._follow_recipe(before)
 
-    def _apply(self, recipe: Recipe) -> None:
-        if recipe.data != self.recipe.data:
+    def _follow_recipe(self, before: Recipe) -> None:
+        if data_key(before) != data_key(self.recipe):
             self.profile, self.plan, self.columns = None, None, []
-        if self.watched and not same_data(self.watched.recipe, recipe):
+        if self.watched and not same_data(self.watched.recipe, self.recipe):
             self._stop_watching(self.watched)  # results belong to their data
-        self.recipe, self.error = recipe, ""
+        self.error = ""
         self.inspect()
 
     def _save(self) -> None:
-        if data := self.recipe.data:
-            try:
-                self.saved.save_recipes(data, [*self.edits.past, self.recipe])
-            except StacklabError as error:
-                self._notify(f"The settings could not be saved. {error}", True)
+        try:
+            self._recipes.save()
+        except StacklabError as error:
+            self._notify(f"The settings could not be saved. {error}", True)
 
     def stop_showing(self, run: RunFolder) -> None:
         if self.watched and self.watched.run.id == run.id:
@@ -207,40 +198,25 @@ class Session:
                 task.cancel()
         self.watched = None
 
-    def _as_given_here(self, recipe: Recipe) -> Recipe:
-        """With paths as one would type them, this lab, and any --out that was given."""
-        paths = {key: path for key, path in recipe if isinstance(path, Path)}
-        paths = {key: Path(fmt.path(path)).expanduser() for key, path in paths.items()}
-        paths["lab"] = self.recipe.lab
-        if "out" in self.recipe.keys_set():
-            paths["out"] = self.recipe.out
-        return recipe.replace(**paths)
-
     def load_recipe(self, recipe: Recipe) -> None:
-        self._switch_to(self._as_given_here(recipe))
+        self._switch_to(self._recipes.as_given_here(recipe))
         self._save()
 
     def open_data(self, path: Path) -> None:
-        keys = self.recipe.model_dump(exclude_defaults=True)
-        if self.recipe.data and self.saved.saved_at(path):  # its own settings come back
-            keys = {key: value for key, value in keys.items() if key in ("lab", "cluster")}
-        elif self.profile or self.watched:  # the named files and columns belong to the old data
-            keys = {key: value for key, value in keys.items() if key in KEPT_FOR_NEW_DATA}
-        recipe = parse({**keys, "data": Path(fmt.path(path)).expanduser()})
-        if not self.saved.saved_at(path):
-            find_sources(recipe)
-        if recipe.data != self.recipe.data:
+        if path.resolve() != data_key(self.recipe):
+            recipe = self._recipes.for_other_data(path)
+            if not self.saved.saved_at(path):  # or else its own settings may name its files
+                find_sources(recipe)
             self._switch_to(recipe)
-            self._restore(recipe)
-            self.inspect()
-        elif saved := self._saved_edits(path).past:
-            self._switch_to(saved[-1])
+            self._restore()
+        self.error = ""
+        self.inspect()
         if not self.watched:
-            self._attach(latest=True, keep_recipe=False)
+            self._attach(keep_recipe=False)
 
     def open_run(self, run: RunFolder) -> None:
         """Show a run, and switch to its recipe. The saved settings stay the user's own."""
-        self._switch_to(self._as_given_here(run.recipe()))
+        self._switch_to(self._recipes.as_given_here(run.recipe()))
         self.watch(run)
 
     def inspect(self) -> None:

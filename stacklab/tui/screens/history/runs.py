@@ -6,6 +6,7 @@ from pathlib import Path
 from stacklab.score_text import format_number
 from stacklab.tui import format as fmt
 from stacklab.tui.state.history import ORDERS, HistoryEntry, best_runs, in_order
+from stacklab.tui.state.recipe_history import data_key
 from stacklab.tui.styles import BAD, KEY, MUTED, WARN, Cell
 from stacklab.tui.widgets.columns import TableColumn
 from stacklab.tui.widgets.keys import key
@@ -26,12 +27,12 @@ class RunTable(TableView):
     def draw(self, runs: Sequence[HistoryEntry], marked: str | None) -> None:
         """The open data comes first, and then that of the latest run."""
         self._drawn, best = (runs, marked), best_runs(runs)
-        by_data: dict[Path, list[HistoryEntry]] = {}
+        by_data: dict[Path | None, list[HistoryEntry]] = {}
         for entry in runs:
-            by_data.setdefault(entry.recipe.data or Path(), []).append(entry)
-        is_open = (self.session.recipe.data or Path()).absolute().__eq__
+            by_data.setdefault(entry.data, []).append(entry)
+        open_data = data_key(self.session.recipe)
         rows = []
-        for data in sorted(by_data, key=is_open, reverse=True):
+        for data in sorted(by_data, key=lambda data: data != open_data):
             group = in_order(by_data[data], self.order)
             rows.append(
                 heading(fmt.joined(group[0].recipe.data_name, fmt.count(len(group), "run")))

@@ -27,6 +27,7 @@ class Monitor(Vertical, AppNode):
         self._best, self._curve = Chart(), Chart()
         self._cpu: deque[float] = deque(maxlen=SAMPLES)
         self._memory: deque[float] = deque(maxlen=SAMPLES)
+        self._measured: str | None = None  # the run that those are of
         self._drawn: tuple[float, object] = (0, None)  # when, and of what
 
     def compose(self) -> ComposeResult:
@@ -42,6 +43,10 @@ class Monitor(Vertical, AppNode):
         if subject == drawn and is_live and monotonic() - when < INTERVAL_SECONDS:
             return
         self._drawn = monotonic(), subject
+        if (run := run_view and run_view.run.id) != self._measured:
+            self._measured = run
+            self._cpu.clear()
+            self._memory.clear()
         self._draw_best(run_view)
         self._draw_curve(run_view, chosen)
         self._draw_usage(is_live)

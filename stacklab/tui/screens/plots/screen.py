@@ -45,7 +45,8 @@ class PlotsScreen(Page):
         self._figures: dict[str, Figure] = {}  # by the plot's title, as are the next
         self._working: dict[str, Backend] = {}  # a slow plot has a process to itself
         self._idle: list[Backend] = []
-        self._shown_title = ""
+        self._failed: set[str] = set()  # Enter tries these again
+        self._name, self._shown_title = next(iter(self._plots)), ""
 
     def body(self) -> ComposeResult:
         with Horizontal():
@@ -55,7 +56,12 @@ class PlotsScreen(Page):
 
     @property
     def plot(self) -> Plot:
-        return self._detail[0] if self._detail else self._plots[self.menu.key or "correlation"]
+        return self._detail[0] if self._detail else self._plots[self._name]
+
+    @property
+    def _figure(self) -> Figure | None:
+        """That of the plot, unless it is still to be started."""
+        return None if self.plot.title in self._failed else self._figures.get(self.plot.title)
 
     def on_mount(self) -> None:
         rows = [TableRow(name, [name]) for name in self._plots]
@@ -67,15 +73,16 @@ class PlotsScreen(Page):
 
     def on_table_view_highlighted(self, event: TableView.Highlighted) -> None:
         if event.table is self.menu:
-            self._detail = None
+            self._leave_detail()
+            self._name = event.key
             self._open(slow_too=False)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        figure = self._figures.get(self.plot.title)
+        figure = self._figure
         available = {
             "select": not figure or bool(figure.detail if self.table.has_focus else figure.rows),
             "stop": self.plot.title in self._working,
-            "cost": self.menu.key == "thresholds",
+            "cost": self._name == "thresholds",
         }
         return available.get(action, True)
 
@@ -83,7 +90,9 @@ class PlotsScreen(Page):
         self.action_select()
 
     def action_select(self) -> None:
-        if not (figure := self._figures.get(self.plot.title)):
+        if not (figure := self._figure):
+            self._failed.discard(self.plot.title)
+            self._figures.pop(self.plot.title, None)
             self._open()
         elif not self.table.has_focus and figure.rows:
             self.table.focus()
@@ -93,7 +102,8 @@ class PlotsScreen(Page):
 
     def action_back(self) -> None:
         if self._detail:
-            (_, row), self._detail = self._detail, None
+            _, row = self._detail
+            self._leave_detail()
             self._show()
             self.table.go_to(row)
             self.table.focus()
@@ -102,9 +112,18 @@ class PlotsScreen(Page):
         else:
             super().action_back()
 
+    def _leave_detail(self) -> None:
+        if self._detail:
+            self._stop(self.plot)
+        self._detail = None
+
+    def _stop(self, plot: Plot) -> None:
+        if backend := self._working.pop(plot.title, None):
+            backend.close()
+            del self._figures[plot.title]
+
     def action_stop(self) -> None:
-        self._working.pop(self.plot.title).close()
-        del self._figures[self.plot.title]
+        self._stop(self.plot)
         self._show()
 
     def action_cost(self) -> None:
@@ -134,18 +153,19 @@ class PlotsScreen(Page):
     @work
     async def _compute(self, plot: Plot, backend: Backend) -> None:
         try:
-            figure = await plot.make(backend, self._run)
+            figure, failed = await plot.make(backend, self._run), set[str]()
         except StacklabError as error:
-            figure = Figure(fmt.error(error))
+            figure, failed = Figure(fmt.error(error)), {plot.title}
         if plot.cost:
             if self._working.get(plot.title) is not backend:  # it was stopped
                 return
             self._idle.append(self._working.pop(plot.title))
         self._figures[plot.title] = figure
+        self._failed |= failed
         self._show()
 
     def _show(self) -> None:
-        if not self.is_attached:
+        if not self.is_running:
             return
         plot = self.plot
         prompt = Figure([("enter", KEY), (f" computes this. {plot.cost}", "")])

@@ -91,7 +91,8 @@ class ParamsDialog(Dialog[None]):
         self.app.push_screen(InputDialog("Add a parameter", "Such as max_depth = 6", "", add))
 
     def action_reset(self) -> None:
-        self._save(self._with_value(self.table.key or TUNE, ""))
+        if self.table.key:
+            self._save(self._with_value(self.table.key, ""))
 
     async def _check_and_set(self, name: str, text: str) -> None:
         model = self._with_value(name, text)

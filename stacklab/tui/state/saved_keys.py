@@ -1,7 +1,6 @@
-"""The recipes that a data set has had in the app, which are saved, and can be gone back to."""
+"""Filling what the flags leave open with a data set's saved settings."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from stacklab.errors import InputError
@@ -9,41 +8,6 @@ from stacklab.recipe import Recipe, parse
 
 _ABOUT_THE_TARGET = ("task", "positive", "answers", "metric", "per_target")
 _NAMING_COLUMNS = ("target", "id", "group", "time", "weight", "fold_column")
-
-
-@dataclass
-class UndoHistory:
-    past: list[Recipe] = field(default_factory=list)
-    undone: list[Recipe] = field(default_factory=list)
-
-    def record(self, replaced: Recipe) -> None:
-        if self.past[-1:] != [replaced]:
-            self.past.append(replaced)
-        self.undone.clear()
-
-    def undo(self, current: Recipe) -> Recipe:
-        return _move(current, self.past, self.undone, "There is nothing to undo.")
-
-    def redo(self, current: Recipe) -> Recipe:
-        return _move(current, self.undone, self.past, "There is nothing to redo.")
-
-    def with_last_layers(self, recipe: Recipe) -> Recipe:
-        """A multilayer recipe with the later layers that were last chosen."""
-        earlier = (one.layer for one in reversed(self.past) if one.mode == "multilayer")
-        return recipe.replace(layer=next(earlier, ()))
-
-
-def _move(current: Recipe, source: list[Recipe], target: list[Recipe], refusal: str) -> Recipe:
-    while source and source[-1] == current:
-        source.pop()
-    if not source:
-        raise InputError(refusal)
-    target.append(current)
-    return source.pop()
-
-
-def changed_keys(old: Recipe, new: Recipe) -> list[str]:
-    return [key for key, value in new if value != getattr(old, key)]
 
 
 def with_saved_keys(given: Recipe, saved: Recipe) -> Recipe:
