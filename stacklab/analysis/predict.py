@@ -140,10 +140,12 @@ def _predictions_csv(
 def _reasons(predictor: TrainedStack, explained: Explanations, count: int) -> dict[str, Array]:
     """By heading: each row's largest shares, and what else adds up to its prediction."""
     shares, names = explained.shares, np.array(list(predictor.schema.kinds), object)
-    columns = {}
-    if explained.classes is not None:
+    columns, totals = {}, explained.baselines + shares.sum(axis=1)
+    if explained.classes is None:
+        columns["explained"] = totals
+    else:
         columns["class"] = np.array(predictor.schema.classes, object)[explained.classes]
-        columns["probability"] = (explained.baselines + shares.sum(axis=1)).clip(0, 1)
+        columns["probability"] = totals.clip(0, 1)
     columns["baseline"] = explained.baselines
     ranked = np.argsort(-np.abs(shares), axis=1, kind="stable")
     shares = np.take_along_axis(shares, ranked, axis=1)

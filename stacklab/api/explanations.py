@@ -8,6 +8,7 @@ import pandas as pd
 from stacklab.analysis import explain
 from stacklab.analysis.explanations import Slice
 from stacklab.api.messages import in_python_terms
+from stacklab.data.names import unique_names
 from stacklab.lab.artifacts import RunArtifacts
 from stacklab.predictor.model import warn
 from stacklab.progress_line import progress_line
@@ -25,7 +26,8 @@ def dependence(artifacts: RunArtifacts, column: str) -> pd.DataFrame:
     with progress_line() as progress:
         found = explain.dependence(artifacts.run, str(column), progress)
     _warn(found.caveats)
-    return pd.DataFrame({"value": found.values, **found.predictions})
+    names = unique_names(["value", *found.predictions])
+    return pd.DataFrame(dict(zip(names, [found.values, *found.predictions.values()], strict=True)))
 
 
 def slices(artifacts: RunArtifacts) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from stacklab.analysis.export import export_predictor
 from stacklab.api import explanations, tables
 from stacklab.api.messages import in_python_terms, python_errors
 from stacklab.core import Array
+from stacklab.data.names import unique_names
 from stacklab.errors import InputError
 from stacklab.lab.artifacts import STACK, RunArtifacts, read_result
 from stacklab.lab.runs import Lab, RunFolder
@@ -225,7 +226,8 @@ class Run:
         each = {name: table_of(artifacts) for name, artifacts in self._artifacts.items()}
         if not self._several:
             return each[self.targets[0]]
-        return pd.concat(each, names=["target"]).reset_index("target").reset_index(drop=True)
+        frame = pd.concat(each).reset_index(level=0, allow_duplicates=True).reset_index(drop=True)
+        return frame.set_axis(unique_names(["target", *frame.columns[1:]]), axis=1)
 
     @cached_property
     def _predictor(self) -> StackPredictor | MultiTargetPredictor:

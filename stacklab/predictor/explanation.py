@@ -41,6 +41,13 @@ def of_class(shares: Shares, code: int | None) -> Shares:
     return Shares(1 - shares.baseline, -shares.by_column) if code == 0 else shares
 
 
+def about_made_columns(function: str) -> str:
+    return (
+        f"The columns that {function} makes count by themselves. They do not follow the columns "
+        "that they are made from, which can look less important for it."
+    )
+
+
 def check_width(columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise InputError(
@@ -76,15 +83,20 @@ def explain_rows(
     def predict(table: FeatureTable) -> Array:
         return objective.restore(predict_table(pipeline.stack, table, {}))
 
+    if pipeline.derived.function:
+        notes.append(about_made_columns(pipeline.derived.function.reference))
+    if decision is not None and not objective.problem.has_classes:
+        total = "the class's rank from 0" if stack.schema.classes else "the prediction"
+        notes.append(f"The shares add up to {total}, before {objective.metric.name} rounds it.")
     found: list[Shares] = []
     codes = []
     for chunk in pipeline.read_file(rows, notes) if is_file else [pipeline.read_frame(rows, notes)]:
-        total = len(found) + len(chunk.features)
+        count = len(found) + len(chunk.features)
         for shares in shapley_values(predict, chunk.features, background):
             usual = explained_class(objective, shares.prediction, decision)
             codes.append(usual if code is None else code)
             found.append(of_class(shares, codes[-1]))
-            progress(f"explained {len(found):,} of {total:,} rows")
+            progress(f"explained {len(found):,} of {count:,} rows")
     return Explanations(
         shares=np.array([shares.by_column for shares in found]).reshape(-1, len(background)),
         baselines=np.array([shares.baseline for shares in found]),

@@ -65,7 +65,7 @@ def without_duplicates(
 
 def _possible_names(member: Member, run_notes: Mapping[str, str]) -> Iterator[str]:
     yield member.name
-    if note := "-".join(re.findall(r"\w+", run_notes.get(member.key, "")))[:30]:
+    if note := "-".join(re.findall(r"\w+", run_notes.get(member.stored_as or "", "")))[:30]:
         yield f"{member.name}.{note}"
     yield from (f"{member.name}.{member.key[-length:]}" for length in count(4))
 

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import precision_score, recall_score
 
+from stacklab import train as stacklab_train
 from stacklab.analysis import explain
+from stacklab.analysis.explain.bins import cell_text
 from stacklab.analysis.explain.held_out import HeldOutStack
 from stacklab.errors import InputError
 from stacklab.lab.artifacts import STACK, RunArtifacts
@@ -168,3 +170,45 @@ def test_the_report_stands_alone_and_keeps_text_as_text(make_folder, train, stac
     assert not any(
         text in page for text in ("<script", "<img src=x", "<b>mine", 'src="http', "<link")
     )
+
+
+def test_columns_of_whole_groups_do_not_pass_for_drift(make_folder, train):
+    shop = np.arange(630) // 15
+    make_folder(rows=600, shop=shop, **{f"n{i}": NOISE[i][shop] for i in range(4)})
+    assert any(each.is_clear for each in explain.drift(train("--drop", "shop")).columns)
+    assert not any(each.is_clear for each in explain.drift(train("--group", "shop")).columns)
+
+
+def test_made_columns_ranks_and_weights_are_named_as_such(make_folder, train, stacklab):
+    Path("mine.py").write_text("def squares(frame):\n    return frame.assign(a2=frame.a**2)\n")
+    make_folder("multiclass")
+    run = train("--features", "mine:squares", "--metric", "qwk")
+    assert "mine:squares makes count by themselves" in explain.dependence(run, "a").caveats[0]
+    assert "predicted rank from 0" in explain.worst_rows(run).header
+    notes = stacklab("predict", "last", "data/test.csv", "--explain", 1).err
+    assert "mine:squares makes" in notes
+    assert "add up to the class's rank from 0" in notes
+    make_folder(w=np.arange(150) % 3)
+    assert "by their weights" in explain.thresholds(train("--weight", "w")).caveats[0]
+
+
+def test_the_report_sets_the_best_constant_answer_beside_the_stack(make_folder, train, stacklab):
+    share = pd.read_csv(make_folder(y=(NOISE[0][:150] > 0.5) * 1) / "train.csv")["y"].mean()
+    train("--metric", "f1")
+    stacklab("report", "last", "--quick")
+    assert f"would score {2 * share / (1 + share):#.6g}" in Path("report.html").read_text()
+
+
+def test_columns_named_like_those_of_the_frames_are_kept(make_folder, stacklab):
+    data = pd.read_csv(
+        make_folder("regression", value=NOISE[0][:150], target=NOISE[1][:150]) / "train.csv"
+    )
+    run = stacklab_train(data, target="y,value", models=["linear"], folds=2, progress=False)
+    assert run["value"].dependence("a").shape[1] == 2
+    worst = run.worst_rows()
+    assert worst.columns.is_unique
+    assert set(worst["target"]) == {"y", "value"}
+
+
+def test_large_numbers_keep_distinct_labels():
+    assert cell_text(1700000123.5) != cell_text(1700000321.5)

@@ -48,8 +48,6 @@ async def test_members_are_sorted_left_out_and_exported_without_training(
         await user.sees("one of the input files")
         await user.press("escape", "p")
         await user.enter("shop/train.csv")
-        await user.sees("Replace")
-        await user.press("y")
         await user.sees("Predictor", "one of the input files")
         assert Path("shop/train.csv").read_bytes() == train
 

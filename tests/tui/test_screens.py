@@ -48,7 +48,7 @@ async def test_columns_are_shown_as_text_and_their_roles_can_be_changed(home: Pa
         await user.enter("cat")
         await user.until(lambda: "category" in user.line("red"))
         assert "dropped" in user.line("[/x]")
-        await user.press("tab", *["down"] * 6, "enter")
+        await user.press("tab", "down", "down", "enter")
         await user.enter("aux")
         await user.sees("✗", "Did you mean 'auc'?")
         await user.press("enter")
@@ -85,7 +85,7 @@ async def test_a_recipe_is_written_in_the_picker_saved_and_loaded(home: Path):
         await user.press("minus")
         assert user.recipe.mode == "cv"
         await user.press("l", "enter")
-        await user.sees("layer 2 ■ 1")
+        await user.sees("layer 2  1 member")
 
 
 async def test_help_the_palette_and_the_bar_all_press_keys(home: Path):

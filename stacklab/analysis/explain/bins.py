@@ -17,7 +17,8 @@ def cell_text(value: object) -> str:
     if isinstance(value, pd.Timestamp | np.datetime64):
         return str(pd.Timestamp(value).floor("s")).removesuffix(" 00:00:00")
     if isinstance(value, float | np.floating):
-        is_whole = float(value).is_integer() and abs(float(value)) < 1e15
+        size = abs(float(value))
+        is_whole = (float(value).is_integer() or size >= 1e5) and size < 1e15
         return f"{value:.0f}" if is_whole else format_number(float(value))
     text = str(value)
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"

@@ -23,7 +23,10 @@ from stacklab.score_text import format_number
 
 
 def worst_rows_frame(artifacts: RunArtifacts) -> pd.DataFrame:
-    """For classes, `prediction` is the probability that the true class got."""
+    """For classes, `prediction` is the probability that the true class got.
+
+    Of ordered grades it is a rank: 0 stands for the lowest grade, 1 for the next, and so on.
+    """
     sample, objective = sample_of(artifacts), artifacts.objective
     rows = sample.rows[sample.worst]
     targets, predicted = artifacts.targets[rows], artifacts.oof(STACK)[rows]
@@ -48,6 +51,8 @@ def worst_rows(run: RunFolder, most: int = WORST_ROWS) -> WorstRows:
         for row, truth, prediction, error, *features in frame.itertuples(index=False, name=None)
     ]
     prediction = "P(truth)" if objective.problem.has_classes else "prediction"
+    if schema.classes and not objective.problem.has_classes:
+        prediction = "predicted rank from 0"
     header = [schema.id or "row", "truth", prediction, objective.error_name, *schema.kinds]
     return WorstRows(header, rows, scoring_caveats(artifacts))
 

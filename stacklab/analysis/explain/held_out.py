@@ -1,6 +1,7 @@
 """A finished run's sample of rows, and the stacks that predict them without having seen them."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,15 +15,20 @@ from stacklab.errors import InputError
 from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.model_check import load_checked_model
 from stacklab.lab.row_sample import RowSample, load_sample, take_sample
+from stacklab.lab.runs import RunFolder
+from stacklab.predictor.explanation import about_made_columns
 from stacklab.predictor.pipeline import predict_table
 from stacklab.run.prepare import prepare_run
 
 
 def sample_of(artifacts: RunArtifacts) -> RowSample:
     """A run of release 0.1 kept none, so it needs its files."""
-    if sample := load_sample(artifacts.run):
-        return sample
-    data = reload_data(artifacts)
+    return load_sample(artifacts.run) or _sample_from_files(artifacts.run)
+
+
+@lru_cache(maxsize=1)  # a report asks many times
+def _sample_from_files(run: RunFolder) -> RowSample:
+    data = reload_data(artifacts := RunArtifacts(run))
     layers = prepare_run(artifacts.replay_recipe(), data).folds.layers
     return take_sample(data, artifacts.evaluator, layers, artifacts.oof(STACK))
 
@@ -51,6 +57,8 @@ class HeldOutStack:
         self.features = FeatureTable.of(self.sample.features)
         self.caveats = scoring_caveats(artifacts)
         self._saved = saved = load_checked_model(artifacts, self.caveats)
+        if function := artifacts.manifest.function:
+            self.caveats.append(about_made_columns(function.reference))
         pickled = self.sample.combiners
         self._combiners: list[FittedEnsemble] = saved.unpickle(pickled) if pickled else []
         self._fixed = {

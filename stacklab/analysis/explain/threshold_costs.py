@@ -50,4 +50,7 @@ def thresholds(run: RunFolder, cost: float = 1.0) -> Thresholds:
         )
 
     rows = [at(threshold) for threshold in sorted(remarks)]
-    return Thresholds(artifacts.schema.classes[1], cost, rows, scoring_caveats(artifacts))
+    caveats = scoring_caveats(artifacts)
+    if targets.weights is not None:
+        caveats.append("Rows count by their weights, scaled to a mean of 1.")
+    return Thresholds(artifacts.schema.classes[1], cost, rows, caveats)

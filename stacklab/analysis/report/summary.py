@@ -55,15 +55,17 @@ def _validation(artifacts: RunArtifacts) -> str:
 
 
 def _score_without_features(artifacts: RunArtifacts) -> float | None:
-    """Of the mean, the median or the classes' shares, whichever suits the metric."""
+    """The best of the mean or the classes' shares, and of some of the target's own values."""
     objective, targets = artifacts.objective, artifacts.targets[artifacts.scored]
     problem = objective.problem
-    constant = targets.average(problem.one_hot(targets.target))
+    values = np.unique(np.quantile(targets.target, np.linspace(0, 1, 11), method="lower"))
+    constants = [targets.average(problem.one_hot(targets.target)), *problem.one_hot(values)]
     if problem.absolute:
-        constant = problem.best_shift(problem.weighted(targets), np.zeros(len(targets)))
-    predicted = np.broadcast_to(constant, (len(targets), *problem.shape))
-    score = objective.score(targets, objective.answer(predicted))
-    return score if np.isfinite(score) else None
+        constants.append(problem.best_shift(problem.weighted(targets), np.zeros(len(targets))))
+    predictions = (np.broadcast_to(one, (len(targets), *problem.shape)) for one in constants)
+    scores = (objective.score(targets, objective.answer(predicted)) for predicted in predictions)
+    best = max if objective.metric.greater_is_better else min
+    return best((score for score in scores if np.isfinite(score)), default=None)
 
 
 def data_sentences(artifacts: RunArtifacts) -> list[str]:

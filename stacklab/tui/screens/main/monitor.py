@@ -43,7 +43,7 @@ class Monitor(Vertical, AppNode):
         if subject == drawn and is_live and monotonic() - when < INTERVAL_SECONDS:
             return
         self._drawn = monotonic(), subject
-        if (run := run_view and run_view.run.id) != self._measured:
+        if (run := run_view.run.id if run_view else None) != self._measured:
             self._measured = run
             self._cpu.clear()
             self._memory.clear()

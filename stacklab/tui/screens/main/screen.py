@@ -189,7 +189,8 @@ def _hint(session: Session) -> Cell:
         estimate = run_view.progress.estimate if run_view.state == "running" else None
         if estimate and estimate.is_notable and not any(member.result for member in members):
             return (f"Expect {estimate.brief()}.", MUTED)
-        provisional = any(map(run_view.progress.at_default_threshold, members))
+        unfinished = (member for member in members if not member.result)
+        provisional = any(map(run_view.progress.at_default_threshold, unfinished))
         return ("Unfinished models use the default threshold." if provisional else "", MUTED)
     if session.error:
         return [("o", KEY), (" opens other data. ", MUTED), ("d", KEY), (" sets columns.", MUTED)]

@@ -46,7 +46,8 @@ class PlotsScreen(Page):
         self._working: dict[str, Backend] = {}  # a slow plot has a process to itself
         self._idle: list[Backend] = []
         self._failed: set[str] = set()  # Enter tries these again
-        self._name, self._shown_title = next(iter(self._plots)), ""
+        self._name: str = next(iter(self._plots))
+        self._shown_title = ""
 
     def body(self) -> ComposeResult:
         with Horizontal():
