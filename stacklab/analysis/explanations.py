@@ -3,6 +3,7 @@
 The app imports this, so it loads no heavy library.
 """
 
+import math
 from dataclasses import dataclass
 
 from stacklab.score_text import format_number, format_score
@@ -90,7 +91,9 @@ class RowShares:
 
     def table(self) -> TextTable:
         prediction = self.baseline + sum(share for *_, share in self.shares)
-        rows = [[name, value, format_number(share, "+.3g")] for name, value, share in self.shares]
+        largest = max(abs(share) for *_, share in self.shares) or 1
+        places = max(2 - math.floor(math.log10(largest)), 0)  # three digits of the largest
+        rows = [[name, value, f"{share:+z.{places}f}"] for name, value, share in self.shares]
         method = (
             f"The shares take {self.predicted} from {format_number(self.baseline, '.4g')}, "
             f"for typical values, to this row's {format_number(prediction, '.4g')}."
@@ -191,7 +194,7 @@ class Drift:
         )
         notes = [
             f"Between {self.train_rows:,} training and {self.test_rows:,} test rows, {found} "
-            "by more than chance, and by 2% or more.",
+            "by more than chance explains. A distance under 2% does not count.",
             "The distance is the share of rows that would have to change for the two to agree.",
         ]
         header = ["column", "distance", "", "widest gap", "training", "test"]
@@ -238,7 +241,7 @@ class Thresholds:
             f"Out-of-fold rows above the threshold are flagged as {self.positive}. The cost is for "
             f"each row, if a false alarm costs 1 and a miss {self.cost:g}."
         )
-        header = ["threshold", "flagged", "precision", "recall", "false", "missed", "cost", ""]
+        header = ["threshold", "flagged", "precision", "recall", "false pos.", "missed", "cost", ""]
         return TextTable("Thresholds", header, rows, tuple(range(7)), [method, *self.caveats])
 
 

@@ -84,7 +84,7 @@ def explain_rows(
         return objective.restore(predict_table(pipeline.stack, table, {}))
 
     if pipeline.derived.function:
-        notes.append(about_made_columns(pipeline.derived.function.reference))
+        notes.append(about_made_columns(pipeline.derived.function.record.reference))
     if decision is not None and not objective.problem.has_classes:
         total = "the class's rank from 0" if stack.schema.classes else "the prediction"
         notes.append(f"The shares add up to {total}, before {objective.metric.name} rounds it.")

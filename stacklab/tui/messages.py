@@ -13,6 +13,13 @@ _PLACES = {
     "m, then O": "oof",
 }
 _KEYS = {name: keys for keys, names in _PLACES.items() for name in names.split()}
+_FORM_FIELDS = {
+    "interval": "interval",
+    "threshold": "threshold",
+    "cost": "the cost",
+    "explain": "reasons",
+    "max-models": "max models",
+}
 _FLAG = re.compile(
     r"(?P<verb>\b[Pp]ass )?(?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)"
     r"(?: (?:COL|FILE|DIR|N)\b(?!=))?"
@@ -30,7 +37,7 @@ def in_app_terms(message: str) -> str:
     def setting(flag: re.Match[str]) -> str:
         name, verb, value = flag["name"], flag["verb"] or "", flag["value"]
         if name not in _KEYS:
-            return flag[0]
+            return flag[0].replace(f"--{name}", _FORM_FIELDS.get(name, f"--{name}"))
         verb = verb.replace("Pass", "Set").replace("pass", "set")
         value = f"{' to' if verb else ''} {value}" if value else ""
         is_aside = flag.string[flag.start() - 1 : flag.end() + 1] == f"({flag[0]})"

@@ -51,7 +51,6 @@ async def test_members_are_sorted_left_out_and_exported_without_training(
         await user.sees("Predictor", "one of the input files")
         assert Path("shop/train.csv").read_bytes() == train
 
-        await user.press("e", "p")
         await user.enter(str(predictor := tmp_path / "shop.stacklab"))
         await user.is_notified("shop.stacklab")
         assert len(stacklab.load(predictor, trust=True).predict("shop/test.csv")) == 30

@@ -72,6 +72,6 @@ async def test_a_labelled_test_files_score_shows_and_the_answers_can_be_set(home
         await user.sees("On 30 labelled test rows", f"{test['score']:.6g}")
         await user.press("d")
         await user.sees("‹ bought ›")
-        await user.press("tab", "end", "left")
+        await user.press("tab", "end", "up", "left")
         await user.sees("probabilities")
         assert user.recipe.answers == "probabilities"

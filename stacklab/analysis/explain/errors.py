@@ -21,6 +21,11 @@ from stacklab.predictor.explanation import check_width, explained_class, of_clas
 from stacklab.predictor.shapley import make_background, shapley_values
 from stacklab.score_text import format_number
 
+_ANOTHER_PREDICTION = (
+    "The row was scored by models that were stopped early without it, or by several repeats, so "
+    "its prediction among the worst rows differs a little."
+)
+
 
 def worst_rows_frame(artifacts: RunArtifacts) -> pd.DataFrame:
     """For classes, `prediction` is the probability that the true class got.
@@ -72,6 +77,12 @@ def explain_worst_row(run: RunFolder, rank: int) -> RowShares:
     [shares] = shapley_values(predict, row, make_background(sample.features.iloc[sample.random]))
     code = explained_class(objective, shares.prediction, held_out.stack_for(place).final.decision)
     shares = of_class(shares, code)
+    caveats, scored = (
+        list(held_out.caveats),
+        objective.restore(artifacts.oof(STACK)[sample.rows[[place]]]),
+    )
+    if not np.allclose(predict(FeatureTable.of(row)), scored, rtol=1e-4):
+        caveats.append(_ANOTHER_PREDICTION)
     values = [cell_text(row[name].iloc[0]) for name in row]
     by_column = zip(row, values, shares.by_column.tolist(), strict=True)
     return RowShares(
@@ -79,7 +90,7 @@ def explain_worst_row(run: RunFolder, rank: int) -> RowShares:
         predicted=predicted_name(artifacts, code),
         baseline=float(shares.baseline),
         shares=sorted(by_column, key=lambda each: -abs(each[2])),
-        caveats=held_out.caveats,
+        caveats=caveats,
     )
 
 

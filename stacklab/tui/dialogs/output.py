@@ -27,7 +27,10 @@ class OutputDialog(Dialog[str]):
 
     def __init__(self, output: Output, session: Session) -> None:
         self._output, self._run_view = output, session.require_finished(whole=True)
-        self._inputs = {TextField(field.default): field for field in output.fields}
+        result = self._run_view.progress.result
+        tasks = {one.task for one in (result, *result.targets.values())} if result else set()
+        fields = [field for field in output.fields if not field.tasks or tasks & {*field.tasks}]
+        self._inputs = {TextField(field.default): field for field in fields}
         rows = [
             Horizontal(PlainText((field.name, MUTED)), widget, classes="form-row")
             for widget, field in self._inputs.items()
@@ -55,7 +58,8 @@ class OutputDialog(Dialog[str]):
             self.set_text("#description", (self._inputs[self.focused].description, MUTED))
 
     def on_input_submitted(self) -> None:
-        values = {field.name: widget.value.strip() for widget, field in self._inputs.items()}
+        values = {field.name: field.default for field in self._output.fields}
+        values |= {field.name: widget.value.strip() for widget, field in self._inputs.items()}
         try:
             if self._is_working:
                 return
@@ -87,6 +91,8 @@ class OutputDialog(Dialog[str]):
             self.set_text(
                 "#outcome", ("✓ ", GOOD), first, "\n" * bool(others), fmt.notes([], others)
             )
+            self.set_text("#description", "")
+            self.query(TextField).set(disabled=True)  # later keys must not become another name
             if not notes:
                 self.main_app.show_message(first)
                 self.close_with(first)

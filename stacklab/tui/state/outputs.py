@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from stacklab.lab.runs import RunFolder
+from stacklab.recipe import Task
 from stacklab.tui.state import jobs, typed
 from stacklab.tui.state.backend import Backend, report
 
@@ -16,6 +17,7 @@ class FormField:
     name: str
     description: str
     default: str = ""
+    tasks: tuple[Task, ...] = ()  # if it is only for some
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,8 @@ async def _evaluation(backend: Backend, run: RunFolder, values: Values) -> list[
 
 
 async def _oof(backend: Backend, run: RunFolder, values: Values) -> list[str]:
-    paths = await backend.call(jobs.export_oof, run, typed.path(values[OUT]))
-    return [f"The new files are {', '.join(path.name for path in paths)}."]
+    await backend.call(jobs.export_oof, run, typed.path(values[OUT]))
+    return []
 
 
 async def _recipe(backend: Backend, run: RunFolder, values: Values) -> list[str]:
@@ -71,7 +73,9 @@ OUTPUTS = {
         (
             FormField(OUT, "The page's file", "report.html"),
             FormField("quick", "With yes, what has to predict again is left out", "no"),
-            FormField("cost of a miss", "For two classes, where a false alarm costs 1", "1"),
+            FormField(
+                "cost of a miss", "What a miss costs, if a false alarm costs 1", "1", ("binary",)
+            ),
         ),
         _report,
     ),
@@ -90,11 +94,19 @@ OUTPUTS = {
         (
             FormField("rows", "The file of rows to predict"),
             FormField(OUT, "The file for the predictions", "predictions.csv"),
-            FormField("answers", "For classes: labels or probabilities; the run's own if empty"),
             FormField(
-                "threshold", "For two classes: the probability above which a row is positive"
+                "answers",
+                "labels or probabilities; the run's own if empty",
+                tasks=("binary", "multiclass"),
             ),
-            FormField("interval", "For a regression: a range that holds this share, such as 0.9"),
+            FormField(
+                "threshold", "The probability above which a row is positive", tasks=("binary",)
+            ),
+            FormField(
+                "interval",
+                "Add a range that holds this share of true values, such as 0.9",
+                tasks=("regression",),
+            ),
             FormField("reasons", "Name so many columns that move each row's prediction most"),
             FormField("side table", "A newer version of a side table that the run joined"),
         ),

@@ -54,9 +54,10 @@ class RecipeHistory:
     def as_given_here(self, recipe: Recipe) -> Recipe:
         """A recipe from a file or a run, with paths as one would type them."""
         paths = {key: _as_typed(path) for key, path in recipe if isinstance(path, Path)}
+        code = {"code": None} if paths.get("code") == Path() else {}  # which means the same
         is_same = data_key(recipe) == data_key(self.current)
         return recipe.replace(
-            **paths | self._fixed | ({"data": self.current.data} if is_same else {})
+            **paths | code | self._fixed | ({"data": self.current.data} if is_same else {})
         )
 
     def switch_to(self, recipe: Recipe) -> None:

@@ -47,9 +47,9 @@ def _distinct(ticks: Sequence[float], fewest_digits: int) -> list[str]:
 
 
 def _limits(values: Sequence[float]) -> tuple[float, float]:
-    """Those of a constant lie a hundredth of it away."""
+    """A little wider than the values, since a point on the edge is not drawn."""
     low, high = min(values), max(values)
-    margin = 0 if high - low > 1e-12 * abs(high) else abs(high) / 100 or 1
+    margin = (high - low) / 50 if high - low > 1e-12 * abs(high) else abs(high) / 100 or 1
     return low - margin, high + margin
 
 

@@ -71,6 +71,7 @@ class HistoryScreen(Page):
 
     def _show_runs(self) -> None:
         self.runs.draw(list(self._entries.values()), self._marked)
+        self.describe_row(self.runs)
         self.set_class(self._marked in self._entries, "-comparing")
         self._show_details()
 

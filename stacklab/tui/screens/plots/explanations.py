@@ -21,12 +21,16 @@ _PREDICTS = "It predicts again."
 def _figure(table: TextTable, keys: Sequence[str] = (), hint: str = "") -> Figure:
     """Without `keys`, a row's key is its index. `hint` says what Enter does on a row."""
     columns = [
-        TableColumn(title, right=index in table.numeric, max_width=22)
+        TableColumn(title, right=index in table.numeric, max_width=22 if title else 60)
         for index, title in enumerate(table.header)
     ]
     keys = keys or [str(index) for index in range(len(table.rows))]
     rows = [TableRow(key, cells, hint) for key, cells in zip(keys, table.rows, strict=True)]
     return Figure((printable(" ".join(table.notes)), MUTED), columns, rows)
+
+
+def _narrowed(figure: Figure) -> Figure:
+    return replace(figure, columns=[replace(column, gap=1) for column in figure.columns])
 
 
 def _with_bars(
@@ -96,7 +100,7 @@ async def _worst_rows(backend: Backend, run: RunFolder) -> Figure:
 
 
 async def _slices(backend: Backend, run: RunFolder) -> Figure:
-    return _figure((await backend.call(jobs.slices, run)).table())
+    return _narrowed(_figure((await backend.call(jobs.slices, run)).table()))
 
 
 async def _drift(backend: Backend, run: RunFolder) -> Figure:
@@ -121,12 +125,11 @@ def thresholds(cost: float) -> Plot:
     async def make(backend: Backend, run: RunFolder) -> Figure:
         table = (await backend.call(jobs.thresholds, run, cost)).table()
         figure = _figure(table)
-        columns = [replace(column, gap=1) for column in figure.columns]
         rows = [
             replace(row, description=cells[-1])
             for row, cells in zip(figure.rows, table.rows, strict=True)
         ]
-        return replace(figure, columns=columns, rows=rows)
+        return _narrowed(replace(figure, rows=rows))
 
     return Plot(f"Thresholds, where a miss costs {cost:g}", make, ("binary",))
 

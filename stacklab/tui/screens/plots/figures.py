@@ -79,7 +79,7 @@ async def _methods(backend: Backend, run: RunFolder) -> Figure:
         TableColumn("method"),
         TableColumn("estimate", right=True),
         TableColumn("unseen", right=True),
-        TableColumn(flex=True, optional=True),
+        TableColumn(optional=True),
     ]
     caption = f"{comparison.metric}: each method's own estimate, and its score on unseen rows."
     return Figure(caption, columns, rows)
