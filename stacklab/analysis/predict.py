@@ -110,7 +110,8 @@ def _predictions_csv(
     form = _format(predictor, objective.metric, asked)
     added = dict(predictions.bounds)
     if options.explain:
-        added |= _reasons(predictor, explain_rows(predictor, path, [], progress), options.explain)
+        explained = explain_rows(predictor, path, notes, progress)
+        added |= _reasons(predictor, explained, options.explain)
     if added:
         form = _with_columns(form, predictor, [f"{prefix}{name}" for name in added])
     ids, order = predictions.ids, np.arange(len(predictions.values))

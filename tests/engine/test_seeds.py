@@ -6,9 +6,9 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from stacklab.analysis.importance import importance
 
 import stacklab as package
+from stacklab.analysis.explain import importance
 from stacklab.analysis.plan import plan
 from stacklab.engine.budget import TimeBudget
 from stacklab.events import FitEnded, FitStarted, ModelPlanned
@@ -77,7 +77,7 @@ def test_layers_events_and_the_predictor_file_follow_the_seeds(run, stacklab, ma
     stacklab("export", "--predictor", "model.stacklab")
     predicted = package.load("model.stacklab").predict(folder / "test.csv")
     assert predicted == pytest.approx(ran.submission["y"].to_numpy())
-    assert importance(ran.artifacts.run)[0][0] == "a"
+    assert importance(ran.artifacts.run).columns[0].column == "a"
 
 
 def test_a_seed_that_the_user_fixed_is_moved_on_too(run, make_folder):

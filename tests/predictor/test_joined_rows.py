@@ -117,7 +117,8 @@ def test_runs_share_their_side_tables_and_cleaning_keeps_them(stacklab, sides):
     stacklab("clean", "last", "--yes")
     assert len(list(Path(".stacklab/runs").iterdir())) == 1
     stored = list(Path(".stacklab/rows").iterdir())
-    assert len(stored) == 4  # keys and values of two
+    assert len(stored) == 6  # keys and values of two, and the samples of training and test rows
     assert stacklab("predict", "last", "data/test.csv").status == 0
-    stored[0].unlink()
+    for file in stored:
+        file.unlink()
     assert "missing from the lab" in stacklab("predict", "last", "data/test.csv").err

@@ -109,13 +109,15 @@ def test_runs_share_the_kept_rows_and_clean_removes_them_with_the_last(run, stac
     for model in ("linear", "tree"):
         run(f"--features mine:sizes --models {model}")
     stacklab("clean", "--keep", "1", "--yes")
-    [rows] = Path(".stacklab/rows").iterdir()
-    rows.write_bytes(rows.read_bytes()[:-40])
+    kept = list(Path(".stacklab/rows").iterdir())
+    assert len(kept) == 3  # the function's rows, and the samples of training and test rows
+    for file in kept:
+        file.write_bytes(file.read_bytes()[:-40])
     assert "missing from the lab, or damaged" in stacklab("predict", "last", "data/test.csv").err
     run("--features mine:sizes --models tree")
     assert stacklab("predict", "last", "data/test.csv").status == 0
     stacklab("clean", "--keep", "0", "--yes")
-    assert not rows.exists()
+    assert not any(file.exists() for file in kept)
 
 
 @pytest.mark.filterwarnings("ignore:.*quite other values")

@@ -103,7 +103,8 @@ def test_each_text_is_embedded_once_and_kept_until_no_run_needs_it(
         assert roc_auc_score(answers, submitted()) > 0.95
     assert len(model.texts) == len(set(model.texts)) == ROWS + TEST_ROWS
     assert package.open_run("last").importance().index[0] == "review"
-    assert len(model.texts) == ROWS + 2 * TEST_ROWS  # stored models are checked on test rows
+    # However often they are shuffled, the sampled rows are embedded once, as are those of the check.
+    assert len(model.texts) == 2 * (ROWS + TEST_ROWS)
 
     kept = tmp_path / ".stacklab/embeddings"
     assert "embeddings" in stacklab("clean", "--keep", "1", "--yes").out

@@ -52,7 +52,7 @@ async def test_members_are_sorted_left_out_and_exported_without_training(
         assert Path("shop/train.csv").read_bytes() == train
 
         await user.enter(str(predictor := tmp_path / "shop.stacklab"))
-        await user.is_notified("shop.stacklab")
+        await user.sees("✓ Wrote", "--trust")
         assert len(stacklab.load(predictor, trust=True).predict("shop/test.csv")) == 30
     assert lab.runs() == runs
 

@@ -207,10 +207,10 @@ class Session:
             recipe = self._recipes.for_other_data(path)
             if not self.saved.saved_at(path):  # or else its own settings may name its files
                 find_sources(recipe)
-            had_data = self.recipe.data is not None
-            self._switch_to(recipe)
-            if had_data and (kept := changed_keys(self._recipes.defaults(), recipe)):
+            defaults = self._recipes.defaults().replace(data=recipe.data)
+            if self.recipe.data and (kept := changed_keys(defaults, recipe)):
                 self._notify(f"Kept {fmt.setting_names(kept)} from before. R resets them.", False)
+            self._switch_to(recipe)
             self._restore()
         self.error = ""
         self.inspect()
