@@ -1,4 +1,4 @@
-"""How quick and how quiet the app is, measured through a real pseudo-terminal at 80x24.
+"""How quick and how quiet the app is, measured through a real pseudo-terminal.
 
 python benchmarks/app_latency.py
 """
@@ -117,10 +117,11 @@ def first_frame(command: list[str], folder: Path) -> float:
 
 def cursor(terminal: Terminal) -> list[tuple[int, int, str]]:
     """Where the cursor's bar is, and how its row begins: all that the timed keys change."""
-    lines = terminal.screen.buffer
-    return [
-        (x, y, lines[y][x].data) for y in range(24) for x in (2, 26) if lines[y][x].bg == CURSOR
-    ]
+    starts = []
+    for y, line in terminal.screen.buffer.items():
+        if bar := [x for x, cell in line.items() if cell.bg == CURSOR]:
+            starts.append((min(bar), y, line[min(bar)].data))
+    return sorted(starts)
 
 
 def key_latency(terminal: Terminal, seconds: float) -> float:
@@ -167,9 +168,13 @@ def main() -> None:
         starts = (ours, [*ours, "--metric", "auc"], BARE_APP)
         rounds = [[first_frame(command, folder) for command in starts] for _ in range(31)]
         *frames, bare = (median(times) for times in zip(*rounds, strict=True))
-        with training(folder / "usual", variants(40, "mlp")) as terminal:
+        with training(folder / "usual", variants(100, "mlp")) as terminal:
             rate = terminal.listen(8) / 8
             usual = key_latency(terminal, 12)
+            terminal.resize(160, 45)
+            terminal.until("CPU")
+            large_rate = terminal.listen(8) / 8
+            large = key_latency(terminal, 12)
             assert "left" in terminal.text, "the run ended before the measurement did"
             terminal.type("x")
             terminal.until("done in")
@@ -182,8 +187,10 @@ def main() -> None:
         (f"First frame, beside a bare Textual app's {bare * 1000:.0f} ms", plain, "2 times"),
         ("The same with flags", flagged, "2 times"),
         ("Key to screen while training, 95th percentile", f"{usual * 1000:.0f} ms", "50 ms"),
+        ("The same at 160x45", f"{large * 1000:.0f} ms", "50 ms"),
         ("The same with 500 members", f"{crowded * 1000:.0f} ms", "50 ms"),
         ("Output during a run", f"{rate / 1000:.1f} kB/s", "10 kB/s"),
+        ("The same at 160x45", f"{large_rate / 1000:.1f} kB/s", "10 kB/s"),
         ("Output at rest", f"{at_rest} bytes", "none"),
     ]
     print("| what | measured | target |\n| --- | --- | --- |")

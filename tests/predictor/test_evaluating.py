@@ -112,7 +112,7 @@ def test_the_other_is_scored_by_the_first_ones_metric_and_classes(batch, split, 
     assert new.evaluate(rows, old)["other"]["score"] == pytest.approx(f1)
     printed = stacklab("evaluate", "old.stacklab", "last", "data/test.csv").out
     assert f"last: AUC is {after - before:.2f} higher than old.stacklab's" in printed
-    assert printed.endswith("clear gain\n")
+    assert printed.endswith("clear gain.\n")
 
 
 def test_a_target_that_could_be_read_two_ways_is_read_as_in_training(batch, split, evaluate):

@@ -103,7 +103,7 @@ def test_each_text_is_embedded_once_and_kept_until_no_run_needs_it(
         assert roc_auc_score(answers, submitted()) > 0.95
     assert len(model.texts) == len(set(model.texts)) == ROWS + TEST_ROWS
     assert package.open_run("last").importance().index[0] == "review"
-    # However often they are shuffled, the sampled rows are embedded once, as are those of the check.
+    # The sampled rows are embedded once for all shuffles, and the test rows to check the models.
     assert len(model.texts) == 2 * (ROWS + TEST_ROWS)
 
     kept = tmp_path / ".stacklab/embeddings"
