@@ -120,7 +120,7 @@ def cursor(terminal: Terminal) -> list[tuple[int, int, str]]:
     starts = []
     for y, line in terminal.screen.buffer.items():
         if bar := [x for x, cell in line.items() if cell.bg == CURSOR]:
-            starts.append((min(bar), y, line[min(bar)].data))
+            starts.append((min(bar), y, line[min(bar) + 1].data))
     return sorted(starts)
 
 
@@ -177,7 +177,7 @@ def main() -> None:
             large = key_latency(terminal, 12)
             assert "left" in terminal.text, "the run ended before the measurement did"
             terminal.type("x")
-            terminal.until("done in")
+            terminal.until("u resume")
             terminal.listen(3)
             at_rest = terminal.listen(3)
         with training(folder / "crowded", variants(500, "tree")) as terminal:
