@@ -12,9 +12,9 @@ import subprocess
 import sys
 import tempfile
 import termios
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from itertools import cycle
 from pathlib import Path
 from statistics import median, quantiles
 from time import perf_counter, sleep
@@ -45,6 +45,7 @@ class Terminal:
         self.screen = pyte.Screen(80, 24)
         self.received = b""
         self.last_output_at = 0.0
+        self._unread: deque[tuple[bytes, float]] = deque()
         self._stream = pyte.ByteStream(self.screen)
         self._master, slave = pty.openpty()
         self.resize(80, 24)
@@ -72,13 +73,28 @@ class Terminal:
     def type(self, keys: str) -> None:
         os.write(self._master, keys.encode())
 
-    def read(self, seconds: float) -> None:
+    def receive(self, seconds: float) -> None:
+        """Note when output arrives, and leave it unread: drawing it is slow, and would be timed."""
+        end = perf_counter() + seconds
+        while (left := end - perf_counter()) > 0:
+            self._receive_chunk(left)
+
+    def _receive_chunk(self, seconds: float) -> None:
         if select.select([self._master], [], [], max(seconds, 0))[0]:
             with suppress(OSError):  # the program has ended
-                chunk = os.read(self._master, 1 << 16)
-                self.last_output_at = perf_counter()
-                self.received += chunk
-                self._stream.feed(chunk)
+                self._unread.append((os.read(self._master, 1 << 16), perf_counter()))
+
+    def read(self, seconds: float) -> None:
+        if not self._unread:
+            self._receive_chunk(seconds)
+        if self._unread:
+            chunk, self.last_output_at = self._unread.popleft()
+            self.received += chunk
+            self._stream.feed(chunk)
+
+    def read_up_to(self, moment: float) -> None:
+        while self._unread and self._unread[0][1] < moment:
+            self.read(0)
 
     def listen(self, seconds: float) -> int:
         """The number of bytes that arrive in this time."""
@@ -124,17 +140,18 @@ def cursor(terminal: Terminal) -> list[tuple[int, int, str]]:
     return sorted(starts)
 
 
-def key_latency(terminal: Terminal, seconds: float) -> float:
+def key_latency(terminal: Terminal) -> float:
     """The 95th percentile of the time from a key to its answer on the screen."""
-    waits, end = [], perf_counter() + seconds
-    for key in cycle(KEYS):
-        if perf_counter() > end:
-            break
-        before, started = cursor(terminal), perf_counter()
+    waits = []
+    for key in KEYS * 12:
+        terminal.receive(0.07)
+        started = perf_counter()
         terminal.type(key)
+        terminal.receive(0.1)
+        terminal.read_up_to(started)
+        before = cursor(terminal)
         terminal.until(lambda: cursor(terminal) not in (before, []))  # noqa: B023
         waits.append(terminal.last_output_at - started)
-        terminal.listen(0.07)
     return quantiles(waits, n=20)[-1]
 
 
@@ -168,20 +185,21 @@ def main() -> None:
         starts = (ours, [*ours, "--metric", "auc"], BARE_APP)
         rounds = [[first_frame(command, folder) for command in starts] for _ in range(31)]
         *frames, bare = (median(times) for times in zip(*rounds, strict=True))
-        with training(folder / "usual", variants(100, "mlp")) as terminal:
+        with training(folder / "usual", variants(150, "mlp")) as terminal:
             rate = terminal.listen(8) / 8
-            usual = key_latency(terminal, 12)
+            usual = key_latency(terminal)
             terminal.resize(160, 45)
             terminal.until("CPU")
             large_rate = terminal.listen(8) / 8
-            large = key_latency(terminal, 12)
-            assert "left" in terminal.text, "the run ended before the measurement did"
+            large = key_latency(terminal)
+            terminal.listen(1)
+            assert "left" in terminal.text, f"The run ended too soon:\n{terminal.text}"
             terminal.type("x")
             terminal.until("u resume")
             terminal.listen(3)
             at_rest = terminal.listen(3)
         with training(folder / "crowded", variants(500, "tree")) as terminal:
-            crowded = key_latency(terminal, 20)
+            crowded = key_latency(terminal)
     plain, flagged = (f"{own * 1000:.0f} ms, {own / bare:.2f} times" for own in frames)
     rows = [
         (f"First frame, beside a bare Textual app's {bare * 1000:.0f} ms", plain, "2 times"),

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from textual import events
@@ -62,6 +63,7 @@ class StacklabApp(App[None]):
         on_change = partial(self.session_changed.publish, None)
         self.session = Session(recipe, on_change, self.show_message)
         self.last_message = ""
+        self.last_key_at = 0.0
         self._restore = restore
         self._offered: Path | None = None
         self._printable_filter = terminal.PrintableFilter()
@@ -125,6 +127,7 @@ class StacklabApp(App[None]):
 
         Left to bubble up from the focused list, `e` would be overtaken by the Enter.
         """
+        self.last_key_at = monotonic()
         if event.is_forwarded or isinstance(self.focused, Input):
             return False
         screen = self.screen

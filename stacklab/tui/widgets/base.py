@@ -17,6 +17,7 @@ from stacklab.tui.widgets.text import PlainText
 
 class MainApp(Protocol):
     session: Session
+    last_key_at: float
     session_changed: Signal[None]
 
     def show_message(self, message: str, error: bool = False) -> None: ...

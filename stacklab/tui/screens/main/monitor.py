@@ -17,7 +17,7 @@ from stacklab.tui.widgets.chart import Chart, ChartData
 from stacklab.tui.widgets.panel import Panel
 from stacklab.tui.widgets.text import PlainText
 
-INTERVAL_SECONDS = 2  # between drawings of a live run: a chart costs more than a key may wait
+INTERVAL_SECONDS = 2  # between drawings of a live run
 SAMPLES = 36
 
 
@@ -29,6 +29,7 @@ class Monitor(Vertical, AppNode):
         self._memory: deque[float] = deque(maxlen=SAMPLES)
         self._measured: str | None = None  # the run that those are of
         self._drawn: tuple[float, object] = (0, None)  # when, and of what
+        self._chosen: str | None = None
 
     def compose(self) -> ComposeResult:
         yield Panel("Best score", self._best, id="best")
@@ -37,10 +38,13 @@ class Monitor(Vertical, AppNode):
 
     def draw(self, run_view: RunView | None, chosen: str | None) -> None:
         """Without a `chosen` model, the curve is that of one in training, or of the last one."""
-        subject = run_view and (run_view.run, run_view.state), chosen
+        subject = run_view and (run_view.run, run_view.state)
+        has_chosen, self._chosen = chosen != self._chosen, chosen
         when, drawn = self._drawn
         is_live = run_view is not None and run_view.state == "running"
         if subject == drawn and is_live and monotonic() - when < INTERVAL_SECONDS:
+            if has_chosen:
+                self._draw_curve(run_view, chosen)
             return
         self._drawn = monotonic(), subject
         if (run := run_view.run.id if run_view else None) != self._measured:

@@ -2,6 +2,7 @@
 
 import asyncio
 from importlib import import_module
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from textual import events, on, work
@@ -17,7 +18,7 @@ from stacklab.tui.screens.main.models import ModelList
 from stacklab.tui.screens.main.results import ResultsTable
 from stacklab.tui.screens.stack.diagram import StackDiagram, workload
 from stacklab.tui.state import settings
-from stacklab.tui.state.session import DEBOUNCE_SECONDS, Session
+from stacklab.tui.state.session import Session
 from stacklab.tui.styles import KEY, MUTED, WARN, Cell, Span
 from stacklab.tui.widgets.keys import key
 from stacklab.tui.widgets.page import Page
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from stacklab.tui.screens.main.monitor import Monitor
 
 MONITOR_WIDTH = 150  # of the narrowest window that has one
+CHART_DELAY_SECONDS = 0.3  # after the last key, since a chart costs more than a key may wait
 
 
 class MainScreen(Page):
@@ -98,13 +100,6 @@ class MainScreen(Page):
     @on(TableView.Highlighted)
     @on(events.DescendantFocus)
     def _choose_curve(self) -> None:
-        """The cursor is drawn first, and of several quick moves only the last draws a chart."""
-        if self.monitor:
-            if self._pending:
-                self._pending.stop()
-            self._pending = self.set_timer(DEBOUNCE_SECONDS, self._settle)
-
-    def _settle(self) -> None:
         table = self.focused
         self._chosen = table.key if isinstance(table, FoldGrid | ResultsTable) else None
         self._draw_monitor()
@@ -113,7 +108,11 @@ class MainScreen(Page):
         fits = self.size.width >= MONITOR_WIDTH and self.has_class("-tall")
         if self.monitor and self.monitor.is_mounted:
             self.monitor.display = fits
-            if fits:
+            if self._pending:
+                self._pending.stop()
+            if (wait := self.main_app.last_key_at + CHART_DELAY_SECONDS - monotonic()) > 0:
+                self._pending = self.set_timer(wait, self._draw_monitor)
+            elif fits:
                 self.monitor.draw(self.session.run_view, self._chosen)
         elif fits and not self.monitor and self.session.run_view:
             self._add_monitor()
