@@ -102,6 +102,15 @@ def test_a_noisy_slice_and_a_shifted_column_are_named(make_folder, train):
     assert [each.column for each in explain.drift(run).columns if each.is_clear] == ["age"]
 
 
+def test_a_slice_of_nearly_all_rows_does_not_come_first(make_folder, train):
+    row = np.arange(630)
+    is_closed, is_noisy = row % 12 == 1, row % 5 == 0
+    y = NOISE[0] * ~is_closed * (1 + 1.5 * is_noisy)
+    make_folder(rows=600, y=y, closed=is_closed, shop=np.where(is_noisy, "north", "south"))
+    found = explain.slices(train("--metric", "mae", models="linear")).worse
+    assert [each.rows for each in found if each.column in ("shop", "closed")] == [120, 550]
+
+
 def test_thresholds_count_as_scikit_learn_does(make_folder, train):
     make_folder()
     artifacts = RunArtifacts(run := train())

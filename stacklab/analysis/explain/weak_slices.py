@@ -43,7 +43,8 @@ def slices(run: RunFolder) -> Slices:
             score = objective.score(targets[inside], answers[inside])
             known = score if np.isfinite(score) else None
             worse.append(Slice(name, label, int(inside.sum()), here, elsewhere, known, p_value))
-    worse.sort(key=lambda each: each.rows * (each.error_elsewhere - each.error))
+    overall = targets.average(errors)
+    worse.sort(key=lambda each: each.rows * (overall - each.error))
     metric, caveats = objective.metric.name, scoring_caveats(artifacts)
     return Slices(metric, objective.error_name, len(rows), len(tried), worse, caveats)
 

@@ -206,7 +206,8 @@ def importance(found: Importance) -> tuple[Axes, str]:
 
 @_picture
 def dependence(found: Dependence) -> tuple[Axes, str]:
-    names = sorted(found.predictions, key=lambda n: -np.ptp(found.predictions[n]))[:_MOST_LINES]
+    moved = sorted(found.predictions, key=lambda n: -np.ptp(found.predictions[n]))[:_MOST_LINES]
+    names = [name for name in found.predictions if name in moved]  # a class keeps its colour
     means = np.transpose([found.predictions[name] for name in names])
     predicted = names[0] if len(names) == 1 else "probability"
     if found.positions is None:
