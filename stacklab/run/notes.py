@@ -63,9 +63,11 @@ def about_drift(prepared: PreparedRun) -> Iterator[str]:
     if first.test is not None and (found := drift(train, first.test)):
         auc, columns = found
         listed = ", ".join(columns[:6]) + (", ..." if len(columns) > 6 else "")
+        has_split_column = prepared.recipe.time or prepared.recipe.group
+        advice = "--drop" if has_split_column else "--drop, --time or --group"
         yield (
             f"Train and test rows are easy to tell apart (AUC {auc:.2f}), by {listed}. "
-            "The test score may differ from these: consider --drop, --time or --group."
+            f"The test score may differ from these: consider {advice}."
         )
 
 

@@ -105,3 +105,5 @@ def test_a_run_warns_when_train_and_test_are_easy_to_tell_apart(run, write_folde
     folder = write_folder(train.assign(y=train["a"] > 0), test.assign(b=test["b"] + 9))
     assert "easy to tell apart" in (notes := run(folder, "--models linear").notes)
     assert "by b." in notes
+    assert "--time or --group" in notes
+    assert "consider --drop." in run(folder, "--models linear --time b").notes
