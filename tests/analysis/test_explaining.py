@@ -208,6 +208,7 @@ def test_the_report_sets_the_best_constant_answer_beside_the_stack(make_folder, 
     assert f"would score {2 * share / (1 + share):#.6g}" in Path("report.html").read_text()
 
 
+@pytest.mark.slow
 def test_columns_named_like_those_of_the_frames_are_kept(make_folder, stacklab):
     data = pd.read_csv(
         make_folder("regression", value=NOISE[0][:150], target=NOISE[1][:150]) / "train.csv"

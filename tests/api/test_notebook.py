@@ -6,6 +6,7 @@ from pathlib import Path
 
 import nbformat
 import pandas as pd
+import pytest
 from nbclient import NotebookClient
 
 from stacklab.events import FitEnded
@@ -48,6 +49,7 @@ assert second.result["fits"] == {"trained": 5, "reused": 10, "failed": 0}
 """
 
 
+@pytest.mark.slow
 def test_the_example_runs_and_an_interrupt_keeps_the_fits(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
     (folder := tmp_path / "examples").mkdir()

@@ -98,15 +98,23 @@ def follow(stacklab, tmp_path):
 
 
 TUTORIAL = ROOT / "docs" / "tutorial.md"
+SLOW_PAGES = ("explaining.md", "targets.md")
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples_of(page) and page != TUTORIAL], ids=name_of
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.slow] if page.name in SLOW_PAGES else [])
+        for page in PAGES
+        if examples_of(page) and page != TUTORIAL
+    ],
+    ids=name_of,
 )
 def test_the_examples_run(follow, page):
     follow(page)
 
 
+@pytest.mark.slow
 def test_the_tutorial_reaches_the_test_scores_that_it_states(follow):
     found = follow(TUTORIAL).variables
     stated = dict(re.findall(r"^(first|second) (0\.\d+)$", TUTORIAL.read_text("utf-8"), re.M))

@@ -103,6 +103,7 @@ def test_tied_runs_are_not_counted_as_ranked():
     assert "ranks 1 of 2 pairs" in agreement([(1, 2), (2, 3), (2, 1)])
 
 
+@pytest.mark.slow
 async def test_a_stored_member_is_named_by_its_runs_note(home):
     shallow = {"tree": Model(use="tree", params={"max_depth": 1})}
     ended(launch(QUICK.replace(models="tree", model=shallow, note="one split")))
@@ -138,6 +139,7 @@ async def test_columns_and_parameters_show_their_real_values(home):
         assert "default" not in user.text
 
 
+@pytest.mark.slow
 async def test_the_methods_plot_outlives_a_model_that_fails(home):
     recipe = QUICK.replace(models="linear,bad", model={"bad": Model(use="mine:Broken")})
     ended(launch(recipe))

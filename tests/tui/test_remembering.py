@@ -120,6 +120,7 @@ async def test_results_of_other_settings_are_marked_in_export_too(used_home):
         await user.sees("Out of date: you changed metric")
 
 
+@pytest.mark.slow
 async def test_a_stopped_run_says_so_and_resumes(home):
     async with using(GATED) as user:
         await user.press("r")
@@ -133,6 +134,7 @@ async def test_a_stopped_run_says_so_and_resumes(home):
         await user.sees("6/6 · done")
 
 
+@pytest.mark.slow
 async def test_probabilities_for_a_sample_of_labels_get_a_warning_and_a_switch(home):
     ended(launch(recipe := QUICK.replace(metric="auc", models="linear")))
     async with using(recipe) as user:

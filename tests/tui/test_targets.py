@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from stacklab.tui.state.settings import with_role
 from tests.tui.driving import QUICK, using
 
@@ -13,6 +15,7 @@ def test_a_column_joins_the_targets_and_leaves_them():
     assert (recipe.target, recipe.drop) == ("size", ("bought",))
 
 
+@pytest.mark.slow
 async def test_several_targets_are_run_shown_and_exported(home: Path):
     (home / "shop" / "sample_submission.csv").unlink()
     async with using(QUICK.replace(target="bought,size", folds=2)) as user:
