@@ -65,7 +65,8 @@ def test_20000_different_strings_take_little_memory(name):
     matrix = fitted.preparation(columns)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert matrix.shape[1] < 200 and peak < 100e6  # one-hot columns would take 6 GB
+    assert matrix.shape[0] == 40_000 and peak < 100e6  # one-hot columns would take 6 GB
+    assert matrix.size < 200 * 40_000  # of a sparse matrix, `size` counts the stored values
 
 
 ODD = ["a,b [x]", 'the "цена"', "色: {1}", "[/x]"]
