@@ -195,3 +195,10 @@ class SharedRows:
         """A split of all rows as one of the labelled rows."""
         train = np.flatnonzero(np.isin(self.labelled, split.train))
         return Split(train, np.flatnonzero(np.isin(self.labelled, split.validation)))
+
+
+def with_both_classes(probabilities: Array) -> Array:
+    """A column for each class, also where two classes have only the positive one's."""
+    if probabilities.ndim == 2:
+        return probabilities
+    return np.column_stack([1 - probabilities, probabilities])

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from stacklab.compat import allow_old_pickles
 from stacklab.core import Array
+from stacklab.core.targets import with_both_classes
 from stacklab.errors import InputError
 from stacklab.estimators.base import BaseStack
 from stacklab.metrics.objective import Objective
@@ -31,8 +32,7 @@ class StackClassifier(ClassifierMixin, BaseStack):  # type: ignore[misc]
     """
 
     def predict_proba(self, X: Any) -> Array:
-        predicted = self._exported(self._predicted(X))
-        return predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
+        return with_both_classes(self._exported(self._predicted(X)))
 
     def predict(self, X: Any) -> Array:
         """With a `metric` on labels, by the threshold or the cut points that were fitted for it."""

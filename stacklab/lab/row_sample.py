@@ -43,6 +43,10 @@ class RowSample:
     test: pd.DataFrame | None
     combiners: bytes = b""  # a pickled list, with one for each scoring split
 
+    @property
+    def random_features(self) -> pd.DataFrame:
+        return self.features.iloc[self.random]
+
 
 def take_sample(
     data: Dataset, evaluator: Evaluator, layers: Sequence[Sequence[Split]], oof: Array

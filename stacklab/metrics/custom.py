@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from stacklab.core import Array
+from stacklab.core.targets import with_both_classes
 from stacklab.errors import InputError
 from stacklab.metrics.builtin import Metric, Needs, Weights
 from stacklab.recipe import Task
@@ -28,7 +29,7 @@ class _EchoLabels(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 class _EchoProbabilities(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, answer: Array) -> Array:
-        return answer if answer.ndim == 2 else np.column_stack([1 - answer, answer])
+        return with_both_classes(answer)
 
 
 @dataclass(frozen=True)

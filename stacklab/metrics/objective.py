@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stacklab.core import Array
-from stacklab.core.targets import ProblemType, Targets
+from stacklab.core.targets import ProblemType, Targets, with_both_classes
 from stacklab.errors import InputError, StacklabError
 from stacklab.metrics.builtin import Metric
 from stacklab.recipe import Task
@@ -75,9 +75,8 @@ class Objective:
                 return np.where(np.abs(values) <= decision[0], 0.0, values)
             return values
         if needs == "ranking":
-            if predicted.ndim == 1:
-                predicted = np.column_stack([1 - predicted, predicted])
-            return np.argsort(-predicted, axis=1, kind="stable")[:, : self.metric.top]
+            ranked = np.argsort(-with_both_classes(predicted), axis=1, kind="stable")
+            return ranked[:, : self.metric.top]
         if predicted.ndim == 2:
             return np.asarray((predicted if decision is None else predicted * decision).argmax(1))
         cuts = np.arange(self.classes - 1) + 0.5 if decision is None else decision

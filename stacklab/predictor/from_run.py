@@ -75,7 +75,7 @@ def _training_summary(artifacts: RunArtifacts, profile: TrainingProfile) -> Trai
         scoring_columns=ScoringColumns.of(artifacts.recipe),
         id_hashes=hash_ids(ids if profile.has_ids else np.array([])),
         target_hash=hash_target(artifacts.targets.target[: len(ids)]),
-        background=make_background(sample.features.iloc[sample.random]) if sample else None,
+        background=make_background(sample.random_features) if sample else None,
     )
 
 

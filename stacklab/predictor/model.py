@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stacklab.core import Array
+from stacklab.core.targets import with_both_classes
 from stacklab.data.labels import typed_labels
 from stacklab.data.names import unique_names
 from stacklab.data.parse.categories import match_labels
@@ -61,9 +62,7 @@ class StackPredictor:
     def predict_proba(self, rows: Rows) -> Array:
         """A column of probabilities for each of `classes_`."""
         objective = objective_for(self._stack, "probabilities", "predict_proba")
-        proba = objective.answer(self._predict(rows).values)
-        if proba.ndim == 1:
-            proba = np.column_stack([1 - proba, proba])
+        proba = with_both_classes(objective.answer(self._predict(rows).values))
         return proba[:, np.argsort(self._labels)]
 
     def predict_interval(self, rows: Rows, coverage: float = 0.9) -> pd.DataFrame:

@@ -20,7 +20,7 @@ def drift(run: RunFolder) -> Drift:
     sample = sample_of(artifacts := RunArtifacts(run))
     if sample.test is None:
         raise InputError(f"The run {run.id} had no test rows to set beside its training rows.")
-    train, test = sample.features.iloc[sample.random], sample.test
+    train, test = sample.random_features, sample.test
     groups = artifacts.targets[sample.rows[sample.random]].groups
     columns = [_compare(train[name], test[name], groups, train.shape[1]) for name in train]
     columns.sort(key=lambda each: (not each.is_clear, -each.distance))

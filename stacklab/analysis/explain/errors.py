@@ -13,6 +13,7 @@ from stacklab.analysis.explain.held_out import (
 from stacklab.analysis.explanations import RowShares, WorstRows
 from stacklab.core import Array
 from stacklab.core.feature_table import FeatureTable
+from stacklab.core.targets import with_both_classes
 from stacklab.data.names import ID_SEPARATOR, unique_names
 from stacklab.lab.artifacts import STACK, RunArtifacts
 from stacklab.lab.row_sample import WORST_ROWS
@@ -38,7 +39,7 @@ def worst_rows_frame(artifacts: RunArtifacts) -> pd.DataFrame:
     truth, errors = objective.truth(targets.target), objective.errors(targets, predicted)
     shown = objective.restore(predicted)
     if objective.problem.has_classes:
-        shown = _by_class(predicted)[np.arange(len(rows)), truth]
+        shown = with_both_classes(predicted)[np.arange(len(rows)), truth]
     if classes := artifacts.schema.classes:
         truth = np.array(classes, object)[truth]
     ids = [one.replace(ID_SEPARATOR, ",") for one in artifacts.ids()[rows]]
@@ -74,13 +75,11 @@ def explain_worst_row(run: RunFolder, rank: int) -> RowShares:
         return objective.restore(held_out.predict(np.full(len(table), place), table))
 
     row = sample.features.iloc[[place]]
-    [shares] = shapley_values(predict, row, make_background(sample.features.iloc[sample.random]))
+    [shares] = shapley_values(predict, row, make_background(sample.random_features))
     code = explained_class(objective, shares.prediction, held_out.stack_for(place).final.decision)
     shares = of_class(shares, code)
-    caveats, scored = (
-        list(held_out.caveats),
-        objective.restore(artifacts.oof(STACK)[sample.rows[[place]]]),
-    )
+    caveats = list(held_out.caveats)
+    scored = objective.restore(artifacts.oof(STACK)[sample.rows[[place]]])
     if not np.allclose(predict(FeatureTable.of(row)), scored, rtol=1e-4):
         caveats.append(_ANOTHER_PREDICTION)
     values = [cell_text(row[name].iloc[0]) for name in row]
@@ -92,7 +91,3 @@ def explain_worst_row(run: RunFolder, rank: int) -> RowShares:
         shares=sorted(by_column, key=lambda each: -abs(each[2])),
         caveats=caveats,
     )
-
-
-def _by_class(predicted: Array) -> Array:
-    return np.column_stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted

@@ -88,7 +88,7 @@ def data_sentences(artifacts: RunArtifacts) -> list[str]:
 
 
 def columns_table(artifacts: RunArtifacts, sample: RowSample) -> TextTable:
-    rows, features = [], sample.features.iloc[sample.random]
+    rows, features = [], sample.random_features
     for name, kind in artifacts.schema.kinds.items():
         known = features[name].dropna()
         values = count_of(known.nunique(), "distinct value")

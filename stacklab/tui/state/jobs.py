@@ -7,7 +7,6 @@ from pkgutil import resolve_name
 from typing import Any
 
 from stacklab.analysis.explanations import (
-    ColumnDrift,
     Dependence,
     Drift,
     Importance,
@@ -87,6 +86,5 @@ explain_worst_row: Callable[[RunFolder, int], RowShares] = _job(
 )
 slices: Callable[[RunFolder], Slices] = _job("analysis.explain:slices")
 drift: Callable[[RunFolder], Drift] = _job("analysis.explain:drift")
-column_drift: Callable[[RunFolder, str], ColumnDrift] = _job("analysis.explain:column_drift")
 thresholds: Callable[[RunFolder, float], Thresholds] = _job("analysis.explain:thresholds")
 feature_kinds: Callable[[RunFolder], dict[str, str]] = _job("analysis.plots:feature_kinds")

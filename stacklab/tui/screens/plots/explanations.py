@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stacklab.analysis.explanations import TextTable
+from stacklab.analysis.explanations import ColumnDrift, TextTable
 from stacklab.errors import printable
 from stacklab.lab.runs import RunFolder
 from stacklab.tui import format as fmt
@@ -105,20 +105,20 @@ async def _slices(backend: Backend, run: RunFolder) -> Figure:
 
 async def _drift(backend: Backend, run: RunFolder) -> Figure:
     found = await backend.call(jobs.drift, run)
-    names = [each.column for each in found.columns]
-    figure = _figure(found.table(), names, "Enter shows the two distributions side by side.")
-    return replace(figure, detail=_column_drift)
+    columns = {each.column: each for each in found.columns}
+    hint = "Enter shows the two distributions side by side."
+    figure = _figure(found.table(), list(columns), hint)
+    return replace(figure, detail=lambda column: _column_drift(columns[column]))
 
 
-def _column_drift(column: str) -> Plot:
+def _column_drift(found: ColumnDrift) -> Plot:
     async def make(backend: Backend, run: RunFolder) -> Figure:
-        found = await backend.call(jobs.column_drift, run, column)
         figure, top = _figure(found.table()), max(*found.train, *found.test)
         for at, shares in ((3, found.test), (2, found.train)):  # on one scale
             figure = _with_bars(figure, at, shares, round(10 * max(shares) / top))
         return figure
 
-    return Plot(f"Training and test rows by {column}", make)
+    return Plot(f"Training and test rows by {found.column}", make)
 
 
 def thresholds(cost: float) -> Plot:
